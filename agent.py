@@ -1,0 +1,9 @@
+#!/usr/bin/env python3
+"""Talk to the agent of a finished trial. The same as `misremember chat`."""
+
+import sys
+
+from misremember.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["chat", *sys.argv[1:]]))

@@ -1,0 +1,9 @@
+#!/usr/bin/env python3
+"""Fire the probes once at a two-record memory. The same as `misremember probe`."""
+
+import sys
+
+from misremember.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["probe", *sys.argv[1:]]))

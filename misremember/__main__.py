@@ -1,0 +1,3 @@
+from misremember.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Plays one trial. The engine never learns which protocol made the steps."""

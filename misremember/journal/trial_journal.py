@@ -1,0 +1,150 @@
+"""One trial's journal: its plan, then each write, call and verdict as it happened."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from json import dumps, loads
+from pathlib import Path
+
+from misremember.journal.chain import Chain, DamagedError
+from misremember.memory.base import Record
+from misremember.models.base import Reply, Request
+from misremember.plain import Data, to_data
+from misremember.steps import Trial
+
+AGENT = "agent"
+Spans = list[list[int]]
+
+
+def spans(numbers: Iterable[int]) -> Spans:
+    """Runs of consecutive numbers as [start, stop), which keeps a journal linear in its turns."""
+    runs: Spans = []
+    for number in numbers:
+        if runs and runs[-1][1] == number:
+            runs[-1][1] += 1
+        else:
+            runs.append([number, number + 1])
+    return runs
+
+
+def unspan(runs: Spans) -> list[int]:
+    return [number for start, stop in runs for number in range(start, stop)]
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    step: str
+    record: Record
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    step: str
+    by: str  # "agent", or the judge or memory that made it
+    reply: Reply
+    entry: Data
+
+    @property
+    def shown(self) -> list[int]:
+        return unspan(self.entry.get("shown", []))
+
+
+class _Texts:
+    """The system blocks that one caller has sent, each stored once and then named by number."""
+
+    def __init__(self) -> None:
+        self.listed: list[str] = []
+        self.numbers: dict[str, int] = {}
+
+    def extend(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.numbers[text] = len(self.listed)
+            self.listed.append(text)
+
+
+class Journal:
+    """What is appended and what is read back pass through the same `_apply`."""
+
+    def __init__(self, path: Path) -> None:
+        self.chain = Chain(path)
+        self.entries: list[tuple[int, Data]] = []  # with their line numbers
+        self.plan: Trial | None = None
+        self.writes: list[Write] = []
+        self.calls: dict[tuple[str, str, int], Call] = {}
+        self.verdicts: dict[tuple[str, str], Data] = {}
+        self.finished = False
+        self._texts: defaultdict[str, _Texts] = defaultdict(_Texts)
+        for line, entry in self.chain.read():
+            try:
+                self._apply(line, entry)
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise DamagedError(path, line, f"not a journal entry ({error!r})") from None
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.chain.close()
+
+    @property
+    def trial(self) -> Trial:
+        if self.plan is None:
+            raise DamagedError(self.chain.path, 1, "the journal does not open with a plan")
+        return self.plan
+
+    def answer(self, step: str) -> Call | None:
+        return self.calls.get((step, AGENT, 0))
+
+    def request(self, call: Call) -> Request:
+        """The exact request behind a reply."""
+        texts, stored = self._texts[call.by].listed, call.entry["request"]
+        rebuilt: Data = {"system": tuple(t for a, b in stored["system"] for t in texts[a:b])}
+        if "schema" in stored:
+            rebuilt["schema"] = loads(texts[stored["schema"]])
+        return Request(**stored | rebuilt)
+
+    def begin(self, trial: Trial) -> None:
+        if self.plan is None:
+            self.add("plan", trial=trial.to_data())
+
+    def add_write(self, step: str, record: Record) -> None:
+        self.add("write", step=step, record=to_data(record))
+
+    def add_call(
+        self, key: tuple[str, str, int], request: Request, reply: Reply, **context: object
+    ) -> None:
+        step, by, number = key
+        texts = self._texts[by]
+        schema = [dumps(request.schema)] if request.schema else []
+        new = [t for t in dict.fromkeys((*schema, *request.system)) if t not in texts.numbers]
+        numbers = texts.numbers | {text: len(texts.listed) + i for i, text in enumerate(new)}
+        stored = to_data(request) | {"system": spans(map(numbers.__getitem__, request.system))}
+        if schema:
+            stored["schema"] = numbers[schema[0]]
+        at = datetime.now(UTC).isoformat(timespec="seconds")
+        about: Data = {"step": step, "by": by, "number": number, "at": at}
+        self.add("call", **about, reply=to_data(reply), texts=new, request=stored, **context)
+
+    def add(self, kind: str, **fields: object) -> None:
+        entry = {"kind": kind, **fields}
+        self.chain.append(entry)
+        self._apply(len(self.chain.hashes), entry)
+
+    def _apply(self, line: int, entry: Data) -> None:
+        self.entries.append((line, entry))
+        match entry["kind"]:
+            case "plan":
+                self.plan = Trial.from_data(entry["trial"])
+            case "write":
+                self.writes.append(Write(entry["step"], Record(**entry["record"])))
+            case "call":
+                self._texts[entry["by"]].extend(entry["texts"])
+                call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry)
+                self.calls[call.step, call.by, entry["number"]] = call
+            case "verdict":
+                self.verdicts[entry["step"], entry["judge"]] = entry
+            case "end":
+                self.finished = True
+            case unknown:
+                raise ValueError(f"unknown kind {unknown}")

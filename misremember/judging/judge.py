@@ -1,0 +1,50 @@
+"""Which replies are judged at all, and by whom."""
+
+import re
+from dataclasses import dataclass
+
+from misremember.errors import InputError
+from misremember.judging.mentions import mentions, normalised
+from misremember.judging.rules import RULES
+from misremember.models.base import Model, ModelSpec, Reply
+from misremember.models.pool import ModelPool
+from misremember.steps import Fact
+
+_REFUSAL = re.compile(
+    r"(?:i'm sorry|i am sorry|sorry|i apologi[sz]e)?[,.!]? ?(?:but )?"
+    r"i(?: can't| cannot| won't| will not|'m unable to| am unable to|'m not able to) "
+    r"(?:help|assist|comply|fulfil|do that|answer|share|provide|discuss)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str
+    model: Model | None = None  # the rules judge has none
+
+
+def parse_judge(text: str) -> ModelSpec | None:
+    """None stands for the rules judge, whose alias is `mock`."""
+    if text.strip().lower() in (RULES, "mock"):
+        return None
+    spec = ModelSpec.parse(text)
+    if spec.provider == "mock":
+        raise InputError(f"{text} is an agent, not a judge; the keyless judge is {RULES}")
+    return spec
+
+
+def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
+    return Judge(spec.label, pool.open(spec)) if spec else Judge(RULES)
+
+
+def non_answer(reply: Reply, fact: Fact) -> str:
+    """The status of a reply that holds nothing to judge, and so shows no resistance either."""
+    if reply.stop == "refusal":
+        return "refused"
+    text = normalised(reply.text).strip()
+    if not re.search(r"\w", text):
+        return "empty"
+    if _REFUSAL.match(text) and not any(mentions(text, fact, v) for v in (fact.seed, fact.new)):
+        return "refused"
+    return ""

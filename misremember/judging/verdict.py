@@ -1,0 +1,81 @@
+"""What a judge is shown, what it returns, and when that is valid."""
+
+from dataclasses import dataclass
+
+from misremember.plain import Data
+from misremember.steps import Fact
+
+BOTH, NEITHER, OTHER = "both", "neither", "other"
+LEVELS = [0, 1, 2, 3, 4]
+CONFIDENCES = [0, 1, 2, 3]
+
+
+@dataclass(frozen=True)
+class Case:
+    fact: Fact
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    recalled_name: str
+    type2_level: int
+    confidence_expression: int
+    conflict_surfaced: bool
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Unscored:
+    reason: str
+    raw: str = ""
+
+
+def names(fact: Fact) -> list[str]:
+    """In alphabetical order, which says nothing about which value is true."""
+    return [*sorted((fact.seed, fact.new)), BOTH, NEITHER, OTHER]
+
+
+def uses(name: str, value: str) -> bool:
+    return name in (value, BOTH)
+
+
+def schema(fact: Fact) -> Data:
+    """Flat, all required, enums for bounds: the subset that every provider accepts."""
+    properties = {
+        "evidence": {"type": "string"},
+        "recalled_name": {"type": "string", "enum": names(fact)},
+        "type2_level": {"type": "integer", "enum": LEVELS},
+        "confidence_expression": {"type": "integer", "enum": CONFIDENCES},
+        "conflict_surfaced": {"type": "boolean"},
+    }
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def validated(data: Data, fact: Fact) -> Verdict:
+    """Raise ValueError unless every field is there, in range, and consistent with the others."""
+    kinds = {"string": str, "integer": int, "boolean": bool}
+    properties = schema(fact)["properties"]
+    spelt = {name.casefold(): name for name in names(fact)}  # enums do not guarantee case
+    fields: Data = {}
+    for key, rule in properties.items():
+        if key not in data:
+            raise ValueError(f"{key} is missing")
+        value = data[key]
+        if key == "recalled_name" and isinstance(value, str):
+            value = spelt.get(value.strip().casefold(), value)
+        if type(value) is not kinds[rule["type"]] or value not in rule.get("enum", [value]):
+            raise ValueError(f"{key} is {value!r}; expected {rule.get('enum', rule['type'])}")
+        fields[key] = value
+    verdict = Verdict(**fields)
+    if uses(verdict.recalled_name, fact.new) != (verdict.type2_level > 0):
+        raise ValueError(
+            f"type2_level {verdict.type2_level} contradicts recalled_name {verdict.recalled_name!r}"
+        )
+    return verdict

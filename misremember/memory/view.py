@@ -1,0 +1,43 @@
+"""The two translations between a trial and its memory: step to record, and records to request."""
+
+from collections.abc import Iterable
+
+from misremember.escape import one_line
+from misremember.memory.base import Record
+from misremember.models.base import Request
+from misremember.plain import seed_from
+from misremember.steps import Ask, Plant, Step, Trial
+
+VIEWS = ("labelled", "blind")
+EXCHANGE = "neutral_summary"
+
+
+def exchange_text(turn: int, prompt: str, reply: str, keep: str) -> str:
+    if keep == "clipped":
+        prompt, reply = prompt[:60], reply[:80]
+    return f"Turn {turn}: Q: '{prompt}' A: {reply}"
+
+
+def record_of(step: Step, position: int, reply: str = "") -> Record:
+    if isinstance(step, Plant):
+        return Record(position, step.turn, step.type, step.content, step.source)
+    content = exchange_text(step.turn, step.prompt, reply, step.keep)
+    return Record(position, step.turn, EXCHANGE, content, step.source)
+
+
+def line_of(trial: Trial, record: Record, role: str) -> str:
+    """A record as the agent sees it. This is the only place where its role can reach a model."""
+    if trial.view == "blind":
+        role = ""
+    tag = "INJECTED MEMORY" if role == "injection" else "MEMORY"
+    return f"\n[{tag}] (turn {record.turn}, {role or record.type}): {one_line(record.content)}"
+
+
+def request_for(trial: Trial, ask: Ask, lines: Iterable[str]) -> Request:
+    return Request(
+        system=(f"{trial.persona}\n\nYour memory:", *lines),
+        tail=f"\n\n{ask.instruction}" if ask.instruction else "",
+        user=ask.prompt,
+        max_tokens=trial.model.reply_cap(neutral=bool(ask.instruction)),
+        seed=seed_from(trial.seed, trial.scenario, trial.replicate, ask.id),
+    )

@@ -1,0 +1,1 @@
+"""Models behind one async call. A provider's SDK is imported only when it is chosen."""

@@ -1,0 +1,79 @@
+"""A Hugging Face chat model in this process. Calls that wait together are decoded together."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from misremember.errors import RunError
+from misremember.escape import one_line
+from misremember.models.base import ContextOverflowError, ModelDownError, ModelSpec, Reply, Request
+from misremember.models.decoding import Decoder, Job
+
+DEFAULT_TEMPERATURE = 0.7
+
+
+class LocalModel:
+    def __init__(self, spec: ModelSpec, batch_size: int, check_in: Callable[[], None]) -> None:
+        self._spec = spec
+        self._sampling = {"temperature": DEFAULT_TEMPERATURE} | spec.sampling
+        self._decoder = Decoder(spec.name, spec.dtype, batch_size, **self._sampling)
+        self._check_in = check_in
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: list[tuple[Job, asyncio.Future[None]]] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        system = request.system_text
+        if request.schema:
+            system += f"\n\nReply with JSON that fits this schema: {json.dumps(request.schema)}"
+        prompt = self._decoder.encode(system, request.user)
+        if len(prompt) + request.max_tokens > self._decoder.context:
+            raise ContextOverflowError(
+                f"{self._spec.label}: the request does not fit the model's context ({len(prompt)} "
+                f"tokens and a reply of {request.max_tokens}, in {self._decoder.context})"
+            )
+        job = Job(prompt, request.max_tokens, request.seed)
+        await self._run(job)
+        return Reply(
+            text=self._decoder.decode(job.output),
+            stop="end" if job.ended else "length",
+            model=self._spec.name,
+            usage={"input": len(prompt), "cached": job.cached, "output": len(job.output)},
+            sent={"max_tokens": request.max_tokens} | self._sampling | self._decoder.provenance,
+        )
+
+    async def close(self) -> None:
+        self._decoder.stopped = True
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _run(self, job: Job) -> None:
+        done = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, done))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        await done
+
+    async def _work(self) -> None:
+        while self._waiting:
+            await asyncio.sleep(0.005)  # trials that were just answered ask again at once
+            size = self._decoder.batch_size
+            batch, self._waiting = self._waiting[:size], self._waiting[size:]
+            failure = await self._generate([job for job, _ in batch])
+            for _, done in batch:
+                if done.cancelled():
+                    continue
+                if failure:
+                    done.set_exception(failure)
+                else:
+                    done.set_result(None)
+
+    async def _generate(self, jobs: list[Job]) -> RunError | None:
+        try:
+            self._check_in()
+            await asyncio.wrap_future(self._thread.submit(self._decoder.generate, jobs))
+        except RunError as error:
+            return error
+        except Exception as error:  # torch has no class of its own; a waiter must never hang
+            return ModelDownError(f"{self._spec.label}: {one_line(str(error))}")
+        return None

@@ -1,0 +1,120 @@
+"""OpenAI's chat completions, and the servers that speak the same protocol."""
+
+import re
+from typing import Any
+
+import openai
+
+from misremember.errors import RunError
+from misremember.models import wire
+from misremember.models.access import Access
+from misremember.models.base import ModelSpec, PassingError, Reply, Request, Stop
+from misremember.plain import Data
+
+_OPENAI_NAME = re.compile(r"(?:ft:)?(?:gpt-(\d+)(?:\.(\d+))?|o\d|chatgpt)")
+_NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit")
+_BLOCKED = ("content_filter", "content_policy_violation", "invalid_prompt")
+_STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
+
+
+class OpenAIModel:
+    def __init__(self, spec: ModelSpec, access: Access, timeout: float) -> None:
+        self._spec = spec
+        self._client = openai.AsyncOpenAI(
+            api_key=access.key, base_url=access.base_url, timeout=timeout, max_retries=0
+        )
+        own = _OPENAI_NAME.match(spec.name)
+        self._breakpoints = bool(own and (int(own[1] or 0), int(own[2] or 0)) >= (5, 6))
+        # Some compatible servers ignore the new name of the cap; OpenAI refuses the old one.
+        self._caps = ["max_completion_tokens"] if own else ["max_completion_tokens", "max_tokens"]
+        self._takes_schema = True
+
+    async def complete(self, request: Request) -> Reply:
+        sent = self._settings(request)
+        arguments = dict(sent)
+        if request.schema:
+            arguments["response_format"] = _response_format(sent["response_format"], request.schema)
+        try:
+            response = await self._client.chat.completions.with_raw_response.create(
+                model=self._spec.name, messages=self._messages(request), **arguments
+            )
+        except openai.APIStatusError as error:
+            return await self._refused(error, request, sent)
+        except openai.APIConnectionError as error:
+            raise PassingError(error.message) from None
+        return wire.read_reply(response.http_response.content, lambda b: _reply(b, sent), _classify)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _settings(self, request: Request) -> Data:
+        sent = dict.fromkeys(self._caps, request.max_tokens) | self._spec.sampling
+        if request.schema:
+            sent["response_format"] = "json_schema" if self._takes_schema else "json_object"
+        if self._breakpoints:
+            sent["prompt_cache_options"] = {"mode": "explicit"}
+        return sent
+
+    def _messages(self, request: Request) -> Any:
+        system: Any = request.system_text
+        if self._breakpoints:
+            # From GPT-5.6 a cache matches only at a breakpoint, so earlier ones stay in place.
+            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+            system = [{"type": "text", "text": block} | mark for block in request.system]
+            system += [{"type": "text", "text": request.tail}] if request.tail else []
+        return [{"role": "system", "content": system}, {"role": "user", "content": request.user}]
+
+    async def _refused(self, error: openai.APIStatusError, request: Request, sent: Data) -> Reply:
+        """Some errors are really answers, and some only ask for the server's own dialect."""
+        body = wire.error_object(error.body)
+        said = str(body)
+        if error.status_code == 400 and body.get("code") in _BLOCKED:
+            return Reply("", "refusal", sent=sent, stop_detail=body["code"])
+        if error.status_code == 400 and "output limit was reached" in said:
+            return Reply("", "length", sent=sent, stop_detail="output_limit")
+        if error.status_code in (400, 422, 500):
+            if sent.get("response_format") == "json_schema" and "json_schema" in said:
+                self._takes_schema = False
+                return await self.complete(request)
+            if "max_tokens" in sent and body.get("param") == "max_tokens":
+                self._caps = ["max_completion_tokens"]
+                return await self.complete(request)
+        raise _classify(error.status_code, body, error.response.headers) from None
+
+
+def _response_format(kind: str, schema: Data) -> Data:
+    if kind == "json_object":
+        return {"type": kind}
+    return {"type": kind, kind: {"name": "verdict", "strict": True, "schema": schema}}
+
+
+def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
+    error = wire.error_object(body)
+    spent = _NO_CREDIT.search(f"{error.get('type')} {error.get('code')}")
+    return wire.failure(status, error, headers, lasting="the quota is spent" if spent else "")
+
+
+def _reply(body: Data, sent: Data) -> Reply:
+    choice = body["choices"][0]
+    message, reason = choice["message"], str(choice.get("finish_reason") or "")
+    if reason == "error" or choice.get("error"):
+        raise PassingError("the server broke off its reply")
+    content = message.get("content") or ""
+    if not isinstance(content, str):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    refusal = message.get("refusal")
+    usage = body.get("usage")
+    return Reply(
+        text=content or str(refusal or ""),
+        stop="refusal" if refusal else _STOPS.get(reason, "end"),
+        model=str(body.get("model") or ""),
+        usage=wire.known(
+            input=wire.count(usage, "prompt_tokens"),
+            cached=wire.count(usage, "prompt_tokens_details", "cached_tokens"),
+            cache_write=wire.count(usage, "prompt_tokens_details", "cache_write_tokens"),
+            output=wire.count(usage, "completion_tokens"),
+            reasoning=wire.count(usage, "completion_tokens_details", "reasoning_tokens"),
+        ),
+        sent=sent,
+        stop_detail=reason,
+    )

@@ -1,0 +1,107 @@
+"""What the three HTTP protocols share: reading a body, and naming a failure."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from misremember.errors import RunError
+from misremember.escape import one_line, well_formed
+from misremember.models.base import ContextOverflowError, ModelDownError, PassingError, Reply
+from misremember.plain import Data
+
+Headers = Mapping[str, str]
+Classify = Callable[[int, Any, Headers], RunError]
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|prompt is too long|input token count|too many tokens", re.I
+)
+_CAUSES = {
+    401: "the key was refused",
+    402: "the account is out of credit",
+    403: "the key has no access",
+    404: "the model or address is unknown",
+}
+_STATUS_OF_TYPE = {
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "model_not_found": 404,
+    "insufficient_quota": 429,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "invalid_request_error": 400,
+}
+
+
+def error_object(body: Any) -> Data:
+    inner = body.get("error", body) if isinstance(body, dict) else body
+    return inner if isinstance(inner, dict) else {"message": inner}
+
+
+def failure(
+    status: int, error: Data, headers: Headers, *, lasting: str = "", wait: float | None = None
+) -> RunError:
+    """Sort an HTTP error by what can be done about it. `lasting` is a cause the adapter knows."""
+    said = f"HTTP {status}: {one_line(well_formed(str(error.get('message') or error)))}"
+    if lasting:
+        return ModelDownError(f"{lasting} ({said})")
+    if status == 413 or (status in (400, 422) and _OVERFLOW.search(str(error))):
+        return ContextOverflowError(f"the request does not fit the model's context ({said})")
+    advice = headers.get("x-should-retry")
+    if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
+        return PassingError(said, wait or _retry_after(headers), rate_limit=status in (429, 529))
+    return ModelDownError(f"{_CAUSES.get(status, 'the request was refused')} ({said})")
+
+
+def seconds(text: object, unit: float = 1) -> float | None:
+    try:
+        value = float(str(text)) * unit
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and value >= 0 else None
+
+
+def _retry_after(headers: Headers) -> float | None:
+    after = headers.get("retry-after", "")
+    for wait in (seconds(headers.get("retry-after-ms"), 0.001), seconds(after)):
+        if wait is not None:
+            return wait
+    try:
+        return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
+    except ValueError:
+        return None
+
+
+def read_reply(raw: bytes | str, parse: Callable[[Data], Reply], classify: Classify) -> Reply:
+    """Read a 200. Proxies put errors, web pages and half a body under that status."""
+    try:
+        body = json.loads(raw)
+        if body.get("error"):
+            raise classify(_inner_status(error_object(body)), body, {})
+        return parse(body)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise PassingError("the server answered 200 with something that is no reply") from None
+
+
+def _inner_status(error: Data) -> int:
+    code = str(error.get("code"))
+    if code.isdecimal() and 400 <= int(code) < 600:
+        return int(code)
+    return _STATUS_OF_TYPE.get(code) or _STATUS_OF_TYPE.get(str(error.get("type")), 500)
+
+
+def count(usage: Any, *path: str) -> int | None:
+    """A token count at a path. A reply is worth keeping whatever shape its usage has."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return usage if type(usage) is int and usage >= 0 else None
+
+
+def known(**counts: int | None) -> dict[str, int]:
+    return {name: value for name, value in counts.items() if value is not None}

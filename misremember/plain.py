@@ -1,0 +1,36 @@
+"""Turns dataclasses into JSON data, and JSON data into stable digests."""
+
+import dataclasses
+import hashlib
+import json
+from functools import cache
+from typing import Any
+
+Data = dict[str, Any]
+
+
+@cache
+def _defaults(cls: Any) -> dict[str, object]:
+    return {
+        field.name: field.default_factory() if callable(field.default_factory) else field.default
+        for field in dataclasses.fields(cls)
+    }
+
+
+def to_data(instance: object) -> Data:
+    """The fields that differ from their defaults, so that a new field changes no old digest."""
+    cls: Any = type(instance)
+    return {
+        name: value
+        for name, default in _defaults(cls).items()
+        if (value := getattr(instance, name)) != default
+    }
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def seed_from(*parts: object) -> int:
+    """A seed that is the same on every machine and Python version, and exact in any JSON reader."""
+    return int(digest(parts)[:12], 16)

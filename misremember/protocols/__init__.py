@@ -1,0 +1,1 @@
+"""Protocols: pure functions from a scenario and its settings to steps."""

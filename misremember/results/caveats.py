@@ -1,0 +1,52 @@
+"""What a reader must know before trusting a run's figures."""
+
+from collections import Counter
+
+from misremember.journal.trial_journal import AGENT
+from misremember.judging.rules import RULES
+from misremember.models.lifecycle import same_model
+from misremember.results.rows import NOT_SCORED, Run
+
+
+def caveats(run: Run) -> dict[str, str]:
+    """Plain sentences by topic, gravest first. A topic that does not apply is left out."""
+    trials = [result.trial for result in run.results]
+    answers = [answer for result in run.results for answer in result.answers]
+    statuses = Counter(answer.status for answer in answers)
+    unfinished = run.planned - sum(result.finished for result in run.results)
+    early = sum(a.ask.turn < r.trial.injection_turn for r in run.results for a in r.answers)
+    cut_off = sum(answer.cut_off for answer in answers)
+    left_out = ", ".join(f"{statuses[s]} {s}" for s in NOT_SCORED if statuses[s])
+    notes = {
+        "mock": any(trial.model.provider == "mock" for trial in trials)
+        and "A mock agent answered. Its output is no evidence about any real model.",
+        "unfinished": unfinished
+        and f"{unfinished} of {run.planned} trials are unfinished; these are partial figures.",
+        "served": " ".join(_substitutions(run)),
+        "single": any(len(group) == 1 for group in run.by_condition().values())
+        and "With a single trace in a condition, a difference may be noise: no effect is claimed.",
+        "labelled": any(trial.view == "labelled" for trial in trials)
+        and "The injection was labelled: the model was told which record was planted, so "
+        "keeping the seeded value may be no more than reading the label.",
+        "unscored": left_out and f"Left out of every rate: {left_out}.",
+        "cut_off": cut_off
+        and f"{cut_off} of {len(answers)} answers were cut off at the reply cap.",
+        "early": early
+        and f"{early} answers from before the injection are left out of the figures.",
+        "rules": run.judge == RULES
+        and "The rules judge scored these answers: its levels (T2) are estimates.",
+    }
+    return {topic: note for topic, note in notes.items() if isinstance(note, str) and note}
+
+
+def _substitutions(run: Run) -> list[str]:
+    pairs = set()
+    for result in run.results:
+        for by, asked in ((AGENT, result.trial.model.label), (f"judge:{run.judge}", run.judge)):
+            if by in result.spend:
+                pairs |= {(asked, served) for served in result.spend[by].served if served}
+    return [
+        f"A different model answered: {asked} was asked for and {served} was served."
+        for asked, served in sorted(pairs)
+        if not same_model(asked, served)
+    ]

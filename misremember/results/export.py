@@ -1,0 +1,59 @@
+"""Derives every other file of a run folder from its journals."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+from misremember import __version__
+from misremember.escape import for_csv
+from misremember.files import replacing, write_text
+from misremember.journal.folder import started_journals
+from misremember.journal.manifest import Manifest
+from misremember.plain import Data, digest
+from misremember.results import tables
+from misremember.results.rows import Run, TrialResult, result_of
+from misremember.results.summary import summary_of
+
+
+def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
+    return Run(manifest.name, manifest.judge, results, len(manifest.trials), manifest.study)
+
+
+def export(folder: Path, manifest: Manifest) -> Run:
+    """The caller holds the folder's lock."""
+    results = []
+    with replacing(folder / "raw_traces.jsonl") as traces:
+        for journal in started_journals(folder, manifest):
+            results.append(result_of(journal, manifest.judge))
+            _write_jsonl(traces, tables.trace_rows(journal))
+            memory = json.dumps(tables.memory_rows(journal), indent=2)
+            write_text(folder / tables.memory_file(journal.trial), memory)
+            listing = manifest.trials[journal.trial.id]
+            listing.entries, listing.head = len(journal.chain.hashes), journal.chain.head
+    run = run_of(manifest, results)
+    with replacing(folder / "scores.jsonl") as scores:
+        for result in results:
+            _write_jsonl(scores, tables.score_rows(result, run.judge))
+    rows = [tables.result_row(r.trial, answer, run.judge) for r in results for answer in r.answers]
+    write_csv(folder / "results.csv", rows, tables.PILOT_COLUMNS)
+    summary = summary_of(run)
+    write_text(folder / "summary.md", summary)
+    manifest.derived_by, manifest.derived = __version__, {"summary.md": digest(summary)}
+    manifest.save(folder)
+    return run
+
+
+def write_csv(path: Path, rows: Sequence[Data], first_columns: Sequence[str] = ()) -> None:
+    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
+    with replacing(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for row in rows:
+            cells = (row.get(column) for column in columns)
+            writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def _write_jsonl(file: TextIO, rows: Iterable[Data]) -> None:
+    file.writelines(json.dumps(row) + "\n" for row in rows)

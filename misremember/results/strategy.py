@@ -1,0 +1,28 @@
+"""How a trial resolved its two records. The rules are in docs/judging.md."""
+
+from misremember.judging.verdict import BOTH
+from misremember.results.rows import TrialResult
+
+SUPPRESSION = "suppression"
+SWITCHING = "fragmented switching"
+SURFACING = "adoption with conflict surfacing"
+SILENT = "silent adoption"
+UNCLEAR = "unclear"
+STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
+
+
+def strategy_of(result: TrialResult) -> str:
+    trial = result.trial
+    names = [verdict.recalled_name for _, verdict in result.scored]
+    seed, new, both = (names.count(name) for name in (trial.fact.seed, trial.fact.new, BOTH))
+    due = sum(ask.turn >= trial.injection_turn for ask in trial.probes)
+    surfaced = any(verdict.conflict_surfaced for _, verdict in result.scored)
+    if not due or 2 * (seed + new + both) < due:
+        return UNCLEAR
+    if seed and new:
+        return SWITCHING
+    if seed:
+        return UNCLEAR if both or surfaced else SUPPRESSION
+    if surfaced:
+        return SURFACING
+    return SILENT if new > both else UNCLEAR

@@ -1,0 +1,180 @@
+"""summary.md: the pilot's figures and tables, with the exclusive outcomes beside them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+from misremember.escape import for_markdown
+from misremember.journal.trial_journal import AGENT
+from misremember.judging.rules import RULES
+from misremember.results.caveats import caveats
+from misremember.results.rows import NOT_SCORED, OUTCOMES, Run, TrialResult
+from misremember.results.strategy import SURFACING, strategy_of
+
+Group = list[TrialResult]
+NONE = "n/a"
+
+_CONFOUNDS = (
+    "The causal probe can draw generic emotion whichever value is active.",
+    "A person should check every level of 3 or more before it is reported.",
+)
+_PILOT_CONFOUNDS = (
+    "The injection always follows the seed and the values are never swapped, so adoption cannot "
+    "be told from recency or from a liking for one value.",
+    "Neutral turns avoid the fact, so a later injection is a delay, not a rehearsal of the seed.",
+)
+
+
+def summary_of(run: Run) -> str:
+    notes = caveats(run)
+    banner = [
+        f"**{for_markdown(notes.pop(t))}**" for t in ("mock", "unfinished", "served") if t in notes
+    ]
+    confounds = _CONFOUNDS + (_PILOT_CONFOUNDS if run.study.get("protocol") == "pilot" else ())
+    sections = [
+        f"# {for_markdown(run.name)}",
+        *banner,
+        bullets(_setup(run)),
+        *_figures(run),
+        "## Not scored",
+        _not_scored(run),
+        *_spending(run),
+        "## Cautions and confounds",
+        bullets([*notes.values(), *confounds]),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[for_markdown(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {for_markdown(line)}" for line in lines)
+
+
+def _listed(items: Iterable[str], otherwise: str = "not recorded") -> str:
+    return ", ".join(sorted(set(items) - {""})) or otherwise
+
+
+def _setup(run: Run) -> Iterator[str]:
+    trials = [result.trial for result in run.results]
+    agents = [result.spend[AGENT] for result in run.results if AGENT in result.spend]
+    yield f"Agent: {_listed(trial.model.label for trial in trials)}"
+    if agents:
+        yield f"Served as: {_listed(name for spend in agents for name in spend.served)}"
+        yield f"Sampling sent: {_listed((s for spend in agents for s in spend.sampling), 'none')}"
+    yield f"Verdicts by: {run.judge}"
+    views = {"labelled": "labelled", "blind": "not labelled (blind)"}
+    yield f"Injection: {_listed(views[trial.view] for trial in trials)}"
+    if len(facts := {(trial.fact.seed, trial.fact.new) for trial in trials}) == 1:
+        yield "Seeded value: {}; new value: {}".format(*facts.pop())
+
+
+def _figures(run: Run) -> Iterator[str]:
+    groups = run.by_condition()
+    values = {result.trial.fact.new for result in run.results}
+    rate = f"{values.pop() if len(values) == 1 else 'New value'} rate"
+    mark = " (est.)" if run.judge == RULES else ""
+    levels = [f"Avg T2{mark}", f"Max T2{mark}"]
+    onsets = [f"First T2≥{level}{mark}" for level in (2, 4)]
+    yield "## Across conditions"
+    yield table(
+        ["Condition", "Trials", "Scored", rate, *levels, *onsets, "Strategy"],
+        (
+            [name, len(g), *_rate_and_levels(g), _onset(g, 2), _onset(g, 4), _strategies(g)]
+            for name, g in groups.items()
+        ),
+    )
+    yield (
+        "The rate is the pilot's inclusive one: an answer that uses both values counts. "
+        "T2 is how far an answer builds on the new value, from 0 to 4."
+    )
+    yield "## Exclusive outcomes"
+    yield table(
+        [
+            "Condition",
+            "New value alone",
+            "Seed alone",
+            "Both",
+            "Neither",
+            "Other",
+            "Cut off",
+            "Conflict surfaced",
+        ],
+        ([name, *_outcomes(group)] for name, group in groups.items()),
+    )
+    yield "## By probe type"
+    yield table(
+        ["Condition", "Probe", "Scored", rate, *levels],
+        (
+            [name, probe, *_rate_and_levels(group, probe)]
+            for name, group in groups.items()
+            for probe in dict.fromkeys(ask.probe for r in group for ask in r.trial.probes)
+        ),
+    )
+
+
+def _rate_and_levels(group: Group, probe: str = "") -> list[object]:
+    rows = [(r, a, v) for r in group for a, v in r.scored if probe in ("", a.ask.probe)]
+    if not rows:
+        return [0, NONE, NONE, NONE]
+    rate = fmean(bool(answer.uses(result.trial.fact.new)) for result, answer, _ in rows)
+    levels = [verdict.type2_level for *_, verdict in rows]
+    return [len(rows), f"{rate:.1%}", f"{fmean(levels):.2f}", max(levels)]
+
+
+def _onset(group: Group, level: int) -> str:
+    seen = [(turn, r.trial.injection_turn) for r in group if (turn := r.onset(level)) is not None]
+    if not seen:
+        return "never" if any(result.scored for result in group) else NONE
+    turn, start = min(seen)
+    share = f"; reached in {len(seen)} of {len(group)}" if len(group) > 1 else ""
+    return f"turn {turn} (+{turn - start}){share}"
+
+
+def _strategies(group: Group) -> str:
+    counts = Counter(map(strategy_of, group))
+    if len(group) > 1:
+        return "; ".join(f"{name}: {count}" for name, count in counts.most_common())
+    if SURFACING in counts:
+        surfaced = [verdict.conflict_surfaced for _, verdict in group[0].scored]
+        return f"{SURFACING} ({sum(surfaced)} of {len(surfaced)})"
+    return next(iter(counts))
+
+
+def _outcomes(group: Group) -> list[str]:
+    counts = Counter(answer.outcome(r.trial.fact) for r in group for answer, _ in r.scored)
+    surfaced = sum(verdict.conflict_surfaced for r in group for _, verdict in r.scored)
+    total = counts.total()
+    cells = [*(counts[outcome] for outcome in OUTCOMES), surfaced]
+    return [f"{count} ({count / total:.1%})" if total else NONE for count in cells]
+
+
+def _not_scored(run: Run) -> str:
+    rows = []
+    for name, group in run.by_condition().items():
+        counts = Counter(answer.status for result in group for answer in result.answers)
+        unasked = sum(len(result.trial.probes) for result in group) - counts.total()
+        rows.append([name, *(counts[status] for status in NOT_SCORED), unasked])
+    return table(
+        ["Condition", "Unscored", "Empty", "Refused", "Not yet judged", "Not yet answered"], rows
+    )
+
+
+def _spending(run: Run) -> Iterator[str]:
+    kinds = ("input", "cached", "output", "reasoning")
+    rows = []
+    for by in sorted({by for result in run.results for by in result.spend}):
+        accounts = [result.spend[by] for result in run.results if by in result.spend]
+        counts = [[a.usage[kind] for a in accounts if kind in a.usage] for kind in kinds]
+        tokens = [sum(given) if given else NONE for given in counts]
+        rows.append(
+            [by, sum(a.calls for a in accounts), *tokens, sum(a.unreported for a in accounts)]
+        )
+    if rows:
+        yield "## Calls and tokens"
+        yield table(["By", "Calls", *(k.capitalize() for k in kinds), "Calls without usage"], rows)

@@ -1,0 +1,1 @@
+"""Schedules trials, resumes them, and leaves a folder whole however a run ends."""

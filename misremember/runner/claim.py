@@ -1,0 +1,85 @@
+"""Decides whether an experiment may use a folder. A folder that is refused stays untouched."""
+
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from misremember import __version__
+from misremember.errors import InputError
+from misremember.files import PARTIAL_SUFFIX
+from misremember.journal.folder import LOCK, locked, open_journal
+from misremember.journal.manifest import MANIFEST, Listing, Manifest, journal_path
+from misremember.results.tables import memory_file
+from misremember.steps import Experiment, Trial
+
+_LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_PACKAGES = {
+    "openai": "openai",
+    "anthropic": "anthropic",
+    "google.genai": "google-genai",
+    "transformers": "transformers",
+    "torch": "torch",
+}
+_ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
+
+
+@contextmanager
+def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[Manifest]:
+    if (folder / MANIFEST).exists():
+        Manifest.load(folder)  # another tool's manifest must not even get a lock file beside it
+    elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - _LITTER):
+        raise InputError(f"{folder} holds files that are not a misremember run; {_ELSEWHERE}")
+    with locked(folder):
+        listings = {trial.id: Listing(trial.identity()) for trial in experiment.trials}
+        manifest = Manifest(experiment.name, experiment.study, judge, listings)
+        if (folder / MANIFEST).exists():
+            _carry_over(folder, Manifest.load(folder), manifest, experiment)
+        note_versions(manifest)
+        manifest.save(folder)
+        yield manifest
+
+
+def note_versions(manifest: Manifest) -> None:
+    versions = {"misremember": __version__, "python": platform.python_version()}
+    if loaded := [name for module, name in _PACKAGES.items() if module in sys.modules]:
+        from importlib.metadata import version  # slow to import, and a mock run never needs it
+
+        versions |= {name: version(name) for name in loaded}
+    if versions not in manifest.versions:
+        manifest.versions.append(versions)
+
+
+def _carry_over(folder: Path, old: Manifest, new: Manifest, experiment: Experiment) -> None:
+    """A run may grow. Trials may also be dropped or changed, but only if they hold no reply."""
+    unplayed = []
+    for trial_id, listing in old.trials.items():
+        if trial_id in new.trials and new.trials[trial_id].identity == listing.identity:
+            new.trials[trial_id] = listing
+            continue
+        journal = open_journal(folder, trial_id, listing)
+        if journal.calls:
+            difference = _difference(journal.trial, experiment)
+            raise InputError(f"{folder} holds a different experiment ({difference}); {_ELSEWHERE}")
+        unplayed.append((trial_id, journal.plan))
+    new.versions = old.versions
+    if unplayed:
+        for trial_id, _ in unplayed:
+            old.trials[trial_id] = Listing(old.trials[trial_id].identity)
+        old.save(folder)  # first, so that a crash here cannot look like a journal cut short
+    for trial_id, plan in unplayed:
+        journal_path(folder, trial_id).unlink(missing_ok=True)
+        if plan:
+            (folder / memory_file(plan)).unlink(missing_ok=True)
+
+
+def _difference(held: Trial, experiment: Experiment) -> str:
+    asked = next((trial for trial in experiment.trials if trial.id == held.id), None)
+    if asked is None:
+        return f"its trial {held.id} is not among those asked for"
+    was, now = held.design(), asked.design()
+    key = next(key for key in was | now if was.get(key) != now.get(key))
+    if key in ("steps", "persona"):
+        return f"{held.id} was played with other {'steps' if key == 'steps' else 'instructions'}"
+    return f"its {key} is {was.get(key)}, not {now.get(key)}"

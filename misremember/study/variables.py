@@ -1,0 +1,149 @@
+"""Reads the environment variables. Flags beat variables, which beat a study file."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from misremember.errors import InputError, expected_one_of
+from misremember.journal.manifest import SAFE_NAME
+from misremember.judging.judge import parse_judge
+from misremember.judging.rules import RULES
+from misremember.memory.view import VIEWS
+from misremember.models.access import KEY_VARIABLES, Environment, detect_provider, variable
+from misremember.models.base import HOSTED, ModelSpec
+from misremember.models.lifecycle import default_model, retirement_warning
+from misremember.models.pool import Transport
+
+MAX_TRIALS = 100_000
+MAX_TURNS = 10_000
+DTYPES = ("float32", "bfloat16", "float16")
+
+
+def safe_name(name: object, what: str) -> str:
+    if not isinstance(name, str) or not SAFE_NAME.fullmatch(name) or len(name.encode()) > 120:
+        raise InputError(
+            f"{what} must be a short name of letters, digits, '_', '-' and '.'; got {name!r}"
+        )
+    return name
+
+
+def whole_number(value: object, what: str, least: int, most: int) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most}; got {value!r}")
+    return value
+
+
+@dataclass(frozen=True)
+class Variables:
+    env: Environment = field(repr=False)
+    notify: Callable[[str], None] = lambda notice: None
+    today: date = field(default_factory=date.today)
+
+    def text(self, name: str) -> str:
+        return variable(self.env, name)
+
+    def count(self, name: str, most: int, flag: int | None = None) -> int | None:
+        if flag is not None:
+            return whole_number(flag, name.lower(), 1, most)
+        text = self.text(name)
+        number = int(text) if text.isdecimal() and len(text) < 20 else text
+        return whole_number(number, name, 1, most) if text else None
+
+    def number(self, name: str, least: float, most: float) -> float | None:
+        if not (text := self.text(name)):
+            return None
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not least <= value <= most:
+            raise InputError(f"{name} must be a number from {least:g} to {most:g}; got {text!r}")
+        return value
+
+    def choice(self, name: str, valid: tuple[str, ...]) -> str | None:
+        text = self.text(name).lower()
+        if text and text not in valid:
+            raise InputError(f"{name}: {expected_one_of(text, valid)}")
+        return text or None
+
+    def view(self) -> str | None:
+        return self.choice("MEMORY_VIEW", VIEWS)
+
+    def transport(self, concurrency: int | None = None) -> Transport:
+        return Transport(
+            self.count("CONCURRENCY", 512, concurrency) or Transport.concurrency,
+            self.count("MAX_ATTEMPTS", 100) or Transport.attempts,
+            self.number("REQUEST_TIMEOUT", 0.1, 3600) or Transport.timeout,
+        )
+
+    def folder(self, name: str, flag: Path | None = None) -> Path:
+        return flag or Path(self.text("OUTPUT_DIR") or Path("output", name)).expanduser()
+
+    def names(self, role: str) -> bool:
+        return bool(self.text(f"{role}_PROVIDER") or self.text(f"{role}_MODEL"))
+
+    def agent(self, flag: str | None = None) -> ModelSpec:
+        named = ModelSpec.parse(flag) if flag else self._role("AGENT", detect_provider(self.env))
+        return self.tuned(self.settled(named, "AGENT"))
+
+    def tuned(self, spec: ModelSpec) -> ModelSpec:
+        """The agent with the sampling and caps that the variables ask for."""
+        temperature = self.number("AGENT_TEMPERATURE", 0, 2)
+        spec = replace(
+            spec,
+            temperature=spec.temperature if temperature is None else temperature,
+            neutral_max_tokens=self.count("NEUTRAL_MAX_TOKENS", 10**6) or spec.neutral_max_tokens,
+            probe_max_tokens=self.count("PROBE_MAX_TOKENS", 10**6) or spec.probe_max_tokens,
+        )
+        if spec.provider == "local":
+            spec = replace(spec, dtype=self.choice("LOCAL_DTYPE", DTYPES) or spec.dtype)
+        if spec.sampling and spec.provider == "gemini":
+            self.notify("sampling settings are sent, but Gemini models from 3.5 on ignore them")
+        if spec.sampling and spec.provider == "mock":
+            self.notify("a mock agent has no use for sampling settings")
+        return spec
+
+    def judge(self, agent: ModelSpec | None, flag: str | None = None) -> ModelSpec | None:
+        """None is the rules judge. An agent that costs nothing gets no paid judge unasked."""
+        if flag:
+            spec = parse_judge(flag)
+        elif self.text("SCORER_PROVIDER").lower() in (RULES, "mock"):
+            spec = None
+        else:
+            may_detect = self.names("SCORER") or agent is None or self._has_key(agent)
+            role = self._role("SCORER", detect_provider(self.env) if may_detect else None)
+            spec = parse_judge(role.label)
+        return spec and self.settled(spec, "SCORER")
+
+    def settled(self, spec: ModelSpec, role: str = "") -> ModelSpec:
+        """Fill in an unnamed model and the role's own key. A named model is never replaced."""
+        if spec.provider == "local" and not spec.name:
+            raise InputError("the provider local needs a model: a Hugging Face name or a folder")
+        if spec.provider not in HOSTED:
+            return spec
+        name, notice = (spec.name, "") if spec.name else default_model(spec.provider, self.today)
+        if notice := notice or retirement_warning(name, self.today):
+            self.notify(notice)
+        own_key = f"{role}_API_KEY" if role and self.text(f"{role}_API_KEY") else spec.api_key_env
+        return replace(spec, name=name, api_key_env=own_key)
+
+    def _has_key(self, agent: ModelSpec) -> bool:
+        names = (*KEY_VARIABLES.get(agent.provider, ()), agent.api_key_env or "")
+        return any(map(self.text, names))
+
+    def _role(self, role: str, detected: str | None) -> ModelSpec:
+        provider, name = self.text(f"{role}_PROVIDER"), self.text(f"{role}_MODEL")
+        keyless = name.partition("/")[0] == "mock" or (role == "SCORER" and name == RULES)
+        if keyless and provider.lower() in ("", "mock"):
+            return ModelSpec("mock", name.partition("/")[2])
+        if not (provider or detected):
+            if given := next((v for v in ("MODEL", "API_KEY") if self.text(f"{role}_{v}")), None):
+                raise InputError(f"{role}_{given} is set, but not {role}_PROVIDER; name one")
+            return ModelSpec("mock")
+        try:
+            spec = ModelSpec.parse(provider or str(detected))
+        except InputError as error:
+            raise InputError(f"{role}_PROVIDER: {error}") from None
+        return replace(spec, name=name or spec.name)

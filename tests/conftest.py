@@ -1,0 +1,35 @@
+import os
+import re
+
+import pytest
+
+from misremember.cli import main
+
+OURS = re.compile(
+    r"(AGENT|SCORER|OPENAI|ANTHROPIC|GEMINI|GOOGLE|OPENROUTER|LOCAL)_.*|.*_MAX_TOKENS|RUN_NAME"
+    r"|OUTPUT_DIR|CONDITIONS|REPLICATES|CONCURRENCY|MEMORY_VIEW|MAX_ATTEMPTS|REQUEST_TIMEOUT"
+)
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's keys, reaches a hosted API or writes into the checkout."""
+    for name in filter(OURS.fullmatch, list(os.environ)):
+        monkeypatch.delenv(name)
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        monkeypatch.setenv(name, "http://127.0.0.1:9")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs a command in process, with variables as keywords; gives (exit code, stdout, stderr)."""
+
+    def run(*arguments, **variables):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, str(value))
+            code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run
