@@ -12,12 +12,13 @@ import transformers
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-from misremember.errors import InputError
+from misremember.errors import InputError, RunError
 from misremember.escape import one_line
 from misremember.plain import Data
 
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 _PREFIX_BYTES = 4 << 30
+_OWN_TOKENS = 128  # an older prompt with no more than this of its own is not worth its memory
 
 
 @dataclass
@@ -46,6 +47,11 @@ class Prefixes:
         return length, [(k[:, :, :length], v[:, :, :length]) for k, v in layers]
 
     def add(self, tokens: list[int], layers: Layers) -> None:
+        self._entries = [
+            entry
+            for entry in self._entries
+            if len(entry[0]) - _shared_length(entry[0], tokens) > _OWN_TOKENS
+        ]
         self._entries.append((tokens, layers))
         while len(self._entries) > 1 and (
             len(self._entries) > self._capacity or self._bytes() > _PREFIX_BYTES
@@ -69,7 +75,16 @@ class Decoder:
         self._tokenizer, self._model = _load(name, dtype)
         config = self._model.config
         self.context: int = getattr(config.get_text_config(), "max_position_embeddings", 1 << 20)
-        self.provenance: Data = {"dtype": str(self._model.dtype).removeprefix("torch.")}
+        self.provenance: Data = {
+            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "device": self._model.device.type,
+        }
+        # all_special_tokens alone leaves out the turn markers of many models.
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._markers = sorted(
+            {token.content for token in added if token.special}
+            | set(self._tokenizer.all_special_tokens)
+        )
         ends = self._model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
         # Sliding-window and recurrent layers cannot be cut or padded, so such models go one by one.
@@ -80,7 +95,7 @@ class Decoder:
         self.stopped = False
 
     def encode(self, system: str, user: str) -> list[int]:
-        for token in self._tokenizer.all_special_tokens:  # remembered text must not end a turn
+        for token in self._markers:  # remembered text must not end a turn
             inert = f"{token[0]} {token[1:]}"
             system, user = system.replace(token, inert), user.replace(token, inert)
         try:
@@ -101,7 +116,11 @@ class Decoder:
         mask = self._tensor([[0] * (width - len(j.prompt)) + [1] * len(j.prompt) for j in jobs])
         # Each job draws from its own generator, whichever jobs share its batch.
         rows = [(job, torch.Generator().manual_seed(job.seed)) for job in jobs]
-        while not self.stopped:
+        while True:
+            if self.stopped:
+                raise RunError("the model was closed in the middle of a reply")
+            if not logits.amax(-1).isfinite().all():  # argmax would still pick a token
+                raise ArithmeticError("the model's scores are not finite; try LOCAL_DTYPE=float32")
             for (job, dice), scores in zip(rows, logits, strict=True):
                 job.output.append(self._sample(scores, dice))
                 job.ended = job.output[-1] in self._ends
@@ -118,20 +137,20 @@ class Decoder:
                 input_ids=self._tensor([job.output[-1:] for job, _ in rows]),
                 attention_mask=mask,
                 position_ids=mask.sum(1, keepdim=True) - 1,
-                past_key_values=cache,
+                cache=cache,
             ).logits[:, -1]
 
     def _prefill(self, job: Job) -> tuple[torch.Tensor, Any]:
         job.cached, layers = self._prefixes.longest(job.prompt[:-1])
         result = self._model(
             input_ids=self._tensor([job.prompt[job.cached :]]),
-            past_key_values=_cache(layers) if layers else None,
+            cache=_cache(layers) if layers else None,
             use_cache=True,
             logits_to_keep=1,
         )
         if self._sliceable:
-            self._prefixes.add(job.prompt, _layers(result.past_key_values))
-        return result.logits[:, -1], result.past_key_values
+            self._prefixes.add(job.prompt, _layers(result.cache))
+        return result.logits[:, -1], result.cache
 
     def _sample(self, scores: torch.Tensor, dice: torch.Generator) -> int:
         if self._temperature == 0:
@@ -146,7 +165,10 @@ class Decoder:
         messages = [{"role": role, "content": content} for role, content in turns.items()]
         return str(
             self._tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True
+                messages,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,  # a model that can think aloud would spend its cap on it
             )
         )
 
@@ -155,19 +177,29 @@ class Decoder:
 
 
 def _load(name: str, dtype: str | None) -> tuple[Any, Any]:
+    source = os.path.expanduser(name)
+    if (os.path.isabs(source) or source.startswith(".")) and not os.path.isdir(source):
+        raise InputError(f"local model {name}: there is no such folder")
     device = torch.accelerator.current_accelerator(check_available=True)
     library: Any = transformers
     library.utils.logging.disable_progress_bar()
     try:
-        tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if not tokenizer.chat_template:
-            raise InputError(f"local/{name} has no chat template; choose a chat or instruct model")
-        model = library.AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype or ("auto" if device else "float32"), trust_remote_code=False
+        tokenizer = library.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        model, loading = library.AutoModelForCausalLM.from_pretrained(
+            source,
+            dtype=dtype or ("auto" if device else "float32"),
+            trust_remote_code=False,
+            output_loading_info=True,
         )
-    except (OSError, ValueError) as error:
-        raise InputError(f"local/{name} cannot be loaded: {one_line(str(error))[:300]}") from None
-    return tokenizer, model.to(device or "cpu").eval()
+        model = model.to(device or "cpu").eval()
+    except Exception as error:  # hub, tokenizers, safetensors and torch share no base class
+        reason = one_line(str(error))[:300]
+        raise InputError(f"local model {name} cannot be loaded: {reason}") from None
+    if missing := sorted(loading["missing_keys"]):  # transformers fills them with random numbers
+        raise InputError(f"local model {name} lacks weights, among them {missing[0]}")
+    if not tokenizer.chat_template:
+        raise InputError(f"local model {name} has no chat template; choose an instruct model")
+    return tokenizer, model
 
 
 def _layers(cache: Any) -> Layers:
