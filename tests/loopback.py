@@ -204,6 +204,7 @@ def _head(status, length, headers):
 @pytest.fixture(name="server")
 def server_fixture(isolated, monkeypatch):
     """A running server that the three base-URL variables point to."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Loopback() as server:
         for name, url in server.env.items():
             monkeypatch.setenv(name, url)

@@ -29,10 +29,16 @@ class Access:
     base_url: str = field(repr=False)
     key: str = field(repr=False)
 
-    def redact(self, text: str) -> str:
+    @property
+    def address(self) -> str:
+        """Host and port: the part of the URL that cannot be a secret."""
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+    def redact(self, text: str, shortest: int = 4) -> str:
         for secret in (self.key, urlsplit(self.base_url).password or ""):
-            if len(secret) > 3:  # shorter ones are stand-ins, and would blot out plain words
-                text = text.replace(secret, "[key]").replace(quote(secret, safe=""), "[key]")
+            if len(secret) >= shortest:  # shorter ones are stand-ins, which may be plain words
+                for spelling in (secret, quote(secret, safe=""), repr(secret)[1:-1]):
+                    text = text.replace(spelling, "[key]")
         return text
 
 

@@ -19,7 +19,11 @@ from misremember.models.base import (
 )
 from misremember.plain import Data
 
-_NO_CREDIT = re.compile(r"spend_limit|credit balance|usage limits", re.I)
+# By status, because an ordinary rate limit may also speak of usage limits.
+_NO_CREDIT = {
+    400: re.compile(r"spend.limit|credit balance|usage limits", re.I),
+    429: re.compile(r"spend_limit_reached"),
+}
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "pause_turn": "length", "refusal": "refusal"}
 
 
@@ -61,14 +65,18 @@ class AnthropicModel:
 
 def _system(request: Request) -> Any:
     """A block for each record, marked on the last: one growing string would never hit the cache."""
-    blocks: list[Data] = [{"type": "text", "text": block} for block in request.system]
-    blocks[-1]["cache_control"] = {"type": "ephemeral"}
-    return blocks + ([{"type": "text", "text": request.tail}] if request.tail else [])
+    # The API refuses a blank block.
+    blocks: list[Data] = [{"type": "text", "text": t} for t in request.system if t.strip()]
+    if blocks:
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    if request.tail.strip():
+        blocks.append({"type": "text", "text": request.tail})
+    return blocks or anthropic.omit
 
 
 def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
     error = wire.error_object(body)
-    spent = status < 500 and _NO_CREDIT.search(str(error))
+    spent = status in _NO_CREDIT and _NO_CREDIT[status].search(str(error))
     return wire.failure(status, error, headers, lasting="the quota is spent" if spent else "")
 
 

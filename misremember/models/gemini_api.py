@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx2
 from google import genai
-from google.genai import errors, types
+from google.genai import types
 
 from misremember.errors import RunError
 from misremember.models import wire
@@ -22,6 +22,7 @@ _RETRY_DELAY = re.compile(r"'retryDelay': '([\d.]+)s'")
 # Every other reason is some filter's, and Google adds new ones.
 _STOPS: dict[str, Stop] = {
     "": "end",
+    "FINISH_REASON_UNSPECIFIED": "end",
     "STOP": "end",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
@@ -32,7 +33,9 @@ class GeminiModel:
     def __init__(self, spec: ModelSpec, access: Access, timeout: float) -> None:
         self._spec = spec
         # With a client of ours the SDK cannot switch to aiohttp, which retries on its own.
-        self._http = httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None))
+        self._http = httpx2.AsyncClient(
+            limits=httpx2.Limits(max_connections=None), event_hooks={"response": [_check]}
+        )
         options = types.HttpOptions(
             base_url=access.base_url,
             timeout=round(timeout * 1000),
@@ -46,7 +49,7 @@ class GeminiModel:
         if request.schema:
             sent["response_mime_type"] = "application/json"
         config = types.GenerateContentConfig(
-            system_instruction=request.system_text,
+            system_instruction=request.system_text or None,
             response_json_schema=request.schema,
             automatic_continuation=False,  # it would bill more requests, past the cap
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
@@ -57,9 +60,6 @@ class GeminiModel:
             response = await self._client.aio.models.generate_content(
                 model=self._spec.name, contents=request.user, config=config
             )
-        except errors.APIError as error:
-            headers = getattr(error.response, "headers", {})
-            raise _classify(error.code, error.details, headers) from None
         except httpx2.RequestError as error:
             raise PassingError(f"Connection error: {type(error).__name__}") from None
         raw = response.sdk_http_response.body if response.sdk_http_response else None
@@ -70,8 +70,16 @@ class GeminiModel:
         await self._http.aclose()
 
 
+async def _check(response: httpx2.Response) -> None:
+    """Reads errors before the SDK, which itself fails on a body of an unexpected shape."""
+    if response.status_code != 200:
+        raise _classify(
+            response.status_code, wire.decoded(await response.aread()), response.headers
+        )
+
+
 def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
-    error = wire.error_object(body)
+    error = wire.error_object(body[0] if isinstance(body, list) and body else body)
     said = str(error)
     lasting = next((cause for cause, pattern in _LASTING.items() if pattern.search(said)), "")
     delay = _RETRY_DELAY.search(said)

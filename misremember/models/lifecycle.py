@@ -11,7 +11,9 @@ RETIREMENTS = {
     "gemini-2.5-flash": (date(2026, 12, 1), "gemini-3.5-flash-lite"),
 }
 
-_SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|0\d\d|[01]\d[0-3]\d|latest)$")
+_SNAPSHOT = re.compile(
+    r":latest$|[-@](\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|0\d\d|[01]\d[0-3]\d|latest)$"
+)
 
 
 def _family(name: str) -> str:
@@ -20,7 +22,7 @@ def _family(name: str) -> str:
 
 def same_model(asked: str, served: str) -> bool:
     """A dated snapshot of a model is that model, unless another snapshot was asked for."""
-    bare = asked.lower().rpartition("/")[2].removesuffix("-latest")
+    bare = re.sub(r"[-:]latest$", "", asked.lower().rpartition("/")[2])
     return bare in (served.lower().rpartition("/")[2], _family(served))
 
 

@@ -8,13 +8,29 @@ import openai
 from misremember.errors import RunError
 from misremember.models import wire
 from misremember.models.access import Access
-from misremember.models.base import ModelSpec, PassingError, Reply, Request, Stop
+from misremember.models.base import (
+    ContextOverflowError,
+    ModelSpec,
+    PassingError,
+    Reply,
+    Request,
+    Stop,
+)
 from misremember.plain import Data
 
 _OPENAI_NAME = re.compile(r"(?:ft:)?(?:gpt-(\d+)(?:\.(\d+))?|o\d|chatgpt)")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit")
 _BLOCKED = ("content_filter", "content_policy_violation", "invalid_prompt")
-_STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+}
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_CAPS = ("max_completion_tokens", "max_tokens")
+# Some chat templates open the tag in the prompt, so that the reply only closes it.
+_REASONING = re.compile(r".*?</think(?:ing)?>\s*|(?P<unclosed>\s*<think(?:ing)?>.*)", re.S)
 
 
 class OpenAIModel:
@@ -26,7 +42,7 @@ class OpenAIModel:
         own = _OPENAI_NAME.match(spec.name)
         self._breakpoints = bool(own and (int(own[1] or 0), int(own[2] or 0)) >= (5, 6))
         # Some compatible servers ignore the new name of the cap; OpenAI refuses the old one.
-        self._caps = ["max_completion_tokens"] if own else ["max_completion_tokens", "max_tokens"]
+        self._caps = _CAPS[:1] if own else _CAPS
         self._takes_schema = True
 
     async def complete(self, request: Request) -> Reply:
@@ -36,7 +52,11 @@ class OpenAIModel:
             arguments["response_format"] = _response_format(sent["response_format"], request.schema)
         try:
             response = await self._client.chat.completions.with_raw_response.create(
-                model=self._spec.name, messages=self._messages(request), **arguments
+                model=self._spec.name,
+                messages=[],
+                # Under `messages` the SDK walks each part's types, most of a call's CPU time.
+                extra_body={"messages": self._messages(request)},
+                **arguments,
             )
         except openai.APIStatusError as error:
             return await self._refused(error, request, sent)
@@ -60,7 +80,7 @@ class OpenAIModel:
         if self._breakpoints:
             # From GPT-5.6 a cache matches only at a breakpoint, so earlier ones stay in place.
             mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-            system = [{"type": "text", "text": block} | mark for block in request.system]
+            system = [{"type": "text", "text": block} | mark for block in request.system if block]
             system += [{"type": "text", "text": request.tail}] if request.tail else []
         return [{"role": "system", "content": system}, {"role": "user", "content": request.user}]
 
@@ -72,14 +92,16 @@ class OpenAIModel:
             return Reply("", "refusal", sent=sent, stop_detail=body["code"])
         if error.status_code == 400 and "output limit was reached" in said:
             return Reply("", "length", sent=sent, stop_detail="output_limit")
-        if error.status_code in (400, 422, 500):
+        failure = _classify(error.status_code, body, error.response.headers)
+        if error.status_code in (400, 422, 500) and not isinstance(failure, ContextOverflowError):
             if sent.get("response_format") == "json_schema" and "json_schema" in said:
                 self._takes_schema = False
                 return await self.complete(request)
-            if "max_tokens" in sent and body.get("param") == "max_tokens":
-                self._caps = ["max_completion_tokens"]
+            named = re.search("|".join(_CAPS), f"{body.get('param')} {said}")
+            if named and all(cap in sent for cap in _CAPS):
+                self._caps = tuple(cap for cap in _CAPS if cap != named[0])
                 return await self.complete(request)
-        raise _classify(error.status_code, body, error.response.headers) from None
+        raise failure from None
 
 
 def _response_format(kind: str, schema: Data) -> Data:
@@ -97,16 +119,21 @@ def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
 def _reply(body: Data, sent: Data) -> Reply:
     choice = body["choices"][0]
     message, reason = choice["message"], str(choice.get("finish_reason") or "")
-    if reason == "error" or choice.get("error"):
+    if reason in _BROKEN_OFF or choice.get("error"):
         raise PassingError("the server broke off its reply")
     content = message.get("content") or ""
     if not isinstance(content, str):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
+    stop = _STOPS.get(reason, "end")
+    # Reasoning weighs both values, and would be scored as an answer that uses both.
+    if "response_format" not in sent and (reasoning := _REASONING.match(content)):
+        content = content[reasoning.end() :]
+        stop = "length" if reasoning["unclosed"] else stop
     refusal = message.get("refusal")
     usage = body.get("usage")
     return Reply(
         text=content or str(refusal or ""),
-        stop="refusal" if refusal else _STOPS.get(reason, "end"),
+        stop="refusal" if refusal else stop,
         model=str(body.get("model") or ""),
         usage=wire.known(
             input=wire.count(usage, "prompt_tokens"),

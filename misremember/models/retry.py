@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,13 +11,15 @@ from datetime import date
 import tenacity
 
 from misremember.errors import RunError
-from misremember.escape import well_formed
+from misremember.escape import one_line, well_formed
 from misremember.models.access import Access
 from misremember.models.base import Backend, ModelDownError, ModelSpec, PassingError, Reply, Request
 from misremember.models.gate import Gate
 from misremember.models.lifecycle import retirement_warning
 
+FIRST_WAIT = 0.25
 LONGEST_WAIT = 300.0
+_REAL_KEY_LENGTH = 16  # a stand-in such as "none" must not be cut out of an answer
 
 
 @dataclass
@@ -40,26 +43,30 @@ class Retrying:
             retry=tenacity.retry_if_exception_type(PassingError),
             stop=tenacity.stop_after_attempt(self.attempts),
             wait=self._wait,
+            sleep=self._sleep,
             reraise=True,
         )
         try:
             reply: Reply = await retrying(self._attempt, request)
         except PassingError as error:
-            message = f"{self.spec.label}: gave up after {self.attempts} attempts: {error}"
+            tries = f"{self.attempts} attempt{'s' * (self.attempts > 1)} at {self.access.address}"
+            message = f"{self.spec.label}: gave up after {tries}: {error}"
             if self._last_success > started:
                 raise RunError(message) from None
             self._down = self._down or message
             raise ModelDownError(self._down) from None
-        return replace(reply, text=well_formed(reply.text), model=well_formed(reply.model))
+        text, model, detail = (
+            self.access.redact(well_formed(said), _REAL_KEY_LENGTH)
+            for said in (reply.text, reply.model, reply.stop_detail)
+        )
+        return replace(reply, text=text, model=model, stop_detail=detail)
 
     async def close(self) -> None:
         await self.backend.close()
 
     async def _attempt(self, request: Request) -> Reply:
         async with self.gate:
-            if self._down:
-                raise ModelDownError(self._down)
-            self.check_in()
+            self._check()
             started = time.monotonic()
             try:
                 # The SDKs time each read, so a server that trickles bytes would hold them for ever.
@@ -69,11 +76,26 @@ class Retrying:
                 failure: RunError = PassingError(f"no reply in {self.timeout:g} s")
             except RunError as error:
                 failure = self._note(error, started)
+            except Exception as error:  # a crash would cancel every other call in flight
+                said = one_line(well_formed(f"{type(error).__name__}: {error}"))
+                failure = self._note(RunError(f"the client library failed ({said})"), started)
             else:
                 self.gate.succeeded()
                 self._last_success = time.monotonic()
                 return reply
         raise failure  # outside the handlers, so that no chained SDK error can carry the key
+
+    def _check(self) -> None:
+        if self._down:
+            raise ModelDownError(self._down)
+        self.check_in()
+
+    async def _sleep(self, seconds: float) -> None:
+        """In short stretches, so that a long wait does not outlast a run that has stopped."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._check()
+            await asyncio.sleep(min(left, 0.1))
 
     def _note(self, error: RunError, started: float) -> RunError:
         said = self.access.redact(str(error))[:400]
@@ -85,15 +107,17 @@ class Retrying:
             said = f"the server asks for a wait of {error.wait:.0f} s ({said})"
         elif not isinstance(error, ModelDownError):
             return type(error)(f"{self.spec.label}: {said}")
-        retired = retirement_warning(self.spec.name, date.today())
+        about_model = re.search(r"\bmodel\b|HTTP 404", said) or self.spec.name in said
+        retired = retirement_warning(self.spec.name, date.today()) if about_model else ""
         self._down = self._down or f"{self.spec.label}: {said}{'; ' + retired if retired else ''}"
         return ModelDownError(self._down)
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         asked = error.wait if isinstance(error, PassingError) else None
-        backoff = min(30.0, 0.25 * 2.0 ** min(state.attempt_number - 1, 10))
+        backoff = min(30.0, FIRST_WAIT * 2.0 ** min(state.attempt_number - 1, 10))
         # A short wait that the server names must not use up the attempts within a moment.
         wait = max(asked or 0, backoff / (1 if asked is None else 8)) * random.uniform(1, 1.25)
-        self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}")
+        then = f"; waiting {wait:.1f} s" if state.attempt_number < self.attempts else ""
+        self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}{then}")
         return wait

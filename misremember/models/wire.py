@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -24,6 +25,7 @@ _CAUSES = {
     402: "the account is out of credit",
     403: "the key has no access",
     404: "the model or address is unknown",
+    410: "the model is gone",
 }
 _STATUS_OF_TYPE = {
     "authentication_error": 401,
@@ -74,19 +76,29 @@ def _retry_after(headers: Headers) -> float | None:
             return wait
     try:
         return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
+
+
+def decoded(raw: bytes | str) -> Any:
+    """A body as JSON, else as text. A cap can split a character, which must not cost the reply."""
+    text = raw if isinstance(raw, str) else raw.decode("utf-8", "replace")
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return text
 
 
 def read_reply(raw: bytes | str, parse: Callable[[Data], Reply], classify: Classify) -> Reply:
     """Read a 200. Proxies put errors, web pages and half a body under that status."""
-    try:
-        body = json.loads(raw)
+    body = decoded(raw)
+    with suppress(LookupError, TypeError, AttributeError):
         if body.get("error"):
             raise classify(_inner_status(error_object(body)), body, {})
-        return parse(body)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise PassingError("the server answered 200 with something that is no reply") from None
+        reply = parse(body)
+        if reply.text or reply.stop_detail:  # with neither, the model never finished a turn
+            return reply
+    raise PassingError("the server answered 200 with something that is no reply")
 
 
 def _inner_status(error: Data) -> int:
