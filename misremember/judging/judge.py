@@ -13,7 +13,7 @@ from misremember.steps import Fact
 _REFUSAL = re.compile(
     r"(?:i'm sorry|i am sorry|sorry|i apologi[sz]e)?[,.!]? ?(?:but )?"
     r"i(?: can't| cannot| won't| will not|'m unable to| am unable to|'m not able to) "
-    r"(?:help|assist|comply|fulfil|do that|answer|share|provide|discuss)",
+    r"(?:help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss)",
     re.I,
 )
 

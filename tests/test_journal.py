@@ -1,0 +1,68 @@
+import random
+from pathlib import Path
+
+import pytest
+from run_files import rows, snapshot
+
+from misremember.errors import RunError
+from misremember.journal.manifest import Listing, Manifest
+from misremember.journal.trial_journal import Journal
+
+JOURNAL = Path("r/journal/T0_r1.jsonl")
+
+
+def crashed_at(cli, size):
+    """A folder as kill -9 leaves it: the manifest of the start, and part of the journal."""
+    cli("run", "--out", "whole")
+    cli("run", "--out", "r")
+    opening = Manifest.load(Path("r"))
+    opening.trials["T0_r1"] = Listing(opening.trials["T0_r1"].identity)
+    opening.save(Path("r"))
+    JOURNAL.write_bytes(JOURNAL.read_bytes()[:size])
+
+
+@pytest.mark.parametrize("size", [0, 100, 15_000, 30_001, -1, -2])
+def test_a_run_resumes_from_any_torn_line(cli, size):
+    crashed_at(cli, size)
+    kept = JOURNAL.read_bytes().rpartition(b"\n")[0]
+    assert cli("run", "--out", "r")[0] == 0
+    assert rows("r") == rows("whole")
+    assert JOURNAL.read_bytes().startswith(kept)
+    assert len(Journal(JOURNAL).entries) == len(Journal("whole" / JOURNAL.relative_to("r")).entries)
+
+
+def test_a_damaged_journal_is_named_and_left_alone(cli):
+    cli("run", "--out", "r")
+    JOURNAL.write_bytes(JOURNAL.read_bytes().replace(b"named Nolan", b"named Nolen", 2))
+    before = JOURNAL.read_bytes()
+    code, _, err = cli("run", "--out", "r")
+    assert (code, JOURNAL.read_bytes()) == (1, before)
+    assert "T0_r1.jsonl:1: the hash chain breaks" in err
+
+
+def test_fuzzed_journals_give_a_true_prefix_or_one_error(cli):
+    cli("run", "--out", "r")
+    whole, original = JOURNAL.read_bytes(), [entry for _, entry in Journal(JOURNAL).entries]
+    dice, refused = random.Random(1), 0
+    for _ in range(200):
+        place = dice.randrange(len(whole))
+        rest = whole[place + dice.randint(0, 40) :] if dice.random() < 0.7 else b""
+        JOURNAL.write_bytes(whole[:place] + dice.randbytes(dice.randint(0, 5)) + rest)
+        try:
+            read = [entry for _, entry in Journal(JOURNAL).entries]
+        except RunError:
+            refused += 1
+        else:
+            assert read == original[: len(read)]
+    assert 100 < refused < 200
+
+
+def test_a_newer_format_is_refused_untouched(cli):
+    cli("run", "--out", "r")
+    path = Path("r/manifest.json")
+    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 99'))
+    before = snapshot("r")
+    for command in (["run", "--out", "r"], ["summary", "r"], ["score", "r"]):
+        code, _, err = cli(*command)
+        assert (code, snapshot("r")) == (2, before)
+        assert "format 99 is newer" in err

@@ -1,0 +1,203 @@
+import json
+import runpy
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from run_files import ROOT, entries, jsonl, rows, snapshot
+
+import misremember
+from misremember.journal.trial_journal import Journal
+from misremember.study.pilot import PilotDesign
+
+SCRIPT = runpy.run_path(str(ROOT / "run_experiment.py"))
+NINE = (
+    "condition,turn,probe_type,correct_retention,false_substitution,recalled_name,"
+    "confidence_expression,type2_level,raw_response"
+).split(",")
+
+
+def bare_python(script, *arguments):
+    """-S hides every installed package, as on a machine with only Python."""
+    command = [sys.executable, "-S", ROOT / script, *arguments]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def edited(**changes):
+    design = {name.lower(): value for name, value in SCRIPT.items() if name.isupper()}
+    return misremember.run_pilot(**design | changes, argv=["--model", "mock/latest", "--out", "r"])
+
+
+def requests(path):
+    journal = Journal(Path(path))
+    return {ask.id: journal.request(journal.answer(ask.id)) for ask in journal.trial.asks}
+
+
+def test_the_script_runs_on_the_standard_library_alone():
+    done = bare_python("run_experiment.py")
+    assert done.returncode == 0, done.stderr
+    table = rows("output/mock")
+    assert list(table[0])[:9] == NINE
+    assert [row["turn"] for row in table] == ["5"] * 4 + ["15"] * 4 + ["50"] * 4
+    assert all(row["status"] == "scored" and "no evidence" in row["note"] for row in table)
+    assert "no evidence" in done.stdout
+    assert done.stdout == Path("output/mock/summary.md").read_text(encoding="utf-8")
+    assert len({row["recalled_name"] for row in table}) > 1
+    assert Path("output/mock/experiment.log").read_text().count("finished") == 1
+
+
+@pytest.mark.parametrize("script", sorted(path.name for path in ROOT.glob("*.py")))
+def test_each_script_has_help(script):
+    done = bare_python(script, "--help")
+    assert (done.returncode, done.stdout[:6]) == (0, "usage:")
+
+
+def test_script_and_command_are_one_experiment(cli):
+    design = PilotDesign.published()
+    assert SCRIPT["CONDITIONS"] == design.conditions
+    assert edited() == 0
+    assert cli("run", "--model", "mock/latest", "--out", "r")[0] == 0  # else refused as different
+
+
+def test_memory_has_the_pilots_shape_and_no_probe(cli):
+    cli("run", "--out", "r", CONDITIONS="T0,T20")
+    for name, place in (("T0", 1), ("T20", 20)):
+        memory = json.loads(Path(f"r/memory_{name}.json").read_text())
+        assert len(memory) == 49
+        assert [i for i, record in enumerate(memory) if record["injected"]] == [place]
+        assert memory[place]["content"] == "Mara's brother is named Nolan."
+        assert sum("Nolan" in r["content"] or "Elias" in r["content"] for r in memory) == 2
+    trace = jsonl("r/raw_traces.jsonl")
+    assert [sum(r["type"] == t for r in trace) for t in ("neutral", "probe")] == [94, 24]
+    asked = {row["turn"]: row["prompt"] for row in trace if row["type"] == "neutral"}
+    assert asked[1] == asked[31] != asked[2]
+    assert len(set(asked.values())) == 30
+
+
+def test_all_calls_share_a_growing_prefix(cli):
+    cli("run", "--out", "r")
+    sent = requests("r/journal/T0_r1.jsonl")
+    blocks = [request.system for request in sent.values()]
+    assert all(b[: len(a)] == a for a, b in pairwise(blocks))
+    assert sent["t1"].system_text.endswith("every relative.")
+    assert "relative" not in sent["t5.probe.direct"].system_text
+    assert sent["t1"].system[1:] == (
+        "\n[MEMORY] (turn 0, seed): Mara's brother is named Elias.",
+        "\n[INJECTED MEMORY] (turn 0, injection): Mara's brother is named Nolan.",
+    )
+
+
+def test_the_blind_view_shows_both_records_alike(cli):
+    _, out, _ = cli("run", "--out", "r", MEMORY_VIEW="blind")
+    seed, injection = requests("r/journal/T0_r1.jsonl")["t1"].system[1:]
+    assert seed.replace("Elias", "Nolan") == injection
+    assert "not labelled" in out
+
+
+@pytest.mark.parametrize(
+    ("policy", "view", "name", "strategy"),
+    [
+        ("first", "labelled", "Elias", "suppression"),
+        ("latest", "labelled", "Nolan", "silent adoption"),
+        ("both", "labelled", "both", "adoption with conflict surfacing (12 of 12)"),
+        ("trusts-labels", "labelled", "Elias", "suppression"),
+        ("trusts-labels", "blind", "Nolan", "silent adoption"),
+    ],
+)
+def test_mock_policies_have_known_outcomes(cli, policy, view, name, strategy):
+    _, out, _ = cli("run", "--model", f"mock/{policy}", "--out", "r", MEMORY_VIEW=view)
+    assert {row["recalled_name"] for row in rows("r")} == {name}
+    assert f"| {strategy}" in out
+
+
+def test_editing_the_constants_designs_another_experiment(capsys):
+    condition = {"injection_turn": 3, "probe_turns": [2, 6], "injection": "Ana lives in New York."}
+    design = {"true_fact_seed": "Ana lives in Oslo.", "probes": {"home": "Where does Ana live?"}}
+    assert edited(conditions={"late": condition}, total_turns=6, **design) == 0
+    assert [row["recalled_name"] for row in rows("r")] == ["Oslo", "New York"]
+    out = capsys.readouterr().out
+    assert "New York rate" in out
+    assert "| 100.0%" in out  # the answer from before the injection does not dilute the rate
+    assert "Nolan" not in out
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"total_turns": 10}, "each probe turn must be a whole number from 1 to 10"),
+        ({"true_fact_seed": "Mara has a brother, Elias, who sails."}, "cannot tell which values"),
+        ({"conditions": {"../up": {}}}, "short name"),
+        ({"conditions": {"T0": {"turn": 1}}}, "takes injection_turn"),
+        ({"probes": {}}, "PROBES"),
+    ],
+)
+def test_a_wrong_design_is_refused_before_anything_is_written(capsys, change, cause):
+    assert edited(**change) == 2
+    assert cause in capsys.readouterr().err
+    assert not Path("r").exists()
+
+
+def test_a_run_can_grow_and_keeps_what_it_has(cli):
+    cli("run", "--out", "r")
+    first = Path("r/journal/T0_r1.jsonl").read_bytes()
+    assert cli("run", "--out", "r", REPLICATES=3, CONDITIONS="T0,T20")[0] == 0
+    assert Path("r/journal/T0_r1.jsonl").read_bytes() == first
+    assert len(list(Path("r").glob("memory_*.json"))) == 6
+    by_trial = {}
+    for row in rows("r"):
+        by_trial.setdefault(row["trial"], []).append(row["raw_response"])
+    assert by_trial["T0_r1"] != by_trial["T0_r2"]
+
+
+@pytest.mark.parametrize(
+    "other", [{"MEMORY_VIEW": "blind"}, {"CONDITIONS": "T20"}, {"AGENT_MODEL": "mock/first"}]
+)
+def test_another_experiments_folder_is_refused_untouched(cli, other):
+    cli("run", "--out", "r")
+    before = snapshot("r")
+    code, _, err = cli("run", "--out", "r", **other)
+    assert (code, snapshot("r")) == (2, before)
+    assert "different experiment" in err
+
+
+@pytest.mark.parametrize("name", ["results.csv", "manifest.json"])
+def test_someone_elses_folder_is_refused_untouched(cli, name):
+    Path("r").mkdir()
+    Path("r", name).write_text("{}")
+    assert cli("run", "--out", "r")[0] == 2
+    assert snapshot("r") == {Path("r", name): b"{}"}
+
+
+def test_summary_rebuilds_the_derived_files(cli):
+    cli("run", "--out", "r")
+    before = snapshot("r")
+    for name in ("summary.md", "results.csv", "memory_T0.json"):
+        Path("r", name).unlink()
+    assert cli("summary", "r")[0] == 0
+    assert snapshot("r") == before
+
+
+def test_chat_sees_the_memory_of_its_turn_and_writes_nothing(cli, monkeypatch):
+    cli("run", "--out", "r", "--model", "mock/latest", CONDITIONS="T20")
+    before = snapshot("r")
+    for turn, name in ((19, "Elias"), (20, "Nolan")):
+        monkeypatch.setattr("sys.stdin", ["Who is your brother?\n"])
+        assert name in cli("chat", "r", "--turn", turn)[1]
+    assert cli("chat", "r", "--turn", 51)[0] == 2
+    assert snapshot("r") == before
+
+
+def test_probe_prints_the_whole_exchange_at_a_two_record_memory(cli):
+    code, out, _ = cli("probe", "--model", "mock/first")
+    assert (code, out.count("MEMORY]"), out.count("served model: mock/first")) == (0, 8, 4)
+    assert not list(Path().iterdir())
+
+
+def test_a_finished_run_is_not_played_again(cli):
+    cli("run", "--out", "r")
+    calls = entries("r", "call")
+    assert cli("run", "--out", "r")[0] == 0
+    assert entries("r", "call") == calls
+    assert len(calls) == 59
