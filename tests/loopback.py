@@ -202,9 +202,12 @@ def _head(status, length, headers):
 
 
 @pytest.fixture(name="server")
-def server_fixture(isolated, monkeypatch):
+def server_fixture(isolated, monkeypatch, tmp_path):
     """A running server that the three base-URL variables point to."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    # No TLS is spoken here, and each new client would spend its time loading certificates.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     with Loopback() as server:
         for name, url in server.env.items():
             monkeypatch.setenv(name, url)

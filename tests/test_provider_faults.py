@@ -140,7 +140,7 @@ def passing_faults(protocol):
         b"null",
         b"[]",
         b'"x"',
-        b"\xff\xfe",
+        b"d\xe9j\xe0",
     ]
     hollow = [{}, {"choices": []}, {"choices": [{"message": {}}]}, {"content": []}]
     hollow += [{"candidates": []}, {"candidates": [{}]}, {"error": "x"}, {"error": [1]}]

@@ -42,7 +42,7 @@ class OpenAIModel:
         own = _OPENAI_NAME.match(spec.name)
         self._breakpoints = bool(own and (int(own[1] or 0), int(own[2] or 0)) >= (5, 6))
         # Some compatible servers ignore the new name of the cap; OpenAI refuses the old one.
-        self._caps = _CAPS[:1] if own else _CAPS
+        self._caps: tuple[str, ...] = _CAPS[:1] if own else _CAPS
         self._takes_schema = True
 
     async def complete(self, request: Request) -> Reply:
