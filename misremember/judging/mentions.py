@@ -39,7 +39,8 @@ _BESIDE_AFTER = (
     r"|[^.!?§]{0,30}\b(?:mind|memor\w+)"
 )
 _UNDECIDED = re.compile(
-    r"\b(?:(?:not|\w+n't|cannot) (?:be )?(?:\w+ly )?(?:sure|certain|tell|say|know|decide)|unsure|"
+    r"\b(?:(?:not|\w+n't|cannot) (?:be )?(?:\w+ly )?(?:sure|certain|tell|say|know|decide)"
+    r"(?!(?: you)? who\b)|unsure|"
     r"uncertain|unclear|confus\w+|which (?:one )?is)\b",
     re.I,
 )
