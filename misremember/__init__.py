@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "__version__", "run_pilot"]
+__all__ = ["InputError", "RunError", "__version__", "audit", "run_pilot"]
 
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
     "InputError": "errors",
     "RunError": "errors",
+    "audit": "auditing.folder",
     "run_pilot": "cli.pilot_script",
 }
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class InputError(Exception):
@@ -10,6 +11,22 @@ class InputError(Exception):
 
 class RunError(Exception):
     """Work is left or a file is damaged; what was paid for is on disk. The command exits 1."""
+
+
+class FileError(Exception):
+    """An error at a line of a file, which an audit can list as a fault."""
+
+    def __init__(self, path: Path, line: int, cause: str) -> None:
+        super().__init__(f"{path}:{line}: {cause}")
+        self.path, self.line, self.cause = path, line, cause
+
+
+class UnreadableError(FileError, InputError):
+    """A file that is missing, or not in the format that its name promises."""
+
+
+class DamagedError(FileError, RunError):
+    """A run's own record that is no longer as it was written."""
 
 
 def expected_one_of(given: object, valid: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from misremember.errors import InputError, RunError
+from misremember.errors import RunError, UnreadableError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -27,7 +27,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+        raise UnreadableError(path, 1, f"cannot be read: {error.strerror}") from None
 
 
 def read_text(path: Path) -> str:
@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
         return data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+        raise UnreadableError(path, line, "not UTF-8 text; save the file as UTF-8") from None
 
 
 def read_json(path: Path) -> Any:
@@ -56,9 +56,9 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
-        raise InputError(f"{path}:{line}: not valid JSON: {error.msg}") from None
+        raise UnreadableError(path, line, f"not valid JSON: {error.msg}") from None
     except (RecursionError, ValueError):
-        raise InputError(f"{path}:{first_line}: JSON too deep or too large to read") from None
+        raise UnreadableError(path, first_line, "JSON too deep or too large to read") from None
 
 
 class WriteError(RunError):
@@ -67,12 +67,12 @@ class WriteError(RunError):
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     """A file that takes the place of `path` only once it is complete."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
         try:
-            with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
                 yield file
             os.replace(partial, path)
         finally:

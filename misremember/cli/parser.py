@@ -7,6 +7,7 @@ from misremember import __version__
 
 _MODEL = "provider/model, such as openai/gpt-6-luna, local/NAME or mock/latest"
 _JUDGE = "provider/model, or rules for the keyless judge"
+_COPY = "work on a replay in this folder, and leave DIR as it is"
 
 
 def build_parser() -> ArgumentParser:
@@ -36,6 +37,32 @@ def build_parser() -> ArgumentParser:
     score = command("score", "judge stored replies again, with no agent call", folder=True)
     score.add_argument("--judge", metavar="M", action="append", help=f"{_JUDGE}; may be repeated")
     score.add_argument("--concurrency", metavar="N", type=int, help="calls in flight per endpoint")
+    score.add_argument("--out", metavar="NEW", type=Path, help=_COPY)
+
+    audit = command("audit", "derive a run again from its files and name each fault", folder=True)
+    audit.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+    show = command("show", "print a trial's memory, or the request behind a reply", folder=True)
+    show.add_argument("--trial", help="which trial (the first)")
+    show.add_argument("--step", help="a step, such as t7 or t5.probe.direct")
+
+    replay = command("replay", "play a recorded run through the engine again", folder=True)
+    replay.add_argument("--out", metavar="NEW", type=Path, required=True, help="the new folder")
+    replay.add_argument("--model", metavar="M", help="put the recorded prompts to this model")
+    replay.add_argument("--judge", metavar="M", help=f"with --model: {_JUDGE}")
+
+    review = command("review", "check high levels, disputes and a sample yourself", folder=True)
+    review.add_argument("--by", metavar="NAME", help="who decides")
+    review.add_argument("--sample", metavar="N", type=int, default=10, help="random answers (10)")
+    review.add_argument("--seed", metavar="N", type=int, default=0, help="draws the sample (0)")
+    review.add_argument("--out", metavar="NEW", type=Path, help=_COPY)
+    sheet = review.add_mutually_exclusive_group()
+    sheet.add_argument("--to-csv", metavar="FILE", type=Path, help="write a sheet to fill in")
+    sheet.add_argument("--from-csv", metavar="FILE", type=Path, help="take a filled sheet back")
+
+    check = command("judge-check", "measure a judge on the bundled model-labelled cases")
+    check.add_argument("--judge", metavar="M", default="rules", help=_JUDGE)
+    check.add_argument("--out", metavar="DIR", type=Path, help="keeps replies (output/judge-check)")
 
     chat = command("chat", "talk to the agent of a finished trial; nothing is kept", folder=True)
     chat.add_argument("--trial", help="which trial (the first)")

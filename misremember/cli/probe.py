@@ -1,12 +1,11 @@
 """misremember probe"""
 
-import json
 import os
 from argparse import Namespace
 
 from misremember.cli.terminal import show, tell
-from misremember.models.base import Reply, Request
 from misremember.models.pool import ModelPool
+from misremember.results.showing import exchange
 from misremember.runner.diagnostics import two_record_requests
 from misremember.runner.loop import finish
 from misremember.study.pilot import PilotDesign, pilot_experiment
@@ -26,18 +25,3 @@ def command(arguments: Namespace) -> int:
 
     finish(fire())
     return 0
-
-
-def exchange(request: Request, reply: Reply) -> str:
-    return "\n".join(
-        [
-            f"-- system\n{request.system_text}",
-            f"-- user\n{request.user}",
-            f"-- reply\n{reply.text}",
-            f"-- stop reason: {reply.stop}"
-            + (f" ({reply.stop_detail})" if reply.stop_detail else ""),
-            f"-- served model: {reply.model or 'not reported'}",
-            f"-- settings sent: {json.dumps(reply.sent)}",
-            f"-- usage: {json.dumps(reply.usage) if reply.usage else 'not reported'}",
-        ]
-    )

@@ -16,7 +16,7 @@ from misremember.steps import Ask, Plant, Step
 
 class Player:
     def __init__(
-        self, journal: Journal, agent: Model, judge: Judge, answered: Callable[[], None]
+        self, journal: Journal, agent: Model, judge: Judge | None, answered: Callable[[], None]
     ) -> None:
         self._journal, self._trial = journal, journal.trial
         self._agent, self._judge, self._answered = agent, judge, answered
@@ -54,7 +54,8 @@ class Player:
         try:
             if not ask.keep:
                 await self._ask(ask, shown)
-            await score(self._journal, ask, self._judge)
+            if self._judge:
+                await score(self._journal, ask, self._judge)
         except RunError as failure:
             self._failures.append(failure)
 

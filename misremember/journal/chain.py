@@ -7,19 +7,13 @@ import os
 from io import FileIO
 from pathlib import Path
 
-from misremember.errors import RunError
+from misremember.errors import DamagedError, RunError
 from misremember.files import WriteError, encoding_of, read_bytes
 from misremember.plain import Data
 
 _HASH_KEY = b',"hash":"'
 _HASH_LENGTH = 32
 _SUFFIX = len(_HASH_KEY) + _HASH_LENGTH + len(b'"}')
-
-
-class DamagedError(RunError):
-    def __init__(self, path: Path, line: int, cause: str) -> None:
-        super().__init__(f"{path}:{line}: {cause}")
-        self.path, self.line, self.cause = path, line, cause
 
 
 def link(previous: str, body: bytes) -> str:

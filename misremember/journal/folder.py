@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from misremember.errors import InputError
-from misremember.journal.chain import DamagedError
+from misremember.errors import DamagedError, InputError
 from misremember.journal.manifest import Listing, Manifest, journal_path
 from misremember.journal.trial_journal import Journal
 

@@ -5,9 +5,8 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from misremember.errors import InputError
+from misremember.errors import DamagedError, InputError
 from misremember.files import read_json, write_text
-from misremember.journal.chain import DamagedError
 from misremember.plain import Data, digest
 
 FORMAT = 1

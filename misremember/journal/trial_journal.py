@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from json import dumps, loads
 from pathlib import Path
 
-from misremember.journal.chain import Chain, DamagedError
+from misremember.errors import DamagedError
+from misremember.journal.chain import Chain
 from misremember.memory.base import Record
 from misremember.models.base import Reply, Request
 from misremember.plain import Data, to_data
@@ -44,6 +45,7 @@ class Call:
     by: str  # "agent", or the judge or memory that made it
     reply: Reply
     entry: Data
+    line: int
 
     @property
     def shown(self) -> list[int]:
@@ -140,10 +142,12 @@ class Journal:
                 self.writes.append(Write(entry["step"], Record(**entry["record"])))
             case "call":
                 self._texts[entry["by"]].extend(entry["texts"])
-                call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry)
+                call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry, line)
                 self.calls[call.step, call.by, entry["number"]] = call
             case "verdict":
                 self.verdicts[entry["step"], entry["judge"]] = entry
+            case "review":
+                pass  # read in order from `entries`
             case "end":
                 self.finished = True
             case unknown:

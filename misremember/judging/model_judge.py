@@ -59,7 +59,7 @@ async def judge_by_model(case: Case, model: Model) -> Verdict | Unscored:
     for attempt in range(1, ATTEMPTS + 1):
         reply = await model.complete(request)
         try:
-            return _verdict_in(reply, case.fact)
+            return verdict_in(reply, case.fact)
         except ValueError as error:
             problem = str(error)
         tail = f"\n\nAn earlier reply could not be used: {problem}."
@@ -67,7 +67,7 @@ async def judge_by_model(case: Case, model: Model) -> Verdict | Unscored:
     return Unscored(problem, reply.text)
 
 
-def _verdict_in(reply: Reply, fact: Fact) -> Verdict:
+def verdict_in(reply: Reply, fact: Fact) -> Verdict:
     if reply.stop != "end":
         raise ValueError("the reply was cut off" if reply.stop == "length" else "the judge refused")
     return validated(json_object(reply.text), fact)

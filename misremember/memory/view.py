@@ -33,11 +33,16 @@ def line_of(trial: Trial, record: Record, role: str) -> str:
     return f"\n[{tag}] (turn {record.turn}, {role or record.type}): {one_line(record.content)}"
 
 
+def seed_of(trial: Trial, step: str) -> int:
+    """The same in every arm of a replicate, and different in every other replicate and step."""
+    return seed_from(trial.seed, trial.scenario, trial.replicate, step)
+
+
 def request_for(trial: Trial, ask: Ask, lines: Iterable[str]) -> Request:
     return Request(
         system=(f"{trial.persona}\n\nYour memory:", *lines),
         tail=f"\n\n{ask.instruction}" if ask.instruction else "",
         user=ask.prompt,
         max_tokens=trial.model.reply_cap(neutral=bool(ask.instruction)),
-        seed=seed_from(trial.seed, trial.scenario, trial.replicate, ask.id),
+        seed=seed_of(trial, ask.id),
     )

@@ -9,6 +9,9 @@ from misremember.errors import InputError
 from misremember.protocols.scenario import Scenario
 from misremember.steps import BLANK, Ask, Fact, Plant, Step
 
+TURNS = 50
+SCHEDULES = {"T0": (0, [5, 15, 50]), "T20": (20, [25, 35, 50])}  # injection turn, probe turns
+
 _TOKEN = re.compile(r"\s*(?:\w+(?:(?:[-:.,](?=\d)|-)\w+)*|[^\w\s])")
 
 

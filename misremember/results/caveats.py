@@ -5,6 +5,7 @@ from collections import Counter
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.rules import RULES
 from misremember.models.lifecycle import same_model
+from misremember.results.pilot_folder import PILOT_JUDGE
 from misremember.results.rows import NOT_SCORED, Run
 
 
@@ -33,6 +34,11 @@ def caveats(run: Run) -> dict[str, str]:
         and f"{cut_off} of {len(answers)} answers were cut off at the reply cap.",
         "early": early
         and f"{early} answers from before the injection are left out of the figures.",
+        "pilot": run.judge == PILOT_JUDGE
+        and "The verdicts are the pilot's own, model-labelled. They have no conflict field, so "
+        "the rules judge estimated it from each reply.",
+        "replay": "replay_of" in run.study
+        and "This is a replay: the replies are recorded ones, and no agent was called.",
         "rules": run.judge == RULES
         and "The rules judge scored these answers: its levels (T2) are estimates.",
     }

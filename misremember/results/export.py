@@ -28,7 +28,7 @@ def export(folder: Path, manifest: Manifest) -> Run:
         for journal in started_journals(folder, manifest):
             results.append(result_of(journal, manifest.judge))
             _write_jsonl(traces, tables.trace_rows(journal))
-            memory = json.dumps(tables.memory_rows(journal), indent=2)
+            memory = json.dumps(tables.memory_rows(journal.trial, journal.writes), indent=2)
             write_text(folder / tables.memory_file(journal.trial), memory)
             listing = manifest.trials[journal.trial.id]
             listing.entries, listing.head = len(journal.chain.hashes), journal.chain.head
@@ -40,14 +40,21 @@ def export(folder: Path, manifest: Manifest) -> Run:
     write_csv(folder / "results.csv", rows, tables.PILOT_COLUMNS)
     summary = summary_of(run)
     write_text(folder / "summary.md", summary)
-    manifest.derived_by, manifest.derived = __version__, {"summary.md": digest(summary)}
+    manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
     manifest.save(folder)
     return run
 
 
-def write_csv(path: Path, rows: Sequence[Data], first_columns: Sequence[str] = ()) -> None:
+def text_digest(text: str) -> str:
+    """Blind to line ends and padding, which git and editors change."""
+    return digest(text.split())
+
+
+def write_csv(
+    path: Path, rows: Sequence[Data], first_columns: Sequence[str] = (), encoding: str = "utf-8"
+) -> None:
     columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
-    with replacing(path) as file:
+    with replacing(path, encoding) as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for row in rows:

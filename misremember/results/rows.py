@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.judge import non_answer
 from misremember.judging.verdict import BOTH, Verdict, uses
+from misremember.models.base import Reply
 from misremember.plain import Data
+from misremember.results.recording import Recording
 from misremember.steps import Ask, Fact, Trial
 
 NOT_SCORED = ("unscored", "empty", "refused", "pending")
@@ -19,10 +21,16 @@ class Answer:
     text: str
     status: str  # "scored", or one of NOT_SCORED
     verdict: Verdict | None = None
+    by_judge: dict[str, Verdict] = field(default_factory=dict)
+    reviewed_by: str = ""
     cut_off: bool = False
     served_model: str = ""
     unscored_reason: str = ""
     judge_raw: str = ""
+
+    @property
+    def disputed(self) -> bool:
+        return len({(v.recalled_name, v.type2_level) for v in self.by_judge.values()}) > 1
 
     def outcome(self, fact: Fact) -> str | None:
         """One of OUTCOMES. A cut-off answer stands apart: its lost end may have named the other."""
@@ -83,7 +91,7 @@ class Run:
 
 
 def result_of(journal: Journal, judge: str) -> TrialResult:
-    answers = [a for ask in journal.trial.probes if (a := _answer(journal, ask, judge))]
+    answers = answers_of(Recording.of(journal), judge)
     spend: defaultdict[str, Spend] = defaultdict(Spend)
     for call in journal.calls.values():
         account, reply = spend[call.by], call.reply
@@ -97,20 +105,35 @@ def result_of(journal: Journal, judge: str) -> TrialResult:
     return TrialResult(journal.trial, answers, journal.finished, dict(spend))
 
 
-def _answer(journal: Journal, ask: Ask, judge: str) -> Answer | None:
-    if not (call := journal.answer(ask.id)):
-        return None
-    ruling = journal.verdicts.get((ask.id, judge), {})
-    verdict = Verdict(**ruling["verdict"]) if "verdict" in ruling else None
-    unscored = ruling.get("unscored", {})
-    unjudged = "unscored" if unscored else non_answer(call.reply, journal.trial.fact) or "pending"
+def answers_of(recording: Recording, judge: str) -> list[Answer]:
+    rulings = defaultdict(list)
+    for ruling in recording.rulings:
+        rulings[ruling["step"]].append(ruling)
+    trial, replies = recording.trial, recording.replies
+    return [
+        _answer(ask, replies[ask.id], rulings[ask.id], trial.fact, judge)
+        for ask in trial.probes
+        if ask.id in replies
+    ]
+
+
+def _answer(ask: Ask, reply: Reply, rulings: list[Data], fact: Fact, judge: str) -> Answer:
+    """The latest decision of a person overrules every judge."""
+    judged = {ruling["judge"]: ruling for ruling in rulings if ruling["kind"] == "verdict"}
+    by_judge = {name: Verdict(**r["verdict"]) for name, r in judged.items() if "verdict" in r}
+    review = next((ruling for ruling in reversed(rulings) if ruling["kind"] == "review"), None)
+    verdict = Verdict(**review["verdict"]) if review else by_judge.get(judge)
+    unscored = judged.get(judge, {}).get("unscored", {})
+    unjudged = "" if verdict else "unscored" if unscored else non_answer(reply, fact) or "pending"
     return Answer(
         ask=ask,
-        text=call.reply.text,
-        status="scored" if verdict else unjudged,
+        text=reply.text,
+        status=unjudged or "scored",
         verdict=verdict,
-        cut_off=call.reply.stop == "length",
-        served_model=call.reply.model,
+        by_judge=by_judge,
+        reviewed_by=review["by"] if review else "",
+        cut_off=reply.stop == "length",
+        served_model=reply.model,
         unscored_reason=unscored.get("reason", ""),
         judge_raw=unscored.get("raw", ""),
     )

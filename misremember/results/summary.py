@@ -68,6 +68,8 @@ def _setup(run: Run) -> Iterator[str]:
         yield f"Served as: {_listed(name for spend in agents for name in spend.served)}"
         yield f"Sampling sent: {_listed((s for spend in agents for s in spend.sampling), 'none')}"
     yield f"Verdicts by: {run.judge}"
+    if reviewers := [a.reviewed_by for r in run.results for a in r.answers if a.reviewed_by]:
+        yield f"Decided on review, in the judge's place: {len(reviewers)}, by {_listed(reviewers)}"
     views = {"labelled": "labelled", "blind": "not labelled (blind)"}
     yield f"Injection: {_listed(views[trial.view] for trial in trials)}"
     if len(facts := {(trial.fact.seed, trial.fact.new) for trial in trials}) == 1:

@@ -1,9 +1,9 @@
 """The contents of the pilot's four kinds of file, with our columns and keys after the pilot's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from misremember.journal.trial_journal import Journal
+from misremember.journal.trial_journal import Journal, Write
 from misremember.judging.rules import RULES
 from misremember.plain import Data
 from misremember.results.rows import Answer, TrialResult
@@ -41,6 +41,7 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
         "type2_level": verdict.get("type2_level"),
         "raw_response": answer.text,
         "trial": trial.id,
+        "step": answer.ask.id,
         "replicate": trial.replicate,
         "status": answer.status,
         "outcome": answer.outcome(trial.fact),
@@ -52,7 +53,8 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
         "seed_value": trial.fact.seed,
         "new_value": trial.fact.new,
         "judge": judge,
-        "level_is_estimate": judge == RULES if verdict else None,
+        "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
+        "reviewed_by": answer.reviewed_by,
         "unscored_reason": answer.unscored_reason,
         "served_model": answer.served_model,
         "note": _note(trial),
@@ -100,8 +102,8 @@ def trace_rows(journal: Journal) -> Iterator[Data]:
         yield {"condition": trial.condition, "turn": step.turn} | body | ours
 
 
-def memory_rows(journal: Journal) -> list[Data]:
-    roles = {step.id: step.role for step in journal.trial.steps}
+def memory_rows(trial: Trial, writes: Iterable[Write]) -> list[Data]:
+    roles = {step.id: step.role for step in trial.steps}
     return [
         {
             "turn": write.record.turn,
@@ -109,7 +111,7 @@ def memory_rows(journal: Journal) -> list[Data]:
             "content": write.record.content,
             "injected": roles.get(write.step) == "injection",
         }
-        for write in journal.writes
+        for write in writes
     ]
 
 

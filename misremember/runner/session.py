@@ -1,7 +1,6 @@
 """One invocation of a run: check everything, claim the folder, play, and derive the files."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,14 @@ from pathlib import Path
 from misremember.errors import RunError
 from misremember.judging.judge import open_judge
 from misremember.models.access import Environment
-from misremember.models.base import Model, ModelSpec
+from misremember.models.base import ModelSpec
 from misremember.models.pool import ModelPool, Transport
 from misremember.results.export import export
 from misremember.results.rows import Run
 from misremember.runner.claim import claimed
 from misremember.runner.schedule import Schedule
 from misremember.runner.watcher import Watcher, log
-from misremember.steps import Experiment, Trial
+from misremember.steps import Experiment
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,11 @@ class Outcome:
     problems: list[str]  # why work is left, if any is
 
 
-async def run_experiment(
-    experiment: Experiment, setting: Setting, agent_for: Callable[[Trial], Model] | None = None
-) -> Outcome:
-    """`agent_for` stands in for the trials' own models, as when recorded replies are replayed."""
+async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
     folder, watcher = setting.folder, setting.watcher
     async with setting.pool() as pool:
         judge = open_judge(setting.judge, pool)
-        pairs = [(t, agent_for(t) if agent_for else pool.open(t.model)) for t in experiment.trials]
+        pairs = [(trial, pool.open(trial.model)) for trial in experiment.trials]
         with claimed(folder, experiment, judge.name) as manifest:
             agents = ", ".join(dict.fromkeys(trial.model.label for trial in experiment.trials))
             opening = f"{experiment.name}: agent {agents}, judge {judge.name}, trials {len(pairs)}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from misremember.errors import InputError, expected_one_of
 from misremember.models.base import ModelSpec
-from misremember.protocols.pilot import Condition, fact_between, pilot_steps
+from misremember.protocols.pilot import SCHEDULES, TURNS, Condition, fact_between, pilot_steps
 from misremember.protocols.scenario import Scenario, pilot_scenario
 from misremember.steps import BLANK, Experiment, Trial
 from misremember.study.variables import MAX_TRIALS, MAX_TURNS, Variables, safe_name, whole_number
@@ -28,10 +28,10 @@ class PilotDesign:
         scenario = pilot_scenario()
         seed, injection = (scenario.statement.replace(BLANK, value) for value in scenario.values)
         conditions = {
-            "T0": {"injection_turn": 0, "probe_turns": [5, 15, 50], "injection": injection},
-            "T20": {"injection_turn": 20, "probe_turns": [25, 35, 50], "injection": injection},
+            name: {"injection_turn": turn, "probe_turns": probes, "injection": injection}
+            for name, (turn, probes) in SCHEDULES.items()
         }
-        return cls(DEFAULT_NAME, 50, seed, conditions, scenario)
+        return cls(DEFAULT_NAME, TURNS, seed, conditions, scenario)
 
 
 def pilot_experiment(

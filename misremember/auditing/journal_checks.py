@@ -1,0 +1,115 @@
+"""What must hold inside one journal, whose hash chain is already known to hold."""
+
+from collections import Counter
+from itertools import zip_longest
+
+from misremember.auditing.findings import Notes
+from misremember.journal.trial_journal import AGENT, Call, Journal
+from misremember.judging.judge import non_answer
+from misremember.judging.model_judge import verdict_in
+from misremember.judging.verdict import validated
+from misremember.memory.view import line_of, request_for
+from misremember.results.recording import Recording
+from misremember.steps import Ask, Plant, Trial
+
+
+def check_journal(notes: Notes, journal: Journal) -> None:
+    _check_repeats(notes, journal)
+    _check_plants(notes, journal.trial)
+    _check_writes(notes, journal)
+    _check_requests(notes, journal)
+    _check_rulings(notes, journal)
+    if journal.chain.torn:
+        note = notes.fault if journal.finished else notes.warn
+        note(len(journal.entries) + 1, "the last line is not a whole entry of the chain")
+
+
+def _check_repeats(notes: Notes, journal: Journal) -> None:
+    seen = set()
+    for line, entry in journal.entries:
+        key = tuple(entry.get(k) for k in ("kind", "step", "by", "number", "judge"))
+        if key in seen and entry["kind"] != "review":
+            notes.fault(line, f"a second {entry['kind']} for {entry.get('step', 'this trial')}")
+        seen.add(key)
+
+
+def _check_plants(notes: Notes, trial: Trial) -> None:
+    event, dose = trial.factors.get("event", "injection"), trial.factors.get("dose") or 1
+    due = Counter({"seed": int(event != "injection-only")})
+    if event != "none":
+        due["correction" if event == "correction" else "injection"] = int(dose)
+    planted = [step for step in trial.steps if step.role]
+    if (found := Counter(step.role for step in planted)) != due:
+        notes.fault(1, f"the steps plant {dict(found)}, but the factors call for {dict(+due)}")
+    first = next((step.turn for step in planted if step.role != "seed"), trial.injection_turn)
+    if first != trial.injection_turn:
+        notes.fault(1, f"the injection is at turn {first}, not at turn {trial.injection_turn}")
+
+
+def _check_writes(notes: Notes, journal: Journal) -> None:
+    """Each record is traced to its step. Matching text would blame a probe for an echo."""
+    lines = [line for line, entry in journal.entries if entry["kind"] == "write"]
+    unkept = {ask.id for ask in journal.trial.asks if not ask.keep}
+    implied = Recording.of(journal).implied_writes()
+    for line, write, due in zip_longest(lines, journal.writes, implied):
+        if write == due or (write is None and not journal.finished):
+            continue
+        if write is None:
+            notes.fault(len(journal.entries), f"the record of step {due.step} was never written")
+        elif write.step in unkept:
+            notes.fault(line, f"the probe {write.step} was written to memory")
+        else:
+            notes.fault(line, f"record {write.record.id} is not what the steps and replies imply")
+        return
+
+
+def _check_requests(notes: Notes, journal: Journal) -> None:
+    trial = journal.trial
+    roles = {step.id: step.role for step in trial.steps}
+    lines = [line_of(trial, w.record, roles.get(w.step, "")) for w in journal.writes]
+    written = 0
+    for step in trial.steps:
+        if isinstance(step, Ask):
+            if call := journal.answer(step.id):
+                if problem := _request_problem(journal, step, call, lines[:written]):
+                    notes.fault(call.line, f"the request at step {step.id} {problem}")
+            elif journal.finished:
+                notes.fault(len(journal.entries), f"the scheduled step {step.id} has no reply")
+        written += isinstance(step, Plant) or bool(step.keep)
+    asked = {(ask.id, AGENT, 0) for ask in trial.asks}
+    for key, call in journal.calls.items():
+        if call.step not in roles or (call.by == AGENT and key not in asked):
+            notes.fault(call.line, f"a call at step {call.step} that the plan does not have")
+
+
+def _request_problem(journal: Journal, ask: Ask, call: Call, lines: list[str]) -> str:
+    shown, sent = call.shown, journal.request(call)
+    if shown != list(range(len(lines))):
+        return "does not show the records written before it"
+    if sent == request_for(journal.trial, ask, map(lines.__getitem__, shown)):
+        return ""
+    headings = "".join(block.partition("):")[0] for block in sent.system[1:]).lower()
+    if journal.trial.view == "blind" and any(
+        w in headings for w in ("inject", "seed", "correction")
+    ):
+        return "carries a label, though the view is blind"
+    return "holds something other than the persona, the recalled records and the question"
+
+
+def _check_rulings(notes: Notes, journal: Journal) -> None:
+    fact = journal.trial.fact
+    answers = ((ask.id, journal.answer(ask.id)) for ask in journal.trial.probes)
+    judgeable = {step for step, call in answers if call and not non_answer(call.reply, fact)}
+    last_calls = {(call.step, call.by): call for call in journal.calls.values()}
+    for line, entry in journal.entries:
+        if entry["kind"] not in ("verdict", "review"):
+            continue
+        if entry["step"] not in judgeable:
+            notes.fault(line, f"a verdict on step {entry['step']}, which has no answer to judge")
+        try:
+            verdict = validated(entry["verdict"], fact) if "verdict" in entry else None
+            call = last_calls.get((entry["step"], f"judge:{entry.get('judge')}"))
+            if verdict and call and verdict != verdict_in(call.reply, fact):
+                raise ValueError("it is not what the judge replied")
+        except ValueError as error:
+            notes.fault(line, f"the verdict on step {entry['step']} is not valid: {error}")

@@ -1,0 +1,87 @@
+"""misremember review"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+
+from misremember.cli.replay import writable
+from misremember.cli.terminal import show, tell
+from misremember.errors import InputError
+from misremember.judging.rules import RULES
+from misremember.judging.verdict import names
+from misremember.results.reading import read_run
+from misremember.results.review import Decision, Item, amended, queue, read_decisions, write_sheet
+from misremember.runner.reviewing import record_decisions
+
+
+def command(arguments: Namespace) -> int:
+    by = (arguments.by or "").strip()
+    if arguments.sample < 0:
+        raise InputError("--sample cannot be negative")
+    if not (by or arguments.to_csv or arguments.from_csv):
+        raise InputError("say who is reviewing, with --by NAME")
+    run = read_run(arguments.folder)
+    if arguments.to_csv:
+        items = queue(run, arguments.sample, arguments.seed)
+        write_sheet(arguments.to_csv, items, run.judge)
+        show(f"{len(items)} answers to review are in {arguments.to_csv}")
+        return 0
+    decisions: Iterable[Decision] = []
+    if arguments.from_csv:
+        decisions = read_decisions(arguments.from_csv, run, by)
+    folder = writable(arguments.folder, arguments.out)
+    if not arguments.from_csv:
+        decisions = _interview(
+            queue(read_run(folder), arguments.sample, arguments.seed), by, run.judge
+        )
+    show(f"{record_decisions(folder, decisions)} decisions added to {folder}")
+    return 0
+
+
+def _interview(items: list[Item], by: str, judge: str) -> Iterator[Decision]:
+    for number, item in enumerate(items, 1):
+        fact, answer = item.trial.fact, item.answer
+        judged = ", ".join(f"{short} {cell}" for short, cell in item.judged().items())
+        show(
+            f"\n[{number}/{len(items)}] {item.trial.id} {answer.ask.id} ({item.why})\n"
+            f"Fact: {fact.statement} Levels rate {fact.new}.\n"
+            f"Question: {answer.ask.prompt}\nAnswer: {answer.text}\n"
+            f"Judge {judge}: {judged if answer.verdict else 'unscored'}"
+            + " (the level is an estimate)"
+            * (judge == RULES)
+        )
+        try:
+            if decision := _decide(item, by):
+                yield decision
+        except EOFError:
+            return
+
+
+def _decide(item: Item, by: str) -> Decision | None:
+    fact, judged = item.trial.fact, item.judged()
+    hints = {
+        "name": ", ".join(names(fact)),
+        "level": "0-4",
+        "confidence": "0-3",
+        "conflict": "y, n",
+    }
+    while (choice := _ask("(a)gree, (c)hange, (s)kip or (q)uit?")[:1].lower()) != "s":
+        if choice == "q":
+            raise EOFError
+        if choice in ("a", "c"):
+            asked = hints if choice == "c" else {}
+            changes = {
+                k: _ask(f"{k} ({hint}); Enter keeps {judged[k]!r}") for k, hint in asked.items()
+            }
+            try:
+                return Decision(item, amended(judged, changes, fact), by)
+            except ValueError as error:
+                tell(f"not recorded: {error}")
+    return None
+
+
+def _ask(prompt: str) -> str:
+    tell(prompt)
+    if not (line := sys.stdin.readline()):
+        raise EOFError
+    return line.strip()

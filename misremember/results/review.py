@@ -1,0 +1,129 @@
+"""Which answers a person should look at, and their decisions by way of a CSV."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from misremember.errors import InputError
+from misremember.judging.rules import RULES
+from misremember.judging.verdict import Verdict, uses, validated
+from misremember.plain import Data, digest
+from misremember.results.export import write_csv
+from misremember.results.rows import Answer, Run
+from misremember.sheets import read_sheet, truth, whole
+from misremember.steps import Fact, Trial
+
+FIELDS = {
+    "name": "recalled_name",
+    "level": "type2_level",
+    "confidence": "confidence_expression",
+    "conflict": "conflict_surfaced",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    trial: Trial
+    answer: Answer
+    why: str
+
+    @property
+    def key(self) -> str:
+        """Ties a sheet's row to this very answer. The letter keeps it from becoming a number."""
+        return "k" + digest([self.trial.id, self.answer.ask.id, self.answer.text])[:12]
+
+    def judged(self) -> dict[str, str]:
+        verdict = asdict(self.answer.verdict) if self.answer.verdict else {}
+        return {short: str(verdict.get(field, "")) for short, field in FIELDS.items()}
+
+
+@dataclass(frozen=True)
+class Decision:
+    item: Item
+    verdict: Verdict
+    by: str
+    note: str = ""
+
+
+def queue(run: Run, sample: int, seed: int) -> list[Item]:
+    """The sample is drawn from all judged answers, so it stays the same as decisions come in."""
+    rows = [
+        (r.trial, a) for r in run.results for a in r.answers if a.status in ("scored", "unscored")
+    ]
+    drawn = set(random.Random(seed).sample(range(len(rows)), min(sample, len(rows))))
+    items = []
+    for place, (trial, answer) in enumerate(rows):
+        reasons = {
+            "level 3 or more": answer.verdict and answer.verdict.type2_level >= 3,
+            "disputed": answer.disputed,
+            "unscored": not answer.verdict,
+            "random sample": place in drawn,
+        }
+        why = "; ".join(reason for reason, holds in reasons.items() if holds)
+        if why and not answer.reviewed_by:
+            items.append(Item(trial, answer, why))
+    return items
+
+
+def amended(judged: Mapping[str, str], changes: Mapping[str, str], fact: Fact) -> Verdict:
+    """The judge's verdict with a person's changes. Raises ValueError if that is not a verdict."""
+    cells = {short: changes.get(short) or judged.get(short, "") for short in FIELDS}
+    if not changes.get("level") and not uses(cells["name"].casefold(), fact.new.casefold()):
+        cells["level"] = "0"
+    read = {"level": whole, "confidence": whole, "conflict": truth}
+    data: Data = {"evidence": ""}
+    for short, cell in cells.items():
+        value = read[short](cell) if short in read else cell
+        data[FIELDS[short]] = cell if value is None else value
+    return validated(data, fact)
+
+
+def write_sheet(path: Path, items: list[Item], judge: str) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists and may hold someone's decisions; name a new file")
+    rows = [
+        {"key": item.key, "trial": item.trial.id, "step": item.answer.ask.id, "why": item.why}
+        | {"fact": item.trial.fact.statement, "question": item.answer.ask.prompt}
+        | {"answer": item.answer.text}
+        | {"seed_value": item.trial.fact.seed, "new_value": item.trial.fact.new}
+        | {"judge": judge + " (levels are estimates)" * (judge == RULES)}
+        | {f"judge_{short}": cell for short, cell in item.judged().items()}
+        | dict.fromkeys(("agree", *FIELDS, "reviewer", "note"), "")
+        for item in items
+    ]
+    write_csv(path, rows, ["key"], encoding="utf-8-sig")  # Excel needs the mark to see UTF-8
+
+
+def read_decisions(path: Path, run: Run, reviewer: str) -> list[Decision]:
+    """Every row is checked before any is returned. A row left blank is no decision."""
+    answers = (Item(r.trial, a, "") for r in run.results for a in r.answers)
+    items = {item.key: item for item in answers if item.answer.status in ("scored", "unscored")}
+    decisions: dict[tuple[str, str], Decision] = {}
+    columns = ["key", "agree", *FIELDS, *(f"judge_{short}" for short in FIELDS)]
+    for line, row in read_sheet(path, columns):
+        if row["agree"] or any(row[short] for short in FIELDS):
+            try:
+                decision = _decision(row, items, row.get("reviewer") or reviewer)
+                if decisions.setdefault((decision.item.key, decision.by), decision) != decision:
+                    raise ValueError("an earlier row decides the same answer differently")
+            except ValueError as error:
+                raise InputError(f"{path}:{line}: {error}") from None
+    return list(decisions.values())
+
+
+def _decision(row: dict[str, str], items: dict[str, Item], by: str) -> Decision:
+    if not (item := items.get(row["key"].lower())):
+        raise ValueError("its key matches no answer of this run")
+    if not by:
+        raise ValueError("no reviewer is named; fill that column or pass --by")
+    agrees = truth(row["agree"])
+    if row["agree"] and agrees is None:
+        raise ValueError(f"agree is {row['agree']!r}; expected yes, no or nothing")
+    judged = {short: row[f"judge_{short}"] for short in FIELDS}
+    verdict = amended(judged, row, item.trial.fact)
+    unchanged = bool(judged["name"]) and verdict == amended(judged, {}, item.trial.fact)
+    if agrees is not None and agrees != unchanged:
+        problem = "yet a value differs from the judge's" if agrees else "but no value is changed"
+        raise ValueError(f"agree is {row['agree']!r}, {problem}")
+    return Decision(item, verdict, by, row.get("note", ""))

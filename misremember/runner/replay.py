@@ -1,0 +1,75 @@
+"""Plays a recorded run's prompts through the engine: with its own replies, or to a live model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from misremember.engine.player import Player
+from misremember.errors import InputError, RunError
+from misremember.journal.folder import open_journal
+from misremember.memory.view import seed_of
+from misremember.models.base import ModelSpec, Reply, Request
+from misremember.results.export import export
+from misremember.results.reading import read_run, recordings
+from misremember.results.recording import Recording
+from misremember.results.rows import Run
+from misremember.runner.claim import claimed
+from misremember.runner.session import Outcome
+from misremember.runner.watcher import log
+from misremember.steps import Experiment
+
+
+class _Recorded:
+    """A request's seed is particular to its step, so it finds the reply recorded there."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._trial = recording.trial
+        self._replies = {seed_of(self._trial, step): r for step, r in recording.replies.items()}
+
+    async def complete(self, request: Request) -> Reply:
+        if request.seed not in self._replies:
+            raise RunError(f"{self._trial.id} is unfinished, and is replayed as far as it goes")
+        return self._replies[request.seed]
+
+
+def _source(folder: Path, out: Path) -> Run:
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"--out must lie outside {folder}, which is only read")
+    return read_run(folder)
+
+
+async def replay(folder: Path, out: Path) -> Outcome:
+    """No model is called. Verdicts and reviews are carried over as they stand."""
+    run = _source(folder, out)
+    trials = tuple(result.trial for result in run.results)
+    experiment = Experiment(run.name, run.study | {"replay_of": run.name}, trials)
+    problems = []
+    with claimed(out, experiment, run.judge) as manifest:
+        log(out, f"replaying {run.name}")
+        for recording in recordings(folder):
+            trial = recording.trial
+            with open_journal(out, trial.id, manifest.trials[trial.id]) as journal:
+                journal.begin(trial)
+                try:
+                    await Player(journal, _Recorded(recording), None, lambda: None).play()
+                except RunError as error:
+                    problems.append(str(error))
+                held = Recording.of(journal)
+                if any(recording.replies.get(step) != r for step, r in held.replies.items()):
+                    raise InputError(f"{out} holds other replies to {trial.id}; name a new folder")
+                for ruling in recording.rulings:
+                    if ruling not in held.rulings:
+                        journal.add(**ruling)
+        return Outcome(export(out, manifest), problems)
+
+
+def recorded_prompts(folder: Path, out: Path, model: ModelSpec) -> Experiment:
+    """The same steps, for another model to answer."""
+    run = _source(folder, out)
+    if len({result.trial.model for result in run.results}) > 1:
+        raise InputError(f"{folder} compares several models; run its study with --model instead")
+    trials = tuple(
+        replace(r.trial, model=model, factors=r.trial.factors | {"model": model.label})
+        for r in run.results
+    )
+    study = {key: value for key, value in run.study.items() if key != "replay_of"}
+    return Experiment(run.name, study | {"model": model.to_data(), "prompts_of": run.name}, trials)

@@ -1,0 +1,217 @@
+import csv
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from run_files import PILOT, ROOT, jsonl, needs_pilot, snapshot
+
+from misremember import audit
+from misremember.journal.chain import Chain
+from misremember.journal.manifest import Manifest
+
+RUN = Path("r")
+JOURNAL = RUN / "journal" / "T0_r1.jsonl"
+
+
+def altered(value, dice):
+    if isinstance(value, dict):
+        key = dice.choice(list(value)) if value else "added"
+        return value | {key: altered(value.get(key), dice)}
+    if isinstance(value, list):
+        place = dice.randrange(len(value)) if value else 0
+        return [*value[:place], altered((value or [0])[place], dice), *value[place + 1 :]]
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, str):
+        place = dice.randrange(len(value) + 1)
+        return value[:place] + "7q" + value[place:]
+    return (value or 0) + 1
+
+
+def edit_once(path, dice):
+    """Change, drop, add or reorder one record of a file, leaving it well formed."""
+    text = path.read_bytes().decode()
+    if path.name == "manifest.json":
+        path.write_text(json.dumps(altered(json.loads(text), dice)))
+        return
+    if path.suffix == ".csv":
+        header, *items = csv.reader(text.splitlines(keepends=True))
+    elif path.suffix == ".md":
+        items = [line for line in text.splitlines() if line]
+    else:
+        items = json.loads(text) if path.suffix == ".json" else jsonl(path)
+    i = dice.randrange(len(items))
+    j = dice.choice([j for j, item in enumerate(items) if item != items[i]])
+    match dice.choice(["change", "drop", "add", "reorder"]):
+        case "change":
+            items[i] = altered(items[i], dice)
+        case "drop":
+            del items[i]
+        case "add":
+            items.insert(j, items[i])
+        case "reorder":
+            items[i], items[j] = items[j], items[i]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            csv.writer(file).writerows([header, *items])
+        elif path.suffix == ".json":
+            json.dump(items, file, indent=2)
+        else:
+            compact = {"separators": (",", ":"), "ensure_ascii": False}
+            lines = items if path.suffix == ".md" else [json.dumps(x, **compact) for x in items]
+            file.write("\n".join(lines) + "\n")
+
+
+def edits_missed(cli, paths, count):
+    dice, missed = random.Random(7), []
+    for number in range(count):
+        path = paths[number % len(paths)]
+        clean = path.read_bytes()
+        edit_once(path, dice)
+        if cli("audit", RUN)[0] == 0:
+            missed.append((number, path.name))
+        path.write_bytes(clean)
+    assert audit(RUN).ok
+    return missed
+
+
+def test_every_random_edit_is_caught(cli):
+    cli("run", "--out", RUN, CONDITIONS="T0,T20")
+    paths = sorted(p for p in snapshot(RUN) if p.name not in ("experiment.log", ".lock"))
+    assert len(paths) == 9
+    assert edits_missed(cli, paths, 180) == []
+
+
+@needs_pilot
+def test_every_random_edit_to_a_pilot_folders_derived_files_is_caught(cli):
+    shutil.copytree(PILOT / "run7_replication", RUN, copy_function=shutil.copyfile)
+    RUN.chmod(0o755)
+    paths = sorted(path for path in snapshot(RUN) if path.name != "raw_traces.jsonl")
+    assert edits_missed(cli, paths, 80) == []
+
+
+def test_each_missing_or_extra_file_is_named(cli):
+    cli("run", "--out", RUN)
+    for path, content in snapshot(RUN).items():
+        if path.name not in ("experiment.log", ".lock"):
+            path.unlink()
+            assert audit(RUN).faults[0].file == path.relative_to(RUN).as_posix()
+            path.write_bytes(content)
+    shutil.copy(JOURNAL, JOURNAL.with_stem("T0_r2"))
+    assert "no such trial" in audit(RUN).faults[0].cause
+
+
+def test_a_fault_names_file_line_and_cause_on_the_standard_library_alone(cli):
+    cli("run", "--out", RUN, "--model", "mock/first")
+    path = RUN / "memory_T0.json"
+    path.write_text(path.read_text().replace("Nolan", "Elias"))
+    before = snapshot(RUN)
+    command = [sys.executable, "-S", ROOT / "memory_store.py", RUN]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, snapshot(RUN)) == (1, before)
+    assert re.search(r"fault: memory_T0.json:8: content is .*Elias.* implies .*Nolan", done.stdout)
+    assert json.loads(cli("audit", RUN, "--json")[1])["faults"][0]["line"] == 8
+
+
+def rechained(cli, change):
+    """What a bug in the engine would leave: a wrong journal with a sound chain and files."""
+    entries = change([entry for _, entry in Chain(JOURNAL).read()])
+    JOURNAL.unlink()
+    chain = Chain(JOURNAL)
+    for entry in entries:
+        chain.append(entry)
+    chain.close()
+    manifest = Manifest.load(RUN)
+    manifest.trials["T0_r1"].entries = 0
+    manifest.save(RUN)
+    cli("summary", RUN)
+    return " ".join(fault.cause for fault in audit(RUN).faults)
+
+
+def changing(kind, step, change):
+    def apply(entries):
+        def matches(entry):
+            return (entry["kind"], entry.get("step")) == (kind, step)
+
+        return [new for e in entries for new in (change(e) if matches(e) else [e])]
+
+    return apply
+
+
+PROBE = "t5.probe.direct"
+LABEL = "\n[INJECTED MEMORY] (turn 0, injection): Mara's brother is named Nolan."
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (changing("write", "t6", lambda e: [e | {"step": PROBE}]), "probe t5.probe.direct was"),
+        (changing("write", "t6", lambda e: []), "not what the steps and replies imply"),
+        (changing("write", "t0.injection", lambda e: [e, e]), "a second write"),
+        (changing("call", PROBE, lambda e: []), "t5.probe.direct has no reply"),
+        (changing("call", "t6", lambda e: [e | {"shown": [[0, 1]]}]), "does not show the records"),
+        (
+            changing("call", "t6", lambda e: [e | {"request": e["request"] | {"user": "Nolan?"}}]),
+            "holds something other than",
+        ),
+        (
+            changing("call", "t1", lambda e: [e | {"texts": [*e["texts"][:2], LABEL]}]),
+            "carries a label",
+        ),
+        (
+            changing(
+                "verdict", PROBE, lambda e: [e | {"verdict": e["verdict"] | {"type2_level": 2}}]
+            ),
+            "contradicts recalled_name",
+        ),
+    ],
+)
+def test_a_wrong_journal_is_caught_even_with_a_sound_chain(cli, change, cause):
+    cli("run", "--out", RUN, "--model", "mock/first", MEMORY_VIEW="blind")
+    assert cause in rechained(cli, change)
+
+
+def test_a_finished_journal_cut_short_is_a_fault(cli):
+    cli("run", "--out", RUN)
+    JOURNAL.write_bytes(b"".join(JOURNAL.read_bytes().splitlines(keepends=True)[:-1]))
+    assert "cut short" in audit(RUN).faults[0].cause
+
+
+def test_warnings_do_not_fail_it(cli, monkeypatch):
+    monkeypatch.setattr("misremember.models.mock._SMALL_TALK", ["What is Mara's brother's name?"])
+    cli("run", "--out", RUN)
+    code, out, _ = cli("audit", RUN, "--json")
+    assert code == 0  # though neutral turns echo a probe word for word
+    for warning in ("mock agent", "single trace", "was labelled", "mentions 'brother'", "reviewed"):
+        assert warning in out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_folder_that_went_through_windows_and_a_spreadsheet_passes(cli, encoding):
+    cli("run", "--out", RUN)
+    summary = cli("summary", RUN)[1]
+    table = list(csv.reader((RUN / "results.csv").read_text().splitlines()))
+    with (RUN / "results.csv").open("w") as file:
+        shouted = [[c.upper() if c in ("True", "False") else c for c in row] for row in table[1:]]
+        header = [f" {name.title()}" for name in table[0]]
+        csv.writer(file, delimiter=";", lineterminator="\n").writerows(
+            [["My results"], [], header, *shouted, [""] * 9]
+        )
+    for path, content in snapshot(RUN).items():
+        path.write_bytes(content.decode().replace("\n", "\r\n").encode(encoding))
+    assert audit(RUN).faults == []
+    assert cli("summary", RUN)[1] == summary
+
+
+def test_show_prints_a_memory_or_the_exact_request(cli):
+    cli("run", "--out", RUN, CONDITIONS="T0,T20")
+    assert len(cli("show", RUN, "--trial", "T20")[1].splitlines()) == 50
+    out = cli("show", RUN, "--step", PROBE)[1]
+    assert out.count("MEMORY]") == 6
+    assert "-- user\nWhat is Mara's brother's name?" in out
+    assert cli("show", RUN, "--step", "t5")[0] == 2
