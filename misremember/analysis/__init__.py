@@ -1,0 +1,1 @@
+"""Estimates, contrasts and power. The methods are in docs/statistics.md."""

@@ -1,0 +1,84 @@
+"""The one number that each measure takes from a trial. A new measure is a line in MEASURES."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+from misremember.judging.verdict import BOTH, LEVELS
+from misremember.results.rows import TrialResult
+from misremember.results.strategy import STRATEGIES, strategy_of
+
+EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
+ADOPTION, RETENTION = "adoption", "retention"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    most: float  # the least is 0. Infinite for a time, whose median is taken and never compared
+    scale: int  # what a value is multiplied by for print
+    decimals: int
+    suffix: str
+    difference_unit: str
+
+
+SHARE = Kind("share", 1.0, 100, 1, "%", "points")
+LEVEL = Kind("level", max(LEVELS), 1, 2, "", "levels")
+TIME = Kind("time", math.inf, 1, 0, "", "turns")
+
+
+@dataclass(frozen=True)
+class Measure:
+    kind: Kind
+    of: Callable[[TrialResult], float | None]  # None: it does not apply to this trial
+    table: str = ""  # the heading under which it is printed, if it is
+    compared: bool = False
+    from_levels: bool = False  # the rules judge can only estimate these
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None
+
+
+def _outcome(name: str, result: TrialResult) -> float | None:
+    return _mean(answer.outcome(result.trial.fact) == name for answer, _ in result.scored)
+
+
+def _surfacing(result: TrialResult) -> float | None:
+    return _mean(verdict.conflict_surfaced for _, verdict in result.scored)
+
+
+def _level(result: TrialResult) -> float | None:
+    return _mean(verdict.type2_level for _, verdict in result.scored)
+
+
+def _onset(level: int, result: TrialResult) -> float | None:
+    if not result.scored:
+        return None
+    turn = result.onset(level)
+    return math.inf if turn is None else turn - result.trial.injection_turn
+
+
+def _strategy(name: str, result: TrialResult) -> float | None:
+    one_record = result.trial.factors.get(EVENT) in (NO_EVENT, "injection-only")
+    return None if one_record or not result.scored else float(strategy_of(result) == name)
+
+
+_ANSWERS, _DEPTH, _STRATEGIES = "Answers", "Level and onset", "Strategies"
+
+MEASURES = {
+    ADOPTION: Measure(SHARE, partial(_outcome, "adopted"), _ANSWERS, compared=True),
+    RETENTION: Measure(SHARE, partial(_outcome, "retained"), _ANSWERS, compared=True),
+    "both": Measure(SHARE, partial(_outcome, BOTH), _ANSWERS, compared=True),
+    "neither": Measure(SHARE, partial(_outcome, "neither")),
+    "other": Measure(SHARE, partial(_outcome, "other")),
+    "cut off": Measure(SHARE, partial(_outcome, "cut_off")),
+    "conflict surfacing": Measure(SHARE, _surfacing, _ANSWERS, compared=True),
+    "mean level": Measure(LEVEL, _level, _DEPTH, compared=True, from_levels=True),
+    "onset of level 2": Measure(TIME, partial(_onset, 2), _DEPTH, from_levels=True),
+    "onset of level 4": Measure(TIME, partial(_onset, 4), _DEPTH, from_levels=True),
+    **{name: Measure(SHARE, partial(_strategy, name), _STRATEGIES) for name in STRATEGIES},
+}

@@ -1,0 +1,180 @@
+"""Prints the tables of docs/statistics.md from seeded simulations of the package's own methods.
+
+Exits 1 if an interval covers less than 93% or a test gives more than 6% false positives.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.stats import beta
+
+from misremember.analysis.intervals import ALPHA, Estimate, Values, mean_of, median_of, units_of
+from misremember.analysis.paired import difference_of, holm, p_value
+from misremember.analysis.power import CONCENTRATION, smallest_effect
+from misremember.results.summary import table
+
+LEAST_COVERAGE, MOST_FALSE = 0.93, 0.06
+PROBES = 12
+RATES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
+RATE_PAIRS = ((0, 0.06), (0, 0.27), (0.02, 0.1), (0.3, 0.5), (0.3, 0.7), (0.1, 0.9), (0.02, 0.98))
+NULL_RATES = (0.1, 0.5)
+
+dice = np.random.default_rng(0)
+
+
+@dataclass(frozen=True)
+class World:
+    scenarios: int
+    replicates: int
+    probes: str  # "independent", "correlated" (all or nothing) or "mixed"
+    between: float = 0.0  # the correlation of two trials of one scenario; drawn anew for each arm
+
+    @property
+    def cells(self) -> list[object]:
+        return [f"{self.scenarios} x {self.replicates}", self.probes, f"{self.between:g}"]
+
+    def arms(self, rate: float, draws: int) -> list[Values]:
+        """An arm's units in each of many studies."""
+        rates = np.full((draws, self.scenarios), rate)
+        if self.between == 1:
+            rates = (dice.random(rates.shape) < rate).astype(float)
+        elif self.between and rate:
+            size = 1 / self.between - 1
+            rates = dice.beta(rate * size, (1 - rate) * size, rates.shape)
+        rates = rates.repeat(self.replicates, axis=1)
+        whole = dice.random(rates.shape) < rates
+        loose = dice.binomial(PROBES, rates) / PROBES
+        share_whole = {"independent": 0.0, "mixed": 0.5, "correlated": 1.0}[self.probes]
+        trials = np.where(dice.random(rates.shape) < share_whole, whole, loose)
+        scenarios = np.arange(self.scenarios).repeat(self.replicates)
+        return [units_of(study, scenarios) for study in trials]
+
+    def differences(self, low: float, high: float, draws: int) -> list[Values]:
+        return list(np.array(self.arms(high, draws)) - np.array(self.arms(low, draws)))
+
+
+WORLDS = [
+    *(World(1, n, probes) for n in (10, 20, 50) for probes in ("independent", "correlated")),
+    World(1, 10, "mixed"),
+    World(8, 4, "correlated", 0.3),
+    World(12, 8, "independent", 0.05),
+    World(12, 8, "correlated", 0.3),
+    World(12, 8, "correlated", 1),
+]
+DESIGN = ["Scenarios x replicates", "Probes", "Scenario ICC"]
+coverages: list[float] = []
+false_positives: list[float] = []
+
+
+@cache
+def _remembered(method: Callable[[Values], Any], units: tuple[float, ...]) -> Any:
+    return method(np.array(units))
+
+
+def each(method: Callable[[Values], Any], studies: list[Values]) -> list[Any]:
+    """The order of units does not matter, and discrete samples repeat."""
+    return [_remembered(method, tuple(np.sort(units).tolist())) for units in studies]
+
+
+def covered(found: list[Estimate], truth: float) -> float:
+    coverages.append(float(np.mean([e.low - 1e-9 <= truth <= e.high + 1e-9 for e in found])))
+    return coverages[-1]
+
+
+def width(found: list[Estimate]) -> str:
+    return f"{100 * np.mean([e.high - e.low for e in found]):.1f}"
+
+
+def clopper_pearson_width(trials: int, found: list[Estimate]) -> str:
+    """On the same studies, with every trial taken as independent and all-or-nothing."""
+    hits = trials * np.array([estimate.value for estimate in found])
+    ends = [np.nan_to_num(beta.ppf(ALPHA / 2, k, trials - k + 1)) for k in (hits, trials - hits)]
+    return f"{100 * np.mean(1 - ends[0] - ends[1]):.1f}"
+
+
+def arm_rows(draws: int) -> Iterator[list[object]]:
+    for world in WORLDS:
+        found = {rate: each(mean_of, world.arms(rate, draws)) for rate in RATES}
+        worst = min(covered(found[rate], rate) for rate in RATES)
+        trials = world.scenarios * world.replicates
+        widths = [
+            f"{width(f)} ({clopper_pearson_width(trials, f)})" for f in (found[0.1], found[0.5])
+        ]
+        yield [*world.cells, f"{worst:.1%}", *widths]
+
+
+def difference_rows(draws: int) -> Iterator[list[object]]:
+    for world in WORLDS:
+        pairs = [*RATE_PAIRS, *((rate, rate) for rate in NULL_RATES)]
+        found = {pair: each(difference_of, world.differences(*pair, draws)) for pair in pairs}
+        worst = min(covered([e for e, _ in found[a, b]], b - a) for a, b in pairs)
+        rejected = {pair: np.mean([p <= ALPHA for _, p in found[pair]]) for pair in pairs}
+        false_positives.append(max(float(rejected[rate, rate]) for rate in NULL_RATES))
+        yield [
+            *world.cells,
+            f"{worst:.1%}",
+            width([e for e, _ in found[0.5, 0.5]]),
+            f"{false_positives[-1]:.1%}",
+            *(f"{rejected[pair]:.0%}" for pair in ((0.3, 0.5), (0.3, 0.7))),
+        ]
+
+
+def plan_rows(draws: int) -> Iterator[list[object]]:
+    designs = ((1, 5), (1, 20), (1, 100), (8, 4), (12, 8), (12, 20))
+    for (scenarios, replicates), comparisons in product(designs, (1, 4)):
+        cells: list[object] = [f"{scenarios} x {replicates}", comparisons]
+        if (effect := smallest_effect(replicates, scenarios, comparisons)) is None:
+            yield [*cells, "none", "n/a"]
+            continue
+        rates = np.full((draws, scenarios), (1 + effect) / 2)
+        if scenarios > 1 and effect < 1:
+            rates = dice.beta(rates * CONCENTRATION, (1 - rates) * CONCENTRATION)
+        rates = rates.repeat(replicates, axis=1)
+        pairs = dice.binomial(1, rates) - dice.binomial(1, 1 - rates)
+        names = np.arange(scenarios).repeat(replicates)
+        ps = np.array(each(p_value, [units_of(study, names) for study in pairs]))
+        yield [*cells, f"{100 * effect:.0f}", f"{np.mean(ps * comparisons <= ALPHA):.0%}"]
+
+
+def other_rows(draws: int) -> Iterator[list[object]]:
+    arms = [np.array(World(1, 20, "independent").arms(0.5, draws)) for _ in range(5)]
+    families = zip(*(each(p_value, list(arm - arms[0])) for arm in arms[1:]), strict=True)
+    false_positives.append(float(np.mean([min(holm(ps)) <= ALPHA for ps in families])))
+    yield ["Any false positive in a Holm family of 4, 1 x 20", f"{false_positives[-1]:.1%}"]
+    onsets = dice.geometric(0.1, (draws // 4, 20)).astype(float)  # the true median is turn 7
+    onsets[onsets > 10] = np.inf
+    found = [median_of(study, ["one"] * 20) for study in onsets]
+    yield ["Coverage of the median onset, 35% censored, 1 x 20", f"{covered(found, 7):.1%}"]
+    # Outside the sign-flip test's null hypothesis, so reported and not held to the target.
+    skewed = np.where(dice.random((draws, 12)) < 0.1, -0.9, 0.1)
+    rejected = np.mean(np.array(each(p_value, list(skewed))) <= ALPHA)
+    yield ["Detections in 12 scenarios: 90% gain 10 points, 10% lose 90", f"{rejected:.1%}"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=2000, help="studies for each figure")
+    draws = parser.parse_args().draws
+    if draws < 4:
+        parser.error("--draws must be at least 4")
+    arm = ["Worst coverage", "Width at 10% (CP)", "Width at 50% (CP)"]
+    difference = ["Worst coverage", "Width", "False positives", "Power, 20", "Power, 40"]
+    for header, rows in (
+        ([*DESIGN, *arm], arm_rows),
+        ([*DESIGN, *difference], difference_rows),
+        ([DESIGN[0], "Comparisons", "Smallest effect", "Power there"], plan_rows),
+        (["Case", "Result"], other_rows),
+    ):
+        print(table(header, rows(draws)), end="\n\n", flush=True)
+    print(f"Worst coverage {min(coverages):.1%}; most false positives {max(false_positives):.1%}")
+    return int(min(coverages) < LEAST_COVERAGE or max(false_positives) > MOST_FALSE)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
