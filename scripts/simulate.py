@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
-from scipy.stats import beta
+from scipy.stats import beta, multinomial
 
 from misremember.analysis.intervals import ALPHA, Estimate, Values, mean_of, median_of, units_of
 from misremember.analysis.paired import difference_of, holm, p_value
@@ -142,7 +142,23 @@ def plan_rows(draws: int) -> Iterator[list[object]]:
         yield [*cells, f"{100 * effect:.0f}", f"{np.mean(ps * comparisons <= ALPHA):.0%}"]
 
 
+def exact_coverage(pairs: int) -> float:
+    """Of a difference: the worst over a grid of rates, summed over every all-or-nothing outcome."""
+    counts = [(a, b, pairs - a - b) for a in range(pairs + 1) for b in range(pairs + 1 - a)]
+    found = [difference_of(np.repeat([1.0, -1.0, 0.0], count))[0] for count in counts]
+    low, high = np.array([(e.low, e.high) for e in found]).T
+    worst = 1.0
+    for a, b in combinations_with_replacement(np.arange(1, 50) / 50, 2):
+        up, down = b * (1 - a), a * (1 - b)
+        chances = multinomial.pmf(np.array(counts), pairs, [up, down, 1 - up - down])
+        worst = min(worst, float(np.sum(chances * ((low <= b - a) & (b - a <= high)))))
+    coverages.append(worst)
+    return worst
+
+
 def other_rows(draws: int) -> Iterator[list[object]]:
+    worst = min(map(exact_coverage, (*range(10, 21), 30, 50)))
+    yield ["Worst exact coverage of a difference, 10 to 50 pairs", f"{worst:.1%}"]
     arms = [np.array(World(1, 20, "independent").arms(0.5, draws)) for _ in range(5)]
     families = zip(*(each(p_value, list(arm - arms[0])) for arm in arms[1:]), strict=True)
     false_positives.append(float(np.mean([min(holm(ps)) <= ALPHA for ps in families])))

@@ -66,7 +66,10 @@ def difference_of(differences: Values, span: float = 1.0) -> tuple[Estimate, flo
     # The direction is settled, so the unseen unit on the near side is a tie, not a reversal.
     sizes = np.abs(differences) / span
     margin = float(stdtrit(len(sizes) - 1, 1 - ALPHA / 2)) * _standard_error(differences)
-    near = min(abs(mean) - margin, abs(mean) * lower_bound(sizes) / float(sizes.mean()))
+    like_these = (ALPHA / 2) ** (1 / len(sizes))  # the least share of units that resemble the seen
+    near = min(
+        (abs(mean) - margin) * like_these, abs(mean) * lower_bound(sizes) / float(sizes.mean())
+    )
     return Estimate(mean, *((near, wide.high) if mean > 0 else (wide.low, -near))), p
 
 
