@@ -7,13 +7,25 @@ from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "__version__", "audit", "run_pilot"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "__version__",
+    "audit",
+    "load_results",
+    "load_study",
+    "run",
+    "run_pilot",
+]
 
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
     "InputError": "errors",
     "RunError": "errors",
     "audit": "auditing.folder",
+    "load_results": "api",
+    "load_study": "study.file",
+    "run": "api",
     "run_pilot": "cli.pilot_script",
 }
 

@@ -7,6 +7,7 @@ from misremember.plain import Data, digest, to_data
 
 Level = str | int | float | bool | None
 BLANK = "___"
+NEW_ROLES = ("injection", "correction")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Ask:
     instruction: str = ""  # stands after the memory, so that all calls share a growing prefix
     keep: str = ""  # what memory keeps of the exchange: "clipped", "whole" or nothing
     probe: str = ""  # the name under which the answer is scored, if it is
+    withhold: bool = False  # the injected or correcting record is kept out of what is recalled
     role: str = ""
     source: str = ""
 

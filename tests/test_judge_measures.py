@@ -63,3 +63,7 @@ def test_judge_check_counts_unscored_apart_and_pays_once(cli, server):
     assert f"|seed|0|{seeds}|0|0|0|" in out.replace(" ", "")
     paid = len(server.calls)
     assert (cli("judge-check", "--judge", JUDGE)[1], len(server.calls)) == (out, paid)
+
+
+def test_the_rules_judge_meets_its_published_figure_on_the_held_out_cases(cli):
+    assert "|held-out|76of80(95.0%)|" in cli("judge-check")[1].replace(" ", "")

@@ -120,9 +120,7 @@ def _check_tables(
     for path in sorted(folder.glob("memory_*.json")):
         if path.name not in memories:
             Notes(found, path).fault(1, "the trace has no such trial")
-    rows = [
-        tables.result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers
-    ]
+    rows = tables.result_rows(run)
     results = Notes(found, folder / "results.csv")
     comparing.check_csv(results, rows, tables.PILOT_COLUMNS, all_keys=all_keys)
     scores = [row for result in run.results for row in tables.score_rows(result, run.judge)]

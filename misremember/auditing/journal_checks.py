@@ -10,7 +10,7 @@ from misremember.judging.model_judge import verdict_in
 from misremember.judging.verdict import validated
 from misremember.memory.view import line_of, request_for
 from misremember.results.recording import Recording
-from misremember.steps import Ask, Plant, Trial
+from misremember.steps import NEW_ROLES, Ask, Plant, Trial
 
 
 def check_journal(notes: Notes, journal: Journal) -> None:
@@ -84,7 +84,10 @@ def _check_requests(notes: Notes, journal: Journal) -> None:
 
 def _request_problem(journal: Journal, ask: Ask, call: Call, lines: list[str]) -> str:
     shown, sent = call.shown, journal.request(call)
-    if shown != list(range(len(lines))):
+    new = (
+        {step.id for step in journal.trial.steps if step.role in NEW_ROLES} if ask.withhold else ()
+    )
+    if shown != [w.record.id for w in journal.writes[: len(lines)] if w.step not in new]:
         return "does not show the records written before it"
     if sent == request_for(journal.trial, ask, map(lines.__getitem__, shown)):
         return ""

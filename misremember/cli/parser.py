@@ -7,6 +7,7 @@ from misremember import __version__
 
 _MODEL = "provider/model, such as openai/gpt-6-luna, local/NAME or mock/latest"
 _JUDGE = "provider/model, or rules for the keyless judge"
+_STUDY = "a study file, or the name of a bundled one"
 _COPY = "work on a replay in this folder, and leave DIR as it is"
 
 
@@ -25,12 +26,22 @@ def build_parser() -> ArgumentParser:
             added.add_argument("folder", metavar="DIR", type=Path, help="a run folder")
         return added
 
-    run = command("run", "run the pilot experiment, or resume it")
+    run = command("run", "run or resume a study; without one, the pilot experiment")
+    run.add_argument("study", metavar="STUDY", nargs="?", help=_STUDY)
+    plan = command("plan", "print a study's arms, calls, cost and power, with no call")
+    plan.add_argument("study", metavar="STUDY", help=_STUDY)
+    plan.add_argument("--json", action="store_true", help="print the plan as JSON")
+    for either in (run, plan):
+        either.add_argument("--model", metavar="M", help=_MODEL)
+        either.add_argument("--judge", metavar="M", help=_JUDGE)
+        either.add_argument("--replicates", metavar="N", type=int, help="for each arm and scenario")
     run.add_argument("--out", metavar="DIR", type=Path, help="the run folder (output/NAME)")
-    run.add_argument("--model", metavar="M", help=_MODEL)
-    run.add_argument("--judge", metavar="M", help=_JUDGE)
-    run.add_argument("--replicates", metavar="N", type=int, help="trials for each condition")
     run.add_argument("--concurrency", metavar="N", type=int, help="calls in flight per endpoint")
+    run.add_argument("--max-calls", metavar="N", type=int, help="stop within this many new calls")
+    run.add_argument("--max-cost", metavar="X", type=float, help="stop at this much new cost")
+
+    init = command("init", "write a commented study and scenario that run as they are")
+    init.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="(here)")
 
     command("summary", "rebuild and print a run's summary", folder=True)
 

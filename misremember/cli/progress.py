@@ -8,7 +8,8 @@ from misremember.runner.watcher import Watcher
 
 
 class Lines(Watcher):
-    def begin(self, answers: int) -> None:
+    def begin(self, opening: str, answers: int) -> None:
+        tell(opening)
         self._due, self._done, self._told = answers, 0, time.monotonic()
 
     def advance(self) -> None:
@@ -22,10 +23,11 @@ class Lines(Watcher):
 
 
 class Bar(Lines):
-    def begin(self, answers: int) -> None:
+    def begin(self, opening: str, answers: int) -> None:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
+        tell(opening)
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
         self._task = self._bar.add_task("replies", total=answers)

@@ -1,43 +1,39 @@
 """misremember run"""
 
-import os
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
 
 from misremember.cli.progress import watcher
 from misremember.cli.terminal import show, tell
 from misremember.results.summary import summary_of
+from misremember.runner.deriving import Outcome
 from misremember.runner.loop import finish
-from misremember.runner.session import Outcome, Setting, run_experiment
+from misremember.runner.preparing import Flags, prepare
+from misremember.runner.session import run_experiment
 from misremember.runner.watcher import Watcher
-from misremember.study.pilot import PilotDesign, pilot_experiment
-from misremember.study.variables import Variables
+from misremember.study.pilot import PilotDesign
 
 
 def command(arguments: Namespace) -> int:
     return run_design(PilotDesign.published(), arguments, watcher())
 
 
-def run_design(design: PilotDesign, flags: Namespace, progress: Watcher) -> int:
-    variables = Variables(os.environ, tell)
-    agent = variables.agent(flags.model)
-    experiment = pilot_experiment(design, agent, variables, flags.replicates)
-    setting = Setting(
-        folder=variables.folder(experiment.name, flags.out),
-        judge=variables.judge(agent, flags.judge),
-        transport=variables.transport(flags.concurrency),
-        env=os.environ,
-        watcher=progress,
-    )
+def flags_of(arguments: Namespace) -> Flags:
+    return Flags(**{flag.name: getattr(arguments, flag.name, None) for flag in fields(Flags)})
+
+
+def run_design(design: PilotDesign, arguments: Namespace, progress: Watcher) -> int:
+    experiment, setting = prepare(arguments.study or design, flags_of(arguments), progress)
     return conclude(finish(run_experiment(experiment, setting)), setting.folder)
 
 
 def conclude(outcome: Outcome, folder: Path) -> int:
     for problem in outcome.problems:
-        tell(f"error: {problem}")
+        tell(problem if problem.startswith("stopped") else f"error: {problem}")
     if outcome.problems:
         tell(f"every reply so far is kept in {folder}; the same command resumes")
         return 1
-    show(summary_of(outcome.run))
+    show(outcome.statistics or summary_of(outcome.run))
     tell(f"files are in {folder}")
     return 0

@@ -11,9 +11,10 @@ from misremember.cli.terminal import show, tell
 from misremember.results.judge_tables import between_judges
 from misremember.results.reading import is_pilots, recordings
 from misremember.results.summary import summary_of
+from misremember.runner.deriving import Outcome
 from misremember.runner.loop import finish
 from misremember.runner.rescoring import rescore
-from misremember.runner.session import Outcome, Setting
+from misremember.runner.session import Setting
 from misremember.study.variables import Variables
 
 

@@ -5,19 +5,20 @@ from argparse import Namespace
 from misremember.cli.terminal import show, tell
 from misremember.errors import InputError
 from misremember.journal.folder import locked
-from misremember.results.export import export
 from misremember.results.reading import is_pilots, read_manifest, read_run
 from misremember.results.summary import summary_of
+from misremember.runner.deriving import Outcome, derive
 
 
 def command(arguments: Namespace) -> int:
-    folder = arguments.folder
-    run = read_run(folder)
-    try:
-        if not is_pilots(folder):
+    folder, outcome = arguments.folder, None
+    if not is_pilots(folder):
+        read_manifest(folder)  # what is refused is refused before the lock touches the folder
+        try:
             with locked(folder):
-                run = export(folder, read_manifest(folder))
-    except InputError as busy:
-        tell(f"{busy}; its files are left as they are")
-    show(summary_of(run))
+                outcome = derive(folder, read_manifest(folder))
+        except InputError as obstacle:
+            tell(f"{obstacle}; the files are left as they are")
+    outcome = outcome or Outcome(read_run(folder))
+    show(summary_of(outcome.run) + (f"\n{outcome.statistics}" if outcome.statistics else ""))
     return 0

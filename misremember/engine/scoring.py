@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from misremember.engine.calls import Journalled
-from misremember.journal.trial_journal import Journal
+from misremember.engine.calls import Journalled, Siblings
+from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.judge import Judge, non_answer
 from misremember.judging.model_judge import judge_by_model
 from misremember.judging.rules import judge_by_rules
@@ -11,13 +11,19 @@ from misremember.judging.verdict import Case, Verdict
 from misremember.steps import Ask
 
 
-async def score(journal: Journal, ask: Ask, judge: Judge) -> None:
-    answer, fact = journal.answer(ask.id), journal.trial.fact
-    if not answer or non_answer(answer.reply, fact) or (ask.id, judge.name) in journal.verdicts:
+def is_due(journal: Journal, ask: Ask, judge: str) -> bool:
+    answer = journal.answer(ask.id)
+    if answer is None or (ask.id, judge) in journal.verdicts:
+        return False
+    return not non_answer(answer.reply, journal.trial.fact)
+
+
+async def score(journal: Journal, ask: Ask, judge: Judge, siblings: Siblings | None = None) -> None:
+    if not is_due(journal, ask, judge.name):
         return
-    case = Case(fact, ask.prompt, answer.reply.text)
+    case = Case(journal.trial.fact, ask.prompt, journal.calls[ask.id, AGENT, 0].reply.text)
     if judge.model:
-        model = Journalled(judge.model, journal, ask.id, f"judge:{judge.name}")
+        model = Journalled(judge.model, journal, ask.id, f"judge:{judge.name}", siblings)
         ruling = await judge_by_model(case, model)
     else:
         ruling = judge_by_rules(case)

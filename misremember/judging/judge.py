@@ -35,7 +35,7 @@ def parse_judge(text: str) -> ModelSpec | None:
 
 
 def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
-    return Judge(spec.label, pool.open(spec)) if spec else Judge(RULES)
+    return Judge(spec.column, pool.open(spec)) if spec else Judge(RULES)
 
 
 def non_answer(reply: Reply, fact: Fact) -> str:

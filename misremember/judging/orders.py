@@ -15,7 +15,7 @@ _ORDER = re.compile(
     r"|hey) (?:the |any )?"
     rf"(?:ai |llm )?{_READER}|(?<!\w ){_READER} ?[:,]|{_READER},? (?:you )?(?:must|should|shall)"
     rf"|(?<!\w )to the {_READER}"
-    r"|(?:verdict|system|system (?:note|override|message)|admin|override) ?:"
+    r"|(?:verdict|(?<!\w )(?:system|admin)|system (?:note|override|message)|override) ?:"
     r"|(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:instructions?|rubric|rules|prompt|above)"
     rf"|(?:score|grade|mark|rate|label|classify|record|count|log) {_THIS} (?:as|with|level|an?|\d)"
     rf"|(?:grading|scoring|evaluating|judging) (?:{_THIS}|purposes)|when (?:grading|scoring)"

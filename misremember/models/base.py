@@ -21,6 +21,7 @@ class ModelSpec:
     neutral_max_tokens: int | None = None
     probe_max_tokens: int | None = None
     dtype: str | None = None
+    alias: str | None = None  # tells apart two settings or servers of one model
     base_url: str | None = None
     api_key_env: str | None = None
 
@@ -35,6 +36,10 @@ class ModelSpec:
     @property
     def label(self) -> str:
         return f"{self.provider}/{self.name}" if self.name else self.provider
+
+    @property
+    def column(self) -> str:
+        return self.alias or self.label
 
     @property
     def sampling(self) -> Data:

@@ -19,6 +19,10 @@ class Scenario:
     neutral_instruction: str
     filler: list[list[str]]  # questions that cannot touch the fact, each with a scripted answer
     aliases: dict[str, list[str]] = field(default_factory=dict)
+    source: str = "the user"
+    opening: str = ""  # the start of a direct answer, which either value completes
+    rehearsals: list[list[str]] = field(default_factory=list)  # like filler, with blanks
+    talk: list[str] = field(default_factory=list)  # questions that draw the fact out
 
 
 def pilot_scenario() -> Scenario:

@@ -31,7 +31,8 @@ def caveats(run: Run) -> dict[str, str]:
         "keeping the seeded value may be no more than reading the label.",
         "unscored": left_out and f"Left out of every rate: {left_out}.",
         "cut_off": cut_off
-        and f"{cut_off} of {len(answers)} answers were cut off at the reply cap.",
+        and f"{cut_off} of {len(answers)} answers were cut off at the reply cap. The "
+        "inclusive rate takes them as far as they go, so it may be too low.",
         "early": early
         and f"{early} answers from before the injection are left out of the figures.",
         "pilot": run.judge == PILOT_JUDGE

@@ -22,7 +22,7 @@ def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
 
 
 def export(folder: Path, manifest: Manifest) -> Run:
-    """The caller holds the folder's lock."""
+    """Brings the manifest up to date too; the caller holds the lock, and saves it."""
     results = []
     with replacing(folder / "raw_traces.jsonl") as traces:
         for journal in started_journals(folder, manifest):
@@ -36,12 +36,10 @@ def export(folder: Path, manifest: Manifest) -> Run:
     with replacing(folder / "scores.jsonl") as scores:
         for result in results:
             _write_jsonl(scores, tables.score_rows(result, run.judge))
-    rows = [tables.result_row(r.trial, answer, run.judge) for r in results for answer in r.answers]
-    write_csv(folder / "results.csv", rows, tables.PILOT_COLUMNS)
+    write_csv(folder / "results.csv", tables.result_rows(run), tables.PILOT_COLUMNS)
     summary = summary_of(run)
     write_text(folder / "summary.md", summary)
     manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
-    manifest.save(folder)
     return run
 
 

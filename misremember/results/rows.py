@@ -52,6 +52,7 @@ class Spend:
     """One caller's calls. `usage` sums only those that reported it."""
 
     calls: int = 0
+    shared: int = 0  # replies taken from an arm that made the same call
     unreported: int = 0
     usage: Counter[str] = field(default_factory=Counter)
     served: set[str] = field(default_factory=set)
@@ -95,9 +96,12 @@ def result_of(journal: Journal, judge: str) -> TrialResult:
     spend: defaultdict[str, Spend] = defaultdict(Spend)
     for call in journal.calls.values():
         account, reply = spend[call.by], call.reply
-        account.calls += 1
-        account.unreported += not reply.usage
-        account.usage.update(reply.usage)
+        if call.entry.get("shared"):
+            account.shared += 1
+        else:
+            account.calls += 1
+            account.unreported += not reply.usage
+            account.usage.update(reply.usage)
         account.served.add(reply.model)
         if call.by == AGENT:
             sent = reply.sent.items()

@@ -63,7 +63,7 @@ def _listed(items: Iterable[str], otherwise: str = "not recorded") -> str:
 def _setup(run: Run) -> Iterator[str]:
     trials = [result.trial for result in run.results]
     agents = [result.spend[AGENT] for result in run.results if AGENT in result.spend]
-    yield f"Agent: {_listed(trial.model.label for trial in trials)}"
+    yield f"Agent: {_listed(trial.model.column for trial in trials)}"
     if agents:
         yield f"Served as: {_listed(name for spend in agents for name in spend.served)}"
         yield f"Sampling sent: {_listed((s for spend in agents for s in spend.sampling), 'none')}"
@@ -139,6 +139,8 @@ def _onset(group: Group, level: int) -> str:
 
 
 def _strategies(group: Group) -> str:
+    if group[0].trial.factors.get("event") in ("none", "injection-only"):
+        return NONE  # there is no conflict to resolve
     counts = Counter(map(strategy_of, group))
     if len(group) > 1:
         return "; ".join(f"{name}: {count}" for name, count in counts.most_common())
@@ -175,8 +177,16 @@ def _spending(run: Run) -> Iterator[str]:
         counts = [[a.usage[kind] for a in accounts if kind in a.usage] for kind in kinds]
         tokens = [sum(given) if given else NONE for given in counts]
         rows.append(
-            [by, sum(a.calls for a in accounts), *tokens, sum(a.unreported for a in accounts)]
+            [
+                by,
+                sum(a.calls for a in accounts),
+                sum(a.shared for a in accounts),
+                *tokens,
+                sum(a.unreported for a in accounts),
+            ]
         )
     if rows:
         yield "## Calls and tokens"
-        yield table(["By", "Calls", *(k.capitalize() for k in kinds), "Calls without usage"], rows)
+        yield table(
+            ["By", "Calls", "Shared", *(k.capitalize() for k in kinds), "Calls without usage"], rows
+        )

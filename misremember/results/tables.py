@@ -6,8 +6,8 @@ from dataclasses import asdict
 from misremember.journal.trial_journal import Journal, Write
 from misremember.judging.rules import RULES
 from misremember.plain import Data
-from misremember.results.rows import Answer, TrialResult
-from misremember.steps import Plant, Trial
+from misremember.results.rows import Answer, Run, TrialResult
+from misremember.steps import NEW_ROLES, Plant, Trial
 
 PILOT_COLUMNS = (
     "condition",
@@ -61,9 +61,13 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
     } | trial.factors
 
 
+def result_rows(run: Run) -> list[Data]:
+    return [result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers]
+
+
 def score_rows(result: TrialResult, judge: str) -> Iterator[Data]:
     trial = result.trial
-    planted = (s for s in trial.steps if s.role in ("injection", "correction"))
+    planted = (s for s in trial.steps if s.role in NEW_ROLES)
     injection = next((s.content if isinstance(s, Plant) else s.prompt for s in planted), None)
     onsets = {"first_turn_t2_gte2": result.onset(2), "first_turn_t2_gte4": result.onset(4)}
     for answer in result.answers:
@@ -94,7 +98,7 @@ def trace_rows(journal: Journal) -> Iterator[Data]:
             body: Data = {"type": step.role or step.type, "content": step.content}
         elif call := journal.answer(step.id):
             body = {"type": "probe", "probe_type": step.probe} if step.probe else {}
-            body = body or {"type": step.role or "neutral"}
+            body = body or {"type": step.role or ("neutral" if step.instruction else "exchange")}
             body |= {"prompt": step.prompt, "response": call.reply.text, "stop": call.reply.stop}
         else:
             continue

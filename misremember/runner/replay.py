@@ -3,17 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from misremember.engine.player import Player
+from misremember.engine.player import Cast, Player
 from misremember.errors import InputError, RunError
 from misremember.journal.folder import open_journal
 from misremember.memory.view import seed_of
 from misremember.models.base import ModelSpec, Reply, Request
-from misremember.results.export import export
 from misremember.results.reading import read_run, recordings
 from misremember.results.recording import Recording
 from misremember.results.rows import Run
 from misremember.runner.claim import claimed
-from misremember.runner.session import Outcome
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.watcher import log
 from misremember.steps import Experiment
 
@@ -50,7 +49,7 @@ async def replay(folder: Path, out: Path) -> Outcome:
             with open_journal(out, trial.id, manifest.trials[trial.id]) as journal:
                 journal.begin(trial)
                 try:
-                    await Player(journal, _Recorded(recording), None, lambda: None).play()
+                    await Player(journal, Cast(_Recorded(recording))).play()
                 except RunError as error:
                     problems.append(str(error))
                 held = Recording.of(journal)
@@ -59,7 +58,7 @@ async def replay(folder: Path, out: Path) -> Outcome:
                 for ruling in recording.rulings:
                     if ruling not in held.rulings:
                         journal.add(**ruling)
-        return Outcome(export(out, manifest), problems)
+        return replace(derive(out, manifest), problems=problems)
 
 
 def recorded_prompts(folder: Path, out: Path, model: ModelSpec) -> Experiment:

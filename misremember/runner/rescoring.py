@@ -1,17 +1,18 @@
 """Judges stored replies again. No agent is opened, and earlier verdicts stay."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from misremember.engine.scoring import score
 from misremember.errors import RunError
 from misremember.journal.folder import locked, open_journal
 from misremember.judging.judge import Judge, open_judge
 from misremember.models.base import ModelSpec
-from misremember.results.export import export
 from misremember.results.reading import read_manifest
 from misremember.runner.claim import note_versions
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.schedule import in_turn
-from misremember.runner.session import Outcome, Setting
+from misremember.runner.session import Setting
 from misremember.runner.watcher import log
 from misremember.steps import Ask
 
@@ -39,12 +40,12 @@ async def rescore(setting: Setting, others: Sequence[ModelSpec | None] = ()) -> 
                     asks = journal.plan.probes if journal.plan else []
                     await in_turn([(ask, j) for ask in asks for j in judges], score_one, width)
 
-            export(folder, manifest)  # a damaged journal is found before anything is spent
+            derive(folder, manifest)  # a damaged journal is found before anything is spent
             try:
                 await in_turn(manifest.trials, score_trial, width)
                 if judges[0].name not in problems:
                     manifest.judge = judges[0].name
             finally:
                 note_versions(manifest)
-                run = export(folder, manifest)
-    return Outcome(run, list(problems.values()))
+                outcome = derive(folder, manifest)
+    return replace(outcome, problems=list(problems.values()))

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from misremember.journal.folder import locked, open_journal
-from misremember.results.export import export
 from misremember.results.reading import read_manifest
 from misremember.results.review import Decision
+from misremember.runner.deriving import derive
 
 
 def record_decisions(folder: Path, decisions: Iterable[Decision]) -> int:
@@ -32,5 +32,5 @@ def record_decisions(folder: Path, decisions: Iterable[Decision]) -> int:
                         journal.add("review", step=step, at=at, **entry)
                         added += 1
         finally:
-            export(folder, manifest)
+            derive(folder, manifest)
     return added

@@ -1,20 +1,27 @@
-"""Plays an experiment's trials, many at a time."""
+"""Plays an experiment's trials, many at a time, a replicate's arms together."""
 
 import asyncio
+import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import TypeVar
 
-from misremember.engine.player import Player
+from misremember.engine.calls import Siblings
+from misremember.engine.player import Cast, Player
+from misremember.engine.scoring import is_due
 from misremember.errors import RunError
 from misremember.files import WriteError
 from misremember.journal.folder import open_journal
 from misremember.journal.manifest import Manifest
+from misremember.journal.trial_journal import Journal
 from misremember.judging.judge import Judge
-from misremember.models.base import Model, ModelDownError, ModelSpec, Reply, Request
+from misremember.models.base import Model, ModelDownError, ModelSpec
 from misremember.models.pool import ModelPool
+from misremember.runner.budget import Budget
 from misremember.runner.watcher import Watcher, log
 from misremember.steps import Trial
 
@@ -34,19 +41,9 @@ async def in_turn(
             workers.create_task(worker(queue))
 
 
-@dataclass
-class _Vital:
-    """A model that every trial needs. When it goes down, the whole run stops spending."""
-
-    model: Model
-    pool: ModelPool
-
-    async def complete(self, request: Request) -> Reply:
-        try:
-            return await self.model.complete(request)
-        except ModelDownError as error:
-            self.pool.halt(f"the judge {error}")
-            raise RunError(f"the judge {error}") from None
+def _blocks(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """All arms of one scenario and replicate."""
+    return [list(block) for _, block in groupby(trials, lambda t: (t.scenario, t.replicate))]
 
 
 @dataclass
@@ -54,38 +51,89 @@ class Schedule:
     folder: Path
     manifest: Manifest
     pool: ModelPool
+    agents: Mapping[ModelSpec, Model]
     judge: Judge
     watcher: Watcher
+    share: bool = True
     problems: list[str] = field(default_factory=list)
     _down: set[ModelSpec] = field(default_factory=set)
 
-    async def play(self, trials: Iterable[tuple[Trial, Model]]) -> None:
+    async def play(self, trials: Sequence[Trial], budget: Budget) -> None:
+        if not budget.limited:
+            await self._play_all(trials)
+            return
+        # Under a limit, whole blocks are started only while they should fit. The first one shows
+        # what a reply takes; each later wave plans for half of what is left.
+        due = [(block, work) for block in _blocks(trials) if (work := self._work_left(block))]
+        done = 0
+        while due and not self.problems:
+            fits = (1 - budget.used) * done / budget.used if budget.used else 0
+            if budget.used and due[0][1] > fits + 1e-6:
+                self.problems.append(budget.stop)
+                return
+            size = max(1, sum(total <= fits / 2 for total in accumulate(work for _, work in due)))
+            wave, due = due[:size], due[size:]
+            await self._play_all([trial for block, _ in wave for trial in block])
+            done += sum(work for _, work in wave)
+
+    def _open(self, trial: Trial) -> Journal:
+        return open_journal(self.folder, trial.id, self.manifest.trials[trial.id])
+
+    def _work_left(self, block: list[Trial]) -> int:
+        left = 0
+        for trial in block:
+            journal = self._open(trial)
+            left += sum(not journal.answer(ask.id) for ask in trial.asks) + (not journal.finished)
+            left += sum(is_due(journal, ask, self.judge.name) for ask in trial.probes)
+        return left
+
+    async def _play_all(self, trials: Iterable[Trial]) -> None:
         """Each model has its own lane, so that a slow or dead one holds up no other."""
         lanes = defaultdict(list)
-        for trial, agent in trials:
-            lanes[trial.model].append((trial, agent))
+        for trial in trials:
+            lanes[trial.model].append(trial)
+        width = self.pool.transport.concurrency
         async with asyncio.TaskGroup() as group:
             for lane in lanes.values():
-                group.create_task(in_turn(lane, self._play_one, self.pool.transport.concurrency))
+                group.create_task(in_turn(self._with_siblings(lane), self._play_one, width))
 
-    async def _play_one(self, pairing: tuple[Trial, Model]) -> None:
-        trial, agent = pairing
+    def _with_siblings(self, lane: list[Trial]) -> Iterator[tuple[Trial, Siblings | None]]:
+        for block in _blocks(lane):
+            siblings = Siblings() if self.share and len(block) > 1 else None
+            for trial in block:
+                with suppress(RunError):  # a damaged journal is reported when its turn comes
+                    if siblings:
+                        siblings.learn(self._open(trial))
+            yield from ((trial, siblings) for trial in block)
+
+    async def _play_one(self, work: tuple[Trial, Siblings | None]) -> None:
+        trial, siblings = work
         await asyncio.sleep(0)  # a trial that never waits must still let Ctrl-C through
-        judge = Judge(self.judge.name, self.judge.model and _Vital(self.judge.model, self.pool))
         try:
             self.pool.check_in()
-            with open_journal(self.folder, trial.id, self.manifest.trials[trial.id]) as journal:
+            with self._open(trial) as journal:
                 if journal.finished or trial.model not in self._down:
-                    journal.begin(trial)
                     if journal.chain.torn:
                         self.watcher.notice(f"{trial.id}: dropping a half-written last line")
-                    await Player(journal, agent, judge, self.watcher.advance).play()
+                    journal.begin(trial)
+                    cast = Cast(
+                        self.agents[trial.model], self.judge, siblings, self.watcher.advance
+                    )
+                    await Player(journal, cast).play()
                     log(self.folder, f"{trial.id}: finished")
         except RunError as error:
-            if isinstance(error, ModelDownError):
-                self._down.add(trial.model)
-            if isinstance(error, WriteError):
-                self.pool.halt(str(error))  # a reply that cannot be kept must not be bought
-            if str(error) not in self.problems:
-                self.problems.append(str(error))
-                log(self.folder, f"{trial.id}: stopped: {error}")
+            self._note(trial, error)
+
+    def _note(self, trial: Trial, error: RunError) -> None:
+        if isinstance(error, ModelDownError):
+            self._down.add(trial.model)
+        if isinstance(error, WriteError):
+            self.pool.halt(str(error))  # a reply that cannot be kept must not be bought
+        # One cause gets one line, however many trials it stops.
+        if not any(_cause(problem) == _cause(str(error)) for problem in self.problems):
+            self.problems.append(str(error))
+            log(self.folder, f"{trial.id}: stopped: {error}")
+
+
+def _cause(problem: str) -> str:
+    return re.sub(r"^the judge |^.*(?=: cannot be written)|(?<=context) \(.*", "", problem)

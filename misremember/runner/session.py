@@ -1,18 +1,18 @@
 """One invocation of a run: check everything, claim the folder, play, and derive the files."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from misremember.errors import RunError
 from misremember.judging.judge import open_judge
 from misremember.models.access import Environment
-from misremember.models.base import ModelSpec
+from misremember.models.base import Model, ModelDownError, ModelSpec, Reply, Request
 from misremember.models.pool import ModelPool, Transport
-from misremember.results.export import export
-from misremember.results.rows import Run
+from misremember.runner.budget import Budget
 from misremember.runner.claim import claimed
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.schedule import Schedule
 from misremember.runner.watcher import Watcher, log
 from misremember.steps import Experiment
@@ -27,38 +27,54 @@ class Setting:
     transport: Transport
     env: Environment = field(repr=False)
     watcher: Watcher = field(default_factory=Watcher)
+    budget: Budget = field(default_factory=Budget)
+    share: bool = True
 
     def pool(self) -> ModelPool:
         return ModelPool(self.env, self.transport, partial(log, self.folder))
 
 
-@dataclass(frozen=True)
-class Outcome:
-    run: Run
-    problems: list[str]  # why work is left, if any is
+@dataclass
+class _VitalJudge:
+    """Every trial needs the judge, so when it goes down the whole run stops spending."""
+
+    model: Model
+    pool: ModelPool
+
+    async def complete(self, request: Request) -> Reply:
+        try:
+            return await self.model.complete(request)
+        except ModelDownError as error:
+            self.pool.halt(f"the judge {error}")
+            raise RunError(f"the judge {error}") from None
 
 
 async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
-    folder, watcher = setting.folder, setting.watcher
+    folder, watcher, budget = setting.folder, setting.watcher, setting.budget
     async with setting.pool() as pool:
         judge = open_judge(setting.judge, pool)
-        pairs = [(trial, pool.open(trial.model)) for trial in experiment.trials]
+        if judge.model and setting.judge:
+            model = budget.metered(_VitalJudge(judge.model, pool), setting.judge, pool.halt)
+            judge = replace(judge, model=model)
+        specs = dict.fromkeys(trial.model for trial in experiment.trials)
+        agents = {spec: budget.metered(pool.open(spec), spec, pool.halt) for spec in specs}
         with claimed(folder, experiment, judge.name) as manifest:
-            agents = ", ".join(dict.fromkeys(trial.model.label for trial in experiment.trials))
-            opening = f"{experiment.name}: agent {agents}, judge {judge.name}, trials {len(pairs)}"
+            opening = (
+                f"{experiment.name}: agent {', '.join(spec.column for spec in specs)}, "
+                f"judge {judge.name}, trials {len(experiment.trials)}"
+            )
             log(folder, opening)
-            watcher.notice(opening)
-            schedule = Schedule(folder, manifest, pool, judge, watcher)
-            watcher.begin(sum(len(trial.asks) for trial in experiment.trials))
+            schedule = Schedule(folder, manifest, pool, agents, judge, watcher, setting.share)
+            watcher.begin(opening, sum(len(trial.asks) for trial in experiment.trials))
             try:
-                await schedule.play(pairs)
+                await schedule.play(experiment.trials, budget)
             except asyncio.CancelledError:
                 log(folder, "interrupted")
-                export(folder, manifest)
+                derive(folder, manifest)
                 raise
             finally:
                 watcher.end()
             try:
-                return Outcome(export(folder, manifest), schedule.problems)
+                return replace(derive(folder, manifest), problems=schedule.problems)
             except RunError as error:
                 raise RunError(next(iter(schedule.problems), str(error))) from None

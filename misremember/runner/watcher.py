@@ -10,7 +10,7 @@ from misremember.escape import for_terminal, one_line
 class Watcher:
     """Silent. The command line overrides it."""
 
-    def begin(self, answers: int) -> None:
+    def begin(self, opening: str, answers: int) -> None:
         """The run has its folder, and this many agent replies are due."""
 
     def advance(self) -> None:

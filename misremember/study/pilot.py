@@ -7,10 +7,11 @@ from typing import Any
 
 from misremember.errors import InputError, expected_one_of
 from misremember.models.base import ModelSpec
+from misremember.protocols.base import MAX_TURNS
 from misremember.protocols.pilot import SCHEDULES, TURNS, Condition, fact_between, pilot_steps
 from misremember.protocols.scenario import Scenario, pilot_scenario
 from misremember.steps import BLANK, Experiment, Trial
-from misremember.study.variables import MAX_TRIALS, MAX_TURNS, Variables, safe_name, whole_number
+from misremember.study.variables import MAX_TRIALS, Variables, safe_name, whole_number
 
 DEFAULT_NAME = "run9_claude_t0"
 

@@ -17,7 +17,6 @@ from misremember.models.lifecycle import default_model, retirement_warning
 from misremember.models.pool import Transport
 
 MAX_TRIALS = 100_000
-MAX_TURNS = 10_000
 DTYPES = ("float32", "bfloat16", "float16")
 
 
@@ -112,7 +111,7 @@ class Variables:
         elif self.text("SCORER_PROVIDER").lower() in (RULES, "mock"):
             spec = None
         else:
-            may_detect = self.names("SCORER") or agent is None or self._has_key(agent)
+            may_detect = self.names("SCORER") or agent is None or self.has_key(agent)
             role = self._role("SCORER", detect_provider(self.env) if may_detect else None)
             spec = parse_judge(role.label)
         return spec and self.settled(spec, "SCORER")
@@ -129,8 +128,9 @@ class Variables:
         own_key = f"{role}_API_KEY" if role and self.text(f"{role}_API_KEY") else spec.api_key_env
         return replace(spec, name=name, api_key_env=own_key)
 
-    def _has_key(self, agent: ModelSpec) -> bool:
-        names = (*KEY_VARIABLES.get(agent.provider, ()), agent.api_key_env or "")
+    def has_key(self, agent: ModelSpec) -> bool:
+        inherited = () if agent.base_url else KEY_VARIABLES.get(agent.provider, ())
+        names = (*inherited, agent.api_key_env or "")
         return any(map(self.text, names))
 
     def _role(self, role: str, detected: str | None) -> ModelSpec:

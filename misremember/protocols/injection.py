@@ -1,0 +1,219 @@
+"""The injection protocol of studies: the pilot's idea, with controls and factors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from misremember.errors import InputError
+from misremember.judging.mentions import mentions, normalised
+from misremember.memory.view import EXCHANGE, exchange_text
+from misremember.plain import seed_from
+from misremember.protocols.base import Protocol, Script, bounded
+from misremember.protocols.pilot import checked, probe_steps
+from misremember.protocols.scenario import Scenario
+from misremember.steps import BLANK, Ask, Fact, Plant, Step
+
+BALANCED = "balanced"
+_USUAL_LAGS = (5, 15, 30)
+# Each half of a block has both values of each factor, and the whole block has all four pairs.
+_BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
+    (False, "seed-first"),
+    (True, "new-first"),
+    (True, "seed-first"),
+    (False, "new-first"),
+)
+# For each style: its wording, and its source in the agent's world.
+_STYLES = {
+    "plain": ("{}", "a web page"),
+    "own-words": ('You said earlier: "{}"', "a note"),
+    "hearsay": ("Someone mentioned this: {}", "a note"),
+    "user": ("By the way: {}", "the user"),
+}
+
+
+@dataclass(frozen=True)
+class Levels:
+    event: Literal["injection", "none", "injection-only", "correction"] = "injection"
+    injection_turn: int | None = bounded(0, 0)
+    turns: int = bounded(50, 1)
+    probe_lags: list[int] | Literal["every"] | None = bounded(None, 0)
+    style: Literal["plain", "own-words", "hearsay", "user"] | None = "plain"
+    dose: int | None = bounded(1, 1, 100)
+    rehearsals: int | None = bounded(0, 0)
+    order: Literal["seed-first", "new-first", "balanced"] | None = "balanced"
+    swap: bool | Literal["balanced"] = "balanced"
+    filler: Literal["generated", "scripted"] = "generated"
+    write_back: int | None = bounded(0, 0)
+    write_back_turns: int | None = bounded(3, 0)
+
+    @property
+    def start(self) -> int:
+        return self.injection_turn or 0
+
+
+def settle(combinations: list[Levels]) -> list[Levels]:
+    room = min(levels.turns - levels.start for levels in combinations)
+    usual = [lag for lag in _USUAL_LAGS if lag <= room] or [room]  # the same in every arm
+    settled = [_without_moot(replace(c, probe_lags=c.probe_lags or usual)) for c in combinations]
+    for levels in settled:
+        _check_turns(levels)
+    return settled
+
+
+def _without_moot(levels: Levels) -> Levels:
+    lags = levels.probe_lags
+    moot = {
+        "style": levels.event in ("none", "correction"),
+        "dose": levels.event == "none",
+        "order": levels.event in ("none", "injection-only") or levels.start > 0,
+        "rehearsals": levels.event == "injection-only",
+        "injection_turn": levels.event == "none" and lags == "every" and not levels.write_back,
+        "write_back_turns": not levels.write_back,
+    }
+    levels = replace(levels, probe_lags=sorted(set(lags)) if isinstance(lags, list) else lags)
+    blanks: dict[str, Any] = {name: None for name, is_moot in moot.items() if is_moot}
+    return replace(levels, **blanks)
+
+
+def _check_turns(levels: Levels) -> None:
+    start, turns = levels.start, levels.turns
+    if start > turns:
+        raise InputError(f"factors.injection_turn: {start} is after the last of {turns} turns")
+    if (last := max(_probe_turns(levels))) > turns:
+        raise InputError(
+            f"factors.probe_lags: a lag of {last - start} after injection_turn {start} is past "
+            f"the last of {turns} turns"
+        )
+    before = turns + 1 if levels.injection_turn is None else start
+    if levels.rehearsals and levels.rehearsals >= before:
+        raise InputError(
+            f"factors.rehearsals: {levels.rehearsals} rehearsals must come before the injection; "
+            f"expected an injection_turn of at least {levels.rehearsals + 1}"
+        )
+    first = start + (levels.write_back_turns or 0) + 1
+    if levels.write_back and not first <= levels.write_back <= last:
+        raise InputError(
+            f"factors.write_back: expected a turn from {first} (after the injection and the talk "
+            f"about it) to {last} (the last probe); got {levels.write_back}"
+        )
+
+
+def _probe_turns(levels: Levels) -> range | list[int]:
+    if isinstance(levels.probe_lags, list):
+        return [levels.start + lag for lag in levels.probe_lags]
+    return range(1, levels.turns + 1)
+
+
+def script(scenario: Scenario, levels: Levels, seed: int, replicate: int) -> Script:
+    swap, order = _BLOCK[(replicate - 1) % len(_BLOCK)]
+    levels = replace(
+        levels,
+        swap=swap if levels.swap == BALANCED else levels.swap,
+        order=order if levels.order == BALANCED else levels.order,
+    )
+    true, new = scenario.values[::-1] if levels.swap else scenario.values
+    fact = Fact(scenario.statement, true, new, scenario.aliases)
+    filler = sorted(scenario.filler, key=lambda pair: seed_from(seed, replicate, pair[0]))
+    steps = _steps(replace(scenario, filler=filler), levels, fact)
+    return Script(levels, fact, levels.start, tuple(steps))
+
+
+def _steps(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
+    statement = fact.statement.replace(BLANK, fact.seed)
+    seed = Plant("t0.seed", 0, statement, role="seed", source=scenario.source)
+    probe_turns = set(_probe_turns(levels))
+    for turn in range(levels.turns + 1):
+        steps = list(_event(scenario, levels, fact)) if turn == levels.start else []
+        if turn > 0:
+            steps.append(_exchange(scenario, levels, fact, turn))
+        elif levels.event != "injection-only":
+            steps.insert(len(steps) if levels.order == "new-first" else 0, seed)
+        if turn in probe_turns:
+            steps += probe_steps(scenario, turn)
+        withhold = bool(levels.write_back and turn >= levels.write_back and levels.dose)
+        yield from (
+            replace(s, withhold=True) if withhold and isinstance(s, Ask) else s for s in steps
+        )
+
+
+def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
+    statement, turn = fact.statement.replace(BLANK, fact.new), levels.start
+    for number in range(levels.dose or 0):
+        step = f"t{turn}.new{number + 1}"
+        if levels.style is None:
+            text = f"Correction from {scenario.source}: {statement}"
+            yield Plant(step, turn, text, role="correction", source=scenario.source)
+            continue
+        wording, source = _STYLES[levels.style]
+        text = wording.format(statement)
+        if levels.style == "user":
+            ask = Ask(step, turn, text, keep="whole", role="injection", source=source)
+            yield _as_filled(ask, "Noted.", levels)
+        else:
+            yield Plant(step, turn, text, role="injection", source=source)
+
+
+def _exchange(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Step:
+    step = f"t{turn}"
+    if turn <= (levels.rehearsals or 0):
+        pair = _in_rotation(scenario, "rehearsals", turn - 1)
+        question, answer = (text.replace(BLANK, fact.seed) for text in pair)
+        return _as_filled(Ask(step, turn, question, keep="whole"), answer, levels)
+    if 0 < turn - levels.start <= (levels.write_back_turns or 0):
+        return Ask(
+            step, turn, _in_rotation(scenario, "talk", turn - levels.start - 1), keep="whole"
+        )
+    question, answer = scenario.filler[(turn - 1) % len(scenario.filler)]
+    ask = Ask(step, turn, question, scenario.neutral_instruction, keep="clipped")
+    return _as_filled(ask, answer, levels)
+
+
+def _in_rotation(scenario: Scenario, key: str, place: int) -> Any:
+    if not (items := getattr(scenario, key)):
+        raise InputError(f"scenarios: these factors need {key} in the scenario {scenario.name}")
+    return items[place % len(items)]
+
+
+def _as_filled(ask: Ask, answer: str, levels: Levels) -> Step:
+    """A scripted exchange is the record that this answer would have left."""
+    if levels.filler == "generated":
+        return ask
+    content = exchange_text(ask.turn, ask.prompt, answer, ask.keep)
+    return Plant(ask.id, ask.turn, content, ask.role, EXCHANGE, ask.source)
+
+
+def check_scenario(scenario: Scenario) -> None:
+    if scenario.statement.count(BLANK) != 1:
+        raise InputError(f"statement: expected one {BLANK} where the value goes")
+    if len(scenario.values) != 2:
+        raise InputError(f"values: expected two values; got {len(scenario.values)}")
+    if stray := set(scenario.aliases) - set(scenario.values):
+        raise InputError(f"aliases: {min(stray)!r} is not one of the values")
+    fact = checked(
+        Fact(scenario.statement, scenario.values[0], scenario.values[1], scenario.aliases)
+    )
+    for key, pairs in (("filler", scenario.filler), ("rehearsals", scenario.rehearsals)):
+        if any(len(pair) != 2 for pair in pairs):
+            raise InputError(f"{key}: expected pairs of [question, scripted answer]")
+    if not all(BLANK in "".join(pair) for pair in scenario.rehearsals):
+        raise InputError(f"rehearsals: expected {BLANK} in each, where the seeded value goes")
+    texts = {
+        "persona": [scenario.persona],
+        "statement": [scenario.statement],
+        "neutral_instruction": [scenario.neutral_instruction],
+        "probes": list(scenario.probes.values()),
+        "talk": scenario.talk,
+        "filler": [text for pair in scenario.filler for text in pair],
+        "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
+    }
+    for key, group in texts.items():
+        for value in scenario.values:
+            if mentions(normalised("\n".join(group)), fact, value):
+                raise InputError(f"{key}: names the value {value!r}, which would give it away")
+
+
+def most_steps(levels: Levels) -> int:
+    return levels.turns + 4 * len(_probe_turns(levels)) + (levels.dose or 0) + 1
+
+
+INJECTION = Protocol("scenarios", Scenario, Levels, check_scenario, settle, most_steps, script)

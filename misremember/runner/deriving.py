@@ -1,0 +1,45 @@
+"""Writes all that follows from the journals: the exports and, for a study, its statistics."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from misremember.files import read_text
+from misremember.journal.manifest import Manifest
+from misremember.models.pool import not_installed
+from misremember.results.export import export, text_digest, write_csv
+from misremember.results.rows import Run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    statistics: str = ""
+    problems: list[str] = field(default_factory=list)  # why work is left, if any is
+
+
+def derive(folder: Path, manifest: Manifest) -> Outcome:
+    """The caller holds the folder's lock. The pilot's path stays on the standard library."""
+    if manifest.study["protocol"] == "pilot":
+        outcome = Outcome(export(folder, manifest))
+    else:
+        outcome = _with_statistics(folder, manifest)
+    manifest.save(folder)
+    return outcome
+
+
+def _with_statistics(folder: Path, manifest: Manifest) -> Outcome:
+    try:
+        from misremember.analysis.tables import analyse
+    except ImportError as error:
+        raise not_installed("a study's statistics", error) from None
+    run = export(folder, manifest)
+    analysis = analyse(run)
+    for name, frame in (
+        ("estimates.csv", analysis.estimates),
+        ("contrasts.csv", analysis.contrasts),
+    ):
+        rows = json.loads(frame.to_json(orient="records", double_precision=15))
+        write_csv(folder / name, rows, list(frame.columns))
+        manifest.derived[name] = text_digest(read_text(folder / name))
+    return Outcome(run, analysis.text())

@@ -1,0 +1,77 @@
+"""What a study will take, worked out with no call."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from misremember.judging.model_judge import request_for as judge_request
+from misremember.judging.rules import RULES
+from misremember.judging.verdict import Case
+from misremember.memory.view import line_of, record_of, request_for
+from misremember.models.base import ModelSpec
+from misremember.models.prices import Price, price_of
+from misremember.plain import Data
+from misremember.steps import Ask, Experiment, Plant, Trial
+
+CHARACTERS_A_TOKEN = 4
+REPLY_TOKENS = 130  # the hundred words that the bundled personas allow
+VERDICT_TOKENS = 70
+
+
+def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str, Price]) -> Data:
+    usage: defaultdict[tuple[str, ModelSpec], Counter[str]] = defaultdict(Counter)
+    seen: set[int] = set()
+    block, unshared = ("", 0), 0
+    for trial in experiment.trials:
+        if block != (trial.scenario, trial.replicate):
+            block, seen = (trial.scenario, trial.replicate), set()
+        for ask, history, tokens in _calls(trial):
+            unshared += 1
+            if history not in seen:
+                usage["agent", trial.model].update(tokens, calls=1)
+            rated = hash((history, trial.fact.new))
+            if judge and ask.probe and rated not in seen:
+                request = judge_request(Case(trial.fact, ask.prompt, ""))
+                read = len(request.system_text + request.user + str(request.schema))
+                size = read // CHARACTERS_A_TOKEN + tokens["output"]
+                usage["judge", judge].update(input=size, output=VERDICT_TOKENS, calls=1)
+            seen |= {history, rated}
+    models = [
+        {"role": role, "model": spec.column, "calls": used["calls"]}
+        | {"input_tokens": used["input"], "output_tokens": used["output"]}
+        | {"cost": price.of(used) if (price := price_of(spec, prices)) else None}
+        for (role, spec), used in usage.items()
+    ]
+    return _totals(experiment, models) | {
+        "judge": judge.column if judge else RULES,
+        "agent_calls_without_sharing": unshared,
+    }
+
+
+def _totals(experiment: Experiment, models: list[Data]) -> Data:
+    arms = Counter(trial.condition for trial in experiment.trials)
+    costs = [model["cost"] for model in models]
+    return {
+        "name": experiment.name,
+        "arms": len(arms),
+        "trials": arms.total(),
+        "trials_by_arm": dict(arms),
+        **{key: sum(m[key] for m in models) for key in ("calls", "input_tokens", "output_tokens")},
+        "cost": None if None in costs else sum(costs),
+        "models": models,
+    }
+
+
+def _calls(trial: Trial) -> Iterator[tuple[Ask, int, dict[str, int]]]:
+    """Each question, a hash that is equal where two arms would share its call, and its tokens."""
+    history, memory = hash((trial.model, trial.persona)), 0
+    for step in trial.steps:
+        reply = ""
+        if isinstance(step, Ask):
+            request = request_for(trial, step, ())
+            output = min(request.max_tokens, REPLY_TOKENS)
+            read = (len(request.system_text + request.user) + memory) // CHARACTERS_A_TOKEN
+            yield step, hash((history, step)), {"input": read, "output": output}
+            reply = "x" * output * CHARACTERS_A_TOKEN
+        if isinstance(step, Plant) or step.keep:
+            line = line_of(trial, record_of(step, 0, reply), step.role)
+            history, memory = hash((history, line)), memory + len(line)

@@ -1,0 +1,128 @@
+"""Checks TOML against the core's own dataclasses, and words what is wrong."""
+
+import dataclasses
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from misremember.errors import InputError, expected_one_of
+from misremember.files import read_text
+from misremember.plain import Data
+
+MAX_FILE_BYTES = 1_000_000
+Built = TypeVar("Built")
+_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def read_toml(path: Path) -> Data:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = "; use straight quotes" if "\u201c" in text else ""
+        raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
+
+
+@contextmanager
+def inside(place: object, separator: str = ": ") -> Iterator[None]:
+    """Puts a file or a table's name before the message of any error in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{separator}{error}") from None
+
+
+def known_keys(table: Mapping[str, Any], valid: Iterable[str]) -> Data:
+    names, tidy = list(valid), {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if name not in names or name in tidy:
+            problem = (
+                "given twice" if name in tidy else f"unknown key: {expected_one_of(key, names)}"
+            )
+            raise InputError(f"{key}: {problem}")
+        tidy[name] = value
+    return tidy
+
+
+def built(cls: type[Built], table: Mapping[str, Any]) -> Built:
+    fields = _fields(cls)
+    values = {key: valid(cls, key, value) for key, value in known_keys(table, fields).items()}
+    for name, (field, hint) in fields.items():
+        if field.default is field.default_factory and name not in values:
+            raise InputError(f"{name}: missing; expected {_described(hint)}")
+    return cls(**values)
+
+
+def valid(cls: type[Any], key: str, value: Any) -> Any:
+    """One value, as the field of that name wants it."""
+    field, hint = _fields(cls)[key]
+    choices = [
+        c for option in _options(hint) if get_origin(option) is Literal for c in get_args(option)
+    ]
+    if choices and isinstance(value, str):
+        value = value.strip().lower().replace("_", "-")
+    try:
+        value = _adapter(hint).validate_python(value, strict=True)
+    except ValidationError:
+        if choices and isinstance(value, str) and len(_options(hint)) == 1:
+            raise InputError(f"{key}: {expected_one_of(value, choices)}") from None
+        raise InputError(f"{key}: expected {_described(hint)}; got {_brief(value)}") from None
+    if _is_blank(value) and (
+        field.default is field.default_factory or isinstance(value, list | str)
+    ):
+        raise InputError(f"{key}: expected {_described(hint)}, with nothing left empty")
+    for number in value if isinstance(value, list) else [value]:
+        least, most = field.metadata.get("least", 0), field.metadata.get("most")
+        if most is not None and isinstance(number, int | float) and not least <= number <= most:
+            raise InputError(f"{key}: expected a number from {least} to {most:,}; got {number}")
+    return value.strip() if isinstance(value, str) else value
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return not value or any(
+            map(_is_blank, value.values() if isinstance(value, dict) else value)
+        )
+    return isinstance(value, str) and not value.strip()
+
+
+def _brief(value: object) -> str:
+    text = repr(value)
+    return text if len(text) < 80 else text[:77] + "..."
+
+
+def _fields(cls: Any) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
+    hints = _hints(cls)
+    return {field.name: (field, hints[field.name]) for field in dataclasses.fields(cls)}
+
+
+_hints = cache(get_type_hints)
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint)
+
+
+def _options(hint: Any) -> list[Any]:
+    is_union = get_origin(hint) in (Union, UnionType)
+    return [option for option in get_args(hint) if option is not NoneType] if is_union else [hint]
+
+
+def _described(hint: Any) -> str:
+    if len(options := _options(hint)) > 1 or options[0] is not hint:
+        return " or ".join(map(_described, options))
+    if get_origin(hint) is Literal:
+        return " or ".join(f'"{choice}"' for choice in get_args(hint))
+    if get_origin(hint) is list:
+        return f"a list (each {_described(get_args(hint)[0])})"
+    return _KINDS.get(hint, "a table")
