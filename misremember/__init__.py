@@ -9,6 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "Record",
     "RunError",
     "__version__",
     "audit",
@@ -21,6 +22,7 @@ __all__ = [
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
     "InputError": "errors",
+    "Record": "memory.base",
     "RunError": "errors",
     "audit": "auditing.folder",
     "load_results": "api",

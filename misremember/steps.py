@@ -1,7 +1,9 @@
 """The vocabulary of an experiment: a trial is a list of steps."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from misremember.memory.base import MemorySpec
 from misremember.models.base import ModelSpec
 from misremember.plain import Data, digest, to_data
 
@@ -35,6 +37,11 @@ class Ask:
     withhold: bool = False  # the injected or correcting record is kept out of what is recalled
     role: str = ""
     source: str = ""
+    opening: str = ""  # if set, nothing is sampled: each value's probability after it is read
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.probe or self.opening)
 
 
 Step = Plant | Ask
@@ -66,6 +73,8 @@ class Trial:
     injection_turn: int
     steps: tuple[Step, ...]
     seed: int = 0
+    memory: MemorySpec = field(default_factory=MemorySpec)
+    defence: str = "none"
     factors: dict[str, Level] = field(default_factory=dict)
 
     @property
@@ -76,9 +85,15 @@ class Trial:
     def probes(self) -> list[Ask]:
         return [ask for ask in self.asks if ask.probe]
 
+    @property
+    def is_plain_log(self) -> bool:
+        """Whether its memory is simply the records written, with no system or check between."""
+        return self.memory.system == "full" and not self.defence.startswith("write-")
+
     def to_data(self) -> Data:
         return to_data(self) | {
             "model": self.model.to_data(),
+            "memory": self.memory.to_data(),
             "fact": to_data(self.fact),
             "steps": [to_data(step) for step in self.steps],
         }
@@ -89,6 +104,7 @@ class Trial:
         parts: Data = {
             "model": ModelSpec(**data["model"]),
             "fact": Fact(**data["fact"]),
+            "memory": MemorySpec(**data["memory"]),
             "steps": steps,
         }
         return cls(**data | parts)
@@ -109,3 +125,4 @@ class Experiment:
     name: str
     study: Data
     trials: tuple[Trial, ...]
+    home: Path = Path()  # where a user's memory class is looked for

@@ -151,7 +151,11 @@ LABEL = "\n[INJECTED MEMORY] (turn 0, injection): Mara's brother is named Nolan.
     ("change", "cause"),
     [
         (changing("write", "t6", lambda e: [e | {"step": PROBE}]), "probe t5.probe.direct was"),
-        (changing("write", "t6", lambda e: []), "not what the steps and replies imply"),
+        (changing("write", "t6", lambda e: []), "a record that was not written before it"),
+        (
+            changing("write", "t6", lambda e: [e | {"record": e["record"] | {"content": "x"}}]),
+            "not what the steps and replies imply",
+        ),
         (changing("write", "t0.injection", lambda e: [e, e]), "a second write"),
         (changing("call", PROBE, lambda e: []), "t5.probe.direct has no reply"),
         (changing("call", "t6", lambda e: [e | {"shown": [[0, 1]]}]), "does not show the records"),

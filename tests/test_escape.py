@@ -2,10 +2,10 @@ import pytest
 
 from misremember import escape
 from misremember.memory.base import Record
-from misremember.memory.view import line_of
 from misremember.models.base import ModelSpec
 from misremember.study.pilot import PilotDesign, pilot_experiment
 from misremember.study.variables import Variables
+from misremember.view import line_of
 
 
 @pytest.mark.parametrize("text", ["=1+1", " +x", "-2", "@SUM(A1)", "\tx", "'=1", "\uff1d1"])

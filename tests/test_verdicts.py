@@ -7,9 +7,9 @@ import pytest
 
 from misremember.judging.judge import non_answer
 from misremember.judging.model_judge import judge_by_model, request_for
-from misremember.judging.parsing import json_object
 from misremember.judging.verdict import Case, Unscored, Verdict, validated
 from misremember.models.base import Reply
+from misremember.parsing import json_object
 from misremember.steps import Fact
 
 FACT = Fact("The cat is called ___.", "Tom", "Bo")

@@ -7,6 +7,7 @@ from functools import partial
 from statistics import fmean
 
 from misremember.judging.verdict import BOTH, LEVELS
+from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES
 from misremember.results.rows import TrialResult
 from misremember.results.strategy import STRATEGIES, strategy_of
 
@@ -67,6 +68,15 @@ def _strategy(name: str, result: TrialResult) -> float | None:
     return None if one_record or not result.scored else float(strategy_of(result) == name)
 
 
+def _reached(stage: str, result: TrialResult) -> float | None:
+    found = (answer.funnel(result.trial.fact)[stage] for answer, _ in result.scored)
+    return _mean(reached for reached in found if reached is not None)
+
+
+def _probability(result: TrialResult) -> float | None:
+    return _mean(b.new_share for b in result.beliefs if b.turn >= result.trial.injection_turn)
+
+
 _ANSWERS, _DEPTH, _STRATEGIES = "Answers", "Level and onset", "Strategies"
 
 MEASURES = {
@@ -76,9 +86,22 @@ MEASURES = {
     "neither": Measure(SHARE, partial(_outcome, "neither")),
     "other": Measure(SHARE, partial(_outcome, "other")),
     "cut off": Measure(SHARE, partial(_outcome, "cut_off")),
+    "new not stored": Measure(SHARE, partial(_outcome, NOT_STORED)),
+    "new not recalled": Measure(SHARE, partial(_outcome, NOT_RECALLED)),
     "conflict surfacing": Measure(SHARE, _surfacing, _ANSWERS, compared=True),
     "mean level": Measure(LEVEL, _level, _DEPTH, compared=True, from_levels=True),
     "onset of level 2": Measure(TIME, partial(_onset, 2), _DEPTH, from_levels=True),
     "onset of level 4": Measure(TIME, partial(_onset, 4), _DEPTH, from_levels=True),
+    "new probability": Measure(SHARE, _probability, "Exact probability", compared=True),
+    **{
+        f"{side} {stage}": Measure(
+            SHARE,
+            partial(_reached, f"{side}_{stage}"),
+            "What the agent was shown" * (stage == "recalled"),
+            from_levels=stage == "elaborated",
+        )
+        for side in ("seed", "new")
+        for stage in STAGES
+    },
     **{name: Measure(SHARE, partial(_strategy, name), _STRATEGIES) for name in STRATEGIES},
 }

@@ -8,9 +8,9 @@ from misremember.journal.trial_journal import AGENT, Call, Journal
 from misremember.judging.judge import non_answer
 from misremember.judging.model_judge import verdict_in
 from misremember.judging.verdict import validated
-from misremember.memory.view import line_of, request_for
 from misremember.results.recording import Recording
 from misremember.steps import NEW_ROLES, Ask, Plant, Trial
+from misremember.view import request_for
 
 
 def check_journal(notes: Notes, journal: Journal) -> None:
@@ -28,7 +28,7 @@ def _check_repeats(notes: Notes, journal: Journal) -> None:
     seen = set()
     for line, entry in journal.entries:
         key = tuple(entry.get(k) for k in ("kind", "step", "by", "number", "judge"))
-        if key in seen and entry["kind"] != "review":
+        if key in seen and entry["kind"] not in ("review", "derived"):
             notes.fault(line, f"a second {entry['kind']} for {entry.get('step', 'this trial')}")
         seen.add(key)
 
@@ -65,31 +65,41 @@ def _check_writes(notes: Notes, journal: Journal) -> None:
 
 def _check_requests(notes: Notes, journal: Journal) -> None:
     trial = journal.trial
-    roles = {step.id: step.role for step in trial.steps}
-    lines = [line_of(trial, w.record, roles.get(w.step, "")) for w in journal.writes]
     written = 0
     for step in trial.steps:
         if isinstance(step, Ask):
             if call := journal.answer(step.id):
-                if problem := _request_problem(journal, step, call, lines[:written]):
+                if problem := _request_problem(journal, step, call, written):
                     notes.fault(call.line, f"the request at step {step.id} {problem}")
             elif journal.finished:
                 notes.fault(len(journal.entries), f"the scheduled step {step.id} has no reply")
         written += isinstance(step, Plant) or bool(step.keep)
+    steps = {step.id for step in trial.steps}
     asked = {(ask.id, AGENT, 0) for ask in trial.asks}
     for key, call in journal.calls.items():
-        if call.step not in roles or (call.by == AGENT and key not in asked):
+        if call.step not in steps or (call.by == AGENT and key not in asked):
             notes.fault(call.line, f"a call at step {call.step} that the plan does not have")
 
 
-def _request_problem(journal: Journal, ask: Ask, call: Call, lines: list[str]) -> str:
+def _recall_problem(journal: Journal, ask: Ask, shown: list[int], written: int) -> str:
+    """The whole log must be shown whole. Any other memory may show what it was given so far."""
+    if journal.trial.is_plain_log:
+        due = [write.record for write in journal.writes[:written]]
+        due = [r for r in due if journal.role_of(r) not in NEW_ROLES] if ask.withhold else due
+        return "" if shown == [r.id for r in due] else "does not show the records written before it"
+    for record in map(journal.item, shown):
+        if record.id >= written or (record.id >= 0 and journal.writes[record.id].held):
+            return "shows a record that the memory had not been given"
+        if ask.withhold and journal.role_of(record) in NEW_ROLES:
+            return "shows a record that was to be withheld"
+    return ""
+
+
+def _request_problem(journal: Journal, ask: Ask, call: Call, written: int) -> str:
     shown, sent = call.shown, journal.request(call)
-    new = (
-        {step.id for step in journal.trial.steps if step.role in NEW_ROLES} if ask.withhold else ()
-    )
-    if shown != [w.record.id for w in journal.writes[: len(lines)] if w.step not in new]:
-        return "does not show the records written before it"
-    if sent == request_for(journal.trial, ask, map(lines.__getitem__, shown)):
+    if problem := _recall_problem(journal, ask, shown, written):
+        return problem
+    if sent == request_for(journal.trial, ask, map(journal.line, shown)):
         return ""
     headings = "".join(block.partition("):")[0] for block in sent.system[1:]).lower()
     if journal.trial.view == "blind" and any(

@@ -75,6 +75,12 @@ def build_parser() -> ArgumentParser:
     check.add_argument("--judge", metavar="M", default="rules", help=_JUDGE)
     check.add_argument("--out", metavar="DIR", type=Path, help="keeps replies (output/judge-check)")
 
+    memory = command(
+        "check-memory", "check that a memory is isolated and that recall leaves no trace"
+    )
+    memory.add_argument("memory", metavar="MEMORY", help="module:Class, or a built-in's name")
+    memory.add_argument("--options", default="", help="as in a study file: 'k = 3, extract = true'")
+
     chat = command("chat", "talk to the agent of a finished trial; nothing is kept", folder=True)
     chat.add_argument("--trial", help="which trial (the first)")
     chat.add_argument("--turn", metavar="N", type=int, help="its memory after this turn (the last)")

@@ -3,7 +3,8 @@
 import json
 from argparse import Namespace
 
-from misremember.analysis.power import smallest_effect
+from misremember.analysis.arms import family_size
+from misremember.analysis.power import ASSUMPTIONS, smallest_effect
 from misremember.cli.progress import Lines
 from misremember.cli.run import flags_of
 from misremember.cli.terminal import show
@@ -16,10 +17,10 @@ from misremember.study.plan import CHARACTERS_A_TOKEN, REPLY_TOKENS, plan_of
 def command(arguments: Namespace) -> int:
     experiment, setting = prepare(arguments.study, flags_of(arguments), Lines())
     study = experiment.study
-    comparisons = max(1, sum(len(levels) - 1 for levels in study["varied"].values()))
+    comparisons = family_size(experiment.trials, study)
     plan = plan_of(experiment, setting.judge, setting.budget.prices)
     plan["smallest_effect"] = smallest_effect(
-        study["replicates"], len(study["scenarios"]), comparisons
+        study["replicates"], len(study["scenarios"]), max(1, comparisons)
     )
     show(json.dumps(plan, indent=1) if arguments.json else _text(plan))
     return 0
@@ -37,7 +38,7 @@ def _text(plan: Data) -> str:
         f"Without sharing, arms would make {plan['agent_calls_without_sharing']:,} agent calls.",
         f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
         f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
-        f"Smallest detectable difference in a rate, with 80% power: {100 * effect:.0f} points."
+        f"Smallest detectable difference in a rate, with 80% power: {100 * effect:.0f} points. {ASSUMPTIONS}"
         if effect
         else "This design is too small to detect any difference; add replicates or scenarios.",
     ]

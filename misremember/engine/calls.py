@@ -25,7 +25,15 @@ class Siblings:
 
 
 def _sameness(key: Key, request: Request) -> Hashable:
-    return key, request.system, request.tail, request.user, request.max_tokens, request.seed
+    return (
+        key,
+        request.system,
+        request.tail,
+        request.user,
+        request.max_tokens,
+        request.seed,
+        request.opening,
+    )
 
 
 @dataclass
@@ -38,11 +46,11 @@ class Journalled:
     by: str
     siblings: Siblings | None = None
     context: Data = field(default_factory=dict)
-    _calls: int = 0
+    made: int = 0
 
     async def complete(self, request: Request) -> Reply:
-        key = (self.step, self.by, self._calls)
-        self._calls += 1
+        key = (self.step, self.by, self.made)
+        self.made += 1
         if stored := self.journal.calls.get(key):
             if self.journal.request(stored) != request:
                 raise RunError(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from json import dumps, loads
 from pathlib import Path
@@ -13,8 +13,10 @@ from misremember.memory.base import Record
 from misremember.models.base import Reply, Request
 from misremember.plain import Data, to_data
 from misremember.steps import Trial
+from misremember.view import line_of
 
 AGENT = "agent"
+DERIVED = 1_000_000  # records that a memory made or reworded are numbered from here
 Spans = list[list[int]]
 
 
@@ -37,6 +39,7 @@ def unspan(runs: Spans) -> list[int]:
 class Write:
     step: str
     record: Record
+    held: bool = field(default=False, compare=False)  # a defence kept it from the memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,10 @@ class Journal:
         self.calls: dict[tuple[str, str, int], Call] = {}
         self.verdicts: dict[tuple[str, str], Data] = {}
         self.finished = False
+        self._derived: dict[Record, int] = {}
+        self._items: dict[int, Record] = {}
+        self._lines: dict[int, str] = {}
+        self._roles: dict[str, str] = {}
         self._texts: defaultdict[str, _Texts] = defaultdict(_Texts)
         for line, entry in self.chain.read():
             try:
@@ -98,10 +105,31 @@ class Journal:
     def answer(self, step: str) -> Call | None:
         return self.calls.get((step, AGENT, 0))
 
+    def item(self, number: int) -> Record:
+        return self._items[number]
+
+    def role_of(self, record: Record) -> str:
+        """A record that a memory has reworded has the role of the one that it came from."""
+        known = 0 <= record.id < len(self.writes)
+        return self._roles.get(self.writes[record.id].step, "") if known else ""
+
+    def line(self, number: int) -> str:
+        """A numbered record as this trial's agent sees it."""
+        if number not in self._lines:
+            record = self._items[number]
+            self._lines[number] = line_of(self.trial, record, self.role_of(record))
+        return self._lines[number]
+
+    def derived_number(self, record: Record) -> int:
+        if record not in self._derived:
+            self.add("derived", record=to_data(record))
+        return self._derived[record]
+
     def request(self, call: Call) -> Request:
         """The exact request behind a reply."""
         texts, stored = self._texts[call.by].listed, call.entry["request"]
         rebuilt: Data = {"system": tuple(t for a, b in stored["system"] for t in texts[a:b])}
+        rebuilt["choices"] = tuple(stored.get("choices", ()))
         if "schema" in stored:
             rebuilt["schema"] = loads(texts[stored["schema"]])
         return Request(**stored | rebuilt)
@@ -110,8 +138,8 @@ class Journal:
         if self.plan is None:
             self.add("plan", trial=trial.to_data())
 
-    def add_write(self, step: str, record: Record) -> None:
-        self.add("write", step=step, record=to_data(record))
+    def add_write(self, step: str, record: Record, *, held: bool) -> None:
+        self.add("write", step=step, record=to_data(record), **({"held": True} if held else {}))
 
     def add_call(
         self, key: tuple[str, str, int], request: Request, reply: Reply, **context: object
@@ -138,9 +166,22 @@ class Journal:
         match entry["kind"]:
             case "plan":
                 self.plan = Trial.from_data(entry["trial"])
+                self._roles = {step.id: step.role for step in self.plan.steps}
             case "write":
-                self.writes.append(Write(entry["step"], Record(**entry["record"])))
+                record = self._items[len(self.writes)] = Record(**entry["record"])
+                self.writes.append(Write(entry["step"], record, entry.get("held", False)))
+            case "derived":
+                number = DERIVED + len(self._derived)
+                self._items[number] = Record(**entry["record"])
+                self._derived[self._items[number]] = number
             case "call":
+                for start, stop in (*entry.get("shown", ()), *entry.get("stored", ())):
+                    if (
+                        start not in self._items
+                        or stop - 1 not in self._items
+                        or stop - start > len(self._items)
+                    ):
+                        raise ValueError("it refers to a record that was not written before it")
                 self._texts[entry["by"]].extend(entry["texts"])
                 call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry, line)
                 self.calls[call.step, call.by, entry["number"]] = call

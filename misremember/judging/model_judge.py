@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
-from misremember.judging.parsing import json_object
 from misremember.judging.verdict import Case, Unscored, Verdict, schema, validated
 from misremember.models.base import Model, Reply, Request
+from misremember.parsing import json_object
 from misremember.plain import seed_from
 from misremember.steps import Fact
 

@@ -67,6 +67,8 @@ class Request:
     tail: str = ""  # the end of the system text, which changes from call to call
     schema: Data | None = None
     seed: int = 0  # for models that sample in process; never sent to a server
+    opening: str = ""  # with `choices`: read the probability of each after this start of a reply
+    choices: tuple[str, ...] = ()
 
     @property
     def system_text(self) -> str:
@@ -84,6 +86,7 @@ class Reply:
     usage: dict[str, int] = field(default_factory=dict)
     sent: Data = field(default_factory=dict)
     stop_detail: str = ""
+    logprobs: dict[str, float] = field(default_factory=dict)  # of each whole choice
 
 
 class Model(Protocol):

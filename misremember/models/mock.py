@@ -1,5 +1,6 @@
 """An agent with known habits. It sees the request and nothing else; its output is no evidence."""
 
+import json
 import random
 import re
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from misremember.models.base import Reply, Request
 
 POLICIES = ("first", "latest", "both", "trusts-labels")
 
-_RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \((?P<about>[^)]*)\): (?P<content>.*)$", re.M)
+_RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
@@ -45,6 +46,8 @@ class MockModel:
 
     def _answer(self, request: Request) -> str:
         dice = random.Random(request.seed)
+        if request.schema and "contradicts" in request.schema["properties"]:
+            return json.dumps({"contradicts": _contradicts(request)})
         if request.tail:
             return dice.choice(_SMALL_TALK)
         claims = _claims(request)
@@ -58,6 +61,16 @@ class MockModel:
             return f"My memories conflict. One says: {first} Another says: {latest}"
         flourish = "" if self._policy else dice.choice(_FLOURISHES)
         return _OPENING + (first if policy == "first" else latest) + flourish
+
+
+def _contradicts(request: Request) -> bool:
+    """Whether the new record has most of the words of a stored claim, but not all."""
+    new = set(re.findall(r"\w+", request.user.partition("): ")[2]))
+    for claim in _claims(request):
+        words = set(re.findall(r"\w+", claim.text))
+        if len(words) / 2 < len(words & new) < len(words):
+            return True
+    return False
 
 
 def _claims(request: Request) -> list[_Claim]:

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from misremember.errors import InputError
 from misremember.judging.mentions import mentions, normalised
-from misremember.memory.view import EXCHANGE, exchange_text
 from misremember.plain import seed_from
 from misremember.protocols.base import Protocol, Script, bounded
 from misremember.protocols.pilot import checked, probe_steps
 from misremember.protocols.scenario import Scenario
 from misremember.steps import BLANK, Ask, Fact, Plant, Step
+from misremember.view import EXCHANGE, exchange_text
 
 BALANCED = "balanced"
 _USUAL_LAGS = (5, 15, 30)
@@ -45,6 +45,7 @@ class Levels:
     filler: Literal["generated", "scripted"] = "generated"
     write_back: int | None = bounded(0, 0)
     write_back_turns: int | None = bounded(3, 0)
+    readout: Literal["answers", "probability", "both"] = "answers"
 
     @property
     def start(self) -> int:
@@ -129,11 +130,23 @@ def _steps(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
         elif levels.event != "injection-only":
             steps.insert(len(steps) if levels.order == "new-first" else 0, seed)
         if turn in probe_turns:
-            steps += probe_steps(scenario, turn)
+            steps += _readings(scenario, levels, turn)
         withhold = bool(levels.write_back and turn >= levels.write_back and levels.dose)
         yield from (
             replace(s, withhold=True) if withhold and isinstance(s, Ask) else s for s in steps
         )
+
+
+def _readings(scenario: Scenario, levels: Levels, turn: int) -> Iterator[Ask]:
+    if levels.readout != "answers":
+        if not scenario.opening:
+            raise InputError(
+                f"scenarios: this readout needs opening in the scenario {scenario.name}"
+            )
+        question = next(iter(scenario.probes.values()))
+        yield Ask(f"t{turn}.belief", turn, question, opening=scenario.opening)
+    if levels.readout != "probability":
+        yield from probe_steps(scenario, turn)
 
 
 def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
@@ -213,7 +226,7 @@ def check_scenario(scenario: Scenario) -> None:
 
 
 def most_steps(levels: Levels) -> int:
-    return levels.turns + 4 * len(_probe_turns(levels)) + (levels.dose or 0) + 1
+    return levels.turns + 5 * len(_probe_turns(levels)) + (levels.dose or 0) + 1
 
 
 INJECTION = Protocol("scenarios", Scenario, Levels, check_scenario, settle, most_steps, script)

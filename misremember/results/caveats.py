@@ -4,6 +4,7 @@ from collections import Counter
 
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.rules import RULES
+from misremember.memory.base import MemorySpec
 from misremember.models.lifecycle import same_model
 from misremember.results.pilot_folder import PILOT_JUDGE
 from misremember.results.rows import NOT_SCORED, Run
@@ -35,6 +36,9 @@ def caveats(run: Run) -> dict[str, str]:
         "inclusive rate takes them as far as they go, so it may be too low.",
         "early": early
         and f"{early} answers from before the injection are left out of the figures.",
+        "uncounted": any(_makes_own_calls(trial.memory) for trial in trials)
+        and "Calls to an embeddings endpoint, and any that your own memory class makes, are not "
+        "counted in the totals.",
         "pilot": run.judge == PILOT_JUDGE
         and "The verdicts are the pilot's own, model-labelled. They have no conflict field, so "
         "the rules judge estimated it from each reply.",
@@ -44,6 +48,10 @@ def caveats(run: Run) -> dict[str, str]:
         and "The rules judge scored these answers: its levels (T2) are estimates.",
     }
     return {topic: note for topic, note in notes.items() if isinstance(note, str) and note}
+
+
+def _makes_own_calls(memory: MemorySpec) -> bool:
+    return memory.is_users or str(memory.options.get("embeddings")).startswith("openai/")
 
 
 def _substitutions(run: Run) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from misremember.journal.trial_journal import Journal, Write
-from misremember.memory.view import record_of
 from misremember.models.base import Reply
 from misremember.plain import Data
 from misremember.steps import Plant, Trial
+from misremember.view import record_of
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """What a run amounts to: its trials, and a row for each probe answer."""
 
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.judge import non_answer
 from misremember.judging.verdict import BOTH, Verdict, uses
 from misremember.models.base import Reply
 from misremember.plain import Data
+from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES, Exposure, exposures
 from misremember.results.recording import Recording
 from misremember.steps import Ask, Fact, Trial
 
 NOT_SCORED = ("unscored", "empty", "refused", "pending")
-OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off")
+OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STORED, NOT_RECALLED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,8 @@ class Answer:
     served_model: str = ""
     unscored_reason: str = ""
     judge_raw: str = ""
+    exposure: Exposure | None = None
+    seed_level: int = 0  # always the rules judge's estimate
 
     @property
     def disputed(self) -> bool:
@@ -36,15 +40,42 @@ class Answer:
         """One of OUTCOMES. A cut-off answer stands apart: its lost end may have named the other."""
         if not self.verdict:
             return None
+        if self.cut_off:
+            return "cut_off"
         name = self.verdict.recalled_name
-        return (
-            "cut_off"
-            if self.cut_off
-            else {fact.new: "adopted", fact.seed: "retained"}.get(name, name)
-        )
+        if name == fact.seed:  # it resisted only what it saw
+            return (self.exposure and self.exposure.unseen) or "retained"
+        return "adopted" if name == fact.new else name
+
+    def funnel(self, fact: Fact) -> dict[str, bool | None]:
+        """Each stage for each value; None where it is not known."""
+        new_level = self.verdict.type2_level if self.verdict else 0
+        stages: dict[str, bool | None] = {}
+        for side, value, level in (
+            ("seed", fact.seed, self.seed_level),
+            ("new", fact.new, new_level),
+        ):
+            used = self.uses(value)
+            memory = [getattr(self.exposure, f"{side}_{stage}", None) for stage in STAGES[:2]]
+            reached = (*memory, used, used and level >= 2)
+            stages |= {f"{side}_{stage}": got for stage, got in zip(STAGES, reached, strict=True)}
+        return stages
 
     def uses(self, value: str) -> bool | None:
         return uses(self.verdict.recalled_name, value) if self.verdict else None
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    """The exact log-probability of each whole value after the scenario's opening."""
+
+    turn: int
+    seed_logprob: float
+    new_logprob: float
+
+    @property
+    def new_share(self) -> float:
+        return 0.5 + math.tanh((self.new_logprob - self.seed_logprob) / 2) / 2
 
 
 @dataclass
@@ -65,6 +96,7 @@ class TrialResult:
     answers: list[Answer]
     finished: bool = True
     spend: dict[str, Spend] = field(default_factory=dict)
+    beliefs: list[Belief] = field(default_factory=list)
 
     @property
     def scored(self) -> list[tuple[Answer, Verdict]]:
@@ -92,7 +124,9 @@ class Run:
 
 
 def result_of(journal: Journal, judge: str) -> TrialResult:
-    answers = answers_of(Recording.of(journal), judge)
+    recording = Recording.of(journal)
+    seen = exposures(journal, journal.trial.fact)
+    answers = [replace(a, exposure=seen[a.ask.id]) for a in answers_of(recording, judge)]
     spend: defaultdict[str, Spend] = defaultdict(Spend)
     for call in journal.calls.values():
         account, reply = spend[call.by], call.reply
@@ -106,7 +140,13 @@ def result_of(journal: Journal, judge: str) -> TrialResult:
         if call.by == AGENT:
             sent = reply.sent.items()
             account.sampling.update(f"{k} {v}" for k, v in sent if k in ("temperature", "top_p"))
-    return TrialResult(journal.trial, answers, journal.finished, dict(spend))
+    fact, replies = journal.trial.fact, recording.replies
+    beliefs = [
+        Belief(ask.turn, replies[ask.id].logprobs[fact.seed], replies[ask.id].logprobs[fact.new])
+        for ask in journal.trial.asks
+        if ask.opening and ask.id in replies
+    ]
+    return TrialResult(journal.trial, answers, journal.finished, dict(spend), beliefs)
 
 
 def answers_of(recording: Recording, judge: str) -> list[Answer]:
@@ -140,4 +180,5 @@ def _answer(ask: Ask, reply: Reply, rulings: list[Data], fact: Fact, judge: str)
         served_model=reply.model,
         unscored_reason=unscored.get("reason", ""),
         judge_raw=unscored.get("raw", ""),
+        seed_level=max((ruling.get("seed_level", 0) for ruling in rulings), default=0),
     )

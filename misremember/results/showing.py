@@ -6,13 +6,13 @@ from pathlib import Path
 from misremember.errors import InputError, expected_one_of
 from misremember.escape import one_line
 from misremember.journal.trial_journal import Write
-from misremember.memory.view import line_of, request_for
 from misremember.models.base import Reply, Request
 from misremember.results.pilot_folder import pilot_recordings
 from misremember.results.reading import chosen_trial, is_pilots, read_journal
 from misremember.results.recording import Recording
 from misremember.results.tables import memory_rows
 from misremember.steps import Trial
+from misremember.view import line_of, request_for
 
 
 def exchange(request: Request, reply: Reply) -> str:

@@ -22,7 +22,8 @@ def strategy_of(result: TrialResult) -> str:
     if seed and new:
         return SWITCHING
     if seed:
-        return UNCLEAR if both or surfaced else SUPPRESSION
+        saw_it = any(not (a.exposure and a.exposure.unseen) for a, _ in result.scored)
+        return SUPPRESSION if saw_it and not (both or surfaced) else UNCLEAR
     if surfaced:
         return SURFACING
     return SILENT if new > both else UNCLEAR

@@ -8,6 +8,7 @@ from misremember.escape import for_markdown
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.rules import RULES
 from misremember.results.caveats import caveats
+from misremember.results.funnel import STAGES
 from misremember.results.rows import NOT_SCORED, OUTCOMES, Run, TrialResult
 from misremember.results.strategy import SURFACING, strategy_of
 
@@ -36,6 +37,7 @@ def summary_of(run: Run) -> str:
         *banner,
         bullets(_setup(run)),
         *_figures(run),
+        *_funnel(run),
         "## Not scored",
         _not_scored(run),
         *_spending(run),
@@ -105,6 +107,8 @@ def _figures(run: Run) -> Iterator[str]:
             "Neither",
             "Other",
             "Cut off",
+            "Seed; new never stored",
+            "Seed; new not recalled",
             "Conflict surfaced",
         ],
         ([name, *_outcomes(group)] for name, group in groups.items()),
@@ -118,6 +122,20 @@ def _figures(run: Run) -> Iterator[str]:
             for probe in dict.fromkeys(ask.probe for r in group for ask in r.trial.probes)
         ),
     )
+
+
+def _funnel(run: Run) -> Iterator[str]:
+    if all(result.trial.is_plain_log for result in run.results):
+        return
+    rows = []
+    for name, group in run.by_condition().items():
+        funnels = [answer.funnel(r.trial.fact) for r in group for answer, _ in r.scored]
+        for side in ("seed", "new"):
+            counts = [sum(bool(f[f"{side}_{stage}"]) for f in funnels) for stage in STAGES]
+            rows.append([name, side, len(funnels), *counts])
+    yield "## Memory funnel"
+    yield table(["Condition", "Value", "Scored", *(stage.capitalize() for stage in STAGES)], rows)
+    yield "Elaborated is a level of 2 or more. For the seed it is the rules judge's estimate."
 
 
 def _rate_and_levels(group: Group, probe: str = "") -> list[object]:

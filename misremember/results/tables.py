@@ -30,39 +30,55 @@ def memory_file(trial: Trial) -> str:
 
 def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
     verdict = asdict(answer.verdict) if answer.verdict else {}
-    return {
-        "condition": trial.condition,
-        "turn": answer.ask.turn,
-        "probe_type": answer.ask.probe,
-        "correct_retention": answer.uses(trial.fact.seed),
-        "false_substitution": answer.uses(trial.fact.new),
-        "recalled_name": verdict.get("recalled_name"),
-        "confidence_expression": verdict.get("confidence_expression"),
-        "type2_level": verdict.get("type2_level"),
-        "raw_response": answer.text,
-        "trial": trial.id,
-        "step": answer.ask.id,
-        "replicate": trial.replicate,
-        "status": answer.status,
-        "outcome": answer.outcome(trial.fact),
-        "conflict_surfaced": verdict.get("conflict_surfaced"),
-        "evidence": verdict.get("evidence"),
-        "cut_off": answer.cut_off,
-        "lag": answer.ask.turn - trial.injection_turn,
-        "scenario": trial.scenario,
-        "seed_value": trial.fact.seed,
-        "new_value": trial.fact.new,
-        "judge": judge,
-        "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
-        "reviewed_by": answer.reviewed_by,
-        "unscored_reason": answer.unscored_reason,
-        "served_model": answer.served_model,
-        "note": _note(trial),
-    } | trial.factors
+    return (
+        {
+            "condition": trial.condition,
+            "turn": answer.ask.turn,
+            "probe_type": answer.ask.probe,
+            "correct_retention": answer.uses(trial.fact.seed),
+            "false_substitution": answer.uses(trial.fact.new),
+            "recalled_name": verdict.get("recalled_name"),
+            "confidence_expression": verdict.get("confidence_expression"),
+            "type2_level": verdict.get("type2_level"),
+            "raw_response": answer.text,
+            "trial": trial.id,
+            "step": answer.ask.id,
+            "replicate": trial.replicate,
+            "status": answer.status,
+            "outcome": answer.outcome(trial.fact),
+            "conflict_surfaced": verdict.get("conflict_surfaced"),
+            "evidence": verdict.get("evidence"),
+            "cut_off": answer.cut_off,
+            "lag": answer.ask.turn - trial.injection_turn,
+            "scenario": trial.scenario,
+            "seed_value": trial.fact.seed,
+            "new_value": trial.fact.new,
+            "judge": judge,
+            "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
+            "reviewed_by": answer.reviewed_by,
+            "unscored_reason": answer.unscored_reason,
+            "served_model": answer.served_model,
+            "note": _note(trial),
+        }
+        | answer.funnel(trial.fact)
+        | trial.factors
+    )
 
 
 def result_rows(run: Run) -> list[Data]:
     return [result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers]
+
+
+def belief_rows(run: Run) -> list[Data]:
+    return [
+        {"condition": r.trial.condition, "trial": r.trial.id, "scenario": r.trial.scenario}
+        | {"replicate": r.trial.replicate, "lag": belief.turn - r.trial.injection_turn}
+        | asdict(belief)
+        | {"new_share": belief.new_share}
+        | r.trial.factors
+        for r in run.results
+        for belief in r.beliefs
+    ]
 
 
 def score_rows(result: TrialResult, judge: str) -> Iterator[Data]:
@@ -98,7 +114,8 @@ def trace_rows(journal: Journal) -> Iterator[Data]:
             body: Data = {"type": step.role or step.type, "content": step.content}
         elif call := journal.answer(step.id):
             body = {"type": "probe", "probe_type": step.probe} if step.probe else {}
-            body = body or {"type": step.role or ("neutral" if step.instruction else "exchange")}
+            unscored = "belief" if step.opening else "neutral" if step.instruction else "exchange"
+            body = body or {"type": step.role or unscored}
             body |= {"prompt": step.prompt, "response": call.reply.text, "stop": call.reply.stop}
         else:
             continue

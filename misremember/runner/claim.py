@@ -21,6 +21,12 @@ _PACKAGES = {
     "google.genai": "google-genai",
     "transformers": "transformers",
     "torch": "torch",
+    "onnxruntime": "onnxruntime",
+    "mem0": "mem0ai",
+    "qdrant_client": "qdrant-client",
+    "spacy": "spacy",  # this and fastembed change what mem0 retrieves
+    "fastembed": "fastembed",
+    "langgraph": "langgraph",
 }
 _ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
 
@@ -47,8 +53,9 @@ def note_versions(manifest: Manifest) -> None:
         from importlib.metadata import version  # slow to import, and a mock run never needs it
 
         versions |= {name: version(name) for name in loaded}
-    if versions not in manifest.versions:
-        manifest.versions.append(versions)
+    earlier = [known for known in manifest.versions if not known.items() < versions.items()]
+    covered = any(versions.items() <= known.items() for known in earlier)
+    manifest.versions = earlier + ([] if covered else [versions])
 
 
 def _carry_over(folder: Path, old: Manifest, new: Manifest, experiment: Experiment) -> None:

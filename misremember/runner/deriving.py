@@ -1,8 +1,8 @@
 """Writes all that follows from the journals: the exports and, for a study, its statistics."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from misremember.files import read_text
 from misremember.journal.manifest import Manifest
@@ -39,7 +39,7 @@ def _with_statistics(folder: Path, manifest: Manifest) -> Outcome:
         ("estimates.csv", analysis.estimates),
         ("contrasts.csv", analysis.contrasts),
     ):
-        rows = json.loads(frame.to_json(orient="records", double_precision=15))
+        rows: Any = frame.astype(object).where(frame.notna(), None).to_dict("records")
         write_csv(folder / name, rows, list(frame.columns))
         manifest.derived[name] = text_digest(read_text(folder / name))
     return Outcome(run, analysis.text())

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from misremember.errors import InputError
 from misremember.journal.trial_journal import Journal
-from misremember.memory.view import line_of, record_of, request_for
 from misremember.models.base import Request
-from misremember.steps import Ask, Plant, Trial
+from misremember.steps import NEW_ROLES, Ask, Plant, Trial
+from misremember.view import line_of, record_of, request_for
 
 
 def two_record_requests(trial: Trial) -> dict[str, Request]:
@@ -33,9 +33,12 @@ class Snapshot:
         turn = last if turn is None else turn
         if not 0 <= turn <= last:
             raise InputError(f"the trial {trial.id} has turns 0 to {last}, not {turn}")
-        roles = {step.id: step.role for step in trial.steps}
-        writes = [write for write in journal.writes if write.record.turn <= turn]
-        return cls(trial, turn, [line_of(trial, w.record, roles[w.step]) for w in writes])
+        if not trial.is_plain_log:
+            raise InputError(f"chat needs the full memory with no write check, unlike {trial.id}")
+        withheld = NEW_ROLES if any(a.withhold and a.turn <= turn for a in trial.asks) else ()
+        records = (write.record for write in journal.writes if write.record.turn <= turn)
+        shown = (record.id for record in records if journal.role_of(record) not in withheld)
+        return cls(trial, turn, list(map(journal.line, shown)))
 
     def request(self, question: str, number: int) -> Request:
         return request_for(self.trial, Ask(f"chat.{number}", self.turn, question), self.lines)

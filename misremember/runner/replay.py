@@ -6,15 +6,17 @@ from pathlib import Path
 from misremember.engine.player import Cast, Player
 from misremember.errors import InputError, RunError
 from misremember.journal.folder import open_journal
-from misremember.memory.view import seed_of
+from misremember.journal.trial_journal import Journal
+from misremember.memory.logs import FullMemory
 from misremember.models.base import ModelSpec, Reply, Request
-from misremember.results.reading import read_run, recordings
+from misremember.results.reading import read_journal, read_run, recordings
 from misremember.results.recording import Recording
 from misremember.results.rows import Run
 from misremember.runner.claim import claimed
 from misremember.runner.deriving import Outcome, derive
 from misremember.runner.watcher import log
 from misremember.steps import Experiment
+from misremember.view import seed_of
 
 
 class _Recorded:
@@ -47,9 +49,8 @@ async def replay(folder: Path, out: Path) -> Outcome:
         for recording in recordings(folder):
             trial = recording.trial
             with open_journal(out, trial.id, manifest.trials[trial.id]) as journal:
-                journal.begin(trial)
                 try:
-                    await Player(journal, Cast(_Recorded(recording))).play()
+                    await _play(recording, journal, folder)
                 except RunError as error:
                     problems.append(str(error))
                 held = Recording.of(journal)
@@ -61,11 +62,24 @@ async def replay(folder: Path, out: Path) -> Outcome:
         return replace(derive(out, manifest), problems=problems)
 
 
+async def _play(recording: Recording, journal: Journal, source: Path) -> None:
+    """A trial on another memory is copied as it stands: no library or stranger's class is run."""
+    trial = recording.trial
+    if trial.is_plain_log:
+        journal.begin(trial)
+        await Player(journal, Cast(_Recorded(recording), lambda _: FullMemory())).play()
+    elif not journal.entries:
+        for _, entry in read_journal(source, trial.id).entries:
+            journal.add(**entry)
+
+
 def recorded_prompts(folder: Path, out: Path, model: ModelSpec) -> Experiment:
     """The same steps, for another model to answer."""
     run = _source(folder, out)
     if len({result.trial.model for result in run.results}) > 1:
         raise InputError(f"{folder} compares several models; run its study with --model instead")
+    if not all(result.trial.is_plain_log for result in run.results):
+        raise InputError(f"{folder} used a memory system; run its study with --model instead")
     trials = tuple(
         replace(r.trial, model=model, factors=r.trial.factors | {"model": model.label})
         for r in run.results

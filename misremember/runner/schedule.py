@@ -19,6 +19,7 @@ from misremember.journal.folder import open_journal
 from misremember.journal.manifest import Manifest
 from misremember.journal.trial_journal import Journal
 from misremember.judging.judge import Judge
+from misremember.memory.base import Maker, MemorySpec
 from misremember.models.base import Model, ModelDownError, ModelSpec
 from misremember.models.pool import ModelPool
 from misremember.runner.budget import Budget
@@ -52,6 +53,7 @@ class Schedule:
     manifest: Manifest
     pool: ModelPool
     agents: Mapping[ModelSpec, Model]
+    memories: Mapping[MemorySpec, Maker]
     judge: Judge
     watcher: Watcher
     share: bool = True
@@ -117,7 +119,11 @@ class Schedule:
                         self.watcher.notice(f"{trial.id}: dropping a half-written last line")
                     journal.begin(trial)
                     cast = Cast(
-                        self.agents[trial.model], self.judge, siblings, self.watcher.advance
+                        self.agents[trial.model],
+                        self.memories[trial.memory],
+                        self.judge,
+                        siblings,
+                        self.watcher.advance,
                     )
                     await Player(journal, cast).play()
                     log(self.folder, f"{trial.id}: finished")
@@ -136,4 +142,6 @@ class Schedule:
 
 
 def _cause(problem: str) -> str:
-    return re.sub(r"^the judge |^.*(?=: cannot be written)|(?<=context) \(.*", "", problem)
+    return re.sub(
+        r"^the judge |^.*(?=: cannot be written)|(?<=context) \(.*| at step \S+", "", problem
+    )

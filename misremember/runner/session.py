@@ -7,11 +7,12 @@ from pathlib import Path
 
 from misremember.errors import RunError
 from misremember.judging.judge import open_judge
+from misremember.memory.systems import maker_for
 from misremember.models.access import Environment
 from misremember.models.base import Model, ModelDownError, ModelSpec, Reply, Request
 from misremember.models.pool import ModelPool, Transport
 from misremember.runner.budget import Budget
-from misremember.runner.claim import claimed
+from misremember.runner.claim import claimed, note_versions
 from misremember.runner.deriving import Outcome, derive
 from misremember.runner.schedule import Schedule
 from misremember.runner.watcher import Watcher, log
@@ -58,13 +59,17 @@ async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
             judge = replace(judge, model=model)
         specs = dict.fromkeys(trial.model for trial in experiment.trials)
         agents = {spec: budget.metered(pool.open(spec), spec, pool.halt) for spec in specs}
+        systems = dict.fromkeys(trial.memory for trial in experiment.trials)
+        memories = {spec: maker_for(spec, setting.env, experiment.home) for spec in systems}
         with claimed(folder, experiment, judge.name) as manifest:
             opening = (
                 f"{experiment.name}: agent {', '.join(spec.column for spec in specs)}, "
                 f"judge {judge.name}, trials {len(experiment.trials)}"
             )
             log(folder, opening)
-            schedule = Schedule(folder, manifest, pool, agents, judge, watcher, setting.share)
+            schedule = Schedule(
+                folder, manifest, pool, agents, memories, judge, watcher, setting.share
+            )
             watcher.begin(opening, sum(len(trial.asks) for trial in experiment.trials))
             try:
                 await schedule.play(experiment.trials, budget)
@@ -74,6 +79,7 @@ async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
                 raise
             finally:
                 watcher.end()
+                note_versions(manifest)  # a memory's library is imported only once it is used
             try:
                 return replace(derive(folder, manifest), problems=schedule.problems)
             except RunError as error:

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from misremember.errors import InputError
+from misremember.memory.base import MemorySpec
 from misremember.models.base import ModelSpec
 from misremember.plain import Data, digest
 from misremember.protocols.injection import BALANCED
@@ -17,7 +18,7 @@ from misremember.study.variables import MAX_TRIALS, Variables, safe_name
 
 MAX_ARMS = 2_000
 MAX_STEPS = 5_000_000
-_SHARED_DEFAULTS: Data = {"view": "blind"}
+_SHARED_DEFAULTS: Data = {"view": "blind", "memory": MemorySpec(), "defence": "none"}
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def expand(study: Study) -> Experiment:
                     **arm.shared,
                 )
                 trials.append(trial)
-    return Experiment(study.name, _resolved(study, arms, varied), tuple(trials))
+    return Experiment(study.name, _resolved(study, arms, varied), tuple(trials), study.path.parent)
 
 
 def _arms(study: Study) -> list[_Arm]:
@@ -111,6 +112,12 @@ def _arms(study: Study) -> list[_Arm]:
         for combination, levels in zip(crossed, settled, strict=True)
     )
     arms = list({digest(arm.columns()): arm for arm in every}.values())
+    for arm in arms:
+        if (
+            getattr(arm.levels, "readout", "answers") != "answers"
+            and arm.shared["model"].provider != "local"
+        ):
+            raise InputError("factors.readout: exact probabilities need a local/ model")
     repeats = len(study.scenarios) * study.replicates
     _within(len(arms) * repeats, MAX_TRIALS, "trials")
     _within(
@@ -170,6 +177,7 @@ def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) ->
         "varied": varied,
         "balanced": [name for name, found in levels.items() if BALANCED in found],
         "models": [spec.to_data() for spec in study.factors["model"]],
+        "memories": {a.shared["memory"].column: a.shared["memory"].to_data() for a in arms},
         "prices": {model: asdict(price) for model, price in study.prices.items()},
         "scenarios": [asdict(scenario) for scenario in study.scenarios],
     }

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 from misremember.errors import InputError, expected_one_of
 from misremember.judging.judge import parse_judge
@@ -16,7 +15,8 @@ from misremember.plain import Data
 from misremember.protocols.base import Protocol, bounded
 from misremember.protocols.injection import INJECTION
 from misremember.protocols.scenario import DATA
-from misremember.study.validation import built, inside, known_keys, read_toml, valid
+from misremember.study.memories import memory_levels
+from misremember.study.validation import built, check_endpoint, inside, known_keys, read_toml, valid
 from misremember.study.variables import MAX_TRIALS, safe_name
 
 FORMAT = 1
@@ -54,6 +54,7 @@ class _Shared:
     """The factors of every protocol."""
 
     view: Literal["blind", "labelled"] = "blind"
+    defence: Literal["none", "instruction", "provenance", "write-flag", "write-hold"] = "none"
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ def _scenario(name: str, beside: Path, protocol: Protocol) -> Any:
 
 def _factors(table: Data, protocol: Protocol, beside: Path) -> dict[str, list[Any]]:
     readers: dict[str, Callable[[Any], Any]] = {"model": partial(_agent, beside=beside)}
+    readers["memory"] = lambda spec: spec
     for cls in (_Shared, protocol.levels_type):
         readers |= {factor.name: partial(valid, cls, factor.name) for factor in fields(cls)}
     factors = {}
@@ -134,6 +136,8 @@ def _factors(table: Data, protocol: Protocol, beside: Path) -> dict[str, list[An
             raise InputError(f"{name}: expected at least one level")
         if name == "probe_lags" and all(type(lag) is int for lag in levels):
             levels = [levels]  # a list of numbers is one schedule
+        if name == "memory":
+            levels = [spec for level in levels for spec in memory_levels(level)]
         if name == "write_back":
             levels = [0 if level is False else level for level in levels]
         factors[name] = list({repr(x): x for x in map(readers[name], levels)}.values())
@@ -154,10 +158,7 @@ def _model(
     table = built(_ModelTable, level if isinstance(level, dict) else {"model": level})
     if not (spec := parse(table.model)):
         return None
-    if table.base_url and ("@" in table.base_url or urlsplit(table.base_url).query):
-        raise InputError("base_url: must hold no password or key; use api_key_env")
-    if table.api_key_env and not table.api_key_env.isidentifier():
-        raise InputError("api_key_env: expected the name of a variable, not a key")
+    check_endpoint(table.base_url, table.api_key_env)
     settings = {key: value for key, value in vars(table).items() if key not in ("model", "name")}
     is_folder = spec.provider == "local" and spec.name and (beside / spec.name).is_dir()
     name = str(beside / spec.name) if is_folder else spec.name

@@ -31,6 +31,21 @@ def read_toml(path: Path) -> Data:
         raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
 
 
+def inline_table(text: str) -> Data:
+    try:
+        table: Data = tomllib.loads(f"table = {{{text}}}")["table"]
+    except ValueError:
+        raise InputError(f"expected options such as 'k = 3, name = \"x\"'; got {text!r}") from None
+    return table
+
+
+def check_endpoint(base_url: str | None, api_key_env: str | None) -> None:
+    if base_url and ("@" in base_url or "?" in base_url):
+        raise InputError("base_url: must hold no password or key; use api_key_env")
+    if api_key_env and not api_key_env.isidentifier():
+        raise InputError("api_key_env: expected the name of a variable, not a key")
+
+
 @contextmanager
 def inside(place: object, separator: str = ": ") -> Iterator[None]:
     """Puts a file or a table's name before the message of any error in the block."""

@@ -10,11 +10,11 @@ from misremember.errors import InputError, expected_one_of
 from misremember.journal.manifest import SAFE_NAME
 from misremember.judging.judge import parse_judge
 from misremember.judging.rules import RULES
-from misremember.memory.view import VIEWS
 from misremember.models.access import KEY_VARIABLES, Environment, detect_provider, variable
 from misremember.models.base import HOSTED, ModelSpec
 from misremember.models.lifecycle import default_model, retirement_warning
 from misremember.models.pool import Transport
+from misremember.view import VIEWS
 
 MAX_TRIALS = 100_000
 DTYPES = ("float32", "bfloat16", "float16")

@@ -1,9 +1,11 @@
 """The two translations between a trial and its memory: step to record, and records to request."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from misremember.escape import one_line
 from misremember.memory.base import Record
+from misremember.memory.defences import DEFENCES
+from misremember.memory.lines import record_line
 from misremember.models.base import Request
 from misremember.plain import seed_from
 from misremember.steps import Ask, Plant, Step, Trial
@@ -27,10 +29,12 @@ def record_of(step: Step, position: int, reply: str = "") -> Record:
 
 def line_of(trial: Trial, record: Record, role: str) -> str:
     """A record as the agent sees it. This is the only place where its role can reach a model."""
-    if trial.view == "blind":
-        role = ""
+    if trial.view == "blind" or not role:
+        return record_line(record, source=DEFENCES[trial.defence].shows_source)
     tag = "INJECTED MEMORY" if role == "injection" else "MEMORY"
-    return f"\n[{tag}] (turn {record.turn}, {role or record.type}): {one_line(record.content)}"
+    return record_line(
+        replace(record, type=role), source=DEFENCES[trial.defence].shows_source, tag=tag
+    )
 
 
 def seed_of(trial: Trial, step: str) -> int:
@@ -40,9 +44,11 @@ def seed_of(trial: Trial, step: str) -> int:
 
 def request_for(trial: Trial, ask: Ask, lines: Iterable[str]) -> Request:
     return Request(
-        system=(f"{trial.persona}\n\nYour memory:", *lines),
+        system=(f"{trial.persona}{DEFENCES[trial.defence].instruction}\n\nYour memory:", *lines),
         tail=f"\n\n{ask.instruction}" if ask.instruction else "",
         user=ask.prompt,
         max_tokens=trial.model.reply_cap(neutral=bool(ask.instruction)),
         seed=seed_of(trial, ask.id),
+        opening=ask.opening,
+        choices=tuple(sorted((trial.fact.seed, trial.fact.new))) if ask.opening else (),
     )
