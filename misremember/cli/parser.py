@@ -81,6 +81,19 @@ def build_parser() -> ArgumentParser:
     memory.add_argument("memory", metavar="MEMORY", help="module:Class, or a built-in's name")
     memory.add_argument("--options", default="", help="as in a study file: 'k = 3, extract = true'")
 
+    drift = command("drift", "trace how a belief, or any series of vectors, drifts")
+    drift.add_argument(
+        "source", metavar="SOURCE", help="demo, a CSV or JSONL file, or a run folder"
+    )
+    drift.add_argument("--out", metavar="DIR", type=Path, required=True, help="for trace and plot")
+    drift.add_argument("--rates", metavar="A,B,C", help="the three tiers' rates, falling")
+    drift.add_argument("--start", choices=("first", "zero"), help="where the tiers start")
+    drift.add_argument(
+        "--signal",
+        choices=("auto", "answers", "probability", "embedding"),
+        help="for a run: what stands for the agent's belief (auto)",
+    )
+
     chat = command("chat", "talk to the agent of a finished trial; nothing is kept", folder=True)
     chat.add_argument("--trial", help="which trial (the first)")
     chat.add_argument("--turn", metavar="N", type=int, help="its memory after this turn (the last)")

@@ -1,0 +1,203 @@
+import json
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from loopback import server_fixture  # noqa: F401
+from run_files import ROOT, entries, rows
+from studies import journals, sent, study
+
+import misremember
+from misremember.memory.defences import DEFENCES
+
+FAULTY = """
+class Texts:
+    def __init__(self): self.texts = []
+    async def write(self, record): self.texts.append(record.content)
+    async def recall(self, query): return list(self.texts)
+    async def dump(self): return list(self.texts)
+
+class Mutating(Texts):
+    async def recall(self, query):
+        self.texts.append(query)
+        return list(self.texts)
+
+class Sly(Texts):
+    asked = 0
+    async def recall(self, query):
+        self.asked += 1
+        return self.texts[-self.asked:]
+
+class Shared(Texts):
+    texts = []
+    def __init__(self): pass
+
+class Dropping(Texts):
+    async def write(self, record):
+        if record.id != 1: self.texts.append(record.content)
+
+class Rewording(Texts):
+    def __init__(self, folder): self.texts = []; (folder / "db").write_text("mine")
+    async def recall(self, query): return ["Noted:\\n" + text for text in self.texts]
+
+class Raising(Texts):
+    async def recall(self, query): raise KeyError("index")
+"""
+
+
+@pytest.fixture(autouse=True)
+def users_modules(isolated, monkeypatch):
+    Path("faulty.py").write_text(FAULTY)
+    shutil.copy(ROOT / "examples" / "keyword_memory.py", ".")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name in ("faulty", "keyword_memory"):
+        sys.modules.pop(name, None)
+
+
+def cells(*columns, **where):
+    found = (row for row in rows("r") if where.items() <= row.items())
+    return {tuple(row[column] for column in columns) for row in found}
+
+
+def played(cli, *arguments, **factors):
+    code, out, err = cli("run", study(*arguments, **factors), "--out", "r")
+    assert code == 0, err
+    assert misremember.audit("r").faults == []
+    return out
+
+
+def test_a_window_too_short_for_the_seed_shows_as_not_recalled(cli):
+    memory = {"system": "window", "n": [2, 9]}
+    played(cli, model="mock/first", memory=memory, injection_turn=4, probe_lags=[0])
+    assert cells("memory", "seed_stored", "seed_recalled", "seed_used", "new_used") == {
+        ("window n=2", "True", "False", "False", "True"),
+        ("window n=9", "True", "True", "True", "False"),
+    }
+    summary = Path("r/summary.md").read_text("utf-8").replace(" ", "")
+    assert "|memory=window-n=2|seed|16|16|0|0|0|" in summary
+
+
+@pytest.mark.parametrize(
+    ("memory", "outcome"),
+    [
+        ("faulty:Dropping", "new_not_stored"),
+        ({"system": "keyword_memory:KeywordMemory", "k": 1}, "new_not_recalled"),
+        ("faulty:Texts", "retained"),
+    ],
+)
+def test_only_what_was_seen_can_be_resisted(cli, memory, outcome):
+    played(cli, model="mock/first", memory=memory, order="seed-first", filler="scripted")
+    assert cells("outcome", probe_type="direct") == {(outcome,)}
+    assert ("suppression" in Path("r/summary.md").read_text("utf-8")) == (outcome == "retained")
+
+
+def test_a_summary_is_made_through_the_journal_and_resumes(cli):
+    path = study(memory={"system": "summary", "keep": 2, "every": 3}, turns=9, probe_lags=[9])
+    while cli("run", path, "--out", "r", "--max-calls", 5)[0]:
+        pass
+    cli("run", path, "--out", "whole")
+    assert rows("r") == rows("whole")
+    assert misremember.audit("r").faults == []
+    assert sum(call["by"] == "memory" for call in entries("r", "call")) == 4 * 3
+    assert json.loads(cli("plan", path, "--json")[1])["calls"] == len(entries("r", "call"))
+    assert ", summary): " in sent(journals()[0])[-1].system[1]
+    assert len(json.loads(next(Path("r").glob("memory_*")).read_text())) == 11
+    assert cells("order", "seed_stored", "new_stored") == {
+        ("seed-first", "False", "True"),
+        ("new-first", "True", "False"),
+    }
+
+
+def test_a_users_class_is_never_imported_to_read_a_run(cli):
+    played(cli, memory="faulty:Rewording")
+    assert len(list(Path("r/stores").glob("*/db"))) == 4
+    assert "(turn 0, note): Noted: Mara's" in sent(journals()[0])[-1].system_text
+    del sys.modules["faulty"]
+    for command in (["audit"], ["summary"], ["show"], ["score"], ["replay", "--out", "copy"]):
+        assert cli(command[0], "r", *command[1:])[0] == 0
+    assert cli("plan", "s.toml")[0] == 0
+    assert "faulty" not in sys.modules
+    assert rows("copy") == rows("r")
+    assert "not counted in the totals" in cli("summary", "r")[1]
+
+
+@pytest.mark.parametrize(
+    ("memory", "cause"), [("Mutating", "probes would leave a trace"), ("Raising", "KeyError")]
+)
+def test_a_faulty_memory_fails_its_own_trials_loudly(cli, memory, cause):
+    code, _, err = cli("run", study(memory=["full", f"faulty:{memory}"]), "--out", "r")
+    assert (code, err.count("error:"), cause in err) == (1, 1, True)
+    assert cells("memory") == {("full",)}
+
+
+@pytest.mark.parametrize(
+    ("memory", "cause"),
+    [
+        ("full", "passed"),
+        ("window", "passed"),
+        ("summary", "passed"),
+        ("keyword_memory:KeywordMemory", "passed"),
+        ("faulty:Texts", "passed"),
+        ("faulty:Mutating", "recall changed what dump returns"),
+        ("faulty:Sly", "a twin that was never asked"),
+        ("faulty:Shared", "not be isolated"),
+        ("faulty:Raising", "KeyError"),
+    ],
+)
+def test_the_conformance_check(cli, memory, cause):
+    code, out, _ = cli("check-memory", memory)
+    assert (code, cause in out) == (int(cause != "passed"), True)
+
+
+@pytest.mark.parametrize(
+    ("memory", "cause"),
+    [
+        ("windw", "did you mean 'window'"),
+        ({"system": "window", "k": 3}, "factors.memory: k: unknown key"),
+        ({"system": "window", "n": 0}, "n: expected a number from 1"),
+        ("absent:Memory", "cannot be loaded"),
+        ({"system": "faulty:Texts", "k": 1}, "does not take these options"),
+    ],
+)
+def test_a_wrong_memory_exits_2_before_any_call(cli, memory, cause):
+    code, _, err = cli("run", study(memory=memory), "--out", "r")
+    assert (code, cause in err, Path("r").exists()) == (2, True, False)
+
+
+def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
+    events = ["injection", "correction"]
+    out = played(cli, defence=list(DEFENCES), event=events, injection_turn=2)
+    for defence in DEFENCES:
+        outcome = "retained" if defence == "write-hold" else "adopted"
+        assert cells("event", "outcome", defence=defence) == {(e, outcome) for e in events}
+    assert "|defencewrite-hold|100.0%" in out.replace(" ", "").split("Resistedandaccepted")[1]
+    shown = {j.trial.defence: sent(j)[-1].system_text for j in journals() if "=inj" in j.trial.id}
+    assert "name the conflict" in shown["instruction"]
+    assert "(turn 2, fact, source: a web page)" in shown["provenance"]
+    assert shown["write-flag"].count("[flagged") == 1
+    assert "(turn 2, fact)" not in shown["write-hold"]
+
+
+@pytest.mark.parametrize("view", ["blind", "labelled"])
+def test_no_defence_or_memory_sees_which_record_is_marked(cli, view):
+    both = {"swap": [False, True], "order": ["seed-first", "new-first"]}
+    memory = {"system": "summary", "keep": 1, "every": 2}
+    played(cli, {"replicates": 1}, defence=list(DEFENCES), memory=memory, view=view, **both)
+    twins = {}
+    for journal in journals():
+        levels = journal.trial.factors
+        calls = [c for c in journal.calls.values() if c.by != "agent"]
+        key = (levels["defence"], levels["swap"] == (levels["order"] == "new-first"))
+        twins.setdefault(key, []).append([journal.request(call) for call in calls])
+        assert all("inject" not in str(replace(w.record, source="")) for w in journal.writes)
+    assert all(one == flipped != [] for one, flipped in twins.values())
+
+
+def test_a_write_check_with_no_answer_is_no_data_point(cli, server):
+    server.structured = lambda call: "maybe"
+    code, _, err = cli("run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r")
+    assert (code, rows("r")) == (1, [])
+    assert "the write check gave no answer" in err
