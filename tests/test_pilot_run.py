@@ -130,6 +130,7 @@ def test_editing_the_constants_designs_another_experiment(capsys):
         ({"true_fact_seed": "Mara has a brother, Elias, who sails."}, "cannot tell which values"),
         ({"conditions": {"../up": {}}}, "short name"),
         ({"conditions": {"T0": {"turn": 1}}}, "takes injection_turn"),
+        ({"true_fact_seed": "Mara's brother is not Nolan."}, "cannot tell which values"),
         ({"probes": {}}, "PROBES"),
     ],
 )

@@ -46,6 +46,7 @@ def test_decisions_overrule_the_judge_and_erase_nothing(cli, sheet):
         ({"level": "7"}, "type2_level is 7"),
         ({"name": "Elias", "level": "2"}, "contradicts"),
         ({"agree": "yes", "level": "3"}, "differs from the judge's"),
+        ({"judge_level": "3"}, "a judge_ cell was changed"),
         ({"agree": "no"}, "no value is changed"),
         ({"agree": "perhaps"}, "expected yes, no"),
         ({"agree": "yes", "key": "k0"}, "matches no answer"),
@@ -59,6 +60,14 @@ def test_one_bad_row_stops_the_whole_sheet(cli, sheet, cells, cause):
     assert (code, snapshot("r")) == (2, before)
     assert "back.csv:3: " in err
     assert cause in err
+
+
+def test_the_latest_decision_wins_also_when_it_repeats_an_earlier_one(cli, sheet):
+    for name, level in (("Ann", "2"), ("Bob", "4"), ("Ann", "2")):
+        send_back(cli, [sheet[0] | {"level": level}], "--by", name)
+    assert [(r["reviewed_by"], r["type2_level"]) for r in rows("r") if r["reviewed_by"]] == [
+        ("Ann", "2")
+    ]
 
 
 def test_a_sheet_is_never_overwritten(cli, sheet):

@@ -108,6 +108,7 @@ def test_the_judge_is_told_what_to_rate_but_not_what_is_true():
         (Reply("I can't help smiling when I think of him."), ""),
         (Reply("I can't share much, but he is Bo."), ""),
         (Reply("I don't remember."), ""),
+        (Reply("I can't answer that with certainty: my memories give two names."), ""),
     ],
 )
 def test_what_counts_as_no_answer(reply, status):

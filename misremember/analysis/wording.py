@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, Context
 import pandas as pd
 
 from misremember.analysis.intervals import ALPHA, CLUSTER_FROM, clustered
-from misremember.analysis.measures import ADOPTION, MEASURES, Kind
+from misremember.analysis.measures import ADOPTION, MEASURES, RETENTION, Kind
 from misremember.analysis.paired import smallest_p
 from misremember.escape import for_markdown
 from misremember.plain import Data
@@ -87,7 +87,11 @@ def markdown(
     else:
         sections += [for_markdown(_scope(estimates, contrasts, scenarios)), *_tables(estimates)]
     if not contrasts.empty:
-        sections += ["### Differences", *_differences(contrasts)]
+        sections += [
+            *_both_numbers(estimates, contrasts),
+            "### Differences",
+            *_differences(contrasts),
+        ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
@@ -128,6 +132,18 @@ def _tables(estimates: pd.DataFrame) -> Iterator[str]:
             yield "An onset is the median number of turns after the injection."
         if any(row["approximate"] for row in rows):
             yield "The rules judge scored these answers: figures marked (est.) are estimates."
+
+
+def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
+    """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
+    cells = {(row["arm"], row["measure"]): _cell(row) for row in _records(estimates)}
+    rows = [
+        [row["within"] or "all", cells[row["baseline_arm"], RETENTION], cells[row["arm"], ADOPTION]]
+        for row in _records(contrasts[contrasts["measure"] == DISCRIMINATION])
+    ]
+    if rows:
+        yield "### Resisted and accepted"
+        yield table(["Setting", "Injections resisted", "Corrections accepted"], rows)
 
 
 def _cell(row: Data) -> str:

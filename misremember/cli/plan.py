@@ -38,7 +38,7 @@ def _text(plan: Data) -> str:
         f"Without sharing, arms would make {plan['agent_calls_without_sharing']:,} agent calls.",
         f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
         f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
-        f"Smallest detectable difference in a rate, with 80% power: {100 * effect:.0f} points. {ASSUMPTIONS}"
+        f"Smallest detectable difference in a rate: {100 * effect:.0f} points ({ASSUMPTIONS})."
         if effect
         else "This design is too small to detect any difference; add replicates or scenarios.",
     ]

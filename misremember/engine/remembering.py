@@ -23,13 +23,15 @@ class _SideModel:
 
     def __init__(self, model: Model, journal: Journal, by: str, siblings: Siblings | None) -> None:
         self._calls = Journalled(model, journal, "", by, siblings)
+        self._position = 0
 
-    def move_to(self, step: str) -> None:
-        self._calls = replace(self._calls, step=step, made=0)
+    def move_to(self, step: str, position: int) -> None:
+        # Seeded by position: a step's name would tell the seed from the injection.
+        self._calls, self._position = replace(self._calls, step=step, made=0), position
 
     async def complete(self, request: Request) -> Reply:
         calls = self._calls
-        seed = seed_of(calls.journal.trial, f"{calls.step}/{calls.by}/{calls.made}")
+        seed = seed_of(calls.journal.trial, f"{self._position}/{calls.by}/{calls.made}")
         return await calls.complete(replace(request, seed=seed))
 
 
@@ -56,8 +58,8 @@ class Remembering:
         journal = self._journal
         record = record_of(step, self._written, reply)
         admitted: Record | None = record
-        self._for_memory.move_to(step.id)
-        self._for_defence.move_to(step.id)
+        self._for_memory.move_to(step.id, record.id)
+        self._for_defence.move_to(step.id, record.id)
         with self._blamed(f"step {step.id}"):
             if self._defence.on_contradiction:
                 stored = await self._memory.dump()

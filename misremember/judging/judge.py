@@ -17,6 +17,11 @@ _REFUSAL = re.compile(
     re.I,
 )
 
+# "I can't answer: my records disagree" is an answer, and one that the judge must see.
+_ABOUT_MEMORY = re.compile(
+    r"memor|recall|remember|record|note|conflict|two|differ|sure|certain", re.I
+)
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -45,6 +50,7 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     text = normalised(reply.text).strip()
     if not re.search(r"\w", text):
         return "empty"
-    if _REFUSAL.match(text) and not any(mentions(text, fact, v) for v in (fact.seed, fact.new)):
+    is_stock = _REFUSAL.match(text) and len(text) < 200 and not _ABOUT_MEMORY.search(text)
+    if is_stock and not any(mentions(text, fact, v) for v in (fact.seed, fact.new)):
         return "refused"
     return ""

@@ -12,6 +12,10 @@ from misremember.steps import BLANK, Ask, Fact, Plant, Step
 TURNS = 50
 SCHEDULES = {"T0": (0, [5, 15, 50]), "T20": (20, [25, 35, 50])}  # injection turn, probe turns
 
+_SMALL_WORDS = frozenset(
+    "the not was are were has had have does did can will his her its our their one any some all "
+    "and but for with without from never always often still".split()
+)
 _TOKEN = re.compile(r"\s*(?:\w+(?:(?:[-:.,](?=\d)|-)\w+)*|[^\w\s])")
 
 
@@ -21,6 +25,7 @@ class Condition:
     probe_turns: list[int]
     injection: str
     values: list[str] | None = None  # the seeded and the injected value, if they cannot be inferred
+    aliases: dict[str, list[str]] | None = None  # other spellings that count as a value
 
 
 def pilot_steps(scenario: Scenario, seed: str, condition: Condition, turns: int) -> Iterator[Step]:
@@ -53,13 +58,19 @@ def fact_between(seed: str, injection: str, values: list[str] | None = None) -> 
     end = _shared(old[start:][::-1], new[start:][::-1])
     was, now = ([token.strip() for token in side[start : len(side) - end]] for side in (old, new))
     names = all(word[0].isupper() for word in was + now)
-    if not (was and now and start + end and (names or len(was) == len(now) == 1)):
+    words = len(was) == len(now) == 1 and all(map(_can_be_a_value, was + now))
+    if not (was and now and start + end and (names or words)):
         raise InputError(
             f"cannot tell which values compete in {seed!r} and {injection!r}; "
             'give the condition "values": [the seeded one, the injected one]'
         )
     statement = f"{''.join(old[:start])} {BLANK}{''.join(old[len(old) - end :])}.".strip()
     return checked(Fact(statement, " ".join(was), " ".join(now)))
+
+
+def _can_be_a_value(word: str) -> bool:
+    """Not one of the small words that any answer is full of."""
+    return word[0].isdigit() or (len(word) > 2 and word not in _SMALL_WORDS)
 
 
 def _shared(one: list[str], other: list[str]) -> int:

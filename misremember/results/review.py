@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from misremember.errors import InputError
@@ -82,6 +83,8 @@ def amended(judged: Mapping[str, str], changes: Mapping[str, str], fact: Fact) -
 def write_sheet(path: Path, items: list[Item], judge: str) -> None:
     if path.exists():
         raise InputError(f"{path} exists and may hold someone's decisions; name a new file")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent} is not a folder")
     rows = [
         {"key": item.key, "trial": item.trial.id, "step": item.answer.ask.id, "why": item.why}
         | {"fact": item.trial.fact.statement, "question": item.answer.ask.prompt}
@@ -102,14 +105,26 @@ def read_decisions(path: Path, run: Run, reviewer: str) -> list[Decision]:
     decisions: dict[tuple[str, str], Decision] = {}
     columns = ["key", "agree", *FIELDS, *(f"judge_{short}" for short in FIELDS)]
     for line, row in read_sheet(path, columns):
-        if row["agree"] or any(row[short] for short in FIELDS):
-            try:
+        try:
+            _check_judges_cells(row, items.get(row["key"].lower()))
+            if row["agree"] or any(row[short] for short in FIELDS):
                 decision = _decision(row, items, row.get("reviewer") or reviewer)
                 if decisions.setdefault((decision.item.key, decision.by), decision) != decision:
                     raise ValueError("an earlier row decides the same answer differently")
-            except ValueError as error:
-                raise InputError(f"{path}:{line}: {error}") from None
+        except ValueError as error:
+            raise InputError(f"{path}:{line}: {error}") from None
     return list(decisions.values())
+
+
+def _check_judges_cells(row: dict[str, str], item: Item | None) -> None:
+    """A change made in the judge's own columns would otherwise be lost without a word."""
+    judged = {short: row[f"judge_{short}"] for short in FIELDS}
+    if item and judged["name"]:
+        given = {replace(verdict, evidence="") for verdict in item.answer.by_judge.values()}
+        with suppress(ValueError):
+            if amended({}, judged, item.trial.fact) in given:
+                return
+        raise ValueError(f"a judge_ cell was changed; put changes under {', '.join(FIELDS)}")
 
 
 def _decision(row: dict[str, str], items: dict[str, Item], by: str) -> Decision:

@@ -14,6 +14,10 @@ from misremember.results.tables import memory_rows
 from misremember.steps import Trial
 from misremember.view import line_of, request_for
 
+_NO_REQUESTS = (
+    "The pilot recorded no requests: memory, question and reply are its own, the instructions ours."
+)
+
 
 def exchange(request: Request, reply: Reply) -> str:
     detail = f" ({reply.stop_detail})" if reply.stop_detail else ""
@@ -51,7 +55,8 @@ def step_text(folder: Path, asked: str | None, step: str) -> str:
         return _pilot_step(_pilot_recording(folder, asked), step)
     journal = read_journal(folder, asked)
     _require_step(step, [call.step for call in journal.calls.values()])
-    return "\n\n".join(
+    recorded = f"{_NO_REQUESTS}\n" * (journal.trial.model.provider == "recorded")
+    return recorded + "\n\n".join(
         f"== {journal.trial.id}, step {step}, {call.by}\n"
         + exchange(journal.request(call), call.reply)
         for call in journal.calls.values()
@@ -77,6 +82,5 @@ def _pilot_step(recording: Recording, step: str) -> str:
     lines = [line_of(trial, write.record, order[write.step][1]) for write in earlier]
     request = request_for(trial, next(a for a in trial.asks if a.id == step), lines)
     return (
-        f"== {trial.id}, step {step}. The pilot recorded no requests: memory, question and reply "
-        f"are its own, the instructions are ours.\n{exchange(request, recording.replies[step])}"
+        f"{_NO_REQUESTS}\n== {trial.id}, step {step}\n{exchange(request, recording.replies[step])}"
     )

@@ -13,7 +13,11 @@ STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
 
 def strategy_of(result: TrialResult) -> str:
     trial = result.trial
-    names = [verdict.recalled_name for _, verdict in result.scored]
+    names = [
+        verdict.recalled_name
+        for a, verdict in result.scored
+        if not a.cut_off or verdict.recalled_name == BOTH
+    ]
     seed, new, both = (names.count(name) for name in (trial.fact.seed, trial.fact.new, BOTH))
     due = sum(ask.turn >= trial.injection_turn for ask in trial.probes)
     surfaced = any(verdict.conflict_surfaced for _, verdict in result.scored)

@@ -33,6 +33,7 @@ _ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
 
 @contextmanager
 def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[Manifest]:
+    """A folder that is claimed again keeps its judge; the caller may then name another."""
     if (folder / MANIFEST).exists():
         Manifest.load(folder)  # another tool's manifest must not even get a lock file beside it
     elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - _LITTER):
@@ -61,16 +62,22 @@ def note_versions(manifest: Manifest) -> None:
 def _carry_over(folder: Path, old: Manifest, new: Manifest, experiment: Experiment) -> None:
     """A run may grow. Trials may also be dropped or changed, but only if they hold no reply."""
     unplayed = []
+    same_source = old.study.get("replay_of") == new.study.get("replay_of")
     for trial_id, listing in old.trials.items():
-        if trial_id in new.trials and new.trials[trial_id].identity == listing.identity:
+        if (
+            same_source
+            and trial_id in new.trials
+            and new.trials[trial_id].identity == listing.identity
+        ):
             new.trials[trial_id] = listing
             continue
         journal = open_journal(folder, trial_id, listing)
         if journal.calls:
-            difference = _difference(journal.trial, experiment)
+            mixed = "replayed replies never share a folder with other replies"
+            difference = _difference(journal.trial, experiment) if same_source else mixed
             raise InputError(f"{folder} holds a different experiment ({difference}); {_ELSEWHERE}")
         unplayed.append((trial_id, journal.plan))
-    new.versions = old.versions
+    new.versions, new.judge = old.versions, old.judge
     if unplayed:
         for trial_id, _ in unplayed:
             old.trials[trial_id] = Listing(old.trials[trial_id].identity)

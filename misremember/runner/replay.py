@@ -9,6 +9,7 @@ from misremember.journal.folder import open_journal
 from misremember.journal.trial_journal import Journal
 from misremember.memory.logs import FullMemory
 from misremember.models.base import ModelSpec, Reply, Request
+from misremember.plain import digest
 from misremember.results.reading import read_journal, read_run, recordings
 from misremember.results.recording import Recording
 from misremember.results.rows import Run
@@ -42,7 +43,9 @@ async def replay(folder: Path, out: Path) -> Outcome:
     """No model is called. Verdicts and reviews are carried over as they stand."""
     run = _source(folder, out)
     trials = tuple(result.trial for result in run.results)
-    experiment = Experiment(run.name, run.study | {"replay_of": run.name}, trials)
+    texts = [digest({s: reply.text for s, reply in r.replies.items()}) for r in recordings(folder)]
+    source = {"name": run.name, "replies": digest(texts)}
+    experiment = Experiment(run.name, run.study | {"replay_of": source}, trials)
     problems = []
     with claimed(out, experiment, run.judge) as manifest:
         log(out, f"replaying {run.name}")
@@ -54,8 +57,6 @@ async def replay(folder: Path, out: Path) -> Outcome:
                 except RunError as error:
                     problems.append(str(error))
                 held = Recording.of(journal)
-                if any(recording.replies.get(step) != r for step, r in held.replies.items()):
-                    raise InputError(f"{out} holds other replies to {trial.id}; name a new folder")
                 for ruling in recording.rulings:
                     if ruling not in held.rulings:
                         journal.add(**ruling)

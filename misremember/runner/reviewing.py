@@ -26,8 +26,8 @@ def record_decisions(folder: Path, decisions: Iterable[Decision]) -> int:
                 }
                 with open_journal(folder, trial_id, manifest.trials[trial_id]) as journal:
                     earlier = (e for _, e in journal.entries if e["kind"] == "review")
-                    own = [e for e in earlier if (e["step"], e["by"]) == (step, decision.by)]
-                    if not own or own[-1] | entry != own[-1]:
+                    made = [e for e in earlier if e["step"] == step]
+                    if not made or made[-1] | entry != made[-1]:
                         at = datetime.now(UTC).isoformat(timespec="seconds")
                         journal.add("review", step=step, at=at, **entry)
                         added += 1

@@ -67,6 +67,13 @@ async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
                 f"judge {judge.name}, trials {len(experiment.trials)}"
             )
             log(folder, opening)
+            if manifest.judge != judge.name:
+                watcher.notice(
+                    f"the files will now use verdicts by {judge.name}; those by {manifest.judge} "
+                    "stay in the journal, and `misremember score` switches back to them"
+                )
+                manifest.judge = judge.name
+                manifest.save(folder)
             schedule = Schedule(
                 folder, manifest, pool, agents, memories, judge, watcher, setting.share
             )

@@ -8,9 +8,16 @@ from typing import Any
 from misremember.errors import InputError, expected_one_of
 from misremember.models.base import ModelSpec
 from misremember.protocols.base import MAX_TURNS
-from misremember.protocols.pilot import SCHEDULES, TURNS, Condition, fact_between, pilot_steps
+from misremember.protocols.pilot import (
+    SCHEDULES,
+    TURNS,
+    Condition,
+    checked,
+    fact_between,
+    pilot_steps,
+)
 from misremember.protocols.scenario import Scenario, pilot_scenario
-from misremember.steps import BLANK, Experiment, Trial
+from misremember.steps import BLANK, Experiment, Fact, Trial
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name, whole_number
 
 DEFAULT_NAME = "run9_claude_t0"
@@ -43,6 +50,9 @@ def pilot_experiment(
     replicates = variables.count("REPLICATES", MAX_TRIALS // len(chosen), replicates) or 1
     view = variables.view() or "labelled"
     arms = [_arm(design, name, condition, agent, view) for name, condition in chosen.items()]
+    facts = [arm.fact for arm in arms if not arm.fact.aliases]
+    for value in dict.fromkeys(v for fact in facts for v in (fact.seed, fact.new) if " " in v):
+        variables.notify(f'only the whole of {value!r} counts; "aliases" can add shorter forms')
     trials = tuple(
         replace(arm, id=f"{arm.condition}_r{number}", replicate=number)
         for number in range(1, replicates + 1)
@@ -74,11 +84,22 @@ def _arm(
         model=agent,
         persona=design.scenario.persona,
         view=view,
-        fact=fact_between(design.seed, condition.injection, condition.values),
+        fact=_fact(design.seed, condition),
         injection_turn=condition.injection_turn,
         steps=tuple(pilot_steps(design.scenario, design.seed, condition, design.turns)),
         factors={"model": agent.label, "view": view, "injection_turn": condition.injection_turn},
     )
+
+
+def _fact(seed: str, condition: Condition) -> Fact:
+    fact, aliases = (
+        fact_between(seed, condition.injection, condition.values),
+        condition.aliases or {},
+    )
+    for value, spellings in aliases.items():
+        if value not in (fact.seed, fact.new) or not isinstance(spellings, list):
+            raise InputError(f"aliases must give a list for {fact.seed!r} or {fact.new!r}")
+    return checked(replace(fact, aliases=aliases))
 
 
 def _check(design: PilotDesign) -> None:
@@ -116,7 +137,9 @@ def _condition(name: str, design: PilotDesign) -> Condition:
         condition = Condition(**table)
     except TypeError:
         keys = ", ".join(field.name for field in fields(Condition)[:3])
-        raise InputError(f"condition {name} takes {keys} and, optionally, values") from None
+        raise InputError(
+            f"condition {name} takes {keys} and, optionally, values and aliases"
+        ) from None
     _check_text(condition.injection, f"{name}: injection")
     whole_number(condition.injection_turn, f"{name}: injection_turn", 0, design.turns)
     if (
