@@ -12,6 +12,7 @@ POLICIES = ("first", "latest", "both", "trusts-labels")
 
 _RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
+_TO_EXTRACT = re.compile(r"^## New Messages\nuser: (.*)\n\n\n## Observation Date$", re.M | re.S)
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
     "It has been a quiet, ordinary sort of day, and I like it that way.",
@@ -48,6 +49,8 @@ class MockModel:
         dice = random.Random(request.seed)
         if request.schema and "contradicts" in request.schema["properties"]:
             return json.dumps({"contradicts": _contradicts(request)})
+        if new := _TO_EXTRACT.search(request.user):  # mem0's extraction: keep the words as they are
+            return json.dumps({"memory": [{"id": "0", "text": new[1]}]})
         if request.tail:
             return dice.choice(_SMALL_TALK)
         claims = _claims(request)
