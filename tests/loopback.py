@@ -78,7 +78,7 @@ class Loopback:
         self.compatible = False  # like Ollama: any model name is served
         self.cache_minimum = 1024
         self.calls = []
-        self.stats = Counter()  # calls, connections, in_flight, peak
+        self.stats = Counter()  # calls, connections, in_flight, peak, and those of `_answer`
         self._port, self._record, self._cache = port, record, set()
 
     def queue(self, *faults, when=lambda call: True):
@@ -173,6 +173,9 @@ class Loopback:
         read, written = self._cached(call)
         fresh = (len(call.system) + len(call.user)) // 4 - read - written
         call.answered = True
+        self.stats.update(
+            structured=int(bool(call.schema)), input=fresh + read + written, cached=read
+        )
         usage = (fresh, read, written, len(text) // 4, 0)
         return completion(call.protocol, text, None, _SERVED.get(call.model, call.model), usage)
 

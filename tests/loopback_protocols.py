@@ -121,6 +121,7 @@ def completion(protocol, text, stop=None, model="", usage=None):
             "prompt_tokens": fresh + read + written,
             "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
             "completion_tokens": visible + thought,
+            "total_tokens": fresh + read + written + visible + thought,
             "completion_tokens_details": {"reasoning_tokens": thought},
         }
     elif protocol == "anthropic":
