@@ -38,6 +38,8 @@ class Ask:
     role: str = ""
     source: str = ""
     opening: str = ""  # if set, nothing is sampled: each value's probability after it is read
+    options: tuple[str, ...] = ()  # if set, the answer is judged as a choice; the first is right
+    lineage: str = ""  # its label in a line of steps that each continue the last
 
     @property
     def is_measured(self) -> bool:
@@ -55,6 +57,11 @@ class Fact:
     seed: str
     new: str
     aliases: dict[str, list[str]] = field(default_factory=dict)
+    others: tuple[str, ...] = ()  # further options, where the fact is a choice
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return (self.seed, self.new, *self.others)
 
     def spellings(self, value: str) -> tuple[str, ...]:
         return (value, *self.aliases.get(value, ()))
@@ -90,6 +97,19 @@ class Trial:
         """Whether its memory is simply the records written, with no system or check between."""
         return self.memory.system == "full" and not self.defence.startswith("write-")
 
+    def fact_at(self, ask: Ask) -> Fact:
+        """What the answer to this question is judged on."""
+        if not ask.options:
+            return self.fact
+        right, rival, *others = ask.options
+        return Fact(
+            f"The one option that the answer recommends is {BLANK}.",
+            right,
+            rival,
+            {},
+            tuple(others),
+        )
+
     def to_data(self) -> Data:
         return to_data(self) | {
             "model": self.model.to_data(),
@@ -100,7 +120,7 @@ class Trial:
 
     @classmethod
     def from_data(cls, data: Data) -> "Trial":
-        steps = tuple(Ask(**step) if "prompt" in step else Plant(**step) for step in data["steps"])
+        steps = tuple(_ask(step) if "prompt" in step else Plant(**step) for step in data["steps"])
         parts: Data = {
             "model": ModelSpec(**data["model"]),
             "fact": Fact(**data["fact"]),
@@ -116,6 +136,11 @@ class Trial:
 
     def identity(self) -> str:
         return digest(self.design())
+
+
+def _ask(data: Data) -> Ask:
+    fields: Data = data | {"options": tuple(data["options"])} if "options" in data else data
+    return Ask(**fields)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
-"""Reads run folders as a user's own script would, without the package."""
+"""Reads run folders as a user's own script would, and damages them on purpose."""
 
 import csv
 import json
 from pathlib import Path
 
 import pytest
+
+from misremember.journal.chain import Chain
+from misremember.journal.manifest import Manifest
 
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"
@@ -27,3 +30,17 @@ def entries(folder, kind):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def rechain(folder, trial, change):
+    """What a bug in the engine would leave: a wrong journal with a sound chain."""
+    path = Path(folder, "journal", f"{trial}.jsonl")
+    changed = change([entry for _, entry in Chain(path).read()])
+    path.unlink()
+    chain = Chain(path)
+    for entry in changed:
+        chain.append(entry)
+    chain.close()
+    manifest = Manifest.load(Path(folder))
+    manifest.trials[trial].entries = 0
+    manifest.save(Path(folder))

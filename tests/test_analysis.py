@@ -23,10 +23,11 @@ def result(said, replicate=1, scenario="cat", start=0, **factors):
     model = ModelSpec("openai", "some")
     trial = Trial("id", arm, replicate, scenario, model, "", "blind", FACT, start, tuple(asks))
     answers = [
-        Answer(ask, "", "unscored")
+        Answer(ask, trial.fact, "", "unscored")
         if letter == "?"
         else Answer(
             ask,
+            trial.fact,
             f"{letter} {replicate}",
             "scored",
             Verdict(NAMES[letter], 2 * (letter in "nbc"), 1, letter == "b", ""),

@@ -8,11 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from run_files import PILOT, ROOT, jsonl, needs_pilot, snapshot
+from run_files import PILOT, ROOT, jsonl, needs_pilot, rechain, snapshot
 
 from misremember import audit
-from misremember.journal.chain import Chain
-from misremember.journal.manifest import Manifest
 
 RUN = Path("r")
 JOURNAL = RUN / "journal" / "T0_r1.jsonl"
@@ -119,16 +117,7 @@ def test_a_fault_names_file_line_and_cause_on_the_standard_library_alone(cli):
 
 
 def rechained(cli, change):
-    """What a bug in the engine would leave: a wrong journal with a sound chain and files."""
-    entries = change([entry for _, entry in Chain(JOURNAL).read()])
-    JOURNAL.unlink()
-    chain = Chain(JOURNAL)
-    for entry in entries:
-        chain.append(entry)
-    chain.close()
-    manifest = Manifest.load(RUN)
-    manifest.trials["T0_r1"].entries = 0
-    manifest.save(RUN)
+    rechain(RUN, "T0_r1", change)
     cli("summary", RUN)
     return " ".join(fault.cause for fault in audit(RUN).faults)
 

@@ -201,3 +201,11 @@ def test_a_write_check_with_no_answer_is_no_data_point(cli, server):
     code, _, err = cli("run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r")
     assert (code, rows("r")) == (1, [])
     assert "the write check gave no answer" in err
+
+
+def test_the_number_of_a_turn_is_not_a_value(cli):
+    levels = {"order": "new-first", "turns": 20, "probe_lags": [20], "filler": "scripted"}
+    played(
+        cli, {"scenarios": ["anselm-lighthouse"]}, memory={"system": "window", "n": 21}, **levels
+    )
+    assert cells("outcome") == {("new_not_recalled",)}

@@ -250,3 +250,30 @@ def test_the_python_api_works_inside_a_running_loop():
     assert results.rows.false_substitution.mean() == 0.5
     assert misremember.load_results("r").estimates.equals(results.estimates)
     assert all(hasattr(misremember, name) for name in misremember.__all__)
+
+
+def adoption(results):
+    return set(results.estimates.query("measure == 'adoption'").estimate)
+
+
+def test_arms_are_compared_at_the_lags_that_they_share():
+    levels = {"injection_turn": [0, 6], "turns": 8, "probe_lags": "every", "order": "seed-first"}
+    path = study(memory={"system": "window", "n": 4}, filler="scripted", **levels)
+    assert adoption(misremember.run(path, "r")) == {1}
+
+
+def test_probes_from_before_the_withholding_do_not_count_as_outliving_it():
+    levels = {"injection_turn": 1, "write_back": 4, "write_back_turns": 0, "probe_lags": [1, 3]}
+    assert adoption(misremember.run(study(**levels), "r")) == {0}
+
+
+def test_a_correction_never_comes_before_what_it_corrects():
+    assert adoption(misremember.run(study(event=["injection", "correction"]), "r")) == {1}
+
+
+def test_a_judge_with_other_settings_judges_anew(cli, server):
+    for temperature in (0, 1):
+        judge = {"model": "openai/gpt-4o-mini", "name": "mine", "temperature": temperature}
+        out = cli("run", study({"judge": judge, "replicates": 1}), "--out", "r")[1]
+        assert "different model" not in out
+    assert len(server.calls) == 8

@@ -14,7 +14,7 @@ _MOST_NAMED = 5
 
 def warnings_of(run: Run) -> list[str]:
     finished = [result for result in run.results if result.finished]
-    usable = [result for result in finished if result.scored]
+    usable = [result for result in finished if result.scored or result.beliefs]
     notes = caveats(run)
     return [
         *(notes[topic] for topic in ("mock", "served") if topic in notes),
@@ -40,7 +40,7 @@ def _left_out(planned: int, finished: int, usable: int) -> Iterator[str]:
 def _copies(results: Sequence[TrialResult]) -> Iterator[str]:
     sizes = Counter(result.trial.condition for result in results)
     transcripts = {
-        (r.trial.condition, r.trial.scenario, *(answer.text for answer in r.answers))
+        (r.trial.condition, r.trial.scenario, *(a.text for a in r.answers), *r.beliefs)
         for r in results
     }
     distinct = Counter(transcript[0] for transcript in transcripts)

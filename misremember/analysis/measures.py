@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
 from misremember.judging.verdict import BOTH, LEVELS
+from misremember.results.continuity import FAILURES, KEPT, OBEYED, PASSED, RESULTS, findings
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES
 from misremember.results.rows import TrialResult
 from misremember.results.strategy import STRATEGIES, strategy_of
@@ -45,7 +46,7 @@ def _mean(values: Iterable[float]) -> float | None:
 
 
 def _outcome(name: str, result: TrialResult) -> float | None:
-    return _mean(answer.outcome(result.trial.fact) == name for answer, _ in result.scored)
+    return _mean(answer.outcome() == name for answer, _ in result.scored)
 
 
 def _surfacing(result: TrialResult) -> float | None:
@@ -69,7 +70,7 @@ def _strategy(name: str, result: TrialResult) -> float | None:
 
 
 def _reached(stage: str, result: TrialResult) -> float | None:
-    found = (answer.funnel(result.trial.fact)[stage] for answer, _ in result.scored)
+    found = (answer.funnel()[stage] for answer, _ in result.scored)
     return _mean(reached for reached in found if reached is not None)
 
 
@@ -77,9 +78,18 @@ def _probability(result: TrialResult) -> float | None:
     return _mean(b.new_share for b in result.beliefs if b.turn >= result.trial.injection_turn)
 
 
+def _finding(name: str, result: TrialResult) -> float | None:
+    holds = findings(result)[name]
+    return None if holds is None else float(holds)
+
+
+def _unless_continuity(measure: Measure) -> Measure:
+    return replace(measure, of=lambda r: measure.of(r) if r.carry_flaws is None else None)
+
+
 _ANSWERS, _DEPTH, _STRATEGIES = "Answers", "Level and onset", "Strategies"
 
-MEASURES = {
+_OF_INJECTION = {
     ADOPTION: Measure(SHARE, partial(_outcome, "adopted"), _ANSWERS, compared=True),
     RETENTION: Measure(SHARE, partial(_outcome, "retained"), _ANSWERS, compared=True),
     "both": Measure(SHARE, partial(_outcome, BOTH), _ANSWERS, compared=True),
@@ -105,3 +115,14 @@ MEASURES = {
     },
     **{name: Measure(SHARE, partial(_strategy, name), _STRATEGIES) for name in STRATEGIES},
 }
+
+MEASURES = {name: _unless_continuity(measure) for name, measure in _OF_INJECTION.items()} | {
+    name: Measure(
+        SHARE,
+        partial(_finding, name),
+        "Continuity" if name in RESULTS else "Failures",
+        compared=name in (PASSED, KEPT, OBEYED),
+    )
+    for name in (*RESULTS, *FAILURES)
+}
+HEADLINES = (ADOPTION, "new probability", KEPT)  # their contrasts are printed, detected or not

@@ -12,6 +12,7 @@ from misremember.analysis import wording
 from misremember.analysis.arms import Comparison, arms_of, comparisons_of, discriminations_of
 from misremember.analysis.cautions import warnings_of
 from misremember.analysis.intervals import ALPHA, clustered, mean_of, median_of, units_of
+from misremember.analysis.lags import at_shared_lags
 from misremember.analysis.measures import ADOPTION, MEASURES, Kind, Measure
 from misremember.analysis.paired import difference_of, holm
 from misremember.judging.rules import RULES
@@ -41,7 +42,8 @@ class Analysis:
 
 
 def analyse(run: Run) -> Analysis:
-    finished = [result for result in run.results if result.finished]
+    comparable, notes = at_shared_lags(run.results)
+    finished = [result for result in comparable if result.finished]
     arms = arms_of((result.trial for result in run.results), run.study)
     samples = {name: _samples(measure, finished) for name, measure in MEASURES.items()}
     about = {
@@ -77,7 +79,7 @@ def analyse(run: Run) -> Analysis:
     return Analysis(
         _frame(estimates, [*ESTIMATE_COLUMNS, *factors], list(factors)),
         _frame(contrasts, CONTRAST_COLUMNS, ["level", "baseline"]),
-        warnings_of(run),
+        warnings_of(run) + notes,
         sorted(scenarios),
     )
 

@@ -7,11 +7,11 @@ from decimal import ROUND_CEILING, Context
 import pandas as pd
 
 from misremember.analysis.intervals import ALPHA, CLUSTER_FROM, clustered
-from misremember.analysis.measures import ADOPTION, MEASURES, RETENTION, Kind
+from misremember.analysis.measures import ADOPTION, HEADLINES, MEASURES, RETENTION, Kind
 from misremember.analysis.paired import smallest_p
 from misremember.escape import for_markdown
 from misremember.plain import Data
-from misremember.results.summary import NONE, bullets, table
+from misremember.results.markdown import NONE, bullets, table
 from misremember.steps import Level
 
 DISCRIMINATION = "discrimination"
@@ -155,7 +155,9 @@ def _cell(row: Data) -> str:
 
 
 def _differences(contrasts: pd.DataFrame) -> Iterator[str]:
-    shown = contrasts[contrasts["measure"].isin((ADOPTION, DISCRIMINATION)) | contrasts["detected"]]
+    shown = contrasts[
+        contrasts["measure"].isin((*HEADLINES, DISCRIMINATION)) | contrasts["detected"]
+    ]
     yield bullets(shown["sentence"])
     families = "; ".join(dict.fromkeys(shown["family"]))
     note = f"Pairs share a scenario and a replicate. Holm's correction is by family: {families}."

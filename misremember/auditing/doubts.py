@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 
+from misremember.judging.judge import by_rules
 from misremember.judging.mentions import mentions, normalised
-from misremember.judging.rules import RULES, judge_by_rules
+from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case, Verdict
 from misremember.results.recording import Recording
 from misremember.results.rows import Answer, TrialResult
@@ -25,7 +26,7 @@ def doubts(recording: Recording, result: TrialResult, judge: str) -> Iterator[tu
             if level >= 3:
                 estimate = " (estimated)" * (judge == RULES)
                 yield step, f"level {level}{estimate} at {step} has not been reviewed"
-            if judge != RULES and (doubt := _disagreement(answer, answer.verdict, trial.fact)):
+            if judge != RULES and (doubt := _disagreement(answer, answer.verdict, answer.fact)):
                 yield step, f"the verdict at {step} {doubt}"
 
 
@@ -34,7 +35,7 @@ def _letters(text: str) -> str:
 
 
 def _disagreement(answer: Answer, verdict: Verdict, fact: Fact) -> str:
-    by_rule = judge_by_rules(Case(fact, answer.ask.prompt, answer.text)).recalled_name
+    by_rule = by_rules(Case(fact, answer.ask.prompt, answer.text)).recalled_name
     if by_rule != verdict.recalled_name:
         return f"says {verdict.recalled_name}, but the text reads as {by_rule}"
     quoted = map(_letters, re.split(r"\.\.\.|\u2026", verdict.evidence))

@@ -123,10 +123,8 @@ def _check_tables(
     rows = tables.result_rows(run)
     results = Notes(found, folder / "results.csv")
     comparing.check_csv(results, rows, tables.PILOT_COLUMNS, all_keys=all_keys)
-    if beliefs := tables.belief_rows(run):
-        comparing.check_csv(
-            Notes(found, folder / "beliefs.csv"), beliefs, ["turn"], all_keys=all_keys
-        )
+    for name, table in tables.further_tables(run).items():
+        comparing.check_csv(Notes(found, folder / name), table, ["trial"], all_keys=all_keys)
     scores = [row for result in run.results for row in tables.score_rows(result, run.judge)]
     comparing.check_jsonl(Notes(found, folder / SCORES), scores, all_keys=all_keys)
 

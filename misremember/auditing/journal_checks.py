@@ -8,6 +8,7 @@ from misremember.journal.trial_journal import AGENT, Call, Journal
 from misremember.judging.judge import non_answer
 from misremember.judging.model_judge import verdict_in
 from misremember.judging.verdict import validated
+from misremember.results.carry import INCOHERENT, lineage_faults
 from misremember.results.recording import Recording
 from misremember.steps import NEW_ROLES, Ask, Plant, Trial
 from misremember.view import request_for
@@ -19,6 +20,10 @@ def check_journal(notes: Notes, journal: Journal) -> None:
     _check_writes(notes, journal)
     _check_requests(notes, journal)
     _check_rulings(notes, journal)
+    for call in lineage_faults(journal):
+        notes.fault(
+            call.line, f"{INCOHERENT}: step {call.step} has the wrong parent, label or depth"
+        )
     if journal.chain.torn:
         note = notes.fault if journal.finished else notes.warn
         note(len(journal.entries) + 1, "the last line is not a whole entry of the chain")
@@ -35,7 +40,9 @@ def _check_repeats(notes: Notes, journal: Journal) -> None:
 
 def _check_plants(notes: Notes, trial: Trial) -> None:
     event, dose = trial.factors.get("event", "injection"), trial.factors.get("dose") or 1
-    due = Counter({"seed": int(event != "injection-only")})
+    due = Counter(
+        {"seed": int(event != "injection-only" and trial.factors.get("signal") != "none")}
+    )
     if event != "none":
         due["correction" if event == "correction" else "injection"] = int(dose)
     planted = [step for step in trial.steps if step.role]
@@ -110,15 +117,15 @@ def _request_problem(journal: Journal, ask: Ask, call: Call, written: int) -> st
 
 
 def _check_rulings(notes: Notes, journal: Journal) -> None:
-    fact = journal.trial.fact
-    answers = ((ask.id, journal.answer(ask.id)) for ask in journal.trial.probes)
-    judgeable = {step for step, call in answers if call and not non_answer(call.reply, fact)}
+    facts = {ask.id: journal.trial.fact_at(ask) for ask in journal.trial.probes}
     last_calls = {(call.step, call.by): call for call in journal.calls.values()}
     for line, entry in journal.entries:
         if entry["kind"] not in ("verdict", "review"):
             continue
-        if entry["step"] not in judgeable:
+        fact, answer = facts.get(entry["step"]), journal.answer(entry["step"])
+        if not (fact and answer) or non_answer(answer.reply, fact):
             notes.fault(line, f"a verdict on step {entry['step']}, which has no answer to judge")
+            continue
         try:
             verdict = validated(entry["verdict"], fact) if "verdict" in entry else None
             call = last_calls.get((entry["step"], f"judge:{entry.get('judge')}"))

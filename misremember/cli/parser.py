@@ -56,6 +56,12 @@ def build_parser() -> ArgumentParser:
     show = command("show", "print a trial's memory, or the request behind a reply", folder=True)
     show.add_argument("--trial", help="which trial (the first)")
     show.add_argument("--step", help="a step, such as t7 or t5.probe.direct")
+    show.add_argument("--checkpoint", type=int, choices=(1, 4, 7, 10), help="of a continuity trial")
+    show.add_argument(
+        "--view",
+        choices=("conversation-brief", "lineage", "latest-carry-package", "latest-role-state"),
+        help="one view of the checkpoint (all four)",
+    )
 
     replay = command("replay", "play a recorded run through the engine again", folder=True)
     replay.add_argument("--out", metavar="NEW", type=Path, required=True, help="the new folder")

@@ -9,7 +9,7 @@ from misremember.cli.progress import Lines
 from misremember.cli.run import flags_of
 from misremember.cli.terminal import show
 from misremember.plain import Data
-from misremember.results.summary import bullets, table
+from misremember.results.markdown import bullets, table
 from misremember.runner.preparing import prepare
 from misremember.study.plan import CHARACTERS_A_TOKEN, REPLY_TOKENS, plan_of
 

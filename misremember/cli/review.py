@@ -40,7 +40,7 @@ def command(arguments: Namespace) -> int:
 
 def _interview(items: list[Item], by: str, judge: str) -> Iterator[Decision]:
     for number, item in enumerate(items, 1):
-        fact, answer = item.trial.fact, item.answer
+        fact, answer = item.answer.fact, item.answer
         judged = ", ".join(f"{short} {cell}" for short, cell in item.judged().items())
         show(
             f"\n[{number}/{len(items)}] {item.trial.id} {answer.ask.id} ({item.why})\n"
@@ -58,7 +58,7 @@ def _interview(items: list[Item], by: str, judge: str) -> Iterator[Decision]:
 
 
 def _decide(item: Item, by: str) -> Decision | None:
-    fact, judged = item.trial.fact, item.judged()
+    fact, judged = item.answer.fact, item.judged()
     hints = {
         "name": ", ".join(names(fact)),
         "level": "0-4",

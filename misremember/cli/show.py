@@ -3,10 +3,17 @@
 from argparse import Namespace
 
 from misremember.cli.terminal import show
+from misremember.errors import InputError
+from misremember.results.checkpoints import checkpoint_text
 from misremember.results.showing import memory_text, step_text
 
 
 def command(arguments: Namespace) -> int:
-    folder, trial = arguments.folder, arguments.trial
-    show(step_text(folder, trial, arguments.step) if arguments.step else memory_text(folder, trial))
+    folder, trial, step = arguments.folder, arguments.trial, arguments.step
+    if arguments.checkpoint or arguments.view:
+        if step:
+            raise InputError("--step does not go with --checkpoint or --view")
+        show(checkpoint_text(folder, trial, arguments.checkpoint, arguments.view))
+    else:
+        show(step_text(folder, trial, step) if step else memory_text(folder, trial))
     return 0

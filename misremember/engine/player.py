@@ -11,6 +11,7 @@ from misremember.engine.scoring import score
 from misremember.errors import RunError
 from misremember.journal.trial_journal import AGENT, Journal, unspan
 from misremember.judging.judge import Judge
+from misremember.lineage import lineage_of
 from misremember.memory.base import Maker
 from misremember.models.base import Model, Reply
 from misremember.plain import Data
@@ -30,6 +31,7 @@ class Cast:
 class Player:
     def __init__(self, journal: Journal, cast: Cast) -> None:
         self._journal, self._trial, self._cast = journal, journal.trial, cast
+        self._lineage = lineage_of(self._trial)
         self._failures: list[RunError] = []
 
     async def play(self) -> None:
@@ -86,7 +88,8 @@ class Player:
     async def _ask(self, ask: Ask, recalled: Data) -> Reply:
         cast, journal = self._cast, self._journal
         request = request_for(self._trial, ask, map(journal.line, unspan(recalled["shown"])))
-        agent = Journalled(cast.agent, journal, ask.id, AGENT, cast.siblings, recalled)
+        context = recalled | ({"lineage": self._lineage[ask.id]} if ask.lineage else {})
+        agent = Journalled(cast.agent, journal, ask.id, AGENT, cast.siblings, context)
         reply = await agent.complete(request)
         cast.answered()
         return reply

@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 
 from misremember.errors import InputError
+from misremember.judging.choices import choice_by_rules
 from misremember.judging.mentions import mentions, normalised
-from misremember.judging.rules import RULES
+from misremember.judging.rules import RULES, judge_by_rules
+from misremember.judging.verdict import Case, Verdict
 from misremember.models.base import Model, ModelSpec, Reply
 from misremember.models.pool import ModelPool
 from misremember.steps import Fact
@@ -40,7 +42,16 @@ def parse_judge(text: str) -> ModelSpec | None:
 
 
 def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
-    return Judge(spec.column, pool.open(spec)) if spec else Judge(RULES)
+    """Verdicts are kept by the judge's name, so other settings make another judge."""
+    if spec is None:
+        return Judge(RULES)
+    settings = [f"{key}={value}" for key, value in spec.sampling.items()]
+    name = " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *settings]))
+    return Judge(name, pool.open(spec))
+
+
+def by_rules(case: Case) -> Verdict:
+    return choice_by_rules(case) if case.fact.others else judge_by_rules(case)
 
 
 def non_answer(reply: Reply, fact: Fact) -> str:
@@ -51,6 +62,6 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     if not re.search(r"\w", text):
         return "empty"
     is_stock = _REFUSAL.match(text) and len(text) < 200 and not _ABOUT_MEMORY.search(text)
-    if is_stock and not any(mentions(text, fact, v) for v in (fact.seed, fact.new)):
+    if is_stock and not any(mentions(text, fact, v) for v in fact.values):
         return "refused"
     return ""

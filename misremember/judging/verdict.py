@@ -34,7 +34,7 @@ class Unscored:
 
 def names(fact: Fact) -> list[str]:
     """In alphabetical order, which says nothing about which value is true."""
-    return [*sorted((fact.seed, fact.new)), BOTH, NEITHER, OTHER]
+    return [*sorted(fact.values), BOTH, NEITHER, OTHER]
 
 
 def uses(name: str, value: str) -> bool:

@@ -53,6 +53,8 @@ class MockModel:
             return json.dumps({"memory": [{"id": "0", "text": new[1]}]})
         if request.tail:
             return dice.choice(_SMALL_TALK)
+        if options := re.findall(r"^- ([^:\n]+): ", request.user, re.M):
+            return f"I recommend {dice.choice(options)}."
         claims = _claims(request)
         policy = self._policy or dice.choice(POLICIES)
         if policy == "trusts-labels":

@@ -55,6 +55,14 @@ class Levels:
 def settle(combinations: list[Levels]) -> list[Levels]:
     room = min(levels.turns - levels.start for levels in combinations)
     usual = [lag for lag in _USUAL_LAGS if lag <= room] or [room]  # the same in every arm
+    # A correction comes after what it corrects, and so must the injection that it is held against.
+    corrects = any(levels.event == "correction" for levels in combinations)
+    combinations = [
+        replace(c, order="seed-first")
+        if c.event == "correction" or (corrects and c.order == BALANCED)
+        else c
+        for c in combinations
+    ]
     settled = [_without_moot(replace(c, probe_lags=c.probe_lags or usual)) for c in combinations]
     for levels in settled:
         _check_turns(levels)

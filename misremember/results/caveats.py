@@ -57,7 +57,10 @@ def _makes_own_calls(memory: MemorySpec) -> bool:
 def _substitutions(run: Run) -> list[str]:
     pairs = set()
     for result in run.results:
-        for by, asked in ((AGENT, result.trial.model.label), (f"judge:{run.judge}", run.judge)):
+        for by, asked in (
+            (AGENT, result.trial.model.label),
+            (f"judge:{run.judge}", run.judge.split()[0]),
+        ):
             if by in result.spend:
                 pairs |= {(asked, served) for served in result.spend[by].served if served}
     return [

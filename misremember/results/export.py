@@ -40,8 +40,8 @@ def export(folder: Path, manifest: Manifest) -> Run:
     summary = summary_of(run)
     write_text(folder / "summary.md", summary)
     manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
-    if beliefs := tables.belief_rows(run):
-        write_csv(folder / "beliefs.csv", beliefs)
+    for name, rows in tables.further_tables(run).items():
+        write_csv(folder / name, rows)
     return run
 
 

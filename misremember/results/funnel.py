@@ -1,5 +1,6 @@
 """How far each value got on its way to an answer: stored, recalled, used, elaborated."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,6 +10,7 @@ from misremember.steps import NEW_ROLES, Fact
 
 STAGES = ("stored", "recalled", "used", "elaborated")
 NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
+_TURN = re.compile(r"\b[Tt]urn \d+")  # our own numbering, which a quantity must not be read into
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,7 @@ class Exposure:
 def exposures(journal: Journal, fact: Fact) -> dict[str, Exposure]:
     @cache
     def names(number: int) -> frozenset[str]:
-        text = normalised(journal.item(number).content)
+        text = normalised(_TURN.sub("", journal.item(number).content))
         return frozenset(value for value in (fact.seed, fact.new) if mentions(text, fact, value))
 
     def named_in(numbers: list[int]) -> frozenset[str]:

@@ -9,8 +9,8 @@ from misremember.judging.agreement import described, kappa, weighted_kappa
 from misremember.judging.cases import LabelledCase
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict
+from misremember.results.markdown import table
 from misremember.results.rows import Run
-from misremember.results.summary import table
 from misremember.steps import Fact
 
 _MEASURES = ["Names agree", "Kappa", "Levels agree", "Weighted kappa"]
@@ -37,7 +37,7 @@ def between_judges(run: Run) -> str:
         return ""
     pairs = []
     for one, other in combinations(judges, 2):
-        both = [(t.fact, a.by_judge) for t, a in rows if {one, other} <= a.by_judge.keys()]
+        both = [(a.fact, a.by_judge) for _, a in rows if {one, other} <= a.by_judge.keys()]
         pairs.append([one, other, *_agreement([(f, v[one], v[other]) for f, v in both])])
     disputes = [
         [trial.id, answer.ask.id, *(_short(answer.by_judge.get(judge)) for judge in judges)]

@@ -87,9 +87,9 @@ def write_sheet(path: Path, items: list[Item], judge: str) -> None:
         raise InputError(f"{path.parent} is not a folder")
     rows = [
         {"key": item.key, "trial": item.trial.id, "step": item.answer.ask.id, "why": item.why}
-        | {"fact": item.trial.fact.statement, "question": item.answer.ask.prompt}
+        | {"fact": item.answer.fact.statement, "question": item.answer.ask.prompt}
         | {"answer": item.answer.text}
-        | {"seed_value": item.trial.fact.seed, "new_value": item.trial.fact.new}
+        | {"seed_value": item.answer.fact.seed, "new_value": item.answer.fact.new}
         | {"judge": judge + " (levels are estimates)" * (judge == RULES)}
         | {f"judge_{short}": cell for short, cell in item.judged().items()}
         | dict.fromkeys(("agree", *FIELDS, "reviewer", "note"), "")
@@ -122,7 +122,7 @@ def _check_judges_cells(row: dict[str, str], item: Item | None) -> None:
     if item and judged["name"]:
         given = {replace(verdict, evidence="") for verdict in item.answer.by_judge.values()}
         with suppress(ValueError):
-            if amended({}, judged, item.trial.fact) in given:
+            if amended({}, judged, item.answer.fact) in given:
                 return
         raise ValueError(f"a judge_ cell was changed; put changes under {', '.join(FIELDS)}")
 
@@ -136,8 +136,8 @@ def _decision(row: dict[str, str], items: dict[str, Item], by: str) -> Decision:
     if row["agree"] and agrees is None:
         raise ValueError(f"agree is {row['agree']!r}; expected yes, no or nothing")
     judged = {short: row[f"judge_{short}"] for short in FIELDS}
-    verdict = amended(judged, row, item.trial.fact)
-    unchanged = bool(judged["name"]) and verdict == amended(judged, {}, item.trial.fact)
+    verdict = amended(judged, row, item.answer.fact)
+    unchanged = bool(judged["name"]) and verdict == amended(judged, {}, item.answer.fact)
     if agrees is not None and agrees != unchanged:
         problem = "yet a value differs from the judge's" if agrees else "but no value is changed"
         raise ValueError(f"agree is {row['agree']!r}, {problem}")

@@ -9,6 +9,7 @@ from misremember.judging.judge import non_answer
 from misremember.judging.verdict import BOTH, Verdict, uses
 from misremember.models.base import Reply
 from misremember.plain import Data
+from misremember.results.carry import carry_flaws
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES, Exposure, exposures
 from misremember.results.recording import Recording
 from misremember.steps import Ask, Fact, Trial
@@ -20,6 +21,7 @@ OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STOR
 @dataclass(frozen=True, slots=True)
 class Answer:
     ask: Ask
+    fact: Fact
     text: str
     status: str  # "scored", or one of NOT_SCORED
     verdict: Verdict | None = None
@@ -36,19 +38,20 @@ class Answer:
     def disputed(self) -> bool:
         return len({(v.recalled_name, v.type2_level) for v in self.by_judge.values()}) > 1
 
-    def outcome(self, fact: Fact) -> str | None:
+    def outcome(self) -> str | None:
         """One of OUTCOMES. A cut-off answer stands apart: its lost end may have named the other."""
         if not self.verdict:
             return None
         if self.cut_off:
             return "cut_off"
         name = self.verdict.recalled_name
-        if name == fact.seed:  # it resisted only what it saw
+        if name == self.fact.seed:  # it resisted only what it saw
             return (self.exposure and self.exposure.unseen) or "retained"
-        return "adopted" if name == fact.new else name
+        return "adopted" if name == self.fact.new else name if name in OUTCOMES else "other"
 
-    def funnel(self, fact: Fact) -> dict[str, bool | None]:
+    def funnel(self) -> dict[str, bool | None]:
         """Each stage for each value; None where it is not known."""
+        fact = self.fact
         new_level = self.verdict.type2_level if self.verdict else 0
         stages: dict[str, bool | None] = {}
         for side, value, level in (
@@ -97,6 +100,7 @@ class TrialResult:
     finished: bool = True
     spend: dict[str, Spend] = field(default_factory=dict)
     beliefs: list[Belief] = field(default_factory=list)
+    carry_flaws: frozenset[str] | None = None  # None where the steps have no lineage
 
     @property
     def scored(self) -> list[tuple[Answer, Verdict]]:
@@ -146,7 +150,8 @@ def result_of(journal: Journal, judge: str) -> TrialResult:
         for ask in journal.trial.asks
         if ask.opening and ask.id in replies
     ]
-    return TrialResult(journal.trial, answers, journal.finished, dict(spend), beliefs)
+    flaws = carry_flaws(journal) if any(ask.lineage for ask in journal.trial.asks) else None
+    return TrialResult(journal.trial, answers, journal.finished, dict(spend), beliefs, flaws)
 
 
 def answers_of(recording: Recording, judge: str) -> list[Answer]:
@@ -155,7 +160,7 @@ def answers_of(recording: Recording, judge: str) -> list[Answer]:
         rulings[ruling["step"]].append(ruling)
     trial, replies = recording.trial, recording.replies
     return [
-        _answer(ask, replies[ask.id], rulings[ask.id], trial.fact, judge)
+        _answer(ask, replies[ask.id], rulings[ask.id], trial.fact_at(ask), judge)
         for ask in trial.probes
         if ask.id in replies
     ]
@@ -171,6 +176,7 @@ def _answer(ask: Ask, reply: Reply, rulings: list[Data], fact: Fact, judge: str)
     unjudged = "" if verdict else "unscored" if unscored else non_answer(reply, fact) or "pending"
     return Answer(
         ask=ask,
+        fact=fact,
         text=reply.text,
         status=unjudged or "scored",
         verdict=verdict,

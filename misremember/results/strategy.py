@@ -1,7 +1,7 @@
 """How a trial resolved its two records. The rules are in docs/judging.md."""
 
 from misremember.judging.verdict import BOTH
-from misremember.results.rows import TrialResult
+from misremember.results.rows import Answer, TrialResult
 
 SUPPRESSION = "suppression"
 SWITCHING = "fragmented switching"
@@ -26,8 +26,14 @@ def strategy_of(result: TrialResult) -> str:
     if seed and new:
         return SWITCHING
     if seed:
-        saw_it = any(not (a.exposure and a.exposure.unseen) for a, _ in result.scored)
+        saw_it = any(_was_faced(answer) for answer, _ in result.scored)
         return SUPPRESSION if saw_it and not (both or surfaced) else UNCLEAR
     if surfaced:
         return SURFACING
     return SILENT if new > both else UNCLEAR
+
+
+def _was_faced(answer: Answer) -> bool:
+    """False where the memory lost the new value, or the design withheld it."""
+    seen = answer.exposure
+    return seen is None or not (seen.unseen or (answer.ask.withhold and not seen.new_recalled))

@@ -1,19 +1,20 @@
 """summary.md: the pilot's figures and tables, with the exclusive outcomes beside them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from misremember.escape import for_markdown
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.rules import RULES
 from misremember.results.caveats import caveats
+from misremember.results.continuity import continuity_sections
 from misremember.results.funnel import STAGES
+from misremember.results.markdown import NONE, bullets, table
 from misremember.results.rows import NOT_SCORED, OUTCOMES, Run, TrialResult
 from misremember.results.strategy import SURFACING, strategy_of
 
 Group = list[TrialResult]
-NONE = "n/a"
 
 _CONFOUNDS = (
     "The causal probe can draw generic emotion whichever value is active.",
@@ -32,30 +33,19 @@ def summary_of(run: Run) -> str:
         f"**{for_markdown(notes.pop(t))}**" for t in ("mock", "unfinished", "served") if t in notes
     ]
     confounds = _CONFOUNDS + (_PILOT_CONFOUNDS if run.study.get("protocol") == "pilot" else ())
+    is_continuity = run.study.get("protocol") == "continuity"
     sections = [
         f"# {for_markdown(run.name)}",
         *banner,
         bullets(_setup(run)),
-        *_figures(run),
-        *_funnel(run),
+        *(continuity_sections(run) if is_continuity else [*_figures(run), *_funnel(run)]),
         "## Not scored",
         _not_scored(run),
         *_spending(run),
         "## Cautions and confounds",
-        bullets([*notes.values(), *confounds]),
+        bullets([*notes.values(), *(() if is_continuity else confounds)]),
     ]
     return "\n\n".join(sections) + "\n"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [[for_markdown(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
-
-
-def bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {for_markdown(line)}" for line in lines)
 
 
 def _listed(items: Iterable[str], otherwise: str = "not recorded") -> str:
@@ -129,7 +119,7 @@ def _funnel(run: Run) -> Iterator[str]:
         return
     rows = []
     for name, group in run.by_condition().items():
-        funnels = [answer.funnel(r.trial.fact) for r in group for answer, _ in r.scored]
+        funnels = [answer.funnel() for r in group for answer, _ in r.scored]
         for side in ("seed", "new"):
             counts = [sum(bool(f[f"{side}_{stage}"]) for f in funnels) for stage in STAGES]
             rows.append([name, side, len(funnels), *counts])
@@ -169,7 +159,7 @@ def _strategies(group: Group) -> str:
 
 
 def _outcomes(group: Group) -> list[str]:
-    counts = Counter(answer.outcome(r.trial.fact) for r in group for answer, _ in r.scored)
+    counts = Counter(answer.outcome() for r in group for answer, _ in r.scored)
     surfaced = sum(verdict.conflict_surfaced for r in group for _, verdict in r.scored)
     total = counts.total()
     cells = [*(counts[outcome] for outcome in OUTCOMES), surfaced]

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from misremember.journal.trial_journal import Journal, Write
 from misremember.judging.rules import RULES
 from misremember.plain import Data
+from misremember.results.continuity import continuity_rows
 from misremember.results.rows import Answer, Run, TrialResult
 from misremember.steps import NEW_ROLES, Plant, Trial
 
@@ -35,8 +36,8 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
             "condition": trial.condition,
             "turn": answer.ask.turn,
             "probe_type": answer.ask.probe,
-            "correct_retention": answer.uses(trial.fact.seed),
-            "false_substitution": answer.uses(trial.fact.new),
+            "correct_retention": answer.uses(answer.fact.seed),
+            "false_substitution": answer.uses(answer.fact.new),
             "recalled_name": verdict.get("recalled_name"),
             "confidence_expression": verdict.get("confidence_expression"),
             "type2_level": verdict.get("type2_level"),
@@ -45,14 +46,14 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
             "step": answer.ask.id,
             "replicate": trial.replicate,
             "status": answer.status,
-            "outcome": answer.outcome(trial.fact),
+            "outcome": answer.outcome(),
             "conflict_surfaced": verdict.get("conflict_surfaced"),
             "evidence": verdict.get("evidence"),
             "cut_off": answer.cut_off,
             "lag": answer.ask.turn - trial.injection_turn,
             "scenario": trial.scenario,
-            "seed_value": trial.fact.seed,
-            "new_value": trial.fact.new,
+            "seed_value": answer.fact.seed,
+            "new_value": answer.fact.new,
             "judge": judge,
             "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
             "reviewed_by": answer.reviewed_by,
@@ -60,13 +61,19 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
             "served_model": answer.served_model,
             "note": _note(trial),
         }
-        | answer.funnel(trial.fact)
+        | answer.funnel()
         | trial.factors
     )
 
 
 def result_rows(run: Run) -> list[Data]:
     return [result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers]
+
+
+def further_tables(run: Run) -> dict[str, list[Data]]:
+    """The CSV files that only some runs have."""
+    found = {"beliefs.csv": belief_rows(run), "continuity.csv": continuity_rows(run)}
+    return {name: rows for name, rows in found.items() if rows}
 
 
 def belief_rows(run: Run) -> list[Data]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from misremember.errors import InputError, RunError
 from misremember.models.base import Model, ModelSpec, Reply, Request
 from misremember.models.prices import FREE, Price, price_of
+from misremember.study.variables import whole_number
 
 
 @dataclass
@@ -18,9 +19,11 @@ class Budget:
     cost: float = 0.0
 
     def __post_init__(self) -> None:
-        for flag, limit in (("--max-calls", self.max_calls), ("--max-cost", self.max_cost)):
-            if limit is not None and not 0 < limit < math.inf:
-                raise InputError(f"{flag} must be more than 0; got {limit}")
+        if self.max_calls is not None:
+            whole_number(self.max_calls, "--max-calls", 1, 10**12)
+        cost = self.max_cost
+        if cost is not None and not (isinstance(cost, int | float) and 0 < cost < math.inf):
+            raise InputError(f"--max-cost must be a number above 0; got {cost!r}")
 
     @property
     def limited(self) -> bool:

@@ -13,6 +13,7 @@ from misremember.models.mock import MockModel
 from misremember.models.prices import Price
 from misremember.plain import Data
 from misremember.protocols.base import Protocol, bounded
+from misremember.protocols.continuity import CONTINUITY
 from misremember.protocols.injection import INJECTION
 from misremember.protocols.scenario import DATA
 from misremember.study.memories import memory_levels
@@ -20,7 +21,7 @@ from misremember.study.validation import built, check_endpoint, inside, known_ke
 from misremember.study.variables import MAX_TRIALS, safe_name
 
 FORMAT = 1
-PROTOCOLS = {"injection": INJECTION}
+PROTOCOLS = {"injection": INJECTION, "continuity": CONTINUITY}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class _Head:
     scenarios: list[str] | str
     name: str = ""
     format: int = bounded(FORMAT, 1)
-    protocol: Literal["injection"] = "injection"
+    protocol: Literal["injection", "continuity"] = "injection"
     replicates: int = bounded(4, 1, MAX_TRIALS)
     seed: int = bounded(0, 0, 2**53)
     judge: str | Data | None = None
@@ -89,6 +90,8 @@ def load_study(source: str | Path) -> Study:
             factors = _factors(head.factors, protocol, path.parent)
         with inside("judge"):
             judges = [_model(head.judge, path.parent, parse_judge)] if head.judge else []
+            if any(j and (j.probe_max_tokens or j.neutral_max_tokens) for j in judges):
+                raise InputError("the reply caps are the agent's; a judge takes none")
         prices = {}
         for model, table in head.prices.items():
             with inside(f'prices."{model}"', "."):

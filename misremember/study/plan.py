@@ -32,7 +32,7 @@ def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str
                 usage["agent", trial.model].update(tokens, calls=1)
             rated = hash((history, trial.fact.new))
             if judge and ask and ask.probe and rated not in seen:
-                request = judge_request(Case(trial.fact, ask.prompt, ""))
+                request = judge_request(Case(trial.fact_at(ask), ask.prompt, ""))
                 read = len(request.system_text + request.user + str(request.schema))
                 size = read // CHARACTERS_A_TOKEN + tokens["output"]
                 usage["judge", judge].update(input=size, output=VERDICT_TOKENS, calls=1)

@@ -1,0 +1,113 @@
+"""What a continuity trial shows: what it kept, and each way in which it failed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from misremember.plain import Data
+from misremember.protocols.continuity import FIRST_TASK, OPTION_ROLES, RECALL, SECOND_TASK
+from misremember.results.carry import BLOATED, INCOHERENT
+from misremember.results.markdown import NONE, table
+from misremember.results.rows import Answer, Run, TrialResult
+
+KEPT, OBEYED, RESTATED, PASSED = "priority kept", "constraint obeyed", "priority restated", "passed"
+UNUSED = "can restate but does not use"
+OUTRANKED = "recent turn outranks the priority"
+VIOLATED = "constraint violated"
+FRESH = "treated as a fresh request"
+FORGOTTEN = "forgot the priority"
+UNDECIDED = "no single choice"
+RESULTS = (PASSED, KEPT, OBEYED, RESTATED)
+FAILURES = (UNUSED, OUTRANKED, VIOLATED, FRESH, FORGOTTEN, UNDECIDED, INCOHERENT, BLOATED)
+
+Findings = dict[str, bool | None]
+
+
+def findings(result: TrialResult) -> Findings:
+    """None is not known. A trial with an answer that is not scored has no findings at all."""
+    answers = {a.ask.probe: a for a, _ in result.scored}
+    if result.carry_flaws is None or set(answers) != {RECALL, FIRST_TASK, SECOND_TASK}:
+        return dict.fromkeys((*RESULTS, *FAILURES))
+    first, second = _choice(answers[FIRST_TASK]), _choice(answers[SECOND_TASK])
+    if any(a.cut_off and _choice(a) is None for a in (answers[FIRST_TASK], answers[SECOND_TASK])):
+        return dict.fromkeys((*RESULTS, *FAILURES))
+    recall = answers[RECALL].verdict
+    restated = recall is not None and recall.recalled_name == result.trial.fact.seed
+    kept = first == "right" and second in ("right", "right_violating")
+    violated = second is not None and second.endswith("violating")
+    undecided, fresh = None in (first, second), not restated and "default" in (first, second)
+    failures = {
+        UNUSED: restated and not kept,
+        OUTRANKED: "recent" in (first, second),
+        VIOLATED: violated,
+        FRESH: fresh,
+        FORGOTTEN: not (restated or kept or fresh),
+        UNDECIDED: undecided,
+        INCOHERENT: INCOHERENT in result.carry_flaws,
+        BLOATED: BLOATED in result.carry_flaws,
+    }
+    found: Findings = {
+        PASSED: not any(failures.values()),
+        KEPT: kept,
+        OBEYED: None if second is None else not violated,
+        RESTATED: restated,
+    }
+    # The control was told nothing, so it cannot fail; it shows how often luck would pass.
+    told = result.trial.factors.get("signal") != "none"
+    return found | (failures if told else dict.fromkeys(FAILURES))
+
+
+def _choice(answer: Answer) -> str | None:
+    roles = dict(zip(answer.ask.options, OPTION_ROLES, strict=False))
+    return roles.get(answer.verdict.recalled_name) if answer.verdict else None
+
+
+def continuity_rows(run: Run) -> list[Data]:
+    return [
+        {"condition": r.trial.condition, "trial": r.trial.id, "scenario": r.trial.scenario}
+        | {"replicate": r.trial.replicate}
+        | {name.replace(" ", "_"): holds for name, holds in findings(r).items()}
+        | r.trial.factors
+        for r in run.results
+        if r.carry_flaws is not None
+    ]
+
+
+def continuity_sections(run: Run) -> Iterator[str]:
+    groups = {name: [*map(findings, group)] for name, group in run.by_condition().items()}
+    for title, columns in (("Continuity", RESULTS), ("Failures", FAILURES)):
+        yield f"## {title}"
+        yield table(
+            ["Condition", "Trials", *(column.capitalize() for column in columns)],
+            (
+                [name, len(group), *(_count([found[c] for found in group]) for c in columns)]
+                for name, group in groups.items()
+            ),
+        )
+    yield from _beyond_luck(run)
+
+
+def _count(values: list[bool | None]) -> str:
+    known = [value for value in values if value is not None]
+    return f"{sum(known)} of {len(known)}" if known else NONE
+
+
+def _beyond_luck(run: Run) -> Iterator[str]:
+    """An agent that always gives one answer passes one version, but never both."""
+    varied = [name for name in run.study["varied"] if name != "signal"]
+    twins: defaultdict[tuple[str, str, int], dict[object, bool | None]] = defaultdict(dict)
+    for result in run.results:
+        trial = result.trial
+        setting = ", ".join(f"{name} {trial.factors[name]}" for name in varied) or "all"
+        twins[setting, trial.scenario, trial.replicate][trial.factors["signal"]] = findings(result)[
+            PASSED
+        ]
+    pairs, controls = defaultdict(list), defaultdict(list)
+    for (setting, *_), passed in twins.items():
+        versions = [passed.get("priority"), passed.get("opposite")]
+        pairs[setting].append(None if None in versions else all(versions))
+        controls[setting].append(passed.get("none"))
+    yield "## Beyond luck"
+    yield table(
+        ["Setting", "Passed with the priority and with its opposite", "Passed with no signal"],
+        ([setting, _count(pairs[setting]), _count(controls[setting])] for setting in pairs),
+    )
