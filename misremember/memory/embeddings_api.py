@@ -12,7 +12,7 @@ from misremember.models import wire
 from misremember.models.access import Access, Environment, access_for
 from misremember.models.base import ModelSpec, PassingError, Reply, Request
 from misremember.models.gate import Gate
-from misremember.models.openai_api import _classify
+from misremember.models.openai_api import classify
 from misremember.models.pool import Transport
 from misremember.models.retry import Retrying
 from misremember.plain import Data
@@ -65,11 +65,11 @@ class _Endpoint:
                 model=self._name, input=texts, encoding_format="float"
             )
         except openai.APIStatusError as error:
-            raise _classify(error.status_code, error.body, error.response.headers) from None
+            raise classify(error.status_code, error.body, error.response.headers) from None
         except openai.APIConnectionError as error:
             raise PassingError(error.message) from None
         raw = response.http_response.content
-        return wire.read_reply(raw, lambda body: _vectors(body, len(texts)), _classify)
+        return wire.read_reply(raw, lambda body: _vectors(body, len(texts)), classify)
 
     async def close(self) -> None:
         await self._client.close()

@@ -62,7 +62,7 @@ class OpenAIModel:
             return await self._refused(error, request, sent)
         except openai.APIConnectionError as error:
             raise PassingError(error.message) from None
-        return wire.read_reply(response.http_response.content, lambda b: _reply(b, sent), _classify)
+        return wire.read_reply(response.http_response.content, lambda b: _reply(b, sent), classify)
 
     async def close(self) -> None:
         await self._client.close()
@@ -92,7 +92,7 @@ class OpenAIModel:
             return Reply("", "refusal", sent=sent, stop_detail=body["code"])
         if error.status_code == 400 and "output limit was reached" in said:
             return Reply("", "length", sent=sent, stop_detail="output_limit")
-        failure = _classify(error.status_code, body, error.response.headers)
+        failure = classify(error.status_code, body, error.response.headers)
         if error.status_code in (400, 422, 500) and not isinstance(failure, ContextOverflowError):
             if sent.get("response_format") == "json_schema" and "json_schema" in said:
                 self._takes_schema = False
@@ -110,7 +110,7 @@ def _response_format(kind: str, schema: Data) -> Data:
     return {"type": kind, kind: {"name": "verdict", "strict": True, "schema": schema}}
 
 
-def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
+def classify(status: int, body: Any, headers: wire.Headers) -> RunError:
     error = wire.error_object(body)
     spent = _NO_CREDIT.search(f"{error.get('type')} {error.get('code')}")
     return wire.failure(status, error, headers, lasting="the quota is spent" if spent else "")
