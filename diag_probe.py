@@ -3,7 +3,7 @@
 
 import sys
 
-from misremember.cli import main
+from misremember.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["probe", *sys.argv[1:]]))
+    sys.exit(program("probe"))

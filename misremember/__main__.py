@@ -1,3 +1,3 @@
-from misremember.cli import main
+from misremember.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

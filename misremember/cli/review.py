@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from misremember.cli.replay import writable
 from misremember.cli.terminal import show, tell
 from misremember.errors import InputError
+from misremember.escape import well_formed
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import names
 from misremember.results.reading import read_run
@@ -16,6 +17,8 @@ from misremember.runner.reviewing import record_decisions
 
 def command(arguments: Namespace) -> int:
     by = (arguments.by or "").strip()
+    if well_formed(by) != by:
+        raise InputError("--by must be given in UTF-8")
     if arguments.sample < 0:
         raise InputError("--sample cannot be negative")
     if not (by or arguments.to_csv or arguments.from_csv):

@@ -32,7 +32,7 @@ def conclude(outcome: Outcome, folder: Path) -> int:
     for problem in outcome.problems:
         tell(problem if problem.startswith("stopped") else f"error: {problem}")
     if outcome.problems:
-        tell(f"every reply so far is kept in {folder}; the same command resumes")
+        tell(f"every reply so far is kept in {folder}; the same command resumes what it can")
         return 1
     show(outcome.statistics or summary_of(outcome.run))
     tell(f"files are in {folder}")

@@ -34,6 +34,9 @@ def exit_code(command: Callable[[], int]) -> int:
     except (InputError, RunError) as error:
         tell(f"error: {error}")
         return 2 if isinstance(error, InputError) else 1
+    except UnicodeEncodeError as error:
+        tell(f"error: this locale cannot spell {error.object[:80]!r}; set PYTHONUTF8=1")
+        return 1
     except KeyboardInterrupt:
         tell("interrupted; the same command resumes where this one stopped")
         return 1

@@ -13,7 +13,7 @@ from misremember.journal.trial_journal import AGENT, Journal, unspan
 from misremember.judging.judge import Judge
 from misremember.lineage import lineage_of
 from misremember.memory.base import Maker
-from misremember.models.base import Model, Reply
+from misremember.models.base import ContextOverflowError, Model, Reply
 from misremember.plain import Data
 from misremember.steps import Ask, Plant
 from misremember.view import request_for
@@ -90,6 +90,12 @@ class Player:
         request = request_for(self._trial, ask, map(journal.line, unspan(recalled["shown"])))
         context = recalled | ({"lineage": self._lineage[ask.id]} if ask.lineage else {})
         agent = Journalled(cast.agent, journal, ask.id, AGENT, cast.siblings, context)
-        reply = await agent.complete(request)
+        try:
+            reply = await agent.complete(request)
+        except ContextOverflowError as error:
+            raise RunError(
+                f"{error}; such a trial cannot finish unless the server is given a longer context. "
+                "Otherwise use fewer turns or a smaller memory, in a new folder"
+            ) from None
         cast.answered()
         return reply

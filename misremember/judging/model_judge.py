@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from misremember.judging.verdict import Case, Unscored, Verdict, schema, validated
-from misremember.models.base import Model, Reply, Request
+from misremember.models.base import ContextOverflowError, Model, Reply, Request
 from misremember.parsing import json_object
 from misremember.plain import seed_from
 from misremember.steps import Fact
@@ -56,7 +56,10 @@ def request_for(case: Case) -> Request:
 async def judge_by_model(case: Case, model: Model) -> Verdict | Unscored:
     request = first = request_for(case)
     for attempt in range(1, ATTEMPTS + 1):
-        reply = await model.complete(request)
+        try:
+            reply = await model.complete(request)
+        except ContextOverflowError:
+            return Unscored("the answer does not fit the judge's context")
         try:
             return verdict_in(reply, case.fact)
         except ValueError as error:

@@ -95,5 +95,6 @@ def _difference(held: Trial, experiment: Experiment) -> str:
     was, now = held.design(), asked.design()
     key = next(key for key in was | now if was.get(key) != now.get(key))
     if key in ("steps", "persona"):
-        return f"{held.id} was played with other {'turns, probe_lags or texts' if key == 'steps' else 'instructions'}"
+        what = "turns, probe_lags or texts" if key == "steps" else "instructions"
+        return f"{held.id} was played with other {what}"
     return f"its {key} is {was.get(key)}, not {now.get(key)}"

@@ -51,7 +51,7 @@ def prepare(
             study.prices,
         )
         if experiment.study["balanced"] and study.replicates % 4:
-            watcher.notice(f"{study.replicates} replicates leave a block of four unbalanced")
+            watcher.notice("replicates is no multiple of four, so swap and order are not balanced")
     return experiment, Setting(
         folder=variables.folder(experiment.name, flags.out),
         judge=judge,
