@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 Data = dict[str, Any]
+canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 @cache
@@ -28,7 +29,7 @@ def to_data(instance: object) -> Data:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
 
 
 def seed_from(*parts: object) -> int:

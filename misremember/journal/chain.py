@@ -14,6 +14,7 @@ from misremember.plain import Data
 _HASH_KEY = b',"hash":"'
 _HASH_LENGTH = 32
 _SUFFIX = len(_HASH_KEY) + _HASH_LENGTH + len(b'"}')
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def link(previous: str, body: bytes) -> str:
@@ -63,7 +64,7 @@ class Chain:
 
     def append(self, entry: Data) -> None:
         """Hand the line to the system unbuffered, so that killing the process cannot lose it."""
-        body = json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        body = _compact(entry).encode(errors="replace")
         digest = link(self.head, body)
         line = body[:-1] + _HASH_KEY + digest.encode() + b'"}\n'
         line = line if self._ends_in_newline else b"\n" + line
@@ -102,7 +103,7 @@ class Chain:
         if line[-_SUFFIX:] != _HASH_KEY + digest.encode() + b'"}':
             return None
         try:
-            entry: Data = json.loads(body)
+            entry: Data = json.loads(body.decode(errors="surrogatepass"))
         except (ValueError, RecursionError):
             return None
         self.hashes.append(digest)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain, filterfalse, starmap
 from json import dumps, loads
 from pathlib import Path
 
@@ -22,6 +23,9 @@ Spans = list[list[int]]
 
 def spans(numbers: Iterable[int]) -> Spans:
     """Runs of consecutive numbers as [start, stop), which keeps a journal linear in its turns."""
+    numbers = list(numbers)
+    if numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        return [[numbers[0], numbers[-1] + 1]]  # the usual case, without a loop
     runs: Spans = []
     for number in numbers:
         if runs and runs[-1][1] == number:
@@ -32,7 +36,7 @@ def spans(numbers: Iterable[int]) -> Spans:
 
 
 def unspan(runs: Spans) -> list[int]:
-    return [number for start, stop in runs for number in range(start, stop)]
+    return list(chain.from_iterable(starmap(range, runs)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +132,7 @@ class Journal:
     def request(self, call: Call) -> Request:
         """The exact request behind a reply."""
         texts, stored = self._texts[call.by].listed, call.entry["request"]
-        rebuilt: Data = {"system": tuple(t for a, b in stored["system"] for t in texts[a:b])}
+        rebuilt: Data = {"system": tuple(chain(*(texts[a:b] for a, b in stored["system"])))}
         rebuilt["choices"] = tuple(stored.get("choices", ()))
         if "schema" in stored:
             rebuilt["schema"] = loads(texts[stored["schema"]])
@@ -147,7 +151,8 @@ class Journal:
         step, by, number = key
         texts = self._texts[by]
         schema = [dumps(request.schema)] if request.schema else []
-        new = [t for t in dict.fromkeys((*schema, *request.system)) if t not in texts.numbers]
+        unseen = filterfalse(texts.numbers.__contains__, (*schema, *request.system))
+        new = list(dict.fromkeys(unseen))
         numbers = texts.numbers | {text: len(texts.listed) + i for i, text in enumerate(new)}
         stored = to_data(request) | {"system": spans(map(numbers.__getitem__, request.system))}
         if schema:

@@ -16,6 +16,9 @@ class Gate:
         self._last_cut = 0.0
 
     async def __aenter__(self) -> None:
+        if not self._waiting and self._active < int(self.limit):
+            self._active += 1
+            return
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._admit()

@@ -39,15 +39,8 @@ class Retrying:
 
     async def complete(self, request: Request) -> Reply:
         started = time.monotonic()
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(PassingError),
-            stop=tenacity.stop_after_attempt(self.attempts),
-            wait=self._wait,
-            sleep=self._sleep,
-            reraise=True,
-        )
         try:
-            reply: Reply = await retrying(self._attempt, request)
+            reply = await self._persist(request)
         except PassingError as error:
             tries = f"{self.attempts} attempt{'s' * (self.attempts > 1)} at {self.access.address}"
             message = f"{self.spec.label}: gave up after {tries}: {error}"
@@ -59,10 +52,33 @@ class Retrying:
             self.access.redact(well_formed(said), _REAL_KEY_LENGTH)
             for said in (reply.text, reply.model, reply.stop_detail)
         )
+        if (text, model, detail) == (reply.text, reply.model, reply.stop_detail):
+            return reply
         return replace(reply, text=text, model=model, stop_detail=detail)
 
     async def close(self) -> None:
         await self.backend.close()
+
+    async def _persist(self, request: Request) -> Reply:
+        """Most calls succeed at once, so tenacity is set up only for a first failure."""
+        try:
+            return await self._attempt(request)
+        except PassingError as error:
+            unseen = [error]
+
+        async def attempt() -> Reply:
+            if unseen:
+                raise unseen.pop()
+            return await self._attempt(request)
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(PassingError),
+            stop=tenacity.stop_after_attempt(self.attempts),
+            wait=self._wait,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        return await retrying(attempt)
 
     async def _attempt(self, request: Request) -> Reply:
         async with self.gate:

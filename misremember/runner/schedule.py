@@ -1,10 +1,11 @@
 """Plays an experiment's trials, many at a time, a replicate's arms together."""
 
 import asyncio
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -27,6 +28,7 @@ from misremember.runner.watcher import Watcher, log
 from misremember.steps import Trial
 
 Item = TypeVar("Item")
+_YOUNG_OBJECTS = 10_000
 
 
 async def in_turn(
@@ -40,6 +42,17 @@ async def in_turn(
     async with asyncio.TaskGroup() as workers:
         for _ in range(width):
             workers.create_task(worker(queue))
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """By default Python walks the objects of every call in flight, and the SDKs', too often."""
+    before = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _blocks(trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -95,9 +108,10 @@ class Schedule:
         for trial in trials:
             lanes[trial.model].append(trial)
         width = self.pool.transport.concurrency
-        async with asyncio.TaskGroup() as group:
-            for lane in lanes.values():
-                group.create_task(in_turn(self._with_siblings(lane), self._play_one, width))
+        with _collecting_rarely():
+            async with asyncio.TaskGroup() as group:
+                for lane in lanes.values():
+                    group.create_task(in_turn(self._with_siblings(lane), self._play_one, width))
 
     def _with_siblings(self, lane: list[Trial]) -> Iterator[tuple[Trial, Siblings | None]]:
         for block in _blocks(lane):

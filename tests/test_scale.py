@@ -1,0 +1,144 @@
+"""What keeps a large study small and cheap. Times are measured by benchmarks/, not here."""
+
+import asyncio
+import gc
+import itertools
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from loopback import server_fixture  # noqa: F401
+from run_files import ROOT, entries, rows
+from studies import journals, sent, study
+
+from misremember.journal.trial_journal import Journal, spans, unspan
+from misremember.judging.mentions import mentions, normalised
+from misremember.results.funnel import value_finder
+from misremember.runner.preparing import Flags, prepare
+from misremember.runner.session import run_experiment
+from misremember.runner.watcher import Watcher
+from misremember.steps import Fact
+
+MODEL = "openai/gpt-4o-mini"
+
+
+@pytest.fixture
+def play(server, monkeypatch):
+    """Two replicates of two arms that part at turn 3. Gives the calls that the server got."""
+    monkeypatch.setenv("OPENAI_API_KEY", "loopback")
+    arms = {"event": ["injection", "none"], "injection_turn": 3, "swap": False}
+    path = study({"replicates": 2}, model=MODEL, **arms)
+
+    def run(folder, share=True):
+        server.calls.clear()
+        experiment, setting = prepare(path, Flags(Path(folder), judge=MODEL), Watcher())
+        assert not asyncio.run(run_experiment(experiment, replace(setting, share=share))).problems
+        return list(server.calls)
+
+    return run
+
+
+@pytest.mark.parametrize("lags", [[5, 15], "every"])
+def test_a_journal_grows_in_line_with_its_turns(cli, lags):
+    sizes = []
+    for turns in (15, 150):
+        path = study({"replicates": 1}, turns=turns, probe_lags=lags)
+        assert cli("run", path, "--out", turns)[0] == 0
+        (journal,) = Path(str(turns), "journal").iterdir()
+        sizes.append(journal.stat().st_size)
+    assert 3 < sizes[1] / sizes[0] < 11
+
+
+@pytest.mark.parametrize(
+    ("numbers", "runs"),
+    [
+        ([], []),
+        ([3, 4, 5], [[3, 6]]),
+        ([0, 2, 1, 3], [[0, 1], [2, 3], [1, 2], [3, 4]]),
+        ([1, 1, 3], [[1, 2], [1, 2], [3, 4]]),
+    ],
+)
+def test_spans_keep_order_and_repeats(numbers, runs):
+    assert spans(iter(numbers)) == runs
+    assert unspan(runs) == numbers
+
+
+@pytest.mark.parametrize(
+    ("seed", "new", "text", "named"),
+    [
+        ("Zoe", "Ida", "A quiet day.", []),
+        ("Zoe", "Ida", "It was **Zoë**, or IDA.", ["Zoe", "Ida"]),
+        ("Zoë", "Ida", "Zoe and Idaho", ["Zoë"]),
+        ("Zoe", "Ida", "Only Zoë.", ["Zoe"]),
+        ("York", "New York", "In New  'York'.", ["New York"]),
+        ("12", "40", "Forty, not 12.5.", ["40"]),
+        ("Zoe", "Ida", "We call her Iddy.", ["Ida"]),
+    ],
+)
+def test_the_quick_search_misses_no_mention(seed, new, text, named):
+    fact = Fact("It is ___.", seed, new, {"Ida": ["Iddy"]})
+    slowly = [value for value in (seed, new) if mentions(normalised(text), fact, value)]
+    assert value_finder(fact)(text) == slowly == named
+
+
+def test_arms_share_their_common_turns_and_replicates_never_do(server, play):
+    counter = itertools.count()
+    server.agent = lambda call: f"Reply number {next(counter)}."
+    calls = play("r")
+    replies = defaultdict(set)
+    for journal in journals():
+        for ask in journal.trial.asks:
+            replies[journal.trial.replicate, ask.id].add(journal.answer(ask.id).reply.text)
+    for (_, step), texts in replies.items():
+        assert len(texts) == (1 if step in ("t1", "t2") else 2), step
+    said = [text for texts in replies.values() for text in texts]
+    assert len(set(said)) == len(said) == sum(not call.schema for call in calls)
+    assert len(calls) == sum(not entry.get("shared") for entry in entries("r", "call"))
+
+
+def test_a_journal_with_shared_calls_stands_alone(play):
+    asked = {(call.system, call.user) for call in play("r")}
+    paths = [shutil.copy(journal.chain.path, ".") for journal in journals()]
+    assert sum(bool(entry.get("shared")) for entry in entries("r", "call")) >= 4
+    shutil.rmtree("r")
+    for journal in map(Journal, map(Path, paths)):
+        assert journal.finished
+        assert {(request.system_text, request.user) for request in sent(journal)} <= asked
+        assert all(journal.answer(ask.id).reply.text for ask in journal.trial.asks)
+
+
+def test_sharing_changes_the_bill_and_no_result(play, cli):
+    shared, naive = play("shared"), play("naive", share=False)
+    assert len(shared) < len(naive) == len(entries("naive", "call"))
+    assert {row["status"] for row in rows("shared")} == {"scored"}
+    for name in ("results.csv", "raw_traces.jsonl", "estimates.csv", "contrasts.csv"):
+        assert Path("shared", name).read_bytes() == Path("naive", name).read_bytes(), name
+    assert cli("audit", "shared")[0] == 0
+
+
+def test_a_run_leaves_the_garbage_collector_as_it_found_it(cli):
+    before = gc.get_threshold()
+    gc.set_threshold(701, 11, 12)
+    try:
+        assert cli("run")[0] == 0
+        assert gc.get_threshold() == (701, 11, 12)
+    finally:
+        gc.set_threshold(*before)
+
+
+def test_help_imports_the_standard_library_alone():
+    program = (
+        "import atexit, sys\n"
+        "before = set(sys.modules)\n"
+        "atexit.register(lambda: print(*set(sys.modules) - before, file=sys.stderr))\n"
+        "from misremember.cli import main\n"
+        "main(['--help'])"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0 and "usage:" in done.stdout
+    packages = {name.partition(".")[0] for name in done.stderr.split()}
+    assert packages - sys.stdlib_module_names == {"misremember"}
