@@ -1,5 +1,6 @@
-"""Token-level work for local models: loading, prefix reuse and batched sampling."""
+"""Token-level work for local models: loading, batched sampling and exact probabilities."""
 
+import math
 import os
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,11 +15,10 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from misremember.errors import InputError, RunError
 from misremember.escape import one_line
+from misremember.models.prefixes import Prefixes, cache_of, layers_of, shared_length, stacked
 from misremember.plain import Data
 
-Layers = list[tuple[torch.Tensor, torch.Tensor]]
-_PREFIX_BYTES = 4 << 30
-_OWN_TOKENS = 128  # an older prompt with no more than this of its own is not worth its memory
+_NOT_FINITE = "the model's scores are not finite; try LOCAL_DTYPE=float32"
 
 
 @dataclass
@@ -31,40 +31,14 @@ class Job:
     cached: int = 0
 
 
-class Prefixes:
-    """Keys and values of recent prompts. A trace's next prompt repeats most of its last one."""
+@dataclass
+class Reading:
+    """Asks for the log-probability of each ending after the prompt."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._entries: list[tuple[list[int], Layers]] = []
-
-    def longest(self, tokens: list[int]) -> tuple[int, Layers]:
-        best: tuple[int, Layers] = (0, [])
-        for held, layers in self._entries:
-            if (shared := _shared_length(held, tokens)) > best[0]:
-                best = (shared, layers)
-        length, layers = best
-        return length, [(k[:, :, :length], v[:, :, :length]) for k, v in layers]
-
-    def add(self, tokens: list[int], layers: Layers) -> None:
-        self._entries = [
-            entry
-            for entry in self._entries
-            if len(entry[0]) - _shared_length(entry[0], tokens) > _OWN_TOKENS
-        ]
-        self._entries.append((tokens, layers))
-        while len(self._entries) > 1 and (
-            len(self._entries) > self._capacity or self._bytes() > _PREFIX_BYTES
-        ):
-            del self._entries[0]
-
-    def _bytes(self) -> int:
-        return sum(2 * len(layers) * layers[0][0].nbytes for _, layers in self._entries)
-
-
-def _shared_length(a: list[int], b: list[int]) -> int:
-    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))
+    prompt: list[int]
+    endings: dict[str, list[int]]
+    logprobs: dict[str, float] = field(default_factory=dict)
+    cached: int = 0
 
 
 class Decoder:
@@ -94,24 +68,54 @@ class Decoder:
         self._prefixes = Prefixes(3 * batch_size)
         self.stopped = False
 
-    def encode(self, system: str, user: str) -> list[int]:
-        for token in self._markers:  # remembered text must not end a turn
-            inert = f"{token[0]} {token[1:]}"
-            system, user = system.replace(token, inert), user.replace(token, inert)
+    def encode(self, system: str, user: str, opening: str = "") -> list[int]:
+        system, user = self._inert(system), self._inert(user)
         try:
             text = self._chat(system=system, user=user)
         except jinja2.TemplateError:  # the template knows no system role
             text = self._chat(user=f"{system}\n\n{user}")
+        text += self._inert(opening)
         return list(self._tokenizer(text, add_special_tokens=False).input_ids)
+
+    def reading(self, system: str, user: str, opening: str, choices: tuple[str, ...]) -> Reading:
+        """Each choice is tokenised in place, as the model would have met it in training.
+
+        Should a token span the join, every ending starts where the first of them parts from the
+        opening, so that all are conditioned on the same tokens.
+        """
+        opening = opening.rstrip()
+        prompt = self.encode(system, user, opening)
+        whole = {choice: self.encode(system, user, f"{opening} {choice}") for choice in choices}
+        join = min(shared_length(prompt, tokens[:-1]) for tokens in whole.values())
+        return Reading(prompt[:join], {choice: tokens[join:] for choice, tokens in whole.items()})
 
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
     @torch.inference_mode()
+    def read(self, reading: Reading) -> None:
+        """One forward pass an ending at most; a single token is read off another's pass."""
+        first = None
+        for choice, ending in sorted(reading.endings.items(), key=lambda item: -len(item[1])):
+            if self.stopped:
+                raise RunError("the model was closed in the middle of a reading")
+            if first is not None and len(ending) == 1:
+                scores = first
+            else:
+                cached, logits, _ = self._forward(reading.prompt + ending[:-1], len(ending))
+                scores = torch.log_softmax(logits[0].float(), -1)
+                if first is None:
+                    first, reading.cached = scores[:1], cached
+            logprob = float(scores.gather(1, self._tensor(ending)[:, None]).sum())
+            if not math.isfinite(logprob):
+                raise ArithmeticError(_NOT_FINITE)
+            reading.logprobs[choice] = logprob
+
+    @torch.inference_mode()
     def generate(self, jobs: list[Job]) -> None:
         started = [self._prefill(job) for job in jobs]
         logits = torch.cat([logits for logits, _ in started])
-        cache = started[0][1] if len(jobs) == 1 else _stacked([cache for _, cache in started])
+        cache = started[0][1] if len(jobs) == 1 else stacked([cache for _, cache in started])
         width = max(len(job.prompt) for job in jobs)
         mask = self._tensor([[0] * (width - len(j.prompt)) + [1] * len(j.prompt) for j in jobs])
         # Each job draws from its own generator, whichever jobs share its batch.
@@ -120,7 +124,7 @@ class Decoder:
             if self.stopped:
                 raise RunError("the model was closed in the middle of a reply")
             if not logits.amax(-1).isfinite().all():  # argmax would still pick a token
-                raise ArithmeticError("the model's scores are not finite; try LOCAL_DTYPE=float32")
+                raise ArithmeticError(_NOT_FINITE)
             for (job, dice), scores in zip(rows, logits, strict=True):
                 job.output.append(self._sample(scores, dice))
                 job.ended = job.output[-1] in self._ends
@@ -141,16 +145,26 @@ class Decoder:
             ).logits[:, -1]
 
     def _prefill(self, job: Job) -> tuple[torch.Tensor, Any]:
-        job.cached, layers = self._prefixes.longest(job.prompt[:-1])
+        job.cached, logits, cache = self._forward(job.prompt, 1)
+        return logits[:, -1], cache
+
+    def _forward(self, tokens: list[int], last: int) -> tuple[int, torch.Tensor, Any]:
+        """How many tokens were cached, the scores after each of the last ones, and the cache."""
+        cached, layers = self._prefixes.longest(tokens[:-last])
         result = self._model(
-            input_ids=self._tensor([job.prompt[job.cached :]]),
-            cache=_cache(layers) if layers else None,
+            input_ids=self._tensor([tokens[cached:]]),
+            cache=cache_of(layers) if layers else None,
             use_cache=True,
-            logits_to_keep=1,
+            logits_to_keep=last,
         )
         if self._sliceable:
-            self._prefixes.add(job.prompt, _layers(result.cache))
-        return result.logits[:, -1], result.cache
+            self._prefixes.add(tokens, layers_of(result.cache))
+        return cached, result.logits[:, -last:], result.cache
+
+    def _inert(self, text: str) -> str:
+        for token in self._markers:  # remembered text must not end a turn
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
 
     def _sample(self, scores: torch.Tensor, dice: torch.Generator) -> int:
         if self._temperature == 0:
@@ -200,25 +214,3 @@ def _load(name: str, dtype: str | None) -> tuple[Any, Any]:
     if not tokenizer.chat_template:
         raise InputError(f"local model {name} has no chat template; choose an instruct model")
     return tokenizer, model
-
-
-def _layers(cache: Any) -> Layers:
-    return [(layer.keys, layer.values) for layer in cache.layers]
-
-
-def _cache(layers: Layers) -> DynamicCache:
-    cache = DynamicCache()
-    for index, (keys, values) in enumerate(layers):
-        cache.update(keys, values, index)
-    return cache
-
-
-def _stacked(caches: list[Any]) -> DynamicCache:
-    """One cache for a batch, each row padded on the left to the longest."""
-    width = max(cache.get_seq_length() for cache in caches)
-
-    def stack(rows: tuple[torch.Tensor, ...]) -> torch.Tensor:
-        return torch.cat([pad(row, (0, 0, width - row.shape[2], 0)) for row in rows])
-
-    by_layer = (zip(*rows, strict=True) for rows in zip(*map(_layers, caches), strict=True))
-    return _cache([(stack(keys), stack(values)) for keys, values in by_layer])

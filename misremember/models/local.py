@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from misremember.errors import RunError
 from misremember.escape import one_line
 from misremember.models.base import ContextOverflowError, ModelDownError, ModelSpec, Reply, Request
-from misremember.models.decoding import Decoder, Job
+from misremember.models.decoding import Decoder, Job, Reading
 
 DEFAULT_TEMPERATURE = 0.7
 
@@ -20,19 +20,17 @@ class LocalModel:
         self._decoder = Decoder(spec.name, spec.dtype, batch_size, **self._sampling)
         self._check_in = check_in
         self._thread = ThreadPoolExecutor(1)
-        self._waiting: list[tuple[Job, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Job | Reading, asyncio.Future[None]]] = []
         self._worker: asyncio.Task[None] | None = None
 
     async def complete(self, request: Request) -> Reply:
         system = request.system_text
         if request.schema:
             system += f"\n\nReply with JSON that fits this schema: {json.dumps(request.schema)}"
+        if request.opening:
+            return await self._read(request)
         prompt = self._decoder.encode(system, request.user)
-        if len(prompt) + request.max_tokens > self._decoder.context:
-            raise ContextOverflowError(
-                f"{self._spec.label}: the request does not fit the model's context ({len(prompt)} "
-                f"tokens and a reply of {request.max_tokens}, in {self._decoder.context})"
-            )
+        self._check_fit(len(prompt), request.max_tokens)
         job = Job(prompt, request.max_tokens, request.seed)
         await self._run(job)
         return Reply(
@@ -47,7 +45,28 @@ class LocalModel:
         self._decoder.stopped = True
         self._thread.shutdown(cancel_futures=True)
 
-    async def _run(self, job: Job) -> None:
+    async def _read(self, request: Request) -> Reply:
+        reading = self._decoder.reading(
+            request.system_text, request.user, request.opening, request.choices
+        )
+        self._check_fit(len(reading.prompt), max(map(len, reading.endings.values())))
+        await self._run(reading)
+        return Reply(
+            text="",
+            model=self._spec.name,
+            usage={"input": len(reading.prompt), "cached": reading.cached, "output": 0},
+            sent=dict(self._decoder.provenance),
+            logprobs={choice: reading.logprobs[choice] for choice in request.choices},
+        )
+
+    def _check_fit(self, prompt: int, reply: int) -> None:
+        if prompt + reply > self._decoder.context:
+            raise ContextOverflowError(
+                f"{self._spec.label}: the request does not fit the model's context ({prompt} "
+                f"tokens and a reply of {reply}, in {self._decoder.context})"
+            )
+
+    async def _run(self, job: Job | Reading) -> None:
         done = asyncio.get_running_loop().create_future()
         self._waiting.append((job, done))
         if self._worker is None or self._worker.done():
@@ -68,10 +87,17 @@ class LocalModel:
                 else:
                     done.set_result(None)
 
-    async def _generate(self, jobs: list[Job]) -> RunError | None:
+    def _compute(self, batch: list[Job | Reading]) -> None:
+        for reading in batch:
+            if isinstance(reading, Reading):
+                self._decoder.read(reading)
+        if jobs := [job for job in batch if isinstance(job, Job)]:
+            self._decoder.generate(jobs)
+
+    async def _generate(self, jobs: list[Job | Reading]) -> RunError | None:
         try:
             self._check_in()
-            await asyncio.wrap_future(self._thread.submit(self._decoder.generate, jobs))
+            await asyncio.wrap_future(self._thread.submit(self._compute, jobs))
         except RunError as error:
             return error
         except Exception as error:  # torch has no class of its own; a waiter must never hang

@@ -1,0 +1,1 @@
+"""Trajectory drift: three tiers that follow an input, and what their movement shows."""
