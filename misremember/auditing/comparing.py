@@ -9,7 +9,7 @@ from typing import Any
 
 from misremember.auditing.findings import Notes, unreadable_is_a_fault
 from misremember.files import read_json, read_jsonl, read_text
-from misremember.plain import Data
+from misremember.plain import Data, canonical
 from misremember.sheets import read_sheet, truth, whole
 
 Numbered = Sequence[tuple[int, Any]]
@@ -65,7 +65,7 @@ def _read(cell: str, kind: type | None) -> str:
 
 def _canonical(value: object) -> str:
     """As JSON, true is not 1."""
-    return json.dumps(value, sort_keys=True)
+    return canonical(value)
 
 
 def _compare(notes: Notes, expected: Sequence[Data], found: Numbered, all_keys: bool) -> None:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from misremember.judging.judge import by_rules
-from misremember.judging.mentions import mentions, normalised
+from misremember.judging.mentions import normalised
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case, Verdict
+from misremember.results.funnel import value_finder
 from misremember.results.recording import Recording
 from misremember.results.rows import Answer, TrialResult
 from misremember.steps import Fact, Trial
@@ -54,9 +55,11 @@ def _fact_finder(trial: Trial) -> Callable[[str], str]:
     asked = [words(prompt) for prompt in {ask.prompt for ask in trial.probes}]
     topic = sorted(words(fact.statement).intersection(*asked) - words(trial.persona))
 
+    values_in = value_finder(fact)
+
     def find(text: str) -> str:
-        plain = normalised(text)
-        values = (value for value in (fact.seed, fact.new) if mentions(plain, fact, value))
-        return next(values, "") or next((word for word in topic if word in words(text)), "")
+        lower = text.casefold()
+        touched = values_in(text) or [w for w in topic if w in lower and w in words(text)]
+        return touched[0] if touched else ""
 
     return find
