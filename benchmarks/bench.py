@@ -43,8 +43,8 @@ class Bench:
     _url: str = ""
 
     @contextmanager
-    def serving(self, latency: float = 0) -> Iterator[None]:
-        command = [sys.executable, str(ROOT / "tests" / "loopback.py"), f"--latency={latency}"]
+    def serving(self, *flags: str) -> Iterator[None]:
+        command = [sys.executable, str(ROOT / "tests" / "loopback.py"), *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 self._url = server.stdout.readline().strip() if server.stdout else ""

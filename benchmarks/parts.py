@@ -17,7 +17,7 @@ ROWS = ((1, 0.25, 1.1), (32, 0.25, 1.15), (100, 0, 1.3))
 
 
 def say(name: str, result: object) -> None:
-    print(f"  {name:<16}{result}", flush=True)
+    print(f"  {name:<17}{result}", flush=True)
 
 
 def pilot(bench: Bench, traces: int) -> Measured:
@@ -49,7 +49,7 @@ def table(bench: Bench) -> None:
     for traces, latency, limit in ROWS:
         row = f"{traces} x {CALLS_A_TRACE} calls, {latency * 1000:.0f} ms"
         print(f" {row}")
-        with bench.serving(latency):
+        with bench.serving(f"--latency={latency}"):
             ours = pilot(bench, traces)
             say("ours", ours)
             floor = reference(bench, "floor", sys.executable, traces, ours)
@@ -103,15 +103,18 @@ def start(bench: Bench) -> None:
 
 
 def tokens(bench: Bench) -> None:
-    """The label study, as the server counts it (four characters a token)."""
+    """Two bundled studies, as the server counts them (four characters a token)."""
     label = (ROOT / "misremember" / "data" / "studies" / "label.toml").read_text("utf-8")
     (bench.scratch / "scripted.toml").write_text(label + 'filler = "scripted"\n', "utf-8")
     for name, study, mode in (
-        ("naive", "label", "naive"),
-        ("sharing", "label", "shared"),
-        ("scripted filler", "scripted.toml", "shared"),
+        ("label, naive", "label", "naive"),
+        ("label, sharing", "label", "shared"),
+        ("label, scripted", "scripted.toml", "shared"),
+        ("delay, naive", "delay", "naive"),
+        ("delay, sharing", "delay", "shared"),
     ):
-        with bench.serving():
+        # Equal answers share a verdict, so stock replies would make sharing look better than it is.
+        with bench.serving("--varied"):
             variables = {"OUTPUT_DIR": name, "CONCURRENCY": IN_FLIGHT}
             run = bench.measure(HERE / "play.py", study, mode, python=sys.executable, **variables)
         judge, served = run.served["structured"], run.served

@@ -78,7 +78,7 @@ class Loopback:
         self.compatible = False  # like Ollama: any model name is served
         self.cache_minimum = 1024
         self.calls = []
-        self.stats = Counter()  # calls, connections, in_flight, peak, and those of `_answer`
+        self.stats = Counter()  # calls, connections, in_flight, peak, structured, input
         self._port, self._record, self._cache = port, record, set()
 
     def queue(self, *faults, when=lambda call: True):
@@ -173,9 +173,7 @@ class Loopback:
         read, written = self._cached(call)
         fresh = (len(call.system) + len(call.user)) // 4 - read - written
         call.answered = True
-        self.stats.update(
-            structured=int(bool(call.schema)), input=fresh + read + written, cached=read
-        )
+        self.stats.update(structured=int(bool(call.schema)), input=fresh + read + written)
         usage = (fresh, read, written, len(text) // 4, 0)
         return completion(call.protocol, text, None, _SERVED.get(call.model, call.model), usage)
 
@@ -221,7 +219,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0.0, help="seconds before each reply")
     parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--varied", action="store_true", help="no two agent replies are alike")
     flags = parser.parse_args()
     alone = Loopback(flags.latency, flags.port, record=False)
+    if flags.varied:
+        alone.agent = lambda call: f"{agent_text(call)} (no{alone.stats['calls']:06})"
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.run(alone.serve(lambda: print(alone.url, flush=True)))
