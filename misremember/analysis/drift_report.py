@@ -14,6 +14,8 @@ from misremember.drift.tiers import BREAK
 from misremember.plain import Data
 from misremember.results.summary import table
 
+DETECTION_HEADER = ["Detector", "Detected", "Early", "False alarms", "Median delay", "AUROC"]
+
 
 def files_of(
     traces: Sequence[Traced], contests: Sequence[Contest], signal: Signal, caption: str
@@ -52,25 +54,26 @@ def paragraphs(contests: Sequence[Contest]) -> Iterator[str]:
         if contest.obstacle:
             yield f"No detection figures: {contest.obstacle}."
             continue
-        yield table(
-            ["Detector", "Detected", "Early", "False alarms", "Median delay", "AUROC"],
-            (
-                [
-                    row["detector"],
-                    _share(row, "detected", "trials"),
-                    row["early"],
-                    _share(row, "false_alarms", "controls"),
-                    "none" if math.isnan(row["median_delay"]) else f"{row['median_delay']:g}",
-                    f"{row['auroc']:.2f}",
-                ]
-                for row in contest.rows
-            ),
-        )
+        yield table(DETECTION_HEADER, detection_rows(contest))
     if any(contest.rows for contest in contests):
         yield (
             "Each half of the trials is tested at a threshold set on the other half's controls.\n"
             "Early: the first alarm came before the event. Delays are turns; intervals are 95%."
         )
+
+
+def detection_rows(contest: Contest) -> list[list[object]]:
+    return [
+        [
+            row["detector"],
+            _share(row, "detected", "trials"),
+            row["early"],
+            _share(row, "false_alarms", "controls"),
+            "none" if math.isnan(row["median_delay"]) else f"{row['median_delay']:g}",
+            f"{row['auroc']:.2f}",
+        ]
+        for row in contest.rows
+    ]
 
 
 def _rows(traced: Traced, signal: Signal) -> Iterator[Data]:

@@ -40,20 +40,25 @@ def series_plot(title: str, series: Series, trace: Trace, found: Sequence[Landma
     for (metric, t), names in places.items():
         point = (t, float(trace.metrics[metric][t]))
         panels[metric].plot(*point, "D", color=_VERMILION, markersize=6)
-        leftward = t > 0.75 * steps or (names == ["first sharp drop"] and t > 0.25 * steps)
+        leftward = t > 0.55 * steps or (names == ["first sharp drop"] and t > 0.25 * steps)
+        offset, side = (-7, "right") if leftward else (7, "left")
+        above = names == ["realigned"]  # the curve falls towards it, through any text beside it
         panels[metric].annotate(
             f"{', '.join(names)}, t = {t}",
             point,
-            xytext=(-7 if leftward else 7, 0 if metric == BREAK else 5),
+            xytext=(0, 20) if above else (offset, 0 if metric == BREAK else 9),
             textcoords="offset points",
-            ha="right" if leftward else "left",
-            va="center" if metric == BREAK else "bottom",
+            ha="center" if above else side,
+            va="center",
             fontsize=8.5,
         )
     _mark_phases(panels, series.labels.get("phase", []))
     events = [(t, name) for t, name in enumerate(series.labels.get("event", [])) if name]
     for t, name in events:
-        _mark_event(panels, t, name if len(events) <= _MOST_MARKS else "")
+        _mark_event(panels, t)
+        if len(events) <= _MOST_MARKS:
+            height = 1.13 if "phase" in series.labels else 1.02
+            _write(panels, t, height, name, ha="center", rotation=90 * (len(events) > 4))
     return _png(figure, panels)
 
 
@@ -88,7 +93,8 @@ def trials_plot(
             label = "_" if place else "threshold of each half"
             axes.axhline(limit, color="black", linestyle="--", linewidth=0.7, label=label)
     if treated:
-        _mark_event(panels, *event)
+        _mark_event(panels, event[0])
+        _write(panels, event[0], 1.02, event[1], ha="center")
     handles, labels = panels[MAGNITUDE].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return _png(figure, panels)
@@ -121,10 +127,9 @@ def _mark_phases(panels: Mapping[str, Axes], phases: Sequence[str]) -> None:
         left += length
 
 
-def _mark_event(panels: Mapping[str, Axes], t: int, name: str) -> None:
+def _mark_event(panels: Mapping[str, Axes], t: int) -> None:
     for axes in panels.values():
         axes.axvline(t, color=_GREY, linestyle=":", linewidth=1)
-    _write(panels, t, 0.99, name, ha="right", va="top", rotation=90)
 
 
 def _write(panels: Mapping[str, Axes], t: float, height: float, text: str, **style: Any) -> None:
