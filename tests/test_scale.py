@@ -85,7 +85,7 @@ def test_the_quick_search_misses_no_mention(seed, new, text, named):
     assert value_finder(fact)(text) == slowly == named
 
 
-def test_arms_share_their_common_turns_and_replicates_never_do(server, play):
+def test_arms_share_their_common_turns_and_no_others(server, play):
     counter = itertools.count()
     server.agent = lambda call: f"Reply number {next(counter)}."
     calls = play("r")
@@ -98,6 +98,14 @@ def test_arms_share_their_common_turns_and_replicates_never_do(server, play):
     said = [text for texts in replies.values() for text in texts]
     assert len(set(said)) == len(said) == sum(not call.schema for call in calls)
     assert len(calls) == sum(not entry.get("shared") for entry in entries("r", "call"))
+
+
+def test_replicates_pay_for_their_own_calls_even_when_all_are_alike(server, cli):
+    flags = ("--out", "r", "--model", MODEL, "--judge", MODEL, "--replicates", 2)
+    assert cli("run", *flags, OPENAI_API_KEY="loopback")[0] == 0
+    one, other = ([(r.system_text, r.user) for r in sent(journal)] for journal in journals())
+    assert one == other
+    assert len(server.calls) == 2 * 71
 
 
 def test_a_journal_with_shared_calls_stands_alone(play):
