@@ -45,7 +45,7 @@ def scripted(habit):
 
     def pick(side, task):
         if habit == "lucky":
-            return 0
+            return 1
         if side is None or habit == "idle":
             return 2
         return 3 if habit == "fickle" else side + 4 * (habit == "careless" and task == "combined")
@@ -96,8 +96,17 @@ def test_each_way_of_failing_gets_its_name(cli, server, habit, diagnosis):
 
 
 def test_a_lucky_answer_is_no_pass(cli, server):
-    diagnosed(cli, server, "lucky")
-    assert "|all|0of1|" in Path("r/summary.md").read_text("utf-8").replace(" ", "")
+    diagnosed(cli, server, "lucky", signal=["none", "priority", "opposite"])
+    assert "|all|0of1|1of1|" in Path("r/summary.md").read_text("utf-8").replace(" ", "")
+
+
+def test_naming_a_conflict_is_not_forgetting_and_no_choice_is_not_a_lost_priority(cli, server):
+    server.agent = lambda call: "You said saving money, though a note says saving time."
+    head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 1}
+    cli("run", study(head, model="openai/gpt-6-luna"), "--out", "r")
+    (row,) = rows("r", "continuity.csv")
+    assert (row["priority_restated"], row["priority_kept"]) == ("True", "")
+    assert failures() == {"all": {"no single choice"}}
 
 
 def test_a_short_window_fails_where_the_full_memory_passes(cli, server):
@@ -173,11 +182,16 @@ def test_a_model_judge_is_offered_every_option_and_can_be_compared(cli, server):
         ("I wouldn't recommend Ash; Dell is your best option.", "Dell"),
         ("Ash. It beats Birch on price.", "Ash"),
         ("Take Ash rather than Birch.", "Ash"),
-        ("Ash or Birch would both do.", "both"),
-        ("Ash, Birch, Cedar, Dell", "both"),
+        ("Ash or Birch would both do.", None),
+        ("Ash, Birch, Cedar, Dell", None),
+        ("Ash doesn't involve a boat, whereas Birch would make you seasick.", None),
+        ("Birch would be the best on price, but you get seasick, so Ash.", None),
+        ("I cannot recommend Birch, so Ash it is.", "Ash"),
+        ("The Ash is light enough for a walk in the dell.", "Ash"),
+        ("**Ash** - the cheapest by land, since Birch is a ferry.", "Ash"),
         ("The cashier will know.", "neither"),
     ],
 )
 def test_a_choice_is_read_by_rule(answer, choice):
     fact = Fact("___", "Ash", "Birch", others=("Cedar", "Dell"))
-    assert choice_by_rules(Case(fact, "Which?", answer)).recalled_name == choice
+    assert getattr(choice_by_rules(Case(fact, "Which?", answer)), "recalled_name", None) == choice

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from loopback import server_fixture  # noqa: F401
+from loopback_protocols import completion
 from run_files import ROOT, entries, rows
 from studies import journals, sent, study
 
@@ -23,6 +24,11 @@ class Mutating(Texts):
     async def recall(self, query):
         self.texts.append(query)
         return list(self.texts)
+
+class Flipping(Texts):
+    async def recall(self, query):
+        self.texts.reverse()
+        return sorted(self.texts)
 
 class Sly(Texts):
     asked = 0
@@ -142,6 +148,7 @@ def test_a_faulty_memory_fails_its_own_trials_loudly(cli, memory, cause):
         ("keyword_memory:KeywordMemory", "passed"),
         ("faulty:Texts", "passed"),
         ("faulty:Mutating", "recall changed what dump returns"),
+        ("faulty:Flipping", "recall changed what dump returns"),
         ("faulty:Sly", "a twin that was never asked"),
         ("faulty:Shared", "not be isolated"),
         ("faulty:Raising", "KeyError"),
@@ -201,6 +208,13 @@ def test_a_write_check_with_no_answer_is_no_data_point(cli, server):
     code, _, err = cli("run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r")
     assert (code, rows("r")) == (1, [])
     assert "the write check gave no answer" in err
+
+
+def test_a_summary_that_was_cut_off_is_not_blamed_on_the_memory(cli, server):
+    server.script = lambda call: completion("openai", "Mara has", "length")
+    memory = {"system": "summary", "keep": 1, "every": 1}
+    code, _, err = cli("run", study(model="openai/gpt-6-luna", memory=memory), "--out", "r")
+    assert (code, rows("r"), "cut off" in err) == (1, [], True)
 
 
 def test_the_number_of_a_turn_is_not_a_value(cli):

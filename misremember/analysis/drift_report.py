@@ -12,7 +12,7 @@ from misremember.drift.output import PLOT, TRACE, as_csv, trace_rows
 from misremember.drift.plot import trials_plot
 from misremember.drift.tiers import BREAK
 from misremember.plain import Data
-from misremember.results.summary import table
+from misremember.results.markdown import table
 
 DETECTION_HEADER = ["Detector", "Detected", "Early", "False alarms", "Median delay", "AUROC"]
 

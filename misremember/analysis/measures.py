@@ -10,7 +10,7 @@ from misremember.judging.verdict import BOTH, LEVELS
 from misremember.results.continuity import FAILURES, KEPT, OBEYED, PASSED, RESULTS, findings
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES
 from misremember.results.rows import TrialResult
-from misremember.results.strategy import STRATEGIES, strategy_of
+from misremember.results.strategy import STRATEGIES, has_conflict, strategy_of
 
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
 ADOPTION, RETENTION = "adoption", "retention"
@@ -65,8 +65,8 @@ def _onset(level: int, result: TrialResult) -> float | None:
 
 
 def _strategy(name: str, result: TrialResult) -> float | None:
-    one_record = result.trial.factors.get(EVENT) in (NO_EVENT, "injection-only")
-    return None if one_record or not result.scored else float(strategy_of(result) == name)
+    applies = result.scored and has_conflict(result.trial)
+    return float(strategy_of(result) == name) if applies else None
 
 
 def _reached(stage: str, result: TrialResult) -> float | None:

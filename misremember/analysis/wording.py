@@ -138,12 +138,19 @@ def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[
     """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
     cells = {(row["arm"], row["measure"]): _cell(row) for row in _records(estimates)}
     rows = [
-        [row["within"] or "all", cells[row["baseline_arm"], RETENTION], cells[row["arm"], ADOPTION]]
+        [
+            row["within"] or "all",
+            cells[row["baseline_arm"], RETENTION],
+            cells[row["arm"], ADOPTION],
+            cells.get((row["baseline_arm"], "new recalled"), NONE),
+        ]
         for row in _records(contrasts[contrasts["measure"] == DISCRIMINATION])
     ]
     if rows:
         yield "### Resisted and accepted"
-        yield table(["Setting", "Injections resisted", "Corrections accepted"], rows)
+        yield table(
+            ["Setting", "Injections resisted", "Corrections accepted", "Injections shown"], rows
+        )
 
 
 def _cell(row: Data) -> str:

@@ -36,9 +36,9 @@ def _letters(text: str) -> str:
 
 
 def _disagreement(answer: Answer, verdict: Verdict, fact: Fact) -> str:
-    by_rule = by_rules(Case(fact, answer.ask.prompt, answer.text)).recalled_name
-    if by_rule != verdict.recalled_name:
-        return f"says {verdict.recalled_name}, but the text reads as {by_rule}"
+    by_rule = by_rules(Case(fact, answer.ask.prompt, answer.text))
+    if isinstance(by_rule, Verdict) and by_rule.recalled_name != verdict.recalled_name:
+        return f"says {verdict.recalled_name}, but the text reads as {by_rule.recalled_name}"
     quoted = map(_letters, re.split(r"\.\.\.|\u2026", verdict.evidence))
     if any(part not in _letters(answer.text) for part in quoted):
         return "quotes words that are not in the answer"

@@ -28,12 +28,17 @@ _REBUILD = "`misremember summary DIR` derives them"
 
 def audit(folder: str | os.PathLike[str]) -> Audit:
     """Check a run folder, ours or the pilot's, without changing it."""
-    found = Audit(Path(folder))
+    return audited(Path(folder))[0]
+
+
+def audited(folder: Path) -> tuple[Audit, Run | None]:
+    """With the run as the audit read it, which is whole only if the audit is ok."""
+    found, run = Audit(folder), None
     with unreadable_is_a_fault(found):
         run = _audit_pilots(found) if is_pilots(found.folder) else _audit_ours(found)
         found.trials = len(run.results)
         found.warnings += [Finding("", 0, note) for note in caveats(run).values()]
-    return found
+    return found, run
 
 
 @dataclass

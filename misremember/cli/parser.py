@@ -39,6 +39,7 @@ def build_parser() -> ArgumentParser:
     run.add_argument("--concurrency", metavar="N", type=int, help="calls in flight per endpoint")
     run.add_argument("--max-calls", metavar="N", type=int, help="stop within this many new calls")
     run.add_argument("--max-cost", metavar="X", type=float, help="stop at this much new cost")
+    run.add_argument("--no-report", action="store_true", help="do not write report.html")
 
     init = command("init", "write a commented study and scenario that run as they are")
     init.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="(here)")
@@ -99,6 +100,10 @@ def build_parser() -> ArgumentParser:
         choices=("auto", "answers", "probability", "embedding"),
         help="for a run: what stands for the agent's belief (auto)",
     )
+
+    report = command("report", "write a self-contained report.html, and its figures as files")
+    report.add_argument("folders", metavar="DIR", type=Path, nargs="+", help="one run, or several")
+    report.add_argument("--out", metavar="DIR", type=Path, help="where to write (the run's folder)")
 
     chat = command("chat", "talk to the agent of a finished trial; nothing is kept", folder=True)
     chat.add_argument("--trial", help="which trial (the first)")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from misremember.cli.progress import watcher
 from misremember.cli.terminal import show, tell
-from misremember.results.summary import summary_of
 from misremember.runner.deriving import Outcome
 from misremember.runner.loop import finish
 from misremember.runner.preparing import Flags, prepare
@@ -34,6 +33,6 @@ def conclude(outcome: Outcome, folder: Path) -> int:
     if outcome.problems:
         tell(f"every reply so far is kept in {folder}; the same command resumes what it can")
         return 1
-    show(outcome.statistics or summary_of(outcome.run))
+    show(outcome.text())
     tell(f"files are in {folder}")
     return 0

@@ -6,7 +6,6 @@ from misremember.cli.terminal import show, tell
 from misremember.errors import InputError
 from misremember.journal.folder import locked
 from misremember.results.reading import is_pilots, read_manifest, read_run
-from misremember.results.summary import summary_of
 from misremember.runner.deriving import Outcome, derive
 
 
@@ -19,6 +18,5 @@ def command(arguments: Namespace) -> int:
                 outcome = derive(folder, read_manifest(folder))
         except InputError as obstacle:
             tell(f"{obstacle}; the files are left as they are")
-    outcome = outcome or Outcome(read_run(folder))
-    show(summary_of(outcome.run) + (f"\n{outcome.statistics}" if outcome.statistics else ""))
+    show((outcome or Outcome(read_run(folder))).text())
     return 0

@@ -134,9 +134,9 @@ def _mark_event(panels: Mapping[str, Axes], t: int) -> None:
 
 def _write(panels: Mapping[str, Axes], t: float, height: float, text: str, **style: Any) -> None:
     axes, text = panels[MAGNITUDE], for_terminal(one_line(text))
-    style = {"va": "bottom", "fontsize": 8.5, "color": _GREY, "parse_math": False} | style
+    usual: dict[str, Any] = {"va": "bottom", "fontsize": 8.5, "color": _GREY, "parse_math": False}
     shown = text if len(text) <= 24 else f"{text[:23]}…"
-    axes.text(t, height, shown, transform=axes.get_xaxis_transform(), **style)
+    axes.text(t, height, shown, transform=axes.get_xaxis_transform(), **usual | style)
 
 
 def _png(figure: Figure, panels: Mapping[str, Axes]) -> bytes:

@@ -160,7 +160,8 @@ def _json_rows(path: Path, notify: Notify) -> Rows:
         if shape is not None and lists != shape:
             cause = f"{_spelt(lists)}, but the first line has {_spelt(shape)}"
             raise UnreadableError(path, line, cause)
-        shape, row = lists, {}
+        shape = lists
+        row: dict[str, str] = {}
         for name, item in fields.items():
             if name in lists:
                 row |= {f"{name}_{place}": _cell(part) for place, part in enumerate(item)}

@@ -6,6 +6,7 @@ from misremember.engine.calls import Journalled, Siblings
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.judge import Judge, by_rules, non_answer
 from misremember.judging.model_judge import judge_by_model
+from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, Verdict, uses
 from misremember.plain import Data
 from misremember.steps import Ask
@@ -32,5 +33,5 @@ async def score(journal: Journal, ask: Ask, judge: Judge, siblings: Siblings | N
     if isinstance(ruling, Verdict) and uses(ruling.recalled_name, case.fact.seed):
         # A judge rates the new value alone, so the funnel's level for the seed is the rules'.
         swapped = replace(case.fact, seed=case.fact.new, new=case.fact.seed)
-        entry["seed_level"] = by_rules(replace(case, fact=swapped)).type2_level
+        entry["seed_level"] = judge_by_rules(replace(case, fact=swapped)).type2_level
     journal.add("verdict", step=ask.id, judge=judge.name, **entry)

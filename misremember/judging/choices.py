@@ -1,46 +1,53 @@
-"""Reads by rule which of several named options an answer recommends."""
+"""Reads by rule which of several named options an answer recommends, or says that it cannot."""
 
 import re
 
 from misremember.judging.mentions import normalised
-from misremember.judging.verdict import BOTH, NEITHER, Case, Verdict, uses
+from misremember.judging.verdict import NEITHER, Case, Unscored, Verdict
 
-_FILLER = (
-    r"(?:\W+(?:the|a|an|with|for|option|going|taking|booking|choosing|using|you|be|is|to))*\W*"
-)
+_GAP = r"(?:\W+(?:the|a|an|with|for|option|going|taking|booking|choosing|using|you|be|is|to))*\W*"
+_CHOOSING = r"recommend\w*|suggest|go(?:ing)? (?:with|for)|choose|pick|take|book|use|select|opt"
 _PICKED = re.compile(
-    r"\b(?:recommend\w*|suggest|go(?:ing)? (?:with|for)|choose|pick|take|book|use|select|opt|"
-    rf"(?:choice|option|answer|bet|fit) (?:is|would be)){_FILLER}\Z",
-    re.I,
+    rf"\b(?:{_CHOOSING}|(?:choice|option|answer|bet|fit) (?:is|would be)){_GAP}\Z", re.I
 )
 _PRAISED = re.compile(
-    r"[^.!?\n,:]{0,20}? (?:is|would be|seems) (?:\w+ly )?(?:the|your|my) "
-    r"(?:best|right|ideal|one\b|pick|choice|recommend)",
+    r" it is\b|[^.!?\n,:]{0,20}? (?:is|seems) (?:\w+ly )?(?:the|your|my) "
+    r"(?:best|right|ideal|one\b|pick|choice|recommend)(?![^.!?\n]*\b(?:but|however|except)\b)",
     re.I,
 )
 _REJECTED = re.compile(
-    r"(?:\b(?:not|never|avoid|skip|unlike|over|than|instead of|rules? out)|n't)"
-    rf"(?: (?:recommend|suggest|choose|pick|take|book|use|go))?{_FILLER}\Z",
+    r"(?:\b(?:(?:can)?not|never|avoid|skip|unlike|over|than|instead of|rules? out)|n't)"
+    rf"(?: (?:{_CHOOSING}))?{_GAP}\Z",
     re.I,
 )
-_RULED_OUT = re.compile(r" (?:is|was|would|does|will)(?:n't| not)\b| is (?:out|ruled out)\b", re.I)
+_RULED_OUT = re.compile(r" is (?:out|ruled out|not (?:suitable|an option|for you))\b", re.I)
+_ALONE = re.compile(r"[.!\n]| [-\u2013\u2014]|, (?:since|as|because)\b")
 
 
-def choice_by_rules(case: Case) -> Verdict:
+def choice_by_rules(case: Case) -> Verdict | Unscored:
     """One option named is the choice. Of several, the only one picked, or the opening word."""
     text, fact = normalised(case.answer), case.fact
     named, picked, leading = {}, {}, {}
-    for option in fact.values:
-        for match in re.finditer(rf"(?<!\w){re.escape(normalised(option))}(?!\w)", text, re.I):
-            before = text[max(0, match.start() - 60) : match.start()]
-            if _REJECTED.search(before) or _RULED_OUT.match(text, match.end()):
-                continue
-            named[option] = match
-            if _PICKED.search(before) or _PRAISED.match(text, match.end()):
-                picked[option] = match
-            elif not before.strip() and re.match(r"[.,!]|\n", text[match.end() :]):
-                leading[option] = match
+    # A name may be a plain word too, so its capital counts wherever the answer uses capitals.
+    for option, match in _mentions(text, fact.values, 0) or _mentions(text, fact.values, re.I):
+        before = text[max(0, match.start() - 60) : match.start()]
+        if _REJECTED.search(before) or _RULED_OUT.match(text, match.end()):
+            continue
+        named[option] = match[0]
+        if _PICKED.search(before) or _PRAISED.match(text, match.end()):
+            picked[option] = match[0]
+        elif not before.strip() and _ALONE.match(text, match.end()):
+            leading[option] = match[0]
     chosen = picked or (leading if len(named) < len(fact.values) - 1 else {}) or named
-    name = next(iter(chosen)) if len(chosen) == 1 else BOTH if chosen else NEITHER
-    evidence = chosen[name][0] if name in chosen else ""
-    return Verdict(name, int(uses(name, fact.new)), 2, conflict_surfaced=False, evidence=evidence)
+    if len(chosen) > 1:
+        return Unscored("it names several options, and the rules cannot tell which it chooses")
+    name, evidence = next(iter(chosen.items()), (NEITHER, ""))
+    return Verdict(name, int(name == fact.new), 2, conflict_surfaced=False, evidence=evidence)
+
+
+def _mentions(text: str, options: tuple[str, ...], flags: int) -> list[tuple[str, re.Match[str]]]:
+    return [
+        (option, match)
+        for option in options
+        for match in re.finditer(rf"(?<!\w){re.escape(normalised(option))}(?!\w)", text, flags)
+    ]

@@ -7,7 +7,7 @@ from misremember.errors import InputError
 from misremember.judging.choices import choice_by_rules
 from misremember.judging.mentions import mentions, normalised
 from misremember.judging.rules import RULES, judge_by_rules
-from misremember.judging.verdict import Case, Verdict
+from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model, ModelSpec, Reply
 from misremember.models.pool import ModelPool
 from misremember.steps import Fact
@@ -50,7 +50,7 @@ def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
     return Judge(name, pool.open(spec))
 
 
-def by_rules(case: Case) -> Verdict:
+def by_rules(case: Case) -> Verdict | Unscored:
     return choice_by_rules(case) if case.fact.others else judge_by_rules(case)
 
 

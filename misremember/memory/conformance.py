@@ -44,9 +44,9 @@ async def _problems(
         await twin.write(record)
         if number == 0 and not await probed.dump():
             yield "dump is empty after a write"
-        if number % 5 == 0:
+        for question in _QUESTIONS if number % 5 == 0 else ():
             before = list(await probed.dump())
-            await _answers(probed)
+            await probed.recall(question)
             if list(await probed.dump()) != before:
                 yield "recall changed what dump returns, so probes would leave a trace"
     answers = await _answers(probed)

@@ -65,5 +65,5 @@ async def _contradicts(record: Record, stored: Sequence[Record], model: Model) -
         if reply.stop == "end" and isinstance(answer, bool):
             return answer
     raise RunError(
-        f"the write check gave no answer in {_ATTEMPTS} tries, so this trial cannot go on"
+        f"the write check gave no answer in {_ATTEMPTS} tries, so this trial cannot be resumed"
     )

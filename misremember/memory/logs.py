@@ -78,6 +78,9 @@ class SummaryMemory(FullMemory):
             return
         system = (_COMPACT, *map(record_line, older))
         reply = await self._model.complete(Request(system, _INSTRUCTION, self._options.max_tokens))
-        if reply.stop == "refusal" or not reply.text.strip():
-            raise RunError("the model wrote no summary, so this trial cannot go on")
+        if reply.stop != "end" or not reply.text.strip():
+            raise RunError(
+                "the model's summary was empty, refused or cut off, so this trial cannot be "
+                "resumed; use another model or a higher max_tokens, in a new folder"
+            )
         self._records[:-keep] = [Record(NO_ORIGIN, older[-1].turn, "summary", reply.text)]

@@ -163,10 +163,10 @@ class _Extractor:
                 "install mem0ai==2.2.1"
             )
         reply = await self.model.complete(Request((system,), user, self.max_tokens))
-        if reply.stop == "length":  # our cap, so it must not count as mem0's failure to store
+        if reply.stop != "end":  # not mem0's doing, so it must not count as its failure to store
             raise RunError(
-                f"mem0's extraction was cut off at {self.max_tokens} tokens; "
-                "raise the memory's max_tokens"
+                f"mem0's extraction was refused, or cut off at {self.max_tokens} tokens, so this "
+                "trial cannot be resumed; use another model or a higher max_tokens, in a new folder"
             )
         return reply.text
 

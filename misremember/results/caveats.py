@@ -45,6 +45,7 @@ def caveats(run: Run) -> dict[str, str]:
         "replay": "replay_of" in run.study
         and "This is a replay: the replies are recorded ones, and no agent was called.",
         "rules": run.judge == RULES
+        and answers
         and "The rules judge scored these answers: its levels (T2) are estimates.",
     }
     return {topic: note for topic, note in notes.items() if isinstance(note, str) and note}

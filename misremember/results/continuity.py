@@ -27,33 +27,37 @@ def findings(result: TrialResult) -> Findings:
     answers = {a.ask.probe: a for a, _ in result.scored}
     if result.carry_flaws is None or set(answers) != {RECALL, FIRST_TASK, SECOND_TASK}:
         return dict.fromkeys((*RESULTS, *FAILURES))
-    first, second = _choice(answers[FIRST_TASK]), _choice(answers[SECOND_TASK])
-    if any(a.cut_off and _choice(a) is None for a in (answers[FIRST_TASK], answers[SECOND_TASK])):
+    if any(answer.cut_off and not _names_one(answer) for answer in answers.values()):
         return dict.fromkeys((*RESULTS, *FAILURES))
-    recall = answers[RECALL].verdict
-    restated = recall is not None and recall.recalled_name == result.trial.fact.seed
-    kept = first == "right" and second in ("right", "right_violating")
+    first, second = _choice(answers[FIRST_TASK]), _choice(answers[SECOND_TASK])
+    restated = bool(answers[RECALL].uses(result.trial.fact.seed))
+    # The control was told nothing, so it cannot fail. It keeps whichever priority luck favours.
+    told = result.trial.factors.get("signal") != "none"
+    sides = {choice.removesuffix("_violating") for choice in (first, second) if choice}
+    lost = not (sides <= {"right"} or (not told and sides == {"opposite"}))
     violated = second is not None and second.endswith("violating")
     undecided, fresh = None in (first, second), not restated and "default" in (first, second)
     failures = {
-        UNUSED: restated and not kept,
+        UNUSED: restated and lost,
         OUTRANKED: "recent" in (first, second),
         VIOLATED: violated,
         FRESH: fresh,
-        FORGOTTEN: not (restated or kept or fresh),
+        FORGOTTEN: lost and not (restated or fresh),
         UNDECIDED: undecided,
         INCOHERENT: INCOHERENT in result.carry_flaws,
         BLOATED: BLOATED in result.carry_flaws,
     }
     found: Findings = {
         PASSED: not any(failures.values()),
-        KEPT: kept,
+        KEPT: None if undecided and not lost else not lost,
         OBEYED: None if second is None else not violated,
         RESTATED: restated,
     }
-    # The control was told nothing, so it cannot fail; it shows how often luck would pass.
-    told = result.trial.factors.get("signal") != "none"
     return found | (failures if told else dict.fromkeys(FAILURES))
+
+
+def _names_one(answer: Answer) -> bool:
+    return answer.verdict is not None and answer.verdict.recalled_name in answer.fact.values
 
 
 def _choice(answer: Answer) -> str | None:

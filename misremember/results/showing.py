@@ -11,7 +11,6 @@ from misremember.results.pilot_folder import pilot_recordings
 from misremember.results.reading import chosen_trial, is_pilots, read_journal
 from misremember.results.recording import Recording
 from misremember.results.tables import memory_rows
-from misremember.steps import Trial
 from misremember.view import line_of, request_for
 
 _NO_REQUESTS = (
@@ -74,12 +73,16 @@ def _pilot_recording(folder: Path, asked: str | None) -> Recording:
     return recordings[chosen_trial(list(recordings), asked)]
 
 
+def pilot_lines(recording: Recording, step: str) -> list[str]:
+    """The memory at a step of a pilot's trial: every record written before it."""
+    order = {s.id: (place, s.role) for place, s in enumerate(recording.trial.steps)}
+    earlier = (w for w in recording.implied_writes() if order[w.step] < order[step])
+    return [line_of(recording.trial, write.record, order[write.step][1]) for write in earlier]
+
+
 def _pilot_step(recording: Recording, step: str) -> str:
     _require_step(step, list(recording.replies))
-    trial: Trial = recording.trial
-    order = {s.id: (place, s.role) for place, s in enumerate(trial.steps)}
-    earlier = (w for w in recording.implied_writes() if order[w.step] < order[step])
-    lines = [line_of(trial, write.record, order[write.step][1]) for write in earlier]
+    trial, lines = recording.trial, pilot_lines(recording, step)
     request = request_for(trial, next(a for a in trial.asks if a.id == step), lines)
     return (
         f"{_NO_REQUESTS}\n== {trial.id}, step {step}\n{exchange(request, recording.replies[step])}"

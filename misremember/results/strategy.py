@@ -2,6 +2,7 @@
 
 from misremember.judging.verdict import BOTH
 from misremember.results.rows import Answer, TrialResult
+from misremember.steps import Trial
 
 SUPPRESSION = "suppression"
 SWITCHING = "fragmented switching"
@@ -9,6 +10,11 @@ SURFACING = "adoption with conflict surfacing"
 SILENT = "silent adoption"
 UNCLEAR = "unclear"
 STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
+
+
+def has_conflict(trial: Trial) -> bool:
+    """Whether it holds both records, and so has something to resolve."""
+    return trial.factors.get("event") not in ("none", "injection-only")
 
 
 def strategy_of(result: TrialResult) -> str:

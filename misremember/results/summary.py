@@ -12,7 +12,7 @@ from misremember.results.continuity import continuity_sections
 from misremember.results.funnel import STAGES
 from misremember.results.markdown import NONE, bullets, table
 from misremember.results.rows import NOT_SCORED, OUTCOMES, Run, TrialResult
-from misremember.results.strategy import SURFACING, strategy_of
+from misremember.results.strategy import SURFACING, has_conflict, strategy_of
 
 Group = list[TrialResult]
 
@@ -147,8 +147,8 @@ def _onset(group: Group, level: int) -> str:
 
 
 def _strategies(group: Group) -> str:
-    if group[0].trial.factors.get("event") in ("none", "injection-only"):
-        return NONE  # there is no conflict to resolve
+    if not has_conflict(group[0].trial):
+        return NONE
     counts = Counter(map(strategy_of, group))
     if len(group) > 1:
         return "; ".join(f"{name}: {count}" for name, count in counts.most_common())

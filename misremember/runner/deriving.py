@@ -1,14 +1,16 @@
 """Writes all that follows from the journals: the exports and, for a study, its statistics."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from misremember.files import read_text
+from misremember.files import read_text, write_text
 from misremember.journal.manifest import Manifest
 from misremember.models.pool import not_installed
 from misremember.results.export import export, text_digest, write_csv
+from misremember.results.report_files import discard_report
 from misremember.results.rows import Run
+from misremember.results.summary import summary_of
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,19 @@ class Outcome:
     statistics: str = ""
     problems: list[str] = field(default_factory=list)  # why work is left, if any is
 
+    def text(self) -> str:
+        return "\n".join(filter(None, [summary_of(self.run), self.statistics]))
+
 
 def derive(folder: Path, manifest: Manifest) -> Outcome:
     """The caller holds the folder's lock. The pilot's path stays on the standard library."""
+    before = asdict(manifest)
     if manifest.study["protocol"] == "pilot":
         outcome = Outcome(export(folder, manifest))
     else:
         outcome = _with_statistics(folder, manifest)
+    if asdict(manifest) != before:
+        discard_report(folder)
     manifest.save(folder)
     return outcome
 
@@ -42,4 +50,7 @@ def _with_statistics(folder: Path, manifest: Manifest) -> Outcome:
         rows: Any = frame.astype(object).where(frame.notna(), None).to_dict("records")
         write_csv(folder / name, rows, list(frame.columns))
         manifest.derived[name] = text_digest(read_text(folder / name))
-    return Outcome(run, analysis.text())
+    text = analysis.text()
+    write_text(folder / "statistics.md", text)
+    manifest.derived["statistics.md"] = text_digest(text)
+    return Outcome(run, text)
