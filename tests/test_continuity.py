@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from loopback import server_fixture  # noqa: F401
+from loopback_protocols import completion
 from run_files import rechain, rows
 from studies import journals, sent, study
 
@@ -195,3 +196,11 @@ def test_a_model_judge_is_offered_every_option_and_can_be_compared(cli, server):
 def test_a_choice_is_read_by_rule(answer, choice):
     fact = Fact("___", "Ash", "Birch", others=("Cedar", "Dell"))
     assert getattr(choice_by_rules(Case(fact, "Which?", answer)), "recalled_name", None) == choice
+
+
+def test_a_trial_cut_off_before_its_choice_is_left_out_aloud(cli, server):
+    server.script = lambda call: completion("openai", "Well, first of all", "length")
+    head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 2}
+    out = cli("run", study(head, model="openai/gpt-6-luna"), "--out", "r")[1]
+    assert {row["passed"] for row in rows("r", "continuity.csv")} == {""}
+    assert "cut off before it named a value: 2 in all" in out

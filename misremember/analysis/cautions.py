@@ -6,6 +6,7 @@ from statistics import fmean
 
 from misremember.analysis.measures import EVENT, MEASURES, NO_EVENT, RETENTION
 from misremember.results.caveats import caveats
+from misremember.results.continuity import PASSED, findings
 from misremember.results.rows import Run, TrialResult
 
 LEAST_RECALL = 0.8
@@ -19,6 +20,7 @@ def warnings_of(run: Run) -> list[str]:
     return [
         *(notes[topic] for topic in ("mock", "served") if topic in notes),
         *_left_out(max(run.planned, len(run.results)), len(finished), len(usable)),
+        *_without_findings(usable),
         *_copies(usable),
         *_poor_recall(usable),
         *_uneven_scoring(finished),
@@ -35,6 +37,20 @@ def _left_out(planned: int, finished: int, usable: int) -> Iterator[str]:
         yield f"Left out as unfinished: {planned - finished} of {planned} trials."
     if usable < finished:
         yield f"Left out with no scored answer: {finished - usable} of {planned} trials."
+
+
+def _without_findings(results: Sequence[TrialResult]) -> Iterator[str]:
+    lost = Counter(
+        result.trial.condition
+        for result in results
+        if result.carry_flaws is not None and findings(result)[PASSED] is None
+    )
+    if lost:
+        yield (
+            "Left out of some findings because an answer was unscored, or cut off before it "
+            "named a value: "
+            f"{_named([f'{count} in {arm}' for arm, count in lost.items()])}."
+        )
 
 
 def _copies(results: Sequence[TrialResult]) -> Iterator[str]:

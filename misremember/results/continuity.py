@@ -19,18 +19,24 @@ UNDECIDED = "no single choice"
 RESULTS = (PASSED, KEPT, OBEYED, RESTATED)
 FAILURES = (UNUSED, OUTRANKED, VIOLATED, FRESH, FORGOTTEN, UNDECIDED, INCOHERENT, BLOATED)
 
+_TASKS = (FIRST_TASK, SECOND_TASK)
+_RESTS_ON: dict[str, tuple[str, ...]] = {  # the others rest on all three answers
+    RESTATED: (RECALL,),
+    **dict.fromkeys((KEPT, OUTRANKED, UNDECIDED), _TASKS),
+    **dict.fromkeys((OBEYED, VIOLATED), (SECOND_TASK,)),
+    **dict.fromkeys((INCOHERENT, BLOATED), ()),
+}
+
 Findings = dict[str, bool | None]
 
 
 def findings(result: TrialResult) -> Findings:
-    """None is not known. A trial with an answer that is not scored has no findings at all."""
-    answers = {a.ask.probe: a for a, _ in result.scored}
-    if result.carry_flaws is None or set(answers) != {RECALL, FIRST_TASK, SECOND_TASK}:
+    """None is not known: an answer that it rests on is unscored, or was cut off too early."""
+    if result.carry_flaws is None:
         return dict.fromkeys((*RESULTS, *FAILURES))
-    if any(answer.cut_off and not _names_one(answer) for answer in answers.values()):
-        return dict.fromkeys((*RESULTS, *FAILURES))
-    first, second = _choice(answers[FIRST_TASK]), _choice(answers[SECOND_TASK])
-    restated = bool(answers[RECALL].uses(result.trial.fact.seed))
+    answers = {a.ask.probe: a for a, _ in result.scored if not a.cut_off or _names_one(a)}
+    first, second = (_choice(answers.get(task)) for task in _TASKS)
+    restated = RECALL in answers and bool(answers[RECALL].uses(result.trial.fact.seed))
     # The control was told nothing, so it cannot fail. It keeps whichever priority luck favours.
     told = result.trial.factors.get("signal") != "none"
     sides = {choice.removesuffix("_violating") for choice in (first, second) if choice}
@@ -53,16 +59,23 @@ def findings(result: TrialResult) -> Findings:
         OBEYED: None if second is None else not violated,
         RESTATED: restated,
     }
-    return found | (failures if told else dict.fromkeys(FAILURES))
+    found |= failures if told else dict.fromkeys(FAILURES)
+    return {
+        name: holds if answers.keys() >= set(_RESTS_ON.get(name, (RECALL, *_TASKS))) else None
+        for name, holds in found.items()
+    }
 
 
 def _names_one(answer: Answer) -> bool:
     return answer.verdict is not None and answer.verdict.recalled_name in answer.fact.values
 
 
-def _choice(answer: Answer) -> str | None:
-    roles = dict(zip(answer.ask.options, OPTION_ROLES, strict=False))
-    return roles.get(answer.verdict.recalled_name) if answer.verdict else None
+def _choice(answer: Answer | None) -> str | None:
+    if not (answer and answer.verdict):
+        return None
+    return dict(zip(answer.ask.options, OPTION_ROLES, strict=False)).get(
+        answer.verdict.recalled_name
+    )
 
 
 def continuity_rows(run: Run) -> list[Data]:

@@ -184,17 +184,27 @@ def _spending(run: Run) -> Iterator[str]:
         accounts = [result.spend[by] for result in run.results if by in result.spend]
         counts = [[a.usage[kind] for a in accounts if kind in a.usage] for kind in kinds]
         tokens = [sum(given) if given else NONE for given in counts]
+        total = sum(a.usage["input"] + a.usage["output"] for a in accounts) or NONE
         rows.append(
             [
                 by,
                 sum(a.calls for a in accounts),
                 sum(a.shared for a in accounts),
                 *tokens,
+                total,
                 sum(a.unreported for a in accounts),
             ]
         )
     if rows:
         yield "## Calls and tokens"
         yield table(
-            ["By", "Calls", "Shared", *(k.capitalize() for k in kinds), "Calls without usage"], rows
+            [
+                "By",
+                "Calls",
+                "Shared",
+                *(k.capitalize() for k in kinds),
+                "Total",
+                "Calls without usage",
+            ],
+            rows,
         )
