@@ -54,9 +54,8 @@ class OpenAIModel:
             response = await self._client.chat.completions.with_raw_response.create(
                 model=self._spec.name,
                 messages=[],
-                # Under `messages` the SDK walks each part's types, most of a call's CPU time.
-                extra_body={"messages": self._messages(request)},
-                **arguments,
+                # The SDK walks the types of each named argument, most of a call's CPU time.
+                extra_body=arguments | {"messages": self._messages(request)},
             )
         except openai.APIStatusError as error:
             return await self._refused(error, request, sent)
