@@ -16,6 +16,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 from misremember.errors import InputError, RunError
 from misremember.escape import one_line
 from misremember.models.prefixes import Prefixes, cache_of, layers_of, shared_length, stacked
+from misremember.models.room import make_room
 from misremember.plain import Data
 
 _NOT_FINITE = "the model's scores are not finite; try LOCAL_DTYPE=float32"
@@ -116,6 +117,8 @@ class Decoder:
         started = [self._prefill(job) for job in jobs]
         logits = torch.cat([logits for logits, _ in started])
         cache = started[0][1] if len(jobs) == 1 else stacked([cache for _, cache in started])
+        if self._sliceable:
+            make_room(cache, max(job.max_tokens for job in jobs))
         width = max(len(job.prompt) for job in jobs)
         mask = self._tensor([[0] * (width - len(j.prompt)) + [1] * len(j.prompt) for j in jobs])
         # Each job draws from its own generator, whichever jobs share its batch.
