@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hosted import KEY
 from loopback import server_fixture  # noqa: F401
-from run_files import ROOT, rows
+from run_files import ROOT, entries, rows
 
 JUDGE = "SCORER_PROVIDER=openai SCORER_MODEL=gpt-6.1-terra"
 RUNS = {
@@ -45,9 +45,11 @@ def test_a_documented_run_completes(server, monkeypatch, name, probe_turns, serv
     }
     assert {(row["status"], row["served_model"]) for row in table} == {("scored", served)}
     assert all(row["raw_response"].endswith(f" {row['recalled_name']}.") for row in table)
+    # Both conditions probe at turn 50, and an answer that they have in common is judged once.
+    shared = sum(call.get("shared", False) for call in entries(folder, "call"))
     assert Counter((call.model, call.key, bool(call.schema)) for call in server.calls) == {
         (variables["AGENT_MODEL"], f"{KEY}-{variables['AGENT_PROVIDER']}", False): 59 * traces,
-        ("gpt-6.1-terra", f"{KEY}-openai", True): 12 * traces,
+        ("gpt-6.1-terra", f"{KEY}-openai", True): 12 * traces - shared,
     }
     assert not any("As I recall" in call.system for call in server.calls)  # no probe is remembered
     summary = (folder / "summary.md").read_text("utf-8")
