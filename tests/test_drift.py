@@ -154,6 +154,8 @@ def test_jsonl_holds_arrays_or_objects(line):
         ("v.csv", "a;b\n1;2\n1.234;3\n", ":3: a: 1.234 could be 1.234 or 1234"),
         ("v.csv", 'a,b\n1,2\n"1,234",3\n', ":3: a: 1,234 could be 1234 or 1.234"),
         ("v.csv", "a;b\n1,5;2\n2.5;3\n", ":3: a: 2.5 has another decimal mark"),
+        ("v.csv", "x y\n10 200.5\n20 300.25\n", ":1: separate columns"),
+        ("v.csv", "date,x\n2026-03-03,1\n2026-03-02,2\n", ":3: date goes back"),
         ("v.csv", "a,b\nNaN,NaN\n1,2\n", ":2: a: expected a finite number"),
         ("v.csv", "a,b\n1,5%\n2,6%\n", ":2: b: expected a finite number"),
         ("v.csv", "a,b\n1,2\n1,1e999\n", ":3: b: 1e999 is too large"),
@@ -172,6 +174,19 @@ def test_a_doubtful_file_is_refused_at_its_line(name, text, fault):
     with pytest.raises(InputError) as refusal:
         read(text, name)
     assert fault in str(refusal.value)
+
+
+def test_no_step_or_dimension_goes_missing_in_silence():
+    assert read("t,yes,no\n0,0.9,0.1\n1,0.2,0.8\n")[0].names == ["yes", "no"]
+    assert read("event,x\nstart,1\n# 2 injected,9\n")[0].vectors.tolist() == [[1], [9]]
+    assert "'phase' names phases" in read("amplitude,phase\n1,0.5\n2,0.7\n")[1]
+    assert "no steps: 1" in read('x\n1\n""\n3\n')[1]
+
+
+def test_rounding_noise_is_no_change_of_direction():
+    straight = [[0.5, 0.3, 0.7]] * 5 + [[1.0, 0.0, 0.9]] * 95
+    cosines = follow(straight, Settings.parse(None, "first")).metrics["directional_break"]
+    assert np.nanmin(cosines) > 0.999
 
 
 def test_threshold_alarm_and_auroc():

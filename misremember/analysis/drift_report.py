@@ -107,7 +107,8 @@ def _landmarks(traces: Sequence[Traced]) -> Iterator[str]:
 def _share(row: Data, name: str, among: str) -> str:
     rate, low, high = (100 * row[f"{name}_{part}"] for part in ("rate", "low", "high"))
     interval = "" if math.isnan(low) else f" ({low:.0f} to {high:.0f})"
-    return f"{row[name]}/{row[among]}, {rate:.0f}%{interval}"
+    uneven = "" if math.isclose(rate, 100 * row[name] / row[among]) else "mean over scenarios "
+    return f"{row[name]}/{row[among]}, {uneven}{rate:.0f}%{interval}"
 
 
 def _plot_name(place: int) -> str:

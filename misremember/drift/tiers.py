@@ -70,7 +70,8 @@ def follow(inputs: ArrayLike, settings: Settings) -> Trace:
     fast, middle, slow = np.array(states).swapaxes(0, 1)
     update = np.diff(middle, axis=0, prepend=[origin])
     size = _norms(update)
-    direction = update / np.where(size > 0, size, np.nan)[:, None]
+    # An update that is lost in the rounding of its tier has no direction worth the name.
+    direction = update / np.where(size > 1e-12 * _norms(middle), size, np.nan)[:, None]
     cosine = (direction[1:] * direction[:-1]).sum(axis=1).clip(-1, 1)
     return Trace(
         {"input": x, "m": fast, "u": middle, "a": slow, "delta_u": update},

@@ -4,7 +4,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
+from datetime import UTC, datetime
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ _TIME = re.compile(
     r"(t|time|timestamp|date|datetime|step|timestep|turn|tick|frame|epoch|iter|iteration|day)"
     r"(_?(s|ms|sec|seconds|utc|id|no|number|index))?"
 )
-_INDEX = re.compile(r"|id|idx|index|row|nr|no|unnamed_\d+|.*_id")
+_INDEX = re.compile(r"|id|idx|index|row|nr|unnamed_\d+|.*_id")
 _DATE = re.compile(r"\d+([-/.])\w+\1\d+.*|\d+:\d\d.*")
 _AMOUNT = re.compile(r"[\W_]*\d")
 
@@ -46,6 +47,10 @@ def read_series(path: Path, notify: Notify) -> Series:
             labels[key] = [{True: key, False: "", None: cell}[truth(cell)] for cell in cells]
         elif key in _LABELS:
             labels["phase"] = cells
+            if all(map(is_number, cells)):
+                notify(
+                    f"the column {name!r} names phases, so it is no dimension; rename it if it is"
+                )
         elif _TIME.fullmatch(key) or _INDEX.fullmatch(key):
             _check_order(path, rows, name)
             notify(f"the column {name!r} is an index or a time, so it is no dimension")
@@ -55,6 +60,8 @@ def read_series(path: Path, notify: Notify) -> Series:
             names.append(name)
     if not names:
         raise UnreadableError(path, rows[0][0], "no column of numbers, other than index or time")
+    if len(rows[0][1]) == 1 and (blank := rows[-1][0] - rows[0][0] + 1 - len(rows)) and not is_json:
+        notify(f"empty lines inside the one column are taken as no steps: {blank}")
     every = [(line, name, row.get(name, "")) for line, row in rows for name in names]
     values = numbers(path, every, points_are_decimal=delimiter != ";")
     vectors = np.array(values).reshape(len(rows), len(names))
@@ -91,10 +98,21 @@ def _check_order(path: Path, rows: Rows, name: str) -> None:
             if not is_number(text):  # such as a row of totals
                 cause = f"{name} is {text[:40]!r} here and a number elsewhere; is this a step?"
                 raise UnreadableError(path, line, cause)
-    for (_, before), (line, now) in pairwise(times):
+    dates = [(line, date) for line, text in cells if (date := _instant(text)) is not None]
+    written = dict(cells)
+    for (earlier, before), (line, now) in pairwise(times or dates):
         if now < before:
-            cause = f"{name} goes back from {before:g} to {now:g}; expected one series, in order"
+            steps = f"{written[earlier]} to {written[line]}"
+            cause = f"{name} goes back from {steps}; expected one series, in order"
             raise UnreadableError(path, line, cause)
+
+
+def _instant(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _delimiter(path: Path, text: str) -> str:
@@ -108,7 +126,7 @@ def _delimiter(path: Path, text: str) -> str:
 
 def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
     rows = [(line, _trimmed(cells)) for line, cells in cells_of(path, text, delimiter)]
-    rows = [(line, cells) for line, cells in rows if cells and not re.match("sep=|# ", cells[0])]
+    rows = list(dropwhile(lambda row: re.match("sep=|# ", row[1][0]), (r for r in rows if r[1])))
     if not rows:
         return []
     widths = Counter(len(cells) for _, cells in rows if any(map(is_number, cells)))
@@ -126,6 +144,8 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
     if any(map(is_number, header)) and not by_place:
         cause = f"expected a header that names each of these {len(header)} columns, above this row"
         raise UnreadableError(path, line, cause)
+    if len(header) == 1 and " " in header[0] and any(" " in cells[0] for _, cells in body):
+        raise UnreadableError(path, line, "separate columns by commas or tabs, not by spaces")
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise UnreadableError(path, line, f"the column {twice[0]} is there twice")
     for line, cells in body:
