@@ -22,7 +22,9 @@ def say(name: str, result: object) -> None:
 
 def pilot(bench: Bench, traces: int) -> Measured:
     shutil.rmtree(bench.scratch / "pilot", ignore_errors=True)
-    run = bench.misremember("run", "--out=pilot", REPLICATES=traces, CONCURRENCY=IN_FLIGHT)
+    run = bench.misremember(
+        "run", "--out=pilot", "--no-report", REPLICATES=traces, CONCURRENCY=IN_FLIGHT
+    )
     if run.served["calls"] != traces * CALLS_A_TRACE:
         sys.exit(f"{traces} traces made {run.served['calls']} calls, not {CALLS_A_TRACE} each")
     return run
@@ -89,7 +91,9 @@ def journal(bench: Bench) -> None:
             name = f"turns{turns}-{probes.split()[0]}"
             study = _study(bench, name, 1, f"turns = {turns}\nprobe_lags = {lags}\n")
             with bench.serving():
-                bench.misremember("run", study, f"--out={name}", CONCURRENCY=IN_FLIGHT)
+                bench.misremember(
+                    "run", study, f"--out={name}", "--no-report", CONCURRENCY=IN_FLIGHT
+                )
             (path,) = (bench.scratch / name / "journal").iterdir()
             sizes.append(path.stat().st_size)
         say(probes, f"{sizes[0]:,} and {sizes[1]:,} bytes")

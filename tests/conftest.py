@@ -25,7 +25,9 @@ def isolated(monkeypatch, tmp_path):
 def cli(capsys, monkeypatch):
     """Runs a command in process, with variables as keywords; gives (exit code, stdout, stderr)."""
 
-    def run(*arguments, **variables):
+    def run(*arguments, report=False, **variables):
+        if arguments[0] == "run" and not report:  # drawing one takes seconds
+            arguments = (*arguments, "--no-report")
         with monkeypatch.context() as patch:
             for name, value in variables.items():
                 patch.setenv(name, str(value))

@@ -140,7 +140,7 @@ def test_hostile_text_stays_text_under_a_locale_that_is_not_utf8(server):
         {"name": "Žoë", "replicates": 1}, model={"model": MODELS["openai"], "name": "<b>雪"}
     )
     for command in (
-        ["run", path, "--out", "r"],
+        ["run", path, "--out", "r", "--no-report"],
         ["audit", "r"],
         ["summary", "r"],
         ["show", "r"],

@@ -20,8 +20,13 @@ def figures(folder="r"):
 
 
 def test_the_page_opens_with_the_finding_and_its_caveats(cli):
-    cli("run", study({"replicates": 8}, order=["seed-first", "new-first"]), "--out", "r")
-    assert cli("report", "r")[0] == 0
+    cli(
+        "run",
+        study({"replicates": 8}, order=["seed-first", "new-first"]),
+        "--out",
+        "r",
+        report=True,
+    )
     opening = page().partition("<main>")[2].partition("<h3>")[0]
     assert "Adoption, order new-first against seed-first: lower, 0.0% against 100.0%" in opening
     assert all(words in opening for words in ("no evidence", "n = 8", "rules judge"))
@@ -31,7 +36,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     cli("summary", "r")
     assert Path("r/report.html").exists()
     Path("r/figures/mine.png").write_text("mine")
-    cli("run", "s.toml", "--out", "r", "--replicates", 9, "--no-report")
+    cli("run", "s.toml", "--out", "r", "--replicates", 9)
     assert (Path("r/report.html").exists(), figures()) == (False, {"mine.png"})
 
 

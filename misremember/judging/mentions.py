@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from misremember.judging.context import REACH, RIVAL, SAME, Context, plain_words, topic_of
 from misremember.judging.denial import END, chosen, denied, reported
@@ -59,11 +60,16 @@ def normalised(text: str) -> str:
     return re.sub(r"[^\S\n]+", " ", _SINGLE_QUOTES.sub(r"\1", text))
 
 
+@lru_cache(maxsize=1024)
+def _pattern(spellings: tuple[str, ...]) -> re.Pattern[str]:
+    return pattern_for(tuple(map(normalised, spellings)))
+
+
 def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
     """Whole occurrences of a value or its aliases in normalised text."""
     text = folded(text)
     rival = fact.seed if value == fact.new else fact.new
-    ours, theirs = (pattern_for(tuple(map(normalised, fact.spellings(v)))) for v in (value, rival))
+    ours, theirs = (_pattern(fact.spellings(v)) for v in (value, rival))
     # "York" is not mentioned by "New York", where that is the other value.
     longer = {at: len(m[0]) for m in theirs.finditer(text) for at in range(*m.span())}
     return [
@@ -113,7 +119,7 @@ def context_of(match: re.Match[str], fact: Fact, value: str, group: int = 0) -> 
     def masked(words: str) -> str:
         words = words.replace(SAME, "").replace(RIVAL, "")
         for candidate in sorted((fact.seed, fact.new), key=len, reverse=True):
-            pattern = pattern_for(tuple(map(normalised, fact.spellings(candidate))))
+            pattern = _pattern(fact.spellings(candidate))
             words = pattern.sub(SAME if candidate == value else RIVAL, words)
         return plain_words(words)
 
