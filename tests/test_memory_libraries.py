@@ -64,7 +64,7 @@ def offline(event, arguments):
 
 mem0_store._import_mem0 = imported
 sys.addaudithook(offline)
-sys.exit(main(sys.argv[1:]))
+sys.exit(main([*sys.argv[1:], "--no-report"]))
 """
 
 
@@ -209,9 +209,10 @@ def test_every_system_runs_and_resumes_on_another_day_writing_nowhere_else(cli, 
         assert len(journal.writes) > 3 and not journal.finished
     home, scratch = tmp_path / "home", tmp_path / "scratch"
     home.mkdir(), scratch.mkdir()
-    each = f"max([main(['run', f'{{n}}.toml', '--out', f'r{{n}}']) for n in range({len(EVERY)})])"
+    again = "main(['run', f'{n}.toml', '--out', f'r{n}', '--no-report'])"
+    each = f"max([{again} for n in range({len(EVERY)})])"
     resumed = python(
-        ANOTHER_DAY.replace("main(sys.argv[1:])", each),
+        ANOTHER_DAY.replace('main([*sys.argv[1:], "--no-report"])', each),
         HOME=str(home),
         TMPDIR=str(scratch),
         HF_HOME=constants.HF_HOME,

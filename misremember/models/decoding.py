@@ -176,7 +176,9 @@ class Decoder:
         if self._top_p < 1:
             ranked, order = chances.sort(descending=True)
             chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0
-        return int(torch.multinomial(chances, 1, generator=dice))
+        totals = chances.double().cumsum(0)  # one draw; multinomial makes one for every token
+        draw = torch.rand((), generator=dice, dtype=torch.float64) * totals[-1]
+        return int(torch.searchsorted(totals, draw, right=True))
 
     def _chat(self, **turns: str) -> str:
         messages = [{"role": role, "content": content} for role, content in turns.items()]
