@@ -7,6 +7,9 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
+# Where a semicolon or a tab separates cells, a formula can also start inside one of ours.
+_INNER_FORMULA = re.compile(r"(?<=[;\t\n])(?='*(?:[=@+]|-\S))")
+_INNER_GUARD = re.compile(r"(?<=[;\t\n])'(?='*(?:[=@+]|-\S))")
 
 
 def well_formed(text: str) -> str:
@@ -29,8 +32,10 @@ def for_markdown(text: str) -> str:
 
 def for_csv(text: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
+    text = _INNER_FORMULA.sub("'", text)
     return "'" + text if _FORMULA.match(text) else text
 
 
 def from_csv(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    cell = cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _INNER_GUARD.sub("", cell)

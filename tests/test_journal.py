@@ -66,3 +66,14 @@ def test_a_newer_format_is_refused_untouched(cli):
         code, _, err = cli(*command)
         assert (code, snapshot("r")) == (2, before)
         assert "format 99 is newer" in err
+
+
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-16", "\r\n"), ("utf-8", "\r"), ("utf-8", "\n")]
+)
+def test_a_torn_journal_that_an_editor_saved_resumes(cli, encoding, end):
+    crashed_at(cli, 30_001)
+    JOURNAL.write_bytes((JOURNAL.read_text("utf-8") + "\n").replace("\n", end).encode(encoding))
+    assert cli("run", "--out", "r")[0] == 0
+    assert rows("r") == rows("whole")
+    assert cli("audit", "r")[0] == 0

@@ -3,6 +3,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from loopback import server_fixture  # noqa: F401
 from run_files import entries, rows, snapshot
@@ -277,3 +278,13 @@ def test_a_judge_with_other_settings_judges_anew(cli, server):
         out = cli("run", study({"judge": judge, "replicates": 1}), "--out", "r")[1]
         assert "different model" not in out
     assert len(server.calls) == 8
+
+
+def test_statistics_that_a_spreadsheet_saved_pass_audit_and_changed_ones_do_not(cli):
+    played(cli)
+    table = pd.read_csv("r/estimates.csv")
+    options = {"sep": ";", "decimal": ",", "index": False, "encoding": "utf-8-sig"}
+    table.to_csv("r/estimates.csv", float_format="%.15g", **options)
+    assert misremember.audit("r").ok
+    table.assign(estimate=table.estimate + 0.001).to_csv("r/estimates.csv", **options)
+    assert not misremember.audit("r").ok

@@ -10,13 +10,12 @@ from misremember.auditing.doubts import doubts
 from misremember.auditing.findings import Audit, Finding, Notes, unreadable_is_a_fault
 from misremember.auditing.journal_checks import check_journal
 from misremember.auditing.pilot_checks import check_schedule
-from misremember.files import read_text
 from misremember.journal.folder import open_journal
 from misremember.journal.manifest import MANIFEST, Manifest, journal_path
 from misremember.plain import Data
 from misremember.results import tables
 from misremember.results.caveats import caveats
-from misremember.results.export import run_of, text_digest
+from misremember.results.export import content_digest, run_of
 from misremember.results.pilot_folder import SCORES, TRACES, lines_by_condition, pilot_recordings
 from misremember.results.reading import is_pilots, read_run
 from misremember.results.recording import Recording
@@ -141,5 +140,5 @@ def _check_prose(found: Audit, manifest: Manifest, rebuilt: dict[str, str]) -> N
         with unreadable_is_a_fault(found):
             if name in rebuilt:
                 comparing.check_text(notes, rebuilt[name])
-            elif text_digest(read_text(notes.path)) != recorded:
+            elif content_digest(notes.path) != recorded:
                 notes.fault(1, f"changed since it was written; {_REBUILD} again")

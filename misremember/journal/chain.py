@@ -7,8 +7,8 @@ import os
 from io import FileIO
 from pathlib import Path
 
-from misremember.errors import DamagedError, RunError
-from misremember.files import WriteError, encoding_of, read_bytes
+from misremember.errors import DamagedError
+from misremember.files import WriteError, encoding_of, read_bytes, write_text
 from misremember.plain import Data
 
 _HASH_KEY = b',"hash":"'
@@ -21,6 +21,11 @@ def link(previous: str, body: bytes) -> str:
     return hashlib.sha256(previous.encode() + body).hexdigest()[:_HASH_LENGTH]
 
 
+def _is_torn(line: bytes) -> bool:
+    """It stops short of its hash, also if an editor has since ended it with a line break."""
+    return not line.rstrip()[-_SUFFIX:].startswith(_HASH_KEY)
+
+
 class Chain:
     """Reading never changes the file. A torn last line is cut off by the first append."""
 
@@ -30,7 +35,7 @@ class Chain:
         self.torn = False
         self._whole_bytes = 0
         self._ends_in_newline = True
-        self._appendable = True
+        self._recoded = ""  # the text of a file that is not UTF-8, until the first append
         self._file: FileIO | None = None
 
     @property
@@ -40,26 +45,26 @@ class Chain:
     def read(self) -> list[tuple[int, Data]]:
         """Each entry with its line number, once the whole chain is seen to hold."""
         data = read_bytes(self.path) if self.path.exists() else b""
-        self._whole_bytes = len(data)
         if (encoding := encoding_of(data)) != "utf-8-sig":
-            data, self._appendable = data.decode(encoding, "replace").encode(), False
-        lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n")
+            self._recoded = data.decode(encoding, "replace")
+            data = self._recoded.encode()
+        lines = data.splitlines(keepends=True)
         entries = []
         for number, line in enumerate(lines, 1):
-            if not line.strip():
+            if not (body := line.removeprefix(codecs.BOM_UTF8).strip()):
                 continue
-            if (entry := self._follow(line.strip())) is not None:
+            if (entry := self._follow(body)) is not None:
                 entries.append((number, entry))
-            elif number == len(lines):
-                self.torn = True
-                self._whole_bytes -= len(line)
+            elif _is_torn(line) and not b"".join(lines[number:]).strip():
+                self.torn, data = True, b"".join(lines[: number - 1])
             else:
                 raise DamagedError(
                     self.path,
                     number,
                     "the hash chain breaks here: a line was changed, added, dropped or moved",
                 )
-        self._ends_in_newline = self.torn or not lines[-1]
+        self._whole_bytes = len(data)
+        self._ends_in_newline = not data or data.endswith((b"\n", b"\r"))
         return entries
 
     def append(self, entry: Data) -> None:
@@ -90,8 +95,9 @@ class Chain:
                 raise WriteError(self.path, error) from None
 
     def _open(self) -> FileIO:
-        if not self._appendable:
-            raise RunError(f"{self.path}: cannot be continued until it is saved as UTF-8 again")
+        if self._recoded:
+            write_text(self.path, self._recoded)
+            self._recoded = ""
         self.path.parent.mkdir(exist_ok=True)
         self._file = FileIO(self.path, "a")
         self._file.truncate(self._whole_bytes)

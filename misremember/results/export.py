@@ -8,13 +8,14 @@ from typing import TextIO
 
 from misremember import __version__
 from misremember.escape import for_csv
-from misremember.files import replacing, write_text
+from misremember.files import read_text, replacing, write_text
 from misremember.journal.folder import started_journals
 from misremember.journal.manifest import Manifest
 from misremember.plain import Data, digest
 from misremember.results import tables
 from misremember.results.rows import Run, TrialResult, result_of
 from misremember.results.summary import summary_of
+from misremember.sheets import read_sheet
 
 
 def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
@@ -43,6 +44,21 @@ def export(folder: Path, manifest: Manifest) -> Run:
     for name, rows in tables.further_tables(run).items():
         write_csv(folder / name, rows)
     return run
+
+
+def content_digest(path: Path) -> str:
+    """A table counts by its values, so that a spreadsheet may save it in its own way."""
+    if path.suffix != ".csv":
+        return text_digest(read_text(path))
+    rows = [row for _, row in read_sheet(path, ["measure"])]
+    return digest([{name: _value(cell) for name, cell in row.items()} for row in rows])
+
+
+def _value(cell: str) -> str:
+    try:
+        return f"{float(cell.replace(',', '.')) + 0.0:.9g}"
+    except ValueError:
+        return cell.casefold()
 
 
 def text_digest(text: str) -> str:

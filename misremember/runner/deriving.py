@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from misremember.files import read_text, write_text
+from misremember.files import write_text
 from misremember.journal.manifest import Manifest
 from misremember.models.pool import not_installed
-from misremember.results.export import export, text_digest, write_csv
+from misremember.results.export import content_digest, export, text_digest, write_csv
 from misremember.results.report_files import discard_report
 from misremember.results.rows import Run
 from misremember.results.summary import summary_of
@@ -49,7 +49,7 @@ def _with_statistics(folder: Path, manifest: Manifest) -> Outcome:
     ):
         rows: Any = frame.astype(object).where(frame.notna(), None).to_dict("records")
         write_csv(folder / name, rows, list(frame.columns))
-        manifest.derived[name] = text_digest(read_text(folder / name))
+        manifest.derived[name] = content_digest(folder / name)
     text = analysis.text()
     write_text(folder / "statistics.md", text)
     manifest.derived["statistics.md"] = text_digest(text)
