@@ -295,7 +295,7 @@ def test_a_failed_extraction_call_fails_the_trial(cli, server):
 
 
 def test_an_extraction_cut_off_by_our_cap_is_a_failure():
-    with pytest.raises(RunError, match="raise the memory's max_tokens"):
+    with pytest.raises(RunError, match="a higher max_tokens, in a new folder"):
         filled(EXTRACTING, Scripted(Reply('{"memory": [', "length")), ["A fact."])
 
 
