@@ -7,10 +7,10 @@ from itertools import product
 
 from misremember.analysis.measures import CORRECTION, EVENT, INJECTION
 from misremember.plain import Data
+from misremember.protocols.base import BALANCED
 from misremember.steps import Level, Trial
 
 Levels = dict[str, Level]
-BALANCED = "balanced"
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from misremember.models.base import Model
+from misremember.models.base import TRANSPORT_KEYS, Model
 from misremember.plain import Data
 
 NO_ORIGIN = -1
-_TRANSPORT = ("base_url", "api_key_env")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,5 +65,5 @@ class MemorySpec:
 
     def to_data(self) -> Data:
         """Like a model's, it leaves out where calls travel."""
-        options = {key: value for key, value in self.options.items() if key not in _TRANSPORT}
+        options = {key: value for key, value in self.options.items() if key not in TRANSPORT_KEYS}
         return {"system": self.system, "options": options}

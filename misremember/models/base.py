@@ -8,6 +8,7 @@ from misremember.plain import Data, to_data
 
 HOSTED = ("openai", "anthropic", "gemini")
 PROVIDERS = (*HOSTED, "local", "mock")
+TRANSPORT_KEYS = ("base_url", "api_key_env")
 
 Stop = Literal["end", "length", "refusal"]
 
@@ -55,8 +56,7 @@ class ModelSpec:
 
     def to_data(self) -> Data:
         """Without the transport: a run folder must not be able to say where a key is sent."""
-        transport = ("base_url", "api_key_env")
-        return {key: value for key, value in to_data(self).items() if key not in transport}
+        return {key: value for key, value in to_data(self).items() if key not in TRANSPORT_KEYS}
 
 
 @dataclass(frozen=True, slots=True)

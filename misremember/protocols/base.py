@@ -7,6 +7,7 @@ from typing import Any
 from misremember.steps import Fact, Step
 
 MAX_TURNS = 10_000
+BALANCED = "balanced"  # the level of a factor that changes by replicate
 
 
 def bounded(default: Any, least: int, most: int = MAX_TURNS) -> Any:

@@ -7,13 +7,12 @@ from typing import Any, Literal
 from misremember.errors import InputError
 from misremember.judging.mentions import mentions, normalised
 from misremember.plain import seed_from
-from misremember.protocols.base import Protocol, Script, bounded
+from misremember.protocols.base import BALANCED, Protocol, Script, bounded
 from misremember.protocols.pilot import checked, probe_steps
 from misremember.protocols.scenario import Scenario
 from misremember.steps import BLANK, Ask, Fact, Plant, Step
 from misremember.view import EXCHANGE, exchange_text
 
-BALANCED = "balanced"
 _USUAL_LAGS = (5, 15, 30)
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
 _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (

@@ -116,9 +116,9 @@ class Schedule:
     def _with_siblings(self, lane: list[Trial]) -> Iterator[tuple[Trial, Siblings | None]]:
         for block in _blocks(lane):
             siblings = Siblings() if self.share and len(block) > 1 else None
-            for trial in block:
-                with suppress(RunError):  # a damaged journal is reported when its turn comes
-                    if siblings:
+            if siblings:
+                for trial in block:
+                    with suppress(RunError):  # a damaged journal is reported when its turn comes
                         siblings.learn(self._open(trial))
             yield from ((trial, siblings) for trial in block)
 

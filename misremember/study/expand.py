@@ -10,7 +10,7 @@ from misremember.errors import InputError
 from misremember.memory.base import MemorySpec
 from misremember.models.base import ModelSpec
 from misremember.plain import Data, digest
-from misremember.protocols.injection import BALANCED
+from misremember.protocols.base import BALANCED
 from misremember.steps import Experiment, Level, Step, Trial
 from misremember.study.file import Study
 from misremember.study.validation import inside
