@@ -41,6 +41,20 @@ def test_swap_and_order_are_balanced_in_blocks_of_four_and_the_filler_varies(cli
     }
 
 
+@pytest.mark.parametrize(
+    ("replicates", "factors", "notice"),
+    [
+        (2, {}, "balancing order and swap takes a multiple of 4 replicates"),
+        (3, {"order": "seed-first"}, "balancing swap takes a multiple of 2 replicates"),
+        (2, {"order": "seed-first"}, ""),
+        (2, {"injection_turn": 2}, ""),
+        (1, {"order": "seed-first", "swap": False}, ""),
+    ],
+)
+def test_only_an_unfinished_block_of_replicates_gets_a_notice(cli, replicates, factors, notice):
+    assert cli("plan", study({"replicates": replicates}, **factors))[2].strip() == notice
+
+
 def test_flipping_which_record_is_marked_leaves_every_blind_request_identical(cli):
     both = {"swap": [False, True], "order": ["seed-first", "new-first"]}
     played(cli, {"replicates": 1, "scenarios": SCENARIOS}, view=["blind", "labelled"], **both)

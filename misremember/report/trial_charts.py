@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from misremember.analysis.measures import EVENT
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
 from misremember.report import drawing
@@ -117,11 +118,14 @@ def belief_by_turn(run: Run) -> Drawing | None:
         return None
     figure = canvas(2.8 + 0.18 * len(arms))
     axes = figure.subplots()
-    colours = (drawing.VERMILION, drawing.BLUE, drawing.GREEN, drawing.PURPLE)
+    # Blue is the seed's colour everywhere, so a control comes first and takes it.
+    controls = {r.trial.condition for r in run.results if r.trial.factors.get(EVENT) == "none"}
+    arms.sort(key=lambda arm: arm not in controls)
+    colours = (drawing.BLUE, drawing.VERMILION, drawing.GREEN, drawing.PURPLE)
     for place, arm in enumerate(arms):
         turns = sorted(series[arm])
         means = [fmean(series[arm][turn]) for turn in turns]
-        look = "so^D"[place % 4] + ("-", "--")[place // 4]
+        look = "os^D"[place % 4] + ("-", "--")[place // 4]
         axes.plot(
             turns, means, look, color=colours[place % 4], markersize=3.5, label=label(arm, 90, 1)
         )

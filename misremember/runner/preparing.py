@@ -50,8 +50,11 @@ def prepare(
             judge_of(study, variables, flags.judge),
             study.prices,
         )
-        if experiment.study["balanced"] and study.replicates % 4:
-            watcher.notice("replicates is no multiple of four, so swap and order are not balanced")
+        balanced = experiment.study["balanced"]
+        if study.replicates % (block := 2 ** len(balanced)):
+            watcher.notice(
+                f"balancing {' and '.join(balanced)} takes a multiple of {block} replicates"
+            )
     return experiment, Setting(
         folder=variables.folder(experiment.name, flags.out),
         judge=judge,
