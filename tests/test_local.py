@@ -181,6 +181,14 @@ def test_the_dtype_asked_for_is_used_and_recorded(tiny):
     assert ask(local(tiny()[0], dtype="bfloat16"), STORY)[0].sent["dtype"] == "bfloat16"
 
 
+def test_a_hub_models_revision_is_recorded(greedy, tiny):
+    from huggingface_hub import scan_cache_dir
+
+    (cached,) = (repo for repo in scan_cache_dir().repos if repo.repo_id == NAME)
+    assert ask(greedy, STORY)[0].sent["revision"] == cached.refs["main"].commit_hash
+    assert "revision" not in ask(local(tiny()[0]), STORY)[0].sent
+
+
 def test_scores_that_are_not_finite_are_a_failure_not_a_reply(tiny):
     folder, model = tiny()
     model.model.norm.weight.data.fill_(float("nan"))

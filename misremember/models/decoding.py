@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -10,6 +11,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 import jinja2
 import torch
 import transformers
+from huggingface_hub import try_to_load_from_cache
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
@@ -53,7 +55,7 @@ class Decoder:
         self.provenance: Data = {
             "dtype": str(self._model.dtype).removeprefix("torch."),
             "device": self._model.device.type,
-        }
+        } | _revision(name)
         # all_special_tokens alone leaves out the turn markers of many models.
         added = self._tokenizer.added_tokens_decoder.values()
         self._markers = sorted(
@@ -193,6 +195,14 @@ class Decoder:
 
     def _tensor(self, values: list[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self._model.device)
+
+
+def _revision(name: str) -> Data:
+    """A hub name can come to mean other weights. The cache files each copy under its commit."""
+    if os.path.isdir(os.path.expanduser(name)):
+        return {}
+    config = try_to_load_from_cache(name, "config.json")
+    return {"revision": Path(config).parent.name} if isinstance(config, str) else {}
 
 
 def _load(name: str, dtype: str | None) -> tuple[Any, Any]:
