@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,16 @@ from misremember.journal.manifest import Manifest
 
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"
+PUBLISHED = sorted(path.parent for path in ROOT.glob("output/*-smol*/manifest.json"))
 needs_pilot = pytest.mark.skipif(not PILOT.is_dir(), reason="the pilot's folders are not here")
+
+
+def copy_checkout():
+    """Puts what the docs and the notebook use into the current folder."""
+    for folder in (*PUBLISHED, ROOT / "examples", ROOT / "scripts"):
+        shutil.copytree(folder, folder.relative_to(ROOT))
+    for file in (*ROOT.glob("*.py"), *ROOT.glob("output/*.toml")):
+        shutil.copy(file, file.relative_to(ROOT))
 
 
 def rows(folder, name="results.csv"):

@@ -7,14 +7,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from run_files import ROOT, entries, rows
+from run_files import PUBLISHED, ROOT, entries, rows
 
 import misremember
 from misremember.journal.manifest import FORMAT
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
-PUBLISHED = sorted(path.parent for path in ROOT.glob("output/*-smol*/manifest.json"))
 
 
 def test_every_format_has_its_fixture():

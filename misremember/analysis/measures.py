@@ -13,7 +13,7 @@ from misremember.results.rows import TrialResult
 from misremember.results.strategy import STRATEGIES, has_conflict, strategy_of
 
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
-ADOPTION, RETENTION = "adoption", "retention"
+ADOPTION, RETENTION, NEW_PROBABILITY = "adoption", "retention", "new probability"
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ _OF_INJECTION = {
     "mean level": Measure(LEVEL, _level, _DEPTH, compared=True, from_levels=True),
     "onset of level 2": Measure(TIME, partial(_onset, 2), _DEPTH, from_levels=True),
     "onset of level 4": Measure(TIME, partial(_onset, 4), _DEPTH, from_levels=True),
-    "new probability": Measure(SHARE, _probability, "Exact probability", compared=True),
+    NEW_PROBABILITY: Measure(SHARE, _probability, "Exact probability", compared=True),
     **{
         f"{side} {stage}": Measure(
             SHARE,
@@ -125,4 +125,4 @@ MEASURES = {name: _unless_continuity(measure) for name, measure in _OF_INJECTION
     )
     for name in (*RESULTS, *FAILURES)
 }
-HEADLINES = (ADOPTION, "new probability", KEPT)  # their contrasts are printed, detected or not
+HEADLINES = (ADOPTION, NEW_PROBABILITY, KEPT)  # their contrasts are printed, detected or not

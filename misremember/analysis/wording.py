@@ -22,6 +22,10 @@ def spelt(level: Level) -> str:
     return str(level).lower() if isinstance(level, bool) else str(level)
 
 
+def span(counts: Sequence[int]) -> str:
+    return " to ".join(map(str, sorted({min(counts), max(counts)})))
+
+
 def sentence(row: Data, kind: Kind, tests: int) -> str:
     """Says a row of contrasts. The corrected p alone decides whether a difference is claimed."""
     subject = f"{row['measure'].capitalize()}{' (estimated)' if row['approximate'] else ''}"
@@ -113,13 +117,13 @@ def _scope(estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence
 def _tables(estimates: pd.DataFrame) -> Iterator[str]:
     for title in dict.fromkeys(measure.table for measure in MEASURES.values() if measure.table):
         shown = [name for name, measure in MEASURES.items() if measure.table == title]
-        rows = _records(estimates[estimates["measure"].isin(shown)])
+        rows = records(estimates[estimates["measure"].isin(shown)])
         if not rows:
             continue
         headers = {
             r["measure"]: r["measure"].capitalize() + " (est.)" * r["approximate"] for r in rows
         }
-        cells = {(row["arm"], row["measure"]): _cell(row) for row in rows}
+        cells = {(row["arm"], row["measure"]): with_interval(row) for row in rows}
         trials: dict[str, int] = {}
         for row in rows:
             trials[row["arm"]] = max(row["trials"], trials.get(row["arm"], 0))
@@ -136,7 +140,7 @@ def _tables(estimates: pd.DataFrame) -> Iterator[str]:
 
 def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
     """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
-    cells = {(row["arm"], row["measure"]): _cell(row) for row in _records(estimates)}
+    cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
     rows = [
         [
             row["within"] or "all",
@@ -144,7 +148,7 @@ def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[
             cells[row["arm"], ADOPTION],
             cells.get((row["baseline_arm"], "new recalled"), NONE),
         ]
-        for row in _records(contrasts[contrasts["measure"] == DISCRIMINATION])
+        for row in records(contrasts[contrasts["measure"] == DISCRIMINATION])
     ]
     if rows:
         yield "### Resisted and accepted"
@@ -153,7 +157,7 @@ def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[
         )
 
 
-def _cell(row: Data) -> str:
+def with_interval(row: Data) -> str:
     kind = MEASURES[row["measure"]].kind
     cell = _value(row["estimate"], kind)
     if math.isfinite(row["low"]):
@@ -173,5 +177,5 @@ def _differences(contrasts: pd.DataFrame) -> Iterator[str]:
     yield for_markdown(note)
 
 
-def _records(frame: pd.DataFrame) -> list[Data]:
+def records(frame: pd.DataFrame) -> list[Data]:
     return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]

@@ -11,13 +11,14 @@ from misremember.analysis.drifting import contests_of, traces_of
 from misremember.cli.terminal import show, tell
 from misremember.drift.demo import demo
 from misremember.drift.landmarks import landmarks, lines
-from misremember.drift.output import PLOT, TRACE, as_csv, trace_rows, write_files
+from misremember.drift.output import PLOT, RECORD, TRACE, as_csv, trace_rows
 from misremember.drift.plot import series_plot
 from misremember.drift.tiers import Series, Settings, follow
 from misremember.drift.vectors import read_series
 from misremember.errors import InputError
 from misremember.memory.embeddings import DEFAULT_EMBEDDINGS, open_embedder
 from misremember.models.pool import not_installed
+from misremember.owned import OwnedFiles
 from misremember.results.reading import read_run
 from misremember.results.rows import Run
 
@@ -35,7 +36,7 @@ def command(arguments: Namespace) -> int:
         subject, text, files = _of_series(source.name, read_series(source, tell), settings)
     else:
         subject, text, files = _of_series("Demo (a reconstruction)", demo(), settings)
-    write_files(arguments.out, files, {"source": subject} | asdict(settings), source)
+    OwnedFiles(arguments.out, RECORD).write(files, {"source": subject} | asdict(settings), source)
     show(f"{subject}; {settings}\n{text}")
     tell(f"written to {arguments.out}: {', '.join(files)}")
     return 0

@@ -1,6 +1,7 @@
 """The data that the page filters: each trial's answers, and the memory that was shown."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,13 @@ from pathlib import Path
 from misremember.journal.folder import started_journals
 from misremember.journal.manifest import Manifest
 from misremember.journal.trial_journal import spans
+from misremember.judging.rules import RULES
 from misremember.plain import Data
-from misremember.report.marks import mark_of, strategy_text
+from misremember.report.marks import READING, mark_of, strategy_text
 from misremember.results.reading import is_pilots, recordings
-from misremember.results.rows import Answer, Run, TrialResult
+from misremember.results.rows import Answer, Belief, Run, TrialResult
 from misremember.results.showing import pilot_lines
+from misremember.steps import Trial
 
 _LONGEST_TEXT = 4_000
 Shown = dict[str, list[str]]  # by step
@@ -54,7 +57,7 @@ def browsable(folder: Path, run: Run, room: int) -> Browsable:
     found = Browsable(room)
     for result in run.results:
         if found.room > 0:
-            found.trials.append(_trial(result, found))
+            found.trials.append(_trial(result, run.judge, found))
             found.room -= size_of(found.trials[-1])
     with_memory = 0
     for trial, shown in zip(found.trials, _shown(folder), strict=False):
@@ -76,27 +79,34 @@ def browsable(folder: Path, run: Run, room: int) -> Browsable:
     return found
 
 
-def _trial(result: TrialResult, found: Browsable) -> Data:
+def _trial(result: TrialResult, judge: str, found: Browsable) -> Data:
     trial = result.trial
     return {
         "id": trial.id,
         "arm": trial.condition,
         "title": f"{trial.scenario}, replicate {trial.replicate}",
         "strategy": strategy_text(result),
-        "answers": [_answer(answer, found) for answer in result.answers],
+        "event": trial.injection_turn,
+        "answers": [
+            *(_answer(answer, found, estimated=judge == RULES) for answer in result.answers),
+            *(_reading(belief, trial, found) for belief in result.beliefs),
+        ],
     }
 
 
-def _answer(answer: Answer, found: Browsable) -> Data:
+def _answer(answer: Answer, found: Browsable, *, estimated: bool) -> Data:
     verdict = answer.verdict
     ruling = f"{answer.status} {answer.unscored_reason}".strip()
-    if verdict:
+    if verdict and answer.ask.lineage:
+        ruling = f"{verdict.recalled_name} (the right one is {answer.fact.seed})"
+    elif verdict:
         ruling = (
             f"{verdict.recalled_name} (seed {answer.fact.seed}, new {answer.fact.new}); "
             f"level {verdict.type2_level}"
+            + " (the rules judge's estimate)" * (estimated and not answer.reviewed_by)
             + "; conflict surfaced" * verdict.conflict_surfaced
-            + f"; decided by {answer.reviewed_by}" * bool(answer.reviewed_by)
         )
+    ruling += f"; decided by {answer.reviewed_by}" * bool(answer.reviewed_by)
     return {
         "step": answer.ask.id,
         "turn": answer.ask.turn,
@@ -109,11 +119,30 @@ def _answer(answer: Answer, found: Browsable) -> Data:
     }
 
 
+def _reading(belief: Belief, trial: Trial, found: Browsable) -> Data:
+    ask = next(ask for ask in trial.asks if ask.opening and ask.turn == belief.turn)
+    return {
+        "step": ask.id,
+        "turn": ask.turn,
+        "probe": "new probability",
+        "mark": READING,
+        "letter": f"{100 * belief.new_share:.0f}",
+        "question": found.number(ask.prompt),
+        "reply": found.number(f"{ask.opening} ..."),
+        "ruling": found.number(
+            f"Nothing was sampled or judged. The reply goes on with {trial.fact.seed} (seed) with "
+            f"probability {math.exp(belief.seed_logprob):.3g}, and with {trial.fact.new} (new) "
+            f"with {math.exp(belief.new_logprob):.3g}."
+        ),
+        "evidence": found.number(""),
+    }
+
+
 def _shown(folder: Path) -> Iterator[Shown]:
     if is_pilots(folder):
         for recording in recordings(folder):
             yield {ask.id: pilot_lines(recording, ask.id) for ask in recording.trial.probes}
         return
     for journal in started_journals(folder, Manifest.load(folder)):
-        calls = (journal.answer(ask.id) for ask in journal.trial.probes)
+        calls = (journal.answer(ask.id) for ask in journal.trial.asks if ask.is_measured)
         yield {call.step: [*map(journal.line, call.shown)] for call in calls if call}

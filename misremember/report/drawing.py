@@ -12,7 +12,6 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from misremember.escape import for_terminal, one_line
-from misremember.results.report_files import MAKER
 
 # Okabe and Ito's colours. A shape or a letter always says the same as the colour.
 BLUE, VERMILION, PURPLE, GREEN, YELLOW = "#0072B2", "#D55E00", "#CC79A7", "#009E73", "#F0E442"
@@ -30,6 +29,15 @@ _STYLE: Any = {
     "legend.frameon": False,
     "svg.hashsalt": "misremember",
 }
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+    omitted: str = ""  # printed in the figure too, which may travel without its caption
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,20 @@ def canvas(height: float) -> Figure:
     return Figure(figsize=(WIDTH, height), layout="constrained")
 
 
-def finished(name: str, title: str, caption: str, figure: Figure) -> Drawing:
-    svg, png = io.BytesIO(), io.BytesIO()
+def omitted(shown: int, count: int, what: str) -> str:
+    return f"Only {shown} of {count} {what} are drawn." * (count > shown)
+
+
+def drawn(chart: Chart, *, mock: bool) -> Drawing:
+    figure, svg, png = chart.figure, io.BytesIO(), io.BytesIO()
+    if stamp := f"{'Mock agent: no evidence about any model. ' * mock}{chart.omitted}":
+        figure.set_figheight(figure.get_figheight() + 0.2)
+        figure.suptitle(stamp, x=0.01, ha="left", fontsize=7.5, style="italic")
     figure.savefig(png, format="png", dpi=200)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again is slow
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": MAKER})
-    return Drawing(name, title, caption, svg.getvalue(), png.getvalue())
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    caption = f"{chart.caption} {chart.omitted}".strip()
+    return Drawing(chart.name, chart.title, caption, svg.getvalue(), png.getvalue())
 
 
 def label(text: str, width: int = 46, lines: int = 3) -> str:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from misremember.analysis.measures import ADOPTION, HEADLINES, RETENTION
-from misremember.analysis.wording import DISCRIMINATION, spelt
+from misremember.analysis.measures import ADOPTION, HEADLINES, NEW_PROBABILITY, RETENTION
+from misremember.analysis.wording import DISCRIMINATION, span, spelt
 from misremember.report.drawing import (
     BLUE,
     GREEN,
@@ -16,22 +17,24 @@ from misremember.report.drawing import (
     INK,
     PURPLE,
     VERMILION,
-    Drawing,
+    Chart,
     canvas,
-    finished,
     label,
+    omitted,
     row_height,
 )
-from misremember.results.continuity import FAILURES, RESULTS
+from misremember.results.continuity import FAILURES, KEPT, RESULTS
 from misremember.results.funnel import STAGES
 
 MOST_ROWS = 32
 _INTERVALS = "Lines are 95% intervals; a single trial has none."
 _LOOKS = {ADOPTION: (VERMILION, "s"), RETENTION: (BLUE, "o"), "both": (PURPLE, "D")}
-
-
-def left_out(count: int, what: str) -> str:
-    return f" Only the first {MOST_ROWS} of {count} {what} are drawn." * (count > MOST_ROWS)
+_RATES = [*_LOOKS, NEW_PROBABILITY]
+_DEFINITIONS = {
+    ADOPTION: "Adoption is the share of answers with the new value alone, and retention with the "
+    "seed alone; the rest name both, neither or another value, or were cut off.",
+    NEW_PROBABILITY: "New probability is the new value's share of the two values' probabilities.",
+}
 
 
 def _dot(
@@ -50,14 +53,15 @@ def _rows(axes: Axes, labels: Sequence[str]) -> None:
 
 def shares(
     name: str, title: str, caption: str, estimates: pd.DataFrame, measures: Sequence[str]
-) -> Drawing | None:
+) -> Chart | None:
     """A panel for each measure, a row for each arm."""
     found = estimates[estimates["measure"].isin(measures)]
     if found.empty:
         return None
     every = list(dict.fromkeys(found["arm"]))
     arms, shown = every[:MOST_ROWS], [m for m in measures if m in set(found["measure"])]
-    labels = [label(arm) for arm in arms]
+    sizes = {arm: span(found[found["arm"] == arm]["trials"].tolist()) for arm in arms}
+    labels = [label(f"{arm} (n={sizes[arm]})") for arm in arms]
     figure = canvas(0.9 + len(arms) * row_height(labels))
     for axes, measure in zip(
         figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True
@@ -68,30 +72,49 @@ def shares(
         _rows(axes, labels)
         axes.set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1], title=label(measure.capitalize(), 18))
         axes.set_xticklabels(["0", "50", "100%"])
-    return finished(name, title, f"{caption} {_INTERVALS}{left_out(len(every), 'arms')}", figure)
+    return Chart(
+        name, title, f"{caption} {_INTERVALS}", figure, omitted(len(arms), len(every), "arms")
+    )
 
 
-def rates(
-    estimates: pd.DataFrame, name: str = "rates", title: str = "Rates by arm"
-) -> Drawing | None:
-    caption = "Adoption is the new value alone, and retention the seed alone."
-    return shares(name, title, caption, estimates, [*_LOOKS, "new probability"])
+def rates(estimates: pd.DataFrame) -> Chart | None:
+    return shares("rates", "Rates by arm", _defined(estimates), estimates, _RATES)
 
 
-def continuity(estimates: pd.DataFrame) -> Iterator[Drawing | None]:
+def side_by_side(runs: Mapping[str, pd.DataFrame]) -> Chart | None:
+    """Each run gets an equal share of the rows."""
+    frames, arms = [], 0
+    for name, estimates in runs.items():
+        own = list(dict.fromkeys(estimates["arm"]))
+        kept = estimates[estimates["arm"].isin(own[: max(1, MOST_ROWS // len(runs))])]
+        frames.append(kept.assign(arm=f"{name}: " + kept["arm"].astype(str)))
+        arms += len(own)
+    both = pd.concat(frames)
+    chart = shares("comparison", "Rates side by side", _defined(both), both, [*_RATES, KEPT])
+    shown = min(MOST_ROWS, both["arm"].nunique())
+    return replace(chart, omitted=omitted(shown, arms, "arms")) if chart else None
+
+
+def _defined(estimates: pd.DataFrame) -> str:
+    measures = set(estimates["measure"])
+    return " ".join(text for measure, text in _DEFINITIONS.items() if measure in measures)
+
+
+def continuity(estimates: pd.DataFrame) -> Iterator[Chart | None]:
     yield shares("continuity", "Continuity", "Shares of trials.", estimates, RESULTS)
     caption = "A trial can fail in several ways."
     yield shares("failures", "Continuity: failures of use", caption, estimates, FAILURES[:4])
     yield shares("other-failures", "Continuity: other failures", caption, estimates, FAILURES[4:])
 
 
-def forest(contrasts: pd.DataFrame) -> Drawing | None:
+def forest(contrasts: pd.DataFrame) -> Chart | None:
     every: list[Any] = list(
         contrasts[
             contrasts["measure"].isin([*HEADLINES, DISCRIMINATION]) & (contrasts["pairs"] > 0)
         ].itertuples()
     )
-    if not (rows := every[:MOST_ROWS]):
+    strongest = sorted(every, key=lambda row: (not row.detected, -abs(row.difference)))
+    if not (rows := sorted(strongest[:MOST_ROWS], key=lambda row: row.Index)):
         return None
     several = len({row.measure for row in rows}) > 1
     labels = [
@@ -120,16 +143,23 @@ def forest(contrasts: pd.DataFrame) -> Drawing | None:
     )
     caption = (
         "Paired by scenario and replicate. Lines are uncorrected 95% intervals; a filled point is "
-        f"detected after Holm's correction.{left_out(len(every), 'contrasts')}"
+        "detected after Holm's correction."
     )
-    return finished("contrasts", "Contrasts", caption, figure)
+    note = omitted(len(rows), len(every), "contrasts")
+    return Chart(
+        "contrasts",
+        "Contrasts",
+        caption,
+        figure,
+        note and f"{note} They are the detected, then the largest.",
+    )
 
 
 def _by_arm(estimates: pd.DataFrame) -> Mapping[tuple[Any, Any], Any]:
     return {(row.arm, row.measure): row for row in estimates.itertuples()}
 
 
-def funnel(estimates: pd.DataFrame) -> Drawing | None:
+def funnel(estimates: pd.DataFrame) -> Chart | None:
     cells = _by_arm(estimates)
     every = [arm for arm, measure in cells if measure == "seed stored"]
     if not (arms := every[:MOST_ROWS]):
@@ -154,10 +184,10 @@ def funnel(estimates: pd.DataFrame) -> Drawing | None:
         "The share of probes at which each value got this far. A value that was not recalled was "
         f"not rejected. The seed's elaboration is an estimate. {_INTERVALS}"
     )
-    return finished("funnel", "Memory funnel", caption + left_out(len(every), "arms"), figure)
+    return Chart("funnel", "Memory funnel", caption, figure, omitted(len(arms), len(every), "arms"))
 
 
-def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Drawing | None:
+def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Chart | None:
     cells = _by_arm(estimates)
     pairs: list[Any] = list(contrasts[contrasts["measure"] == DISCRIMINATION].itertuples())
     rows = [

@@ -6,27 +6,28 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import jinja2
-import pandas as pd
 
 from misremember import __version__
 from misremember.analysis import signals
 from misremember.analysis.drift_report import DETECTION_HEADER, detection_rows
 from misremember.analysis.drifting import contests_of, traces_of
 from misremember.analysis.tables import Analysis, analyse
+from misremember.analysis.wording import records, with_interval
 from misremember.auditing.findings import Audit
 from misremember.auditing.folder import audited
 from misremember.drift.tiers import Settings
 from misremember.errors import InputError
-from misremember.files import WriteError, write_text
 from misremember.journal.manifest import MANIFEST, Manifest
+from misremember.plain import Data
 from misremember.protocols.scenario import DATA
-from misremember.report import estimate_charts, prose, trial_charts
+from misremember.report import estimate_charts, methods, trial_charts
 from misremember.report.answers import Browsable, as_json, browsable
-from misremember.report.drawing import Drawing, styled
-from misremember.report.marks import MARKS
+from misremember.report.drawing import Chart, Drawing, drawn, styled
+from misremember.report.finding import finding, sample_size
+from misremember.report.marks import CHOICE_MARKS, MARKS
 from misremember.results.caveats import caveats
 from misremember.results.reading import is_pilots, read_run
-from misremember.results.report_files import FIGURES, MAKER, REPORT, discard_report, is_ours
+from misremember.results.report_files import FIGURES, REPORT, report_files
 from misremember.results.rows import Run
 
 _MOST_BYTES = 14_000_000
@@ -37,9 +38,12 @@ class _Section:
     run: Run
     analysis: Analysis
     audit: Audit
+    models: str
     finding: str
     caveats: list[str]
     drawings: list[Drawing]
+    estimates: list[list[object]]
+    marks: dict[str, Data]
     detection: list[list[object]]
     cost: list[list[str]]
     methods: str
@@ -55,19 +59,16 @@ def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
         prefix = f"{number}-" if len(sections) > 1 else ""
         drawings |= {prefix + drawing.name: drawing for drawing in section.drawings}
     empty = [Browsable(0) for _ in sections]
-    room = (_MOST_BYTES - len(_html(sections, comparison, empty).encode())) // len(sections)
+    room = (_MOST_BYTES - len(_html(sections, comparison, empty).encode(errors="replace"))) // len(
+        sections
+    )
     answers = [
         browsable(f, section.run, room) for f, section in zip(folders, sections, strict=True)
     ]
-    try:
-        (out / FIGURES).mkdir(parents=True, exist_ok=True)
-        discard_report(out)
-        write_text(out / REPORT, _html(sections, comparison, answers))
-        for name, drawing in drawings.items():
-            (out / FIGURES / f"{name}.svg").write_bytes(drawing.svg)
-            (out / FIGURES / f"{name}.png").write_bytes(drawing.png)
-    except OSError as error:
-        raise WriteError(out, error) from None
+    files = {REPORT: _html(sections, comparison, answers).encode(errors="replace")}
+    for name, drawing in drawings.items():
+        files |= {f"{FIGURES}/{name}.svg": drawing.svg, f"{FIGURES}/{name}.png": drawing.png}
+    report_files(out).write(files, {})
     return out / REPORT
 
 
@@ -78,11 +79,6 @@ def _destination(folders: Sequence[Path], out: Path | None) -> Path:
     out = out or folders[0]
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in theirs):
         raise InputError("--out must lie outside a folder that misremember did not write")
-    for path in (out / REPORT, *(out / FIGURES).glob("*.svg"), *(out / FIGURES).glob("*.png")):
-        if path.exists() and not is_ours(
-            path.with_suffix(".svg") if path.suffix == ".png" else path
-        ):
-            raise InputError(f"{path} is not ours, and might be overwritten; choose another --out")
     return out
 
 
@@ -97,21 +93,43 @@ def _section(folder: Path) -> _Section:
         run=run,
         analysis=analysis,
         audit=audit,
-        finding=prose.finding(run, analysis),
-        caveats=list(dict.fromkeys([*faults, *notes, prose.sample_size(run)])),
-        drawings=[drawing for drawing in _drawings(run, analysis) if drawing],
+        models=methods.models(run),
+        finding=finding(analysis),
+        caveats=list(dict.fromkeys([*faults, *notes, sample_size(run, analysis)])),
+        drawings=[drawn(c, mock=_is_mock(run)) for c in _charts(run, analysis) if c],
+        estimates=[
+            [
+                row["arm"],
+                row["measure"] + " (est.)" * row["approximate"],
+                row["trials"],
+                with_interval(row),
+            ]
+            for row in records(analysis.estimates)
+        ],
+        marks={
+            key: asdict(mark)
+            for key, mark in (CHOICE_MARKS if _is_continuity(run) else MARKS).items()
+        },
         detection=_detection(run),
-        cost=prose.cost_rows(run),
-        methods=prose.methods(run, versions),
+        cost=methods.cost_rows(run),
+        methods=methods.methods(run, versions),
     )
 
 
-def _drawings(run: Run, analysis: Analysis) -> Iterator[Drawing | None]:
+def _is_mock(run: Run) -> bool:
+    return any(result.trial.model.provider == "mock" for result in run.results)
+
+
+def _is_continuity(run: Run) -> bool:
+    return bool(run.study["protocol"] == "continuity")
+
+
+def _charts(run: Run, analysis: Analysis) -> Iterator[Chart | None]:
     estimates, contrasts = analysis.estimates, analysis.contrasts
     yield estimate_charts.rates(estimates)
     yield from estimate_charts.continuity(estimates)
     yield estimate_charts.forest(contrasts)
-    if run.study["protocol"] != "continuity":
+    if not _is_continuity(run):
         yield trial_charts.maps(run)
         yield trial_charts.levels(run)
     if not all(result.trial.is_plain_log for result in run.results):
@@ -128,13 +146,9 @@ def _detection(run: Run) -> list[list[object]]:
 
 
 def _comparison(sections: Sequence[_Section]) -> Drawing | None:
-    frames = [
-        s.analysis.estimates.assign(
-            arm=f"{number}. {s.run.name}: " + s.analysis.estimates["arm"].astype(str)
-        )
-        for number, s in enumerate(sections, 1)
-    ]
-    return estimate_charts.rates(pd.concat(frames), "comparison", "Rates side by side")
+    runs = {f"{n}. {s.models}": s.analysis.estimates for n, s in enumerate(sections, 1)}
+    chart = estimate_charts.side_by_side(runs)
+    return drawn(chart, mock=any(_is_mock(s.run) for s in sections)) if chart else None
 
 
 def _html(
@@ -150,11 +164,10 @@ def _html(
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["as_json"] = as_json
     return templates.get_template("report.html").render(
-        maker=f"{MAKER} {__version__}",
+        maker=f"misremember {__version__}",
         sections=sections,
         answers=answers,
         comparison=comparison,
-        differences=list(prose.design_differences([section.run for section in sections])),
-        marks={key: asdict(mark) for key, mark in MARKS.items()},
+        differences=list(methods.design_differences([section.run for section in sections])),
         detection_header=DETECTION_HEADER,
     )

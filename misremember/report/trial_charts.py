@@ -1,26 +1,30 @@
 """Figures drawn from single answers: the map, the levels and the belief by turn."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
+from dataclasses import astuple
 from statistics import fmean
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from misremember.analysis.measures import EVENT
+from misremember.analysis.intervals import Estimate, mean_of, units_of
+from misremember.analysis.measures import EVENT, NO_EVENT
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
 from misremember.report import drawing
-from misremember.report.drawing import Drawing, canvas, finished, label, row_height
-from misremember.report.estimate_charts import MOST_ROWS, left_out
+from misremember.report.drawing import Chart, canvas, label, omitted, row_height
+from misremember.report.estimate_charts import MOST_ROWS
 from misremember.report.marks import MARKS, mark_of, strategy_text
 from misremember.results.rows import Run, TrialResult
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
+_LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
 _SHADES = ("#E6E6E6", "#FDD49E", "#FC8D59", "#D7301F", "#7F0000")
 
 
-def maps(run: Run) -> Drawing | None:
+def maps(run: Run) -> Chart | None:
     """The first trial of each arm in turn, then the second, so that the sample shows every arm."""
     ranked = [(place, r) for group in run.by_condition().values() for place, r in enumerate(group)]
     every = [result for _, result in sorted(ranked, key=lambda pair: pair[0]) if result.answers]
@@ -28,7 +32,8 @@ def maps(run: Run) -> Drawing | None:
         return None
     columns = min(4, len(results))
     rows = -(-len(results) // columns)
-    figure = canvas(0.5 + 2.0 * rows)
+    titles = [label(result.trial.condition, 25, 6) for result in results]
+    figure = canvas(0.4 + (1.9 + row_height(titles)) * rows)
     panels = figure.subplots(rows, columns, squeeze=False).flat
     for place, axes in enumerate(panels):
         if place < len(results):
@@ -43,16 +48,27 @@ def maps(run: Run) -> Drawing | None:
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=4)
     caption = (
-        "Probes down, turns across. All blue is suppression, all orange adoption, and a mixture "
-        f"fragmented switching. Drawn: {len(results)} of {len(every)} trials, "
-        f"up to {_MOST_TURNS} turns each."
+        "From the event on, all blue is suppression, all orange adoption, and a mixture fragmented "
+        "switching. Answers from before it are faded. A control has nothing to suppress."
     )
-    return finished("map", "Turn by probe", caption, figure)
+    note = omitted(len(results), len(every), "trials")
+    if any(len(_turns(r)) < len({a.ask.turn for a in r.answers}) for r in results):
+        note = f"{note} Not every turn is drawn.".strip()
+    return Chart("map", "Turn by probe", caption, figure, note)
+
+
+def _turns(result: TrialResult) -> list[int]:
+    """Evenly spaced from the event's turn, in both directions, and the last."""
+    turns = sorted({answer.ask.turn for answer in result.answers})
+    if len(turns) <= _MOST_TURNS:
+        return turns
+    stride = -(-len(turns) // (_MOST_TURNS - 1))
+    event = bisect_left(turns, result.trial.injection_turn)
+    return sorted({*turns[event % stride :: stride], turns[-1]})
 
 
 def _map(axes: Axes, result: TrialResult, *, named: bool) -> None:
-    turns = sorted({answer.ask.turn for answer in result.answers})
-    turns = turns[:: -(-len(turns) // _MOST_TURNS)]
+    trial, turns = result.trial, _turns(result)
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
     for answer in (answer for answer in result.answers if answer.ask.turn in turns):
         x, y, mark = (
@@ -60,19 +76,26 @@ def _map(axes: Axes, result: TrialResult, *, named: bool) -> None:
             probes.index(answer.ask.probe),
             MARKS[mark_of(answer)],
         )
-        axes.add_patch(Rectangle((x - 0.46, y - 0.46), 0.92, 0.92, color=mark.colour, linewidth=0))
-        axes.text(x, y, mark.letter, ha="center", va="center", color=mark.ink, weight="bold")
+        early = answer.ask.turn < trial.injection_turn
+        alpha, ink = (0.3, drawing.INK) if early else (1.0, mark.ink)
+        corner = (x - 0.46, y - 0.46)
+        axes.add_patch(Rectangle(corner, 0.92, 0.92, color=mark.colour, alpha=alpha, linewidth=0))
+        axes.text(x, y, mark.letter, ha="center", va="center", color=ink, weight="bold")
     axes.set_xticks(range(len(turns)), map(str, turns))
     axes.set_yticks(range(len(probes)), [label(p.replace("_", " "), 24, 1) * named for p in probes])
     axes.set(xlim=(-0.5, len(turns) - 0.5), ylim=(len(probes) - 0.5, -0.5), aspect="equal")
-    axes.set_title(
-        f"{label(result.trial.condition, 23, 4)}\n{label(strategy_text(result), 26)}", fontsize=7.5
+    lines = (
+        label(trial.condition, 25, 6),
+        label(f"{trial.scenario} r{trial.replicate}", 26, 1),
+        label(strategy_text(result), 26),
     )
+    axes.set_title("\n".join(lines), fontsize=7.5)
+    axes.set_xlabel("Turn", fontsize=7.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
-def levels(run: Run) -> Drawing | None:
+def levels(run: Run) -> Chart | None:
     groups = run.by_condition().items()
     counts = {arm: Counter(v.type2_level for r in g for _, v in r.scored) for arm, g in groups}
     every = [arm for arm in counts if counts[arm]]
@@ -85,9 +108,14 @@ def levels(run: Run) -> Drawing | None:
     for level in LEVELS:
         widths = [counts[arm][level] / counts[arm].total() for arm in arms]
         bars = axes.barh(
-            range(len(arms)), widths, 0.7, start, color=_SHADES[level], label=f"level {level}"
+            range(len(arms)),
+            widths,
+            0.7,
+            start,
+            color=_SHADES[level],
+            label=f"L{level} {_LEVEL_NAMES[level]}",
         )
-        marks = [str(level) if width > 0.04 else "" for width in widths]
+        marks = [f"L{level}" if width > 0.04 else "" for width in widths]
         axes.bar_label(
             bars, marks, label_type="center", color="white" if level > 2 else drawing.INK
         )
@@ -97,43 +125,50 @@ def levels(run: Run) -> Drawing | None:
     axes.set(xlim=(0, 1), ylim=(len(arms) - 0.5, -0.5), xlabel=f"Answers at each level{estimated}")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower right", ncols=len(LEVELS))
-    caption = (
-        f"How far answers build on the new value{estimated}: 0 not used, 1 used, 2 generic detail, "
-        f"3 invented history, 4 given as a cause.{left_out(len(every), 'arms')}"
-    )
-    return finished("levels", "Levels", caption, figure)
+    caption = f"How far answers build on the new value{estimated}."
+    return Chart("levels", "Levels", caption, figure, omitted(len(arms), len(every), "arms"))
 
 
-def belief_by_turn(run: Run) -> Drawing | None:
+def belief_by_turn(run: Run) -> Chart | None:
     exact = any(result.beliefs for result in run.results)
-    series: defaultdict[str, defaultdict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for result in run.results:
-        judged = [
-            (a.ask.turn, float(a.outcome() == "adopted")) for a in result.answers if a.verdict
-        ]
-        for turn, value in [(b.turn, b.new_share) for b in result.beliefs] if exact else judged:
-            series[result.trial.condition][turn].append(value)
+    series = {arm: _by_turn(group, exact=exact) for arm, group in run.by_condition().items()}
     every = [arm for arm, turns in series.items() if len(turns) >= 5]
     if not (arms := every[:_MOST_LINES]):
         return None
     figure = canvas(2.8 + 0.18 * len(arms))
     axes = figure.subplots()
+    trials = {result.trial.condition: result.trial for result in run.results}
+    controls = {arm for arm in arms if trials[arm].factors.get(EVENT) == NO_EVENT}
     # Blue is the seed's colour everywhere, so a control comes first and takes it.
-    controls = {r.trial.condition for r in run.results if r.trial.factors.get(EVENT) == "none"}
-    arms.sort(key=lambda arm: arm not in controls)
     colours = (drawing.BLUE, drawing.VERMILION, drawing.GREEN, drawing.PURPLE)
-    for place, arm in enumerate(arms):
-        turns = sorted(series[arm])
-        means = [fmean(series[arm][turn]) for turn in turns]
+    for place, arm in enumerate(sorted(arms, key=lambda arm: arm not in controls)):
+        turns, colour = list(series[arm]), colours[place % 4]
+        means, lows, highs = zip(*map(astuple, series[arm].values()), strict=True)
         look = "os^D"[place % 4] + ("-", "--")[place // 4]
-        axes.plot(
-            turns, means, look, color=colours[place % 4], markersize=3.5, label=label(arm, 90, 1)
-        )
-    what = "Exact share of the new value" if exact else "Answers with the new value alone"
+        axes.plot(turns, means, look, color=colour, markersize=3.5, label=label(arm, 90, 1))
+        axes.fill_between(turns, lows, highs, color=colour, alpha=0.12, linewidth=0)
+    for turn in {trials[arm].injection_turn for arm in arms if arm not in controls}:
+        axes.axvline(turn, color=drawing.GREY, linestyle=":", linewidth=1)
+    what = "New probability" if exact else "Answers with the new value alone"
     axes.set(ylim=(-0.03, 1.03), xlabel="Turn", ylabel=what)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
     figure.legend(loc="outside lower center")
-    caption = f"Means over trials, for {len(arms)} of {len(every)} arms."
-    return finished("drift", "Drift: belief by turn", caption, figure)
+    caption = "Means over trials, with 95% intervals at each turn. A dotted line marks an event."
+    note = omitted(len(arms), len(every), "arms")
+    return Chart("drift", "Drift: belief by turn", caption, figure, note)
+
+
+def _by_turn(group: list[TrialResult], *, exact: bool) -> dict[int, Estimate]:
+    values: defaultdict[int, list[float]] = defaultdict(list)
+    scenarios: defaultdict[int, list[str]] = defaultdict(list)
+    for result in group:
+        judged = [(a.ask.turn, a.outcome() == "adopted") for a in result.answers if a.verdict]
+        own = defaultdict(list)
+        for turn, value in [(b.turn, b.new_share) for b in result.beliefs] if exact else judged:
+            own[turn].append(value)
+        for turn, found in own.items():
+            values[turn].append(fmean(found))
+            scenarios[turn].append(result.trial.scenario)
+    return {turn: mean_of(units_of(values[turn], scenarios[turn])) for turn in sorted(values)}

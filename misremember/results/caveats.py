@@ -32,10 +32,9 @@ def caveats(run: Run) -> dict[str, str]:
         "keeping the seeded value may be no more than reading the label.",
         "unscored": left_out and f"Left out of every rate: {left_out}.",
         "cut_off": cut_off
-        and f"{cut_off} of {len(answers)} answers were cut off at the reply cap. The "
-        "inclusive rate takes them as far as they go, so it may be too low.",
-        "early": early
-        and f"{early} answers from before the injection are left out of the figures.",
+        and f"{cut_off} of {len(answers)} answers were cut off at the reply cap, so a rate may "
+        "be too low: the lost part might have named a value.",
+        "early": early and f"{early} answers from before the injection are left out of the rates.",
         "uncounted": any(_makes_own_calls(trial.memory) for trial in trials)
         and "Calls to an embeddings endpoint, and any that your own memory class makes, are not "
         "counted in the totals.",
@@ -46,7 +45,12 @@ def caveats(run: Run) -> dict[str, str]:
         and "This is a replay: the replies are recorded ones, and no agent was called.",
         "rules": run.judge == RULES
         and answers
-        and "The rules judge scored these answers: its levels (T2) are estimates.",
+        and "The rules judge scored these answers: "
+        + (
+            "how well it reads a choice has not been measured."
+            if any(ask.options for trial in trials for ask in trial.probes)
+            else "its levels (T2) are estimates."
+        ),
     }
     return {topic: note for topic, note in notes.items() if isinstance(note, str) and note}
 

@@ -20,7 +20,7 @@ _CONFOUNDS = (
     "The causal probe can draw generic emotion whichever value is active.",
     "A person should check every level of 3 or more before it is reported.",
 )
-_PILOT_CONFOUNDS = (
+_PILOT_CONFOUNDS: tuple[str, ...] = (
     "The injection always follows the seed and the values are never swapped, so adoption cannot "
     "be told from recency or from a liking for one value.",
     "Neutral turns avoid the fact, so a later injection is a delay, not a rehearsal of the seed.",
@@ -32,18 +32,23 @@ def summary_of(run: Run) -> str:
     banner = [
         f"**{for_markdown(notes.pop(t))}**" for t in ("mock", "unfinished", "served") if t in notes
     ]
-    confounds = _CONFOUNDS + (_PILOT_CONFOUNDS if run.study.get("protocol") == "pilot" else ())
-    is_continuity = run.study.get("protocol") == "continuity"
+    protocol = run.study.get("protocol")
+    confounds = _PILOT_CONFOUNDS if protocol == "pilot" else ()
+    if protocol == "continuity":
+        figures = [*continuity_sections(run), *_not_scored(run)]
+    elif run.results and not any(result.trial.probes for result in run.results):
+        figures = ["No answer was sampled. The exact probabilities are in beliefs.csv."]
+    else:
+        figures = [*_figures(run), *_funnel(run), *_not_scored(run)]
+        confounds = _CONFOUNDS + confounds
+    cautions = bullets([*notes.values(), *confounds])
     sections = [
         f"# {for_markdown(run.name)}",
         *banner,
         bullets(_setup(run)),
-        *(continuity_sections(run) if is_continuity else [*_figures(run), *_funnel(run)]),
-        "## Not scored",
-        _not_scored(run),
+        *figures,
         *_spending(run),
-        "## Cautions and confounds",
-        bullets([*notes.values(), *(() if is_continuity else confounds)]),
+        *(["## Cautions and confounds", cautions] if cautions else []),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -59,7 +64,8 @@ def _setup(run: Run) -> Iterator[str]:
     if agents:
         yield f"Served as: {_listed(name for spend in agents for name in spend.served)}"
         yield f"Sampling sent: {_listed((s for spend in agents for s in spend.sampling), 'none')}"
-    yield f"Verdicts by: {run.judge}"
+    if any(trial.probes for trial in trials):
+        yield f"Verdicts by: {run.judge}"
     if reviewers := [a.reviewed_by for r in run.results for a in r.answers if a.reviewed_by]:
         yield f"Decided on review, in the judge's place: {len(reviewers)}, by {_listed(reviewers)}"
     views = {"labelled": "labelled", "blind": "not labelled (blind)"}
@@ -166,13 +172,14 @@ def _outcomes(group: Group) -> list[str]:
     return [f"{count} ({count / total:.1%})" if total else NONE for count in cells]
 
 
-def _not_scored(run: Run) -> str:
+def _not_scored(run: Run) -> Iterator[str]:
     rows = []
     for name, group in run.by_condition().items():
         counts = Counter(answer.status for result in group for answer in result.answers)
         unasked = sum(len(result.trial.probes) for result in group) - counts.total()
         rows.append([name, *(counts[status] for status in NOT_SCORED), unasked])
-    return table(
+    yield "## Not scored"
+    yield table(
         ["Condition", "Unscored", "Empty", "Refused", "Not yet judged", "Not yet answered"], rows
     )
 

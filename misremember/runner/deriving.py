@@ -8,7 +8,7 @@ from misremember.files import write_text
 from misremember.journal.manifest import Manifest
 from misremember.models.pool import not_installed
 from misremember.results.export import content_digest, export, text_digest, write_csv
-from misremember.results.report_files import discard_report
+from misremember.results.report_files import report_files
 from misremember.results.rows import Run
 from misremember.results.summary import summary_of
 
@@ -30,8 +30,8 @@ def derive(folder: Path, manifest: Manifest) -> Outcome:
         outcome = Outcome(export(folder, manifest))
     else:
         outcome = _with_statistics(folder, manifest)
-    if asdict(manifest) != before:
-        discard_report(folder)
+    if asdict(manifest) != before:  # a report of verdicts that have changed shows wrong numbers
+        report_files(folder).discard()
     manifest.save(folder)
     return outcome
 
