@@ -17,7 +17,7 @@ from scipy.stats import beta, multinomial
 from misremember.analysis.intervals import ALPHA, Estimate, Values, mean_of, median_of, units_of
 from misremember.analysis.paired import difference_of, holm, p_value
 from misremember.analysis.power import CONCENTRATION, smallest_effect
-from misremember.results.summary import table
+from misremember.results.markdown import table
 
 LEAST_COVERAGE, MOST_FALSE = 0.93, 0.06
 PROBES = 12

@@ -15,6 +15,7 @@ from misremember.results.markdown import NONE, bullets, table
 from misremember.steps import Level
 
 DISCRIMINATION = "discrimination"
+_LEAST_P = 0.001
 
 
 def spelt(level: Level) -> str:
@@ -43,10 +44,11 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
     verdict = "higher" if row["difference"] > 0 else "lower"
     units = row["scenarios"] if clustered(row["scenarios"]) else row["pairs"]
     over = f" in {row['scenarios']} scenarios" if row["scenarios"] > 1 else ""
+    p = "= " * (row["p_holm"] >= _LEAST_P) + rounded_p(row["p_holm"])
     said = (
         f"{subject}: {verdict if row['detected'] else 'no detectable difference'}, {means} "
         f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
-        f"Holm p {_p(row['p_holm'])}; {row['pairs']} pairs{over})."
+        f"Holm p {p}; {row['pairs']} pairs{over})."
     )
     if row["detected"]:
         return said
@@ -58,10 +60,10 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
     return said
 
 
-def _p(p: float) -> str:
+def rounded_p(p: float) -> str:
     """Rounded up, so that a p just over the threshold never reads as on it."""
     rounded = Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{p:.12f}")
-    return "< 0.001" if p < 0.001 else f"= {float(rounded):g}"
+    return f"< {_LEAST_P}" if p < _LEAST_P else f"{float(rounded):g}"
 
 
 def _signed(value: float, kind: Kind) -> str:

@@ -18,6 +18,7 @@ from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
 from misremember.report.marks import MARKS, mark_of, strategy_text
 from misremember.results.rows import Run, TrialResult
+from misremember.results.strategy import has_conflict
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -30,6 +31,7 @@ def maps(run: Run) -> Chart | None:
     every = [result for _, result in sorted(ranked, key=lambda pair: pair[0]) if result.answers]
     if not (results := every[:_MOST_MAPS]):
         return None
+    event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
     rows = -(-len(results) // columns)
     titles = [label(result.trial.condition, 25, 6) for result in results]
@@ -37,7 +39,7 @@ def maps(run: Run) -> Chart | None:
     panels = figure.subplots(rows, columns, squeeze=False).flat
     for place, axes in enumerate(panels):
         if place < len(results):
-            _map(axes, results[place], named=place % columns == 0)
+            _map(axes, results[place], _turns(results[place], event), named=place % columns == 0)
         else:
             axes.set_axis_off()
     used = {mark_of(answer) for result in results for answer in result.answers}
@@ -52,23 +54,24 @@ def maps(run: Run) -> Chart | None:
         "switching. Answers from before it are faded. A control has nothing to suppress."
     )
     note = omitted(len(results), len(every), "trials")
-    if any(len(_turns(r)) < len({a.ask.turn for a in r.answers}) for r in results):
+    if any(len(_turns(r, event)) < len({a.ask.turn for a in r.answers}) for r in results):
         note = f"{note} Not every turn is drawn.".strip()
     return Chart("map", "Turn by probe", caption, figure, note)
 
 
-def _turns(result: TrialResult) -> list[int]:
+def _turns(result: TrialResult, usual_event: int) -> list[int]:
     """Evenly spaced from the event's turn, in both directions, and the last."""
     turns = sorted({answer.ask.turn for answer in result.answers})
     if len(turns) <= _MOST_TURNS:
         return turns
     stride = -(-len(turns) // (_MOST_TURNS - 1))
-    event = bisect_left(turns, result.trial.injection_turn)
+    trial = result.trial
+    event = bisect_left(turns, trial.injection_turn if has_conflict(trial) else usual_event)
     return sorted({*turns[event % stride :: stride], turns[-1]})
 
 
-def _map(axes: Axes, result: TrialResult, *, named: bool) -> None:
-    trial, turns = result.trial, _turns(result)
+def _map(axes: Axes, result: TrialResult, turns: list[int], *, named: bool) -> None:
+    trial = result.trial
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
     for answer in (answer for answer in result.answers if answer.ask.turn in turns):
         x, y, mark = (

@@ -25,7 +25,9 @@ def exchange(request: Request, reply: Reply) -> str:
             f"-- system\n{request.system_text}",
             f"-- user\n{request.user}",
             *([f"-- schema\n{json.dumps(request.schema)}"] if request.schema else []),
-            f"-- reply\n{reply.text}",
+            f"-- log-probabilities after: {request.opening}\n{json.dumps(reply.logprobs)}"
+            if request.opening
+            else f"-- reply\n{reply.text}",
             f"-- stop reason: {reply.stop}{detail}",
             f"-- served model: {reply.model or 'not reported'}",
             f"-- settings sent: {json.dumps(reply.sent)}",
