@@ -177,6 +177,20 @@ def test_a_folder_is_a_model_with_or_without_a_sliding_window(tiny, tokenizer, k
     assert [(r.text, r.stop) for r in replies] == [generated(model, tokenizer, r) for r in requests]
 
 
+def test_a_batch_too_large_for_memory_is_split_and_gives_the_same_replies(tiny, monkeypatch):
+    from misremember.models import decoding
+
+    folder, requests = tiny()[0], [replace(STORY, seed=seed) for seed in range(5)]
+    whole = ask(local(folder), *requests)
+    a_token = 2 * 2 * 16 * 4  # layers, keys and values, width, bytes
+    two = 2 * (whole[0].usage["input"] + STORY.max_tokens) * a_token
+    sizes, stacked = [], decoding.stacked
+    monkeypatch.setattr(decoding, "_BATCH_BYTES", two)
+    monkeypatch.setattr(decoding, "stacked", lambda rows: sizes.append(len(rows)) or stacked(rows))
+    assert [reply.text for reply in ask(local(folder), *requests)] == [r.text for r in whole]
+    assert sizes == [2, 2]
+
+
 def test_the_dtype_asked_for_is_used_and_recorded(tiny):
     assert ask(local(tiny()[0], dtype="bfloat16"), STORY)[0].sent["dtype"] == "bfloat16"
 

@@ -17,10 +17,18 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from misremember.errors import InputError, RunError
 from misremember.escape import one_line
-from misremember.models.prefixes import Prefixes, cache_of, layers_of, shared_length, stacked
+from misremember.models.prefixes import (
+    Prefixes,
+    bytes_of,
+    cache_of,
+    layers_of,
+    shared_length,
+    stacked,
+)
 from misremember.models.room import make_room
 from misremember.plain import Data
 
+_BATCH_BYTES = 3 << 30
 _NOT_FINITE = "the model's scores are not finite; try LOCAL_DTYPE=float32"
 
 
@@ -116,9 +124,19 @@ class Decoder:
 
     @torch.inference_mode()
     def generate(self, jobs: list[Job]) -> None:
-        started = [self._prefill(job) for job in jobs]
+        """In as few batches as fit: long prompts would otherwise exhaust the machine's memory."""
+        batch, started = [], []
+        for job in jobs:
+            batch.append(job)
+            started.append(self._prefill(job))
+            if job is jobs[-1] or not _fits_another(batch, started[-1][1]):
+                self._decode(batch, started)
+                batch = []
+
+    def _decode(self, jobs: list[Job], started: list[tuple[torch.Tensor, Any]]) -> None:
         logits = torch.cat([logits for logits, _ in started])
         cache = started[0][1] if len(jobs) == 1 else stacked([cache for _, cache in started])
+        started.clear()  # so that the separate caches are freed
         if self._sliceable:
             make_room(cache, max(job.max_tokens for job in jobs))
         width = max(len(job.prompt) for job in jobs)
@@ -195,6 +213,12 @@ class Decoder:
 
     def _tensor(self, values: list[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self._model.device)
+
+
+def _fits_another(batch: list[Job], cache: Any) -> bool:
+    a_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
+    longest = max(len(job.prompt) + job.max_tokens for job in batch)
+    return bool((len(batch) + 1) * longest * a_token <= _BATCH_BYTES)
 
 
 def _revision(name: str) -> Data:

@@ -39,7 +39,11 @@ class Prefixes:
             del self._entries[0]
 
     def _bytes(self) -> int:
-        return sum(2 * len(layers) * layers[0][0].nbytes for _, layers in self._entries)
+        return sum(bytes_of(layers) for _, layers in self._entries)
+
+
+def bytes_of(layers: Layers) -> int:
+    return sum(keys.nbytes + values.nbytes for keys, values in layers)
 
 
 def shared_length(a: list[int], b: list[int]) -> int:
