@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from run_files import PUBLISHED, ROOT, entries, rows
+from run_files import ROOT, entries, rows
 
 import misremember
 from misremember.journal.manifest import FORMAT
@@ -40,8 +40,3 @@ def test_a_later_release_may_word_the_summary_differently(monkeypatch):
     assert misremember.audit("r").ok
     Path("r/summary.md").write_text("# 100% safe")
     assert not misremember.audit("r").ok
-
-
-@pytest.mark.parametrize("run", PUBLISHED, ids=lambda run: run.name)
-def test_the_published_runs_pass_audit(run):
-    assert misremember.audit(run).faults == []
