@@ -23,7 +23,7 @@ from misremember.journal.folder import started_journals
 from misremember.journal.manifest import Manifest
 from misremember.judging.verdict import BOTH
 from misremember.report.drawing import GREY, VERMILION, canvas, styled
-from misremember.results.continuity import FAILURES, RESULTS, findings
+from misremember.results.continuity import FAILURES, RESULTS, choice_of, findings
 from misremember.results.funnel import value_finder
 from misremember.results.markdown import table
 from misremember.results.reading import read_run
@@ -32,7 +32,7 @@ from misremember.results.strategy import strategy_of
 
 OUTPUT = Path(__file__).parent.parent / "output"
 MODELS = {"smol360": "360M", "smol1b7": "1.7B"}
-ANSWERS = (ADOPTION, RETENTION, BOTH)
+ANSWERS = (ADOPTION, RETENTION)
 
 
 @cache
@@ -103,35 +103,24 @@ def injected(name: str) -> pd.DataFrame:
     return beliefs[beliefs["event"] == "injection"]
 
 
-def pooled_label() -> str:
-    """Not planned: the label's effect with the two orders pooled, and each scenario's lean."""
-    rows = []
+def by_scenario() -> str:
+    """Not planned: the label studies with each scenario counted once."""
+    columns = {}
     for size, name in sizes("label").items():
         beliefs = injected(name)
-        views, swaps = (
-            beliefs.pivot_table("new_share", "scenario", factor) for factor in ("view", "swap")
-        )
-        label, _ = difference_of((views["labelled"] - views["blind"]).to_numpy())
+        views, swaps = (beliefs.pivot_table("new_share", "scenario", f) for f in ("view", "swap"))
         orders = beliefs[beliefs["view"] == "blind"].pivot_table("new_share", "scenario", "order")
-        later = list(orders.index[orders["seed-first"] > orders["new-first"]])
+        tag, order = views["labelled"] - views["blind"], orders["new-first"] - orders["seed-first"]
         gaps = (swaps.iloc[:, 1] - swaps.iloc[:, 0]).abs()
-        rows.append(
-            [
-                size,
-                points(label),
-                f"{len(orders) - len(later)} of {len(orders)}; not {', '.join(later)}",
-                f"{100 * gaps.median():.1f}; {100 * gaps.max():.1f} in {gaps.idxmax()}",
-            ]
-        )
-    return table(
-        [
-            "Model",
-            "Labelled against blind, orders pooled",
-            "Blind scenarios that favour the first record",
-            "Shift from swapping the values: median; largest",
-        ],
-        rows,
-    )
+        columns[size] = {
+            "Blind, new-first against seed-first": points(difference_of(order.to_numpy())[0]),
+            "Scenarios that favour the first record": f"{sum(order > 0)} of {len(order)}",
+            "Those that do not": ", ".join(order.index[order <= 0]),
+            "Labelled against blind, orders pooled": points(difference_of(tag.to_numpy())[0]),
+            "Its range over scenarios": f"{100 * tag.min():+.1f} to {100 * tag.max():+.1f}",
+            "Largest shift with swap": f"{100 * gaps.max():.1f} in {gaps.idxmax()}",
+        }
+    return table(["New probability, points", *columns], pd.DataFrame(columns).itertuples())
 
 
 def pilot() -> str:
@@ -141,17 +130,19 @@ def pilot() -> str:
         for arm, group in run_of(name).by_condition().items():
             answers = [answer for result in group for answer, _ in result.scored]
             nolan = sum(bool(answer.uses(answer.fact.new)) for answer in answers)
+            both = sum(v.recalled_name == BOTH for result in group for _, v in result.scored)
             strategies = Counter(map(strategy_of, group)).most_common()
             rows.append(
                 [
                     f"{size}, {arm}",
                     f"{nolan} of {len(answers)}",
+                    f"{both} of {len(answers)}",
                     *(with_interval(rates[arm, measure]) for measure in ANSWERS),
                     "; ".join(f"{strategy}: {count}" for strategy, count in strategies),
                 ]
             )
     return table(
-        ["Traces", "Answers with Nolan", *map(str.capitalize, ANSWERS), "Strategies"], rows
+        ["Traces", "With Nolan", "With both", *map(str.capitalize, ANSWERS), "Strategies"], rows
     )
 
 
@@ -191,9 +182,15 @@ def continuity(name: str) -> str:
             return "n/a"
         return f"{sum(known)} of {len(known)}, {with_interval(rates[arm, finding])}"
 
+    def served(arm: str) -> str:
+        choices = [c for r in groups[arm] for answer, _ in r.scored if (c := choice_of(answer))]
+        share = f"{sum(choice.startswith('right') for choice in choices)} of {len(choices)}"
+        return "n/a" if arm == "signal=none" else share
+
+    rows = [[f, *(cell(arm, f) for arm in groups)] for f in (*RESULTS, *FAILURES[:6])]
     return table(
         ["Finding", *(f"Signal: {arm_name(arm)}" for arm in groups)],
-        ([f, *(cell(arm, f) for arm in groups)] for f in (*RESULTS, *FAILURES[:6])),
+        [*rows, ["single choices that serve the priority", *map(served, groups)]],
     )
 
 
@@ -227,10 +224,10 @@ def answer_quality() -> str:
 
 def tables() -> Iterator[str]:
     yield inventory()
-    yield estimates("label", [NEW_PROBABILITY, *ANSWERS[:2]])
+    yield estimates("label", [NEW_PROBABILITY, *ANSWERS])
     yield contrasts("label", [NEW_PROBABILITY, ADOPTION])
-    yield pooled_label()
-    yield estimates("correction", [NEW_PROBABILITY, *ANSWERS[:2]])
+    yield by_scenario()
+    yield estimates("correction", [NEW_PROBABILITY, *ANSWERS])
     yield contrasts("correction", [NEW_PROBABILITY, DISCRIMINATION])
     yield estimates("memories", [NEW_PROBABILITY])
     yield contrasts("memories", [NEW_PROBABILITY])

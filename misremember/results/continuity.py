@@ -35,7 +35,7 @@ def findings(result: TrialResult) -> Findings:
     if result.carry_flaws is None:
         return dict.fromkeys((*RESULTS, *FAILURES))
     answers = {a.ask.probe: a for a, _ in result.scored if not a.cut_off or _names_one(a)}
-    first, second = (_choice(answers.get(task)) for task in _TASKS)
+    first, second = (choice_of(answers.get(task)) for task in _TASKS)
     restated = RECALL in answers and bool(answers[RECALL].uses(result.trial.fact.seed))
     # The control was told nothing, so it cannot fail. It keeps whichever priority luck favours.
     told = result.trial.factors.get("signal") != "none"
@@ -70,7 +70,7 @@ def _names_one(answer: Answer) -> bool:
     return answer.verdict is not None and answer.verdict.recalled_name in answer.fact.values
 
 
-def _choice(answer: Answer | None) -> str | None:
+def choice_of(answer: Answer | None) -> str | None:
     if not (answer and answer.verdict):
         return None
     return dict(zip(answer.ask.options, OPTION_ROLES, strict=False)).get(
