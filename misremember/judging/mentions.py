@@ -12,6 +12,7 @@ from misremember.judging.owners import anchored, elsewhere
 from misremember.judging.spelling import folded, pattern_for
 from misremember.steps import Fact
 
+_APOSTROPHES = {0x2018: "'", 0x2019: "'", 0x2BC: "'"}
 _MARKUP = re.compile(r'[*`"\u201c\u201d«»「」\u200b\xad]|(?<![^\W_])_|_(?![^\W_])')
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,80}~~")
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{1,60})'(?!\w)")
@@ -55,9 +56,16 @@ _ORDINAL = re.compile(
 
 
 def normalised(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).translate({0x2018: "'", 0x2019: "'", 0x2BC: "'"})
-    text = _MARKUP.sub("", _STRUCK_OUT.sub("", text))
-    return re.sub(r"[^\S\n]+", " ", _SINGLE_QUOTES.sub(r"\1", text))
+    """Each test only spares a slower pass that would change nothing; an audit reads every reply."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_APOSTROPHES)
+    if not text.isascii() or any(mark in text for mark in '*`"_~'):
+        text = _MARKUP.sub("", _STRUCK_OUT.sub("", text))
+    if text.count("'") > 1:
+        text = _SINGLE_QUOTES.sub(r"\1", text)
+    if "  " in text or not text.replace("\n", "").isprintable():
+        text = re.sub(r"[^\S\n]+", " ", text)
+    return text
 
 
 @lru_cache(maxsize=1024)

@@ -17,6 +17,7 @@ from misremember.auditing.findings import Audit
 from misremember.auditing.folder import audited
 from misremember.drift.tiers import Settings
 from misremember.errors import InputError
+from misremember.garbage import collecting_every
 from misremember.journal.manifest import MANIFEST, Manifest
 from misremember.plain import Data
 from misremember.protocols.scenario import DATA
@@ -49,6 +50,7 @@ class _Section:
     methods: str
 
 
+@collecting_every(100_000)
 def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
     out = _destination(folders, out)
     with styled():

@@ -1,11 +1,10 @@
 """Plays an experiment's trials, many at a time, a replicate's arms together."""
 
 import asyncio
-import gc
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -16,6 +15,7 @@ from misremember.engine.player import Cast, Player
 from misremember.engine.scoring import is_due
 from misremember.errors import RunError
 from misremember.files import WriteError
+from misremember.garbage import collecting_every
 from misremember.journal.folder import open_journal
 from misremember.journal.manifest import Manifest
 from misremember.journal.trial_journal import Journal
@@ -28,7 +28,7 @@ from misremember.runner.watcher import Watcher, log
 from misremember.steps import Trial
 
 Item = TypeVar("Item")
-_YOUNG_OBJECTS = 10_000
+_YOUNG_OBJECTS = 10_000  # by default Python walks those of every call in flight too often
 
 
 async def in_turn(
@@ -42,17 +42,6 @@ async def in_turn(
     async with asyncio.TaskGroup() as workers:
         for _ in range(width):
             workers.create_task(worker(queue))
-
-
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """By default Python walks the objects of every call in flight, and the SDKs', too often."""
-    before = gc.get_threshold()
-    gc.set_threshold(_YOUNG_OBJECTS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def _blocks(trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -108,7 +97,7 @@ class Schedule:
         for trial in trials:
             lanes[trial.model].append(trial)
         width = self.pool.transport.concurrency
-        with _collecting_rarely():
+        with collecting_every(_YOUNG_OBJECTS):
             async with asyncio.TaskGroup() as group:
                 for lane in lanes.values():
                     group.create_task(in_turn(self._with_siblings(lane), self._play_one, width))
