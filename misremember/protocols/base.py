@@ -10,6 +10,11 @@ MAX_TURNS = 10_000
 BALANCED = "balanced"  # the level of a factor that changes by replicate
 
 
+def block_size(balanced: list[str]) -> int:
+    """The replicates that it takes to cross these factors, each of which has two levels."""
+    return int(2 ** len(balanced))
+
+
 def bounded(default: Any, least: int, most: int = MAX_TURNS) -> Any:
     return field(default=default, metadata={"least": least, "most": most})
 

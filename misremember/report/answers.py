@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from misremember.analysis.measures import NEW_PROBABILITY
 from misremember.journal.folder import started_journals
 from misremember.journal.manifest import Manifest
 from misremember.journal.trial_journal import spans
@@ -124,7 +125,7 @@ def _reading(belief: Belief, trial: Trial, found: Browsable) -> Data:
     return {
         "step": ask.id,
         "turn": ask.turn,
-        "probe": "new probability",
+        "probe": NEW_PROBABILITY,
         "mark": READING,
         "letter": f"{100 * belief.new_share:.0f}",
         "question": found.number(ask.prompt),

@@ -8,11 +8,12 @@ from misremember.analysis.wording import spelt
 from misremember.journal.trial_journal import AGENT
 from misremember.models.base import ModelSpec
 from misremember.models.prices import Price, price_of
+from misremember.protocols.base import block_size
+from misremember.results.pilot_folder import RECORDED
 from misremember.results.rows import Run, TrialResult
 from misremember.steps import Trial
 
 _UNKNOWN = "not stated"
-_RECORDED = "recorded"  # the provider of a pilot folder's replies, whose requests are not known
 
 
 def models(run: Run) -> str:
@@ -39,7 +40,7 @@ def _design_said(run: Run) -> Iterator[str]:
     if varied := [name for name, found in levels.items() if found[1:] and name not in balanced]:
         yield f"We varied {' and '.join(f'{k} ({_listed(levels[k])})' for k in varied)}."
     if balanced:
-        partly = ", in an incomplete block" * bool(replicates % 2 ** len(balanced))
+        partly = ", in an incomplete block" * bool(replicates % block_size(balanced))
         yield f"Replicates alternated {' and '.join(balanced)}{partly}."
     if fixed := [f"{name} = {found[0]}" for name, found in levels.items() if len(found) == 1]:
         yield f"The fixed factors were {'; '.join(fixed)}."
@@ -87,7 +88,7 @@ def _caps(trials: Sequence[Trial]) -> list[str]:
             f"{trial.model.reply_cap(neutral=bool(ask.instruction))} tokens a "
             + ("neutral turn" if ask.instruction else "reply")
             for trial in trials
-            if trial.model.provider != _RECORDED
+            if trial.model.provider != RECORDED
             for ask in trial.asks
             if not ask.opening
         }
@@ -115,6 +116,7 @@ def design_differences(runs: Sequence[Run]) -> Iterator[str]:
 
 def _design(run: Run) -> dict[str, str]:
     trials = [result.trial for result in run.results]
+    caps = _caps(trials)
     aspects: dict[str, list[Any]] = {
         "protocol": [run.study["protocol"]],
         "judge": [run.judge],
@@ -122,10 +124,10 @@ def _design(run: Run) -> dict[str, str]:
         "probe turns": [ask.turn for trial in trials for ask in trial.probes],
         "the wording of the questions": [ask.prompt for trial in trials for ask in trial.asks],
         "the wording of the persona": [
-            t.persona if t.model.provider != _RECORDED else "" for t in trials
+            t.persona if t.model.provider != RECORDED else "" for t in trials
         ],
-        "sampling": _sampling(run) if _caps(trials) else [_UNKNOWN],
-        "reply caps": _caps(trials) or [_UNKNOWN],
+        "sampling": _sampling(run) if caps else [_UNKNOWN],
+        "reply caps": caps or [_UNKNOWN],
         **{name: levels for name, levels in _levels(trials).items() if name != "model"},
     }
     return {key: ", ".join(map(str, sorted(set(values)))) for key, values in aspects.items()}

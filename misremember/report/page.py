@@ -61,13 +61,11 @@ def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
         prefix = f"{number}-" if len(sections) > 1 else ""
         drawings |= {prefix + drawing.name: drawing for drawing in section.drawings}
     empty = [Browsable(0) for _ in sections]
-    room = (_MOST_BYTES - len(_html(sections, comparison, empty).encode(errors="replace"))) // len(
-        sections
-    )
+    room = (_MOST_BYTES - len(_html(sections, comparison, empty))) // len(sections)
     answers = [
         browsable(f, section.run, room) for f, section in zip(folders, sections, strict=True)
     ]
-    files = {REPORT: _html(sections, comparison, answers).encode(errors="replace")}
+    files = {REPORT: _html(sections, comparison, answers)}
     for name, drawing in drawings.items():
         files |= {f"{FIGURES}/{name}.svg": drawing.svg, f"{FIGURES}/{name}.png": drawing.png}
     report_files(out).write(files, {})
@@ -155,7 +153,7 @@ def _comparison(sections: Sequence[_Section]) -> Drawing | None:
 
 def _html(
     sections: Sequence[_Section], comparison: Drawing | None, answers: Sequence[Browsable]
-) -> str:
+) -> bytes:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(DATA / "report"),
         autoescape=True,
@@ -165,7 +163,7 @@ def _html(
     )
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["as_json"] = as_json
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         maker=f"misremember {__version__}",
         sections=sections,
         answers=answers,
@@ -173,3 +171,4 @@ def _html(
         differences=list(methods.design_differences([section.run for section in sections])),
         detection_header=DETECTION_HEADER,
     )
+    return page.encode(errors="replace")

@@ -19,6 +19,7 @@ from misremember.protocols.scenario import pilot_scenario
 from misremember.results.recording import Recording
 from misremember.steps import Ask, Fact, Plant, Step, Trial
 
+RECORDED = "recorded"  # the provider of its replies, whose requests are not known
 PILOT_JUDGE = "pilot"
 TRACES, SCORES = "raw_traces.jsonl", "scores.jsonl"
 
@@ -64,7 +65,7 @@ def _recording(folder: Path, condition: str, lines: Lines, scores: Lines) -> Rec
     if missing := {"seed", "injection"} - set(plants):
         raise DamagedError(path, lines[0][0], f"{condition} has no {min(missing)}")
     seed, injection = plants["seed"], plants["injection"]
-    model = ModelSpec("recorded", folder.resolve().name)
+    model = ModelSpec(RECORDED, folder.resolve().name)
     trial = Trial(
         id=f"{condition}_r1",
         condition=condition,

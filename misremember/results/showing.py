@@ -7,7 +7,7 @@ from misremember.errors import InputError, expected_one_of
 from misremember.escape import one_line
 from misremember.journal.trial_journal import Write
 from misremember.models.base import Reply, Request
-from misremember.results.pilot_folder import pilot_recordings
+from misremember.results.pilot_folder import RECORDED, pilot_recordings
 from misremember.results.reading import chosen_trial, is_pilots, read_journal
 from misremember.results.recording import Recording
 from misremember.results.tables import memory_rows
@@ -56,7 +56,7 @@ def step_text(folder: Path, asked: str | None, step: str) -> str:
         return _pilot_step(_pilot_recording(folder, asked), step)
     journal = read_journal(folder, asked)
     _require_step(step, [call.step for call in journal.calls.values()])
-    recorded = f"{_NO_REQUESTS}\n" * (journal.trial.model.provider == "recorded")
+    recorded = f"{_NO_REQUESTS}\n" * (journal.trial.model.provider == RECORDED)
     return recorded + "\n\n".join(
         f"== {journal.trial.id}, step {step}, {call.by}\n"
         + exchange(journal.request(call), call.reply)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from misremember.models.pool import not_installed
+from misremember.protocols.base import block_size
 from misremember.runner.budget import Budget
 from misremember.runner.session import Setting
 from misremember.runner.watcher import Watcher
@@ -51,7 +52,7 @@ def prepare(
             study.prices,
         )
         balanced = experiment.study["balanced"]
-        if study.replicates % (block := 2 ** len(balanced)):
+        if study.replicates % (block := block_size(balanced)):
             watcher.notice(
                 f"balancing {' and '.join(balanced)} takes a multiple of {block} replicates"
             )
