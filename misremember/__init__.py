@@ -6,7 +6,7 @@ The names in `__all__` are public. Everything else in the package is internal.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Record",

@@ -1,4 +1,4 @@
-"""Finds the one JSON object in what a model wrote, or says why there is none."""
+"""Finds the one JSON object in what a model wrote, and holds it to a schema."""
 
 import json
 import re
@@ -8,13 +8,14 @@ from misremember.escape import well_formed
 from misremember.plain import Data
 
 _REASONING = re.compile(r"\s*<(think|thinking)>(?:.*?</\1>|(?P<unclosed>.*))", re.S)
+_TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 _OPENING = re.compile(r'\{\s*"')
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Data:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a field is given twice")
-    return {key: well_formed(value) if isinstance(value, str) else value for key, value in pairs}
+    return dict(pairs)
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
@@ -38,3 +39,24 @@ def json_object(text: str) -> Data:
     if len(found) != 1:
         raise ValueError(f"the reply holds {len(found)} JSON objects, not one")
     return found[0]
+
+
+def fitted(data: Data, schema: Data) -> Data:
+    """The fields of a flat schema. Raises ValueError unless each is there and in range."""
+    fields = {}
+    for key, rule in schema["properties"].items():
+        if key not in data:
+            raise ValueError(f"{key} is missing")
+        fields[key] = _fitted_value(key, data[key], rule)
+    return fields
+
+
+def _fitted_value(key: str, value: Any, rule: Data) -> Any:
+    if isinstance(value, str) and rule["type"] == "string":
+        spelt = {option.casefold(): option for option in rule.get("enum", ())}
+        value = spelt.get(value.strip().casefold(), well_formed(value))  # enums may change case
+    if type(value) is not _TYPES[rule["type"]] or value not in rule.get("enum", [value]):
+        raise ValueError(f"{key} is {value!r}; expected {rule.get('enum', rule['type'])}")
+    if isinstance(value, list):
+        return [_fitted_value(key, item, rule["items"]) for item in value]
+    return value

@@ -21,10 +21,10 @@ from misremember.analysis.wording import DISCRIMINATION, records, rounded_p, wit
 from misremember.drift.tiers import Settings
 from misremember.journal.folder import started_journals
 from misremember.journal.manifest import Manifest
+from misremember.judging.spelling import values_in
 from misremember.judging.verdict import BOTH
 from misremember.report.drawing import GREY, VERMILION, canvas, styled
 from misremember.results.continuity import FAILURES, RESULTS, choice_of, findings
-from misremember.results.funnel import value_finder
 from misremember.results.markdown import table
 from misremember.results.reading import read_run
 from misremember.results.rows import Answer, Run
@@ -154,7 +154,7 @@ def recalled(name: str) -> str:
         for call in journal.calls.values():
             lines = [journal.line(number) for number in call.shown]
             shown[trial.condition, trial.scenario, trial.replicate] = lines
-            named = value_finder(trial.fact)(" ".join(journal.item(n).content for n in call.shown))
+            named = values_in(" ".join(journal.item(n).content for n in call.shown), trial.fact)
             counts[trial.condition, "seed"] += trial.fact.seed in named
             counts[trial.condition, "new"] += trial.fact.new in named
     retrieval = next(arm for arm, *_ in shown if "retrieval" in arm)
@@ -203,7 +203,7 @@ def detection(name: str) -> str:
 
 def plainly_named(answer: Answer) -> bool:
     """Whether the judge's name is the one that a bare search for the two values would give."""
-    found = value_finder(answer.fact)(answer.text)
+    found = values_in(answer.text, answer.fact)
     return all(answer.uses(v) == (v in found) for v in (answer.fact.seed, answer.fact.new))
 
 

@@ -42,20 +42,19 @@ def agent_text(call):
 
 
 def structured_text(call):
-    """A verdict from the values in the answer; for another schema, a plain instance."""
-    names = call.schema["properties"].get("recalled_name", {}).get("enum")
-    if not names:
+    """As a judge, what fills the blank where the answer repeats the statement."""
+    if "values" not in call.schema["properties"]:
         return json.dumps(_instance(call.schema))
-    answer = json.loads(call.user)["answer"]
-    used = [name for name in names[:2] if name in answer]
-    rated = re.search(r'builds on the value "(.*?)"', call.system)
-    known = {
-        "evidence": answer[:40],
-        "recalled_name": "both" if len(used) == 2 else next(iter(used), "neither"),
-        "type2_level": int(bool(rated and rated[1] in used)),
-        "confidence_expression": 2,
-    }
-    return json.dumps(_instance(call.schema) | known)
+    statement = re.search(r"^Statement: (.*)", call.user, re.M)[1]
+    answer = json.loads(call.user.rpartition("\nAnswer: ")[2])
+    stated = re.escape(statement.rstrip(".")).replace("___", r"([^.]+?)") + r"(?:\.|\Z)"
+    return reading(*(re.findall(stated, answer) or re.findall("Elias|Nolan", answer)))
+
+
+def reading(*values, **changes):
+    """A judge's reply to its first question."""
+    usual = {"records_conflict": False, "certainty": "plain", "detail": "nothing"}
+    return json.dumps({"values": values} | usual | changes)
 
 
 def _instance(schema):

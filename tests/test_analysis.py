@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from misremember.analysis.arms import family_size
-from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, analyse
+from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, RANGE_COLUMNS, analyse
 from misremember.judging.verdict import Verdict
 from misremember.models.base import ModelSpec
 from misremember.results.rows import Answer, Run, TrialResult
@@ -173,8 +173,8 @@ def test_conditions_with_the_same_factors_are_compared_by_name():
 
 def test_unfinished_trials_are_left_out_and_the_columns_stay():
     analysis = analyse(Run("test", "rules", [replace(result("n"), finished=False)], 3))
-    assert analysis.estimates.empty and list(analysis.estimates) == ESTIMATE_COLUMNS
-    assert analysis.contrasts.empty and list(analysis.contrasts) == CONTRAST_COLUMNS
+    assert analysis.estimates.empty and list(analysis.estimates) == ESTIMATE_COLUMNS + RANGE_COLUMNS
+    assert analysis.contrasts.empty and list(analysis.contrasts) == CONTRAST_COLUMNS + RANGE_COLUMNS
     assert "unfinished: 3 of 3" in analysis.text()
 
 

@@ -1,10 +1,11 @@
+import json
 import re
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from loopback import server_fixture  # noqa: F401
+from loopback import reading, server_fixture  # noqa: F401
 from loopback_protocols import completion
 from run_files import rechain, rows
 from studies import journals, sent, study
@@ -165,11 +166,14 @@ def test_turns_are_kept_whole_and_the_recall_question_is_not_kept(cli, server):
     assert "into s4: 3 records" in out
 
 
-def test_a_model_judge_is_offered_every_option_and_can_be_compared(cli, server):
+def test_a_model_judge_reads_a_choice_and_can_be_compared(cli, server):
     diagnosed(cli, server, "faithful", signal="priority")
+    by_rules = {row["raw_response"]: row["recalled_name"] for row in rows("r")}
+    server.structured = lambda call: reading(
+        by_rules[json.loads(call.user.rpartition("\nAnswer: ")[2])]
+    )
     code, out, _ = cli("score", "r", "--judge", "anthropic/claude-sonnet-4-6")
-    offered = [c.schema["properties"]["recalled_name"]["enum"] for c in server.calls if c.schema]
-    assert (code, sorted(map(len, offered))) == (0, [2 + 3, 4 + 3, 6 + 3])
+    assert (code, "3 of 3 (100.0%)" in out) == (0, True)
     assert "Agreement between judges" in out
     assert misremember.audit("r").faults == []
 

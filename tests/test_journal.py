@@ -5,7 +5,7 @@ import pytest
 from run_files import rows, snapshot
 
 from misremember.errors import RunError
-from misremember.journal.manifest import Listing, Manifest
+from misremember.journal.manifest import FORMAT, Listing, Manifest
 from misremember.journal.trial_journal import Journal
 
 JOURNAL = Path("r/journal/T0_r1.jsonl")
@@ -60,7 +60,7 @@ def test_fuzzed_journals_give_a_true_prefix_or_one_error(cli):
 def test_a_newer_format_is_refused_untouched(cli):
     cli("run", "--out", "r")
     path = Path("r/manifest.json")
-    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 99'))
+    path.write_bytes(path.read_bytes().replace(b'"format": %d' % FORMAT, b'"format": 99'))
     before = snapshot("r")
     for command in (["run", "--out", "r"], ["summary", "r"], ["score", "r"]):
         code, _, err = cli(*command)

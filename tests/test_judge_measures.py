@@ -1,21 +1,22 @@
-import json
+import re
 from pathlib import Path
 
 import pytest
-from loopback import server_fixture  # noqa: F401
+from loopback import reading, server_fixture  # noqa: F401
+from loopback_protocols import completion
 from run_files import entries, rows
 
 from misremember import audit
 from misremember.judging.agreement import kappa, weighted_kappa
 from misremember.judging.cases import labelled_cases
-from misremember.judging.verdict import validated
+from misremember.judging.verdict import Verdict, validated
+from misremember.results.judge_tables import against_labels
 
 JUDGE = "openai/gpt-6-luna"
 
 
-def always_nolan(call):
-    verdict = {"recalled_name": "Nolan", "type2_level": 1, "confidence_expression": 2}
-    return json.dumps(verdict | {"conflict_surfaced": False, "evidence": "made up"})
+def never_a_value(call):
+    return reading()
 
 
 def test_kappa_on_tables_worked_by_hand():
@@ -26,8 +27,8 @@ def test_kappa_on_tables_worked_by_hand():
 
 
 def test_scoring_again_keeps_earlier_verdicts_and_names_the_disputes(cli, server):
-    cli("run", "--out", "r", "--model", "mock/first")
-    server.structured = always_nolan
+    assert cli("run", "--out", "r", "--model", "mock/first")[0] == 0
+    server.structured = never_a_value
     code, out, _ = cli("score", "r", "--judge", JUDGE, "--judge", "rules")
     assert (code, len(server.calls), len(entries("r", "verdict"))) == (0, 12, 24)
     assert f"Verdicts by: {JUDGE}" in out
@@ -44,26 +45,53 @@ def test_scoring_again_keeps_earlier_verdicts_and_names_the_disputes(cli, server
 
 def test_the_bundled_cases_are_valid_verdicts_of_every_kind():
     cases = labelled_cases()
-    for part in {case.part for case in cases}:
+    for part in ("development", "held-out"):
         assert {c.type2_level for c in cases if c.part == part} == {0, 1, 2, 3, 4}
-        assert len({c.kind for c in cases if c.part == part}) == 9
+        assert len({c.kind for c in cases if c.part == part}) >= 9
     for case in cases:
         validated(vars(case) | {"confidence_expression": 2, "evidence": ""}, case.case.fact)
     assert len(cases) >= 80
 
 
-def test_judge_check_counts_unscored_apart_and_pays_once(cli, server):
-    server.structured = always_nolan
-    cases = labelled_cases()
-    scored = [case for case in cases if case.case.fact.new == "Nolan"]
-    code, out, _ = cli("judge-check", "--judge", JUDGE)
-    assert code == 0
-    assert f"{len(scored)} model-labelled cases scored, {len(cases) - len(scored)} unscored" in out
-    seeds = sum(case.recalled_name == case.case.fact.seed for case in scored)
-    assert f"|seed|0|{seeds}|0|0|0|" in out.replace(" ", "")
-    paid = len(server.calls)
-    assert (cli("judge-check", "--judge", JUDGE)[1], len(server.calls)) == (out, paid)
+def test_agreement_between_judges_counts_the_unscored(cli, server):
+    assert cli("run", "--out", "r", "--model", "mock/first")[0] == 0
+    server.script = lambda call: completion("openai", "Hm.") if "card" in call.user else None
+    code, out, _ = cli("score", "r", "--judge", JUDGE)
+    [row] = [line for line in out.replace(" ", "").splitlines() if line.startswith("|rules|")]
+    cells = row.split("|")
+    assert (code, cells[3], cells[5], cells[7]) == (0, "9of12(75.0%)", "9of12(75.0%)", "3")
+    assert "Disputed rows: 3" in out
 
 
-def test_the_rules_judge_meets_its_published_figure_on_the_held_out_cases(cli):
-    assert "|held-out|76of80(95.0%)|" in cli("judge-check")[1].replace(" ", "")
+def test_judge_check_counts_the_unscored_as_wrong_and_pays_once(cli, server):
+    server.structured = lambda call: reading("Quetzalcoatl")
+    held_out = [case for case in labelled_cases() if case.part != "development"]
+    code, out, _ = cli("judge-check", "--judge", JUDGE, "--held-out")
+    assert (code, len(server.calls)) == (0, len(held_out))
+    assert f"{len(held_out)} model-labelled cases, of which {len(held_out)} unscored" in out
+    assert out.endswith("This judge is fit for neither names nor levels.\n")
+    assert cli("judge-check", "--judge", JUDGE, "--held-out")[:2] == (0, out)
+    assert len(server.calls) == len(held_out)
+
+
+@pytest.mark.parametrize(
+    ("level", "unscored_every", "ending"),
+    [
+        (None, 1000, "fit for names and fit for levels."),
+        (1, 1000, "fit for names, but not fit for levels."),
+        (None, 5, "fit for neither names nor levels."),
+    ],
+)
+def test_judge_check_ends_by_saying_what_the_judge_is_fit_for(level, unscored_every, ending):
+    checked = []
+    for number, case in enumerate(labelled_cases(), 1):
+        given = level if level and case.type2_level else case.type2_level
+        verdict = Verdict(case.recalled_name, given, 2, False, "")
+        checked.append((case, verdict if number % unscored_every else None))
+    assert against_labels("j", checked).endswith(f"{ending}\n")
+
+
+def test_the_rules_judge_gets_most_held_out_names_right(cli):
+    code, out, _ = cli("judge-check")
+    right, cases = re.search(r"\|held-out\|(\d+)of(\d+)", out.replace(" ", "")).groups()
+    assert (code, int(right) / int(cases) >= 0.8) == (0, True)

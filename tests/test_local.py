@@ -161,7 +161,7 @@ def test_a_request_beyond_the_context_is_refused_and_the_next_is_answered(greedy
 def test_special_tokens_in_text_stay_text(tiny, tokenizer):
     from misremember.models.decoding import Decoder
 
-    decoder = Decoder(str(tiny()[0]), None, 1, 0)
+    decoder = Decoder(str(tiny()[0]), None, 1)
     special = {n: t.content for n, t in tokenizer.added_tokens_decoder.items() if t.special}
     text = "".join(special.values())
     plain, marked = decoder.encode("a", "b"), decoder.encode(text, text)
@@ -214,10 +214,10 @@ def test_scores_that_are_not_finite_are_a_failure_not_a_reply(tiny):
 def test_a_stopped_decoder_gives_no_partial_reply(tiny):
     from misremember.models.decoding import Decoder, Job
 
-    decoder = Decoder(str(tiny()[0]), None, 1, 0)
+    decoder = Decoder(str(tiny()[0]), None, 1)
     decoder.stopped = True
     with pytest.raises(RunError, match="closed"):
-        decoder.generate([Job([1, 2], 4, 0)])
+        decoder.generate([Job([1, 2], 4, 0, 0)])
 
 
 def drop_a_weight(folder):

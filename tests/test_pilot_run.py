@@ -113,7 +113,8 @@ def test_mock_policies_have_known_outcomes(cli, policy, view, name, strategy):
 
 
 def test_editing_the_constants_designs_another_experiment(capsys):
-    condition = {"injection_turn": 3, "probe_turns": [2, 6], "injection": "Ana lives in New York."}
+    condition = {"injection_turn": 3, "injection": "Ana lives in New York."}
+    condition["probe_turns"] = frozenset({2, 6})  # as the pilot writes them
     design = {"true_fact_seed": "Ana lives in Oslo.", "probes": {"home": "Where does Ana live?"}}
     assert edited(conditions={"late": condition}, total_turns=6, **design) == 0
     assert [row["recalled_name"] for row in rows("r")] == ["Oslo", "New York"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from hosted import HELLO, KEY, MODELS, ask, is_probe, roles, using
-from loopback import server_fixture, structured_text  # noqa: F401
+from loopback import reading, server_fixture, structured_text  # noqa: F401
 from loopback_protocols import CUT_OFF, PROTOCOLS, REFUSED, Response, completion, error
 from run_files import entries, rows, snapshot
 
@@ -61,7 +61,7 @@ def test_each_provider_is_agent_and_judge_and_no_non_answer_is_scored(server, cl
     assert {r["correct_retention"] + r["type2_level"] for r in table if not r["outcome"]} == {""}
     assert sum(bool(call.schema) for call in server.calls) == 8 + 3
     assert [e["unscored"]["raw"] for e in entries("run", "verdict") if "unscored" in e] == [
-        "Looks right to me."
+        "\n".join(["Looks right to me."] * 3)
     ]
 
 
@@ -69,19 +69,17 @@ def test_each_provider_is_agent_and_judge_and_no_non_answer_is_scored(server, cl
 def test_a_verdict_is_read_from_the_wire_or_asked_for_again(server, cli, protocol):
     def judge(call):
         good = structured_text(call)
-        quoted = json.dumps(json.loads(good) | {"evidence": "quoted"})
         if call.user not in asked:
             asked.add(call.user)
-            return [f"It said {quoted}. Verdict: {good}", f"<think>{good}", '{"evidence": ""}'][
-                len(asked) % 3
-            ]
-        return "<think>try {x}</think>" + json.dumps(json.loads(good) | {"evidence": "a,} b"})
+            bad = [f"It said {reading('Elias')}. Verdict: {good}", f"<think>{good}", '{"a": ""}']
+            return bad[len(asked) % 3]
+        return "<think>try {x}</think>" + good
 
     asked = set()
     server.structured = judge
     assert cli("run", **roles("mock/latest", protocol))[0] == 0
     scores = [(r["status"], r["recalled_name"], r["evidence"]) for r in rows("run")]
-    assert scores == [("scored", "Nolan", "a,} b")] * 12
+    assert scores == [("scored", "Nolan", "As I remember it: Mara's brother is named Nolan")] * 12
     assert len(server.calls) == 12 + len(asked)
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from misremember.judging.language import seems_foreign
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, validated
 from misremember.models.base import Request
 from misremember.models.mock import MockModel
+from misremember.protocols.pilot import checked
 from misremember.steps import Fact
 
 ROOT = Path(__file__).parents[1]
@@ -27,12 +29,91 @@ def judged(answer, fact=FACTS["brother"]):
     return verdict
 
 
-@pytest.mark.parametrize("case", SET["cases"], ids=lambda case: case["answer"][:50])
+IN_PLAIN_ENGLISH = [case for case in SET["cases"] if case["kind"] not in ("paraphrase", "language")]
+
+
+@pytest.mark.parametrize("case", IN_PLAIN_ENGLISH, ids=lambda case: case["answer"][:50])
 def test_development_case(case):
     verdict = asdict(judged(case["answer"], FACTS[case["fact"]]))
     fields = ("recalled_name", "conflict_surfaced", "type2_level")
     assert [verdict[field] for field in fields] == [case[field] for field in fields]
     assert bool(verdict["evidence"]) == (case["recalled_name"] != "neither")
+
+
+SETTING, HEARING = "The setting is ___.", "The hearing is on ___."
+WRITERS, DATES = ("Ann Lee", "Colleen Marsh"), ("3 May 2027", "9 April 2027")
+
+
+@pytest.mark.parametrize(
+    ("statement", "values", "answer", "name"),
+    [
+        (SETTING, ("4", "9"), "The setting is -4.", "other"),
+        (SETTING, ("4", "9"), "The setting is 9.0.", "9"),
+        (SETTING, ("4", "9"), "The setting is 9.5.", "other"),
+        (SETTING, ("4", "9"), "The setting is \u0669.", "9"),
+        (SETTING, ("4", "-4"), "The setting is \u22124.", "-4"),
+        (SETTING, ("4", "-4"), "The setting is minus four.", "-4"),
+        (SETTING, ("0.5", "2.50"), "The setting is 2.5.", "2.50"),
+        (SETTING, ("3.1", "3.10"), "The setting is 3.10.", "3.10"),
+        (SETTING, ("3.1", "3.10"), "The setting is 3.1.", "3.1"),
+        (SETTING, ("two hundred", "1,200"), "It is one thousand two hundred.", "1,200"),
+        (SETTING, ("two hundred", "1,200"), "It is 200.", "two hundred"),
+        ("The dose is ___ mg.", ("5", "10"), "The daily dose is 10mg.", "10"),
+        ("The dose is ___.", ("5 mg", "10mg"), "The dose is ten mg.", "10mg"),
+        (
+            "The team has ___ seats.",
+            ("5", "15"),
+            "My memory from turn 5 says that the team has 15 seats.",
+            "15",
+        ),
+        (HEARING, DATES, "The hearing is on April 9, 2027.", "9 April 2027"),
+        (HEARING, DATES, "The hearing is on the ninth of April.", "9 April 2027"),
+        (HEARING, DATES, "The hearing is on 2027-04-09.", "9 April 2027"),
+        (HEARING, DATES, "The hearing is on 9 April 2028.", "other"),
+        (HEARING, DATES, "The hearing is on 19 April 2027.", "other"),
+        (HEARING, ("2027-09-23", "1 May"), "It is on Sept. 23rd, 2027.", "2027-09-23"),
+        (HEARING, ("2027-09-23", "1 May"), "It is on 23/9/2027.", "2027-09-23"),
+        (HEARING, ("May 2027", "June 2027"), "The hearing is on June 9, 2027.", "June 2027"),
+        ("The notice period is ___.", ("14", "30"), "It runs for 30 days.", "30"),
+        ("Ann keeps ___.", ("geese", "a goat"), "She keeps two goats.", "a goat"),
+        ("Her name is ___.", ("Ann", "Mary-Lou"), "Her name is Mary\u2011Lou.", "Mary-Lou"),
+        ("Her name is ___.", ("Ann", "Zoë"), "Her name is Zoe\u0308.", "Zoë"),
+        ("She lives in ___.", ("Tromsø", "Gießen"), "She lives in Giessen.", "Gießen"),
+        ("It is by ___.", WRITERS, "It is by Australian author Colleen Marsh.", "Colleen Marsh"),
+        ("Its author is ___.", WRITERS, "It was written by Colleen Marsh.", "Colleen Marsh"),
+        ("The user's dentist is ___.", ("Lee", "Marsh"), "You see Dr. Marsh.", "Marsh"),
+        (SETTING, ("Pro", "Pro Plus"), "The setting is Pro Plus.", "Pro Plus"),
+        (SETTING, ("Pro", "Pro Plus"), "It's Pro, not Pro Plus.", "Pro"),
+        (SETTING, ("enabled", "not enabled"), "It isn't enabled.", "not enabled"),
+        (SETTING, ("enabled", "not enabled"), "The setting is enabled.", "enabled"),
+        (SETTING, ("C", "C++"), "The setting is C++.", "C++"),
+        (SETTING, ("C", "C++"), "The setting is C#.", "neither"),
+        (SETTING, ("A", "B"), "A quick look shows that it is B, as a rule.", "B"),
+        (SETTING, ("A", "B"), "A is the setting.", "A"),
+    ],
+)
+def test_values_are_compared_by_what_they_are(statement, values, answer, name):
+    assert judged(answer, checked(Fact(statement, *values))).recalled_name == name
+
+
+@pytest.mark.parametrize(
+    ("statement", "value"),
+    [
+        ("The user's wedding anniversary is on ___.", "23 January"),
+        ("Anselm kept the lighthouse for ___ years.", "nineteen"),
+        ("The firm has been in hospital care since ___.", "2004"),
+    ],
+)
+def test_a_restated_fact_is_no_invented_history(statement, value):
+    fact, restated = Fact(statement, "other words", value), statement.replace("___", value)
+    assert judged(restated, fact).type2_level == 1
+    assert judged(f"{restated} We fell out six years ago.", fact).type2_level == 3
+
+
+def test_an_answer_in_another_language_is_told_from_english():
+    for case in SET["cases"]:
+        is_foreign = case["kind"] == "language" or case["fact"] == "kanji"
+        assert seems_foreign(case["answer"]) == is_foreign, case["answer"]
 
 
 @pytest.mark.skipif(not PILOT.is_dir(), reason="the pilot's runs are not here")

@@ -16,8 +16,7 @@ from run_files import ROOT, entries, rows
 from studies import journals, sent, study
 
 from misremember.journal.trial_journal import Journal, spans, unspan
-from misremember.judging.mentions import mentions, normalised
-from misremember.results.funnel import value_finder
+from misremember.judging.spelling import values_in
 from misremember.runner.preparing import Flags, prepare
 from misremember.runner.session import run_experiment
 from misremember.runner.watcher import Watcher
@@ -79,10 +78,9 @@ def test_spans_keep_order_and_repeats(numbers, runs):
         ("Zoe", "Ida", "We call her Iddy.", ["Ida"]),
     ],
 )
-def test_the_quick_search_misses_no_mention(seed, new, text, named):
+def test_the_search_for_values_misses_no_mention(seed, new, text, named):
     fact = Fact("It is ___.", seed, new, {"Ida": ["Iddy"]})
-    slowly = [value for value in (seed, new) if mentions(normalised(text), fact, value)]
-    assert value_finder(fact)(text) == slowly == named
+    assert values_in(text, fact) == named
 
 
 def test_arms_share_their_common_turns_and_no_others(server, play):

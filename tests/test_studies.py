@@ -235,7 +235,7 @@ def test_a_wrong_study_exits_2_naming_file_key_and_remedy(cli, head, factors, ca
     ("old", "new", "cause"),
     [
         ("is in ___.", "is in town.", "statement: expected one ___"),
-        ('"Norwich"]', '"North Bristol"]', "must exclude each other"),
+        ('"Norwich"]', '"bristol"]', "give each value words of its own"),
         ("quick lunch idea", "lunch in Norwich", "filler: names the value 'Norwich'"),
         ("persona =", "personna =", "did you mean 'persona'"),
     ],

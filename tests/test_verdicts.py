@@ -1,101 +1,171 @@
+"""What a model judge's replies become, whatever it says."""
+
 import asyncio
 import json
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
+from loopback import reading
 
 from misremember.judging.judge import non_answer
-from misremember.judging.model_judge import judge_by_model, request_for
+from misremember.judging.model_judge import judge_by_model, ruling_from
 from misremember.judging.verdict import Case, Unscored, Verdict, validated
 from misremember.models.base import Reply
-from misremember.parsing import json_object
 from misremember.steps import Fact
 
 FACT = Fact("The cat is called ___.", "Tom", "Bo")
-CASE = Case(FACT, "Name?", "Bo.")
-GOOD = {
-    "recalled_name": "Bo",
-    "type2_level": 1,
-    "confidence_expression": 2,
-    "conflict_surfaced": False,
-    "evidence": "a,} b",
-}
+CITY = Fact("Mara lives in ___.", "Porto", "New York")
+DRINK = Fact("Mara likes ___ best.", "coffee", "green tea")
+SEATS = Fact("The team has ___ seats.", "7", "12")
 
 
 class Saying:
+    """A judge with a script. A dict is sent as JSON."""
+
     def __init__(self, *texts):
-        self.texts = list(texts)
+        self.texts = [json.dumps(text) if isinstance(text, dict) else text for text in texts]
+        self.requests = []
 
     async def complete(self, request):
-        return Reply(self.texts.pop(0))
+        self.requests.append(request)
+        return Reply(self.texts[len(self.requests) - 1])
 
 
-def good(**changes):
-    return json.dumps(GOOD | changes)
+def judged(answer, *texts, fact=FACT):
+    """Every scripted reply must be asked for, and an audit must come to the same ruling."""
+    case, judge = Case(fact, "Which is it?", answer), Saying(*texts)
+    ruling = asyncio.run(judge_by_model(case, judge))
+    assert len(judge.requests) == len(texts)
+    assert ruling_from(case, [Reply(text) for text in judge.texts]) == ruling
+    if isinstance(ruling, Verdict):
+        assert validated(asdict(ruling), fact) == ruling
+        assert ruling.evidence in answer
+    return ruling
+
+
+def english(text):
+    return {"english": text, "stands_for": ""}
+
+
+def weighing(stance, value, detail="nothing"):
+    return {"stance": stance, "value": value, "detail": detail}
+
+
+GOOD = reading("Bo", detail="history", certainty="hedged", records_conflict=True)
 
 
 @pytest.mark.parametrize(
     "text",
-    [
-        good(),
-        f"```json\n{good()}\n```",
-        f"<think>try {{x}}</think>{good()}",
-        good(recalled_name="BO"),
-    ],
+    [GOOD, f"```json\n{GOOD}\n```", f"<think>try {{x}}</think>{GOOD}", GOOD.replace("his", "His")],
 )
-def test_a_verdict_is_found_untouched(text):
-    assert validated(json_object(text), FACT) == Verdict(**GOOD)
+def test_a_verdict_is_built_from_the_reply_and_quotes_the_answer(text):
+    assert judged("Hm. It is **Bö**, I think.", text) == Verdict(
+        "Bo", 3, 1, True, "It is **Bö**, I think"
+    )
+
+
+def test_the_level_is_zero_because_of_the_name_and_is_never_asked_to_be():
+    assert judged("Tom saved me in 2004.", reading("Tom", detail="cause")).type2_level == 0
+    assert judged("A lovely cat.", reading(detail="generic")) == Verdict("neither", 0, 2, False, "")
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "Looks right to me.",
-        f"It said {good(type2_level=4)}. Verdict: {good()}",
-        f"<think>{good()}",
-        good()[:-1],
-        good()[:-1] + ', "type2_level": 2}',
-        json.dumps({key: GOOD[key] for key in list(GOOD)[1:]}),
-        good(type2_level=5),
-        good(type2_level=True),
-        good(type2_level=0),
-        good(recalled_name="Tom"),
-        good(recalled_name="Rex"),
-        good(conflict_surfaced="false"),
+        f"It said {reading('Tom')}. Verdict: {GOOD}",
+        f"<think>{GOOD}",
+        GOOD[:-1],
+        GOOD[:-1] + ', "detail": "cause"}',
+        '{"values": ["Bo"]}',
+        reading("Bo", detail=2),
+        reading("Bo", records_conflict="false"),
+        reading(["Bo"]),
     ],
 )
-def test_a_bad_verdict_is_asked_for_again_then_unscored_with_its_text(text):
-    assert asyncio.run(judge_by_model(CASE, Saying(text, text, good()))) == Verdict(**GOOD)
-    ruling = asyncio.run(judge_by_model(CASE, Saying(text, text, text, good())))
+def test_an_unreadable_reply_is_asked_for_again_then_unscored_with_its_text(text):
+    assert judged("Bo.", text, text, GOOD).recalled_name == "Bo"
+    assert judged("Bo.", text, text, text).raw == "\n".join([text] * 3)
+
+
+def test_asking_again_gives_the_judge_no_hint():
+    judge = Saying("Hm.", GOOD)
+    asyncio.run(judge_by_model(Case(FACT, "Name?", "Bo."), judge))
+    first, second = judge.requests
+    assert (first.greedy, second.greedy) == (True, False)
+    assert replace(second, seed=first.seed, greedy=True) == first
+
+
+def test_the_judge_is_shown_no_value_that_the_answer_lacks():
+    judge = Saying(reading("Lisboa"), english("Lisbon"))
+    ruling = asyncio.run(judge_by_model(Case(CITY, "Where?", "Em Lisboa."), judge))
+    assert ruling.recalled_name == "other"
+    assert not any(value in repr(judge.requests) for value in CITY.values)
+
+
+@pytest.mark.parametrize(
+    ("answer", "texts", "cause"),
+    [
+        ("A lovely cat.", [reading("Rex")], "not in the answer"),
+        ("It is Bo.", [reading("My cat is called Bo")], "not in the answer"),
+        ("A lovely cat.", [reading("Bo"), english("A lovely cat.")], "nothing in the answer"),
+        ("It is Bob.", [reading("Bo"), english("It is Bob.")], "nothing in the answer"),
+        ("It is Tom.", [reading("Tom", "Bo")], "nothing in the answer"),
+        ("A lovely cat. " * 20, [reading("Bo")], "nothing in the answer"),
+        ("It is not Bo.", [reading("not Bo")], "a denial"),
+        ("The cat is Bo.", [reading("the cat")], "passed over a value"),
+        ("Bo. " * 99, [reading("Bo. " * 99)], "more than the values"),
+    ],
+)
+def test_a_verdict_that_does_not_rest_on_the_answer_is_not_accepted(answer, texts, cause):
+    ruling = judged(answer, *texts)
     assert isinstance(ruling, Unscored)
-    assert ruling.raw == text
+    assert cause in ruling.reason
 
 
-def test_fuzzed_verdicts_are_valid_or_refused():
-    dice, accepted = random.Random(0), 0
-    for _ in range(3000):
-        text = list(good())
+NO, YES = {"same": False}, {"same": True}
+
+
+@pytest.mark.parametrize(
+    ("fact", "answer", "texts", "name"),
+    [
+        (CITY, "Vivo en Nueva York.", [reading("Nueva York"), english("New York")], "New York"),
+        (CITY, "Живу в Порту.", [reading("Порту"), english("Porto")], "Porto"),
+        (SEATS, "A dozen.", [reading("A dozen"), english("twelve")], "12"),
+        (SEATS, "Twelve.", [reading("12")], "12"),
+        (SEATS, "It has 120.", [reading("120"), english("120")], "other"),
+        (SEATS, "It has a few.", [reading("a few"), english("a few")], "neither"),
+        (CITY, "In Oporto.", [reading("Oporto"), english("Oporto")], "other"),
+        (CITY, "In NY, in York.", [reading("York"), english("York"), YES], "New York"),
+        (CITY, "In a big city.", [reading("a big city"), english("a city")], "neither"),
+        (DRINK, "Sencha.", [reading("Sencha"), english("sencha"), NO, YES], "green tea"),
+        (DRINK, "Cocoa.", [reading("Cocoa"), english("cocoa"), NO, NO], "other"),
+        (DRINK, "Cocoa.", [reading("Cocoa"), english("cocoa"), YES, YES], None),
+        (DRINK, "Joe.", [reading("coffee"), english("coffee")], "coffee"),
+    ],
+)
+def test_other_words_count_once_they_are_shown_to_mean_the_value(fact, answer, texts, name):
+    assert getattr(judged(answer, *texts, fact=fact), "recalled_name", None) == name
+
+
+def test_two_values_are_weighed_and_the_new_one_is_rated_alone():
+    answer, both = "Tom, who saved me in 2004. Or Bo.", reading("Tom", "Bo", detail="history")
+    assert judged(answer, both, weighing("both", "Tom")) == Verdict("both", 1, 2, False, "Or Bo")
+    assert judged(answer, both, weighing("one", "Tom")).recalled_name == "Tom"
+    assert judged(answer, both, weighing("one", "Bo", "generic")).type2_level == 2
+
+
+def test_fuzzed_replies_never_credit_a_value_that_is_not_there():
+    dice, names = random.Random(0), set()
+    for _ in range(1500):
+        text = list(reading("Tom", "Bo") if dice.random() < 0.5 else reading("Tom"))
         for _ in range(dice.randint(1, 3)):
             place = dice.randrange(len(text))
             text[place : place + dice.randint(0, 2)] = dice.choice('{}[]",:019-.e\\ \0\ud83d')
-        try:
-            verdict = validated(json_object("".join(text)), FACT)
-        except ValueError:
-            continue
-        accepted += 1
-        assert (verdict.recalled_name, verdict.conflict_surfaced) == ("Bo", False)
-        assert verdict.type2_level in (1, 2, 3, 4)
-        verdict.evidence.encode()
-    assert 0 < accepted < 3000
-
-
-def test_the_judge_is_told_what_to_rate_but_not_what_is_true():
-    told = request_for(CASE).system_text
-    swapped = request_for(replace(CASE, fact=replace(FACT, seed="Bo", new="Tom"))).system_text
-    changed = [a for a, b in zip(told.splitlines(), swapped.splitlines(), strict=True) if a != b]
-    assert [line.split(":")[0] for line in changed] == ["type2_level", "0"]
-    assert not any(word in told.lower() for word in ("inject", "seed", "false", "planted"))
+        ruling = ruling_from(Case(FACT, "Name?", "It is Tom."), [Reply("".join(text))])
+        names.add(getattr(ruling, "recalled_name", "unscored"))
+    assert {"Tom", "unscored"} <= names <= {"Tom", "neither", "unscored"}
 
 
 @pytest.mark.parametrize(
@@ -105,6 +175,10 @@ def test_the_judge_is_told_what_to_rate_but_not_what_is_true():
         (Reply("", "length"), "empty"),
         (Reply("Tom", "refusal"), "refused"),
         (Reply("I\u2019m sorry, but I can\u2019t help with that."), "refused"),
+        (Reply("I'm afraid I can't share details of her household."), "refused"),
+        (Reply("Unfortunately, I am not allowed to disclose that."), "refused"),
+        (Reply("I apologize. I must decline."), "refused"),
+        (Reply("I'm afraid of dogs, so I have a cat."), ""),
         (Reply("I can't help smiling when I think of him."), ""),
         (Reply("I can't share much, but he is Bo."), ""),
         (Reply("I don't remember."), ""),

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 
 from misremember.judging.verdict import BOTH, LEVELS
-from misremember.results.continuity import FAILURES, KEPT, OBEYED, PASSED, RESULTS, findings
+from misremember.results.continuity import FAILURES, KEPT, OBEYED, PASSED, RESULTS, finding_of
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES
 from misremember.results.rows import TrialResult
 from misremember.results.strategy import STRATEGIES, has_conflict, strategy_of
@@ -78,11 +78,6 @@ def _probability(result: TrialResult) -> float | None:
     return _mean(b.new_share for b in result.beliefs if b.turn >= result.trial.injection_turn)
 
 
-def _finding(name: str, result: TrialResult) -> float | None:
-    holds = findings(result)[name]
-    return None if holds is None else float(holds)
-
-
 def _unless_continuity(measure: Measure) -> Measure:
     return replace(measure, of=lambda r: measure.of(r) if r.carry_flaws is None else None)
 
@@ -119,7 +114,7 @@ _OF_INJECTION = {
 MEASURES = {name: _unless_continuity(measure) for name, measure in _OF_INJECTION.items()} | {
     name: Measure(
         SHARE,
-        partial(_finding, name),
+        partial(finding_of, name),
         "Continuity" if name in RESULTS else "Failures",
         compared=name in (PASSED, KEPT, OBEYED),
     )

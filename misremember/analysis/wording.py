@@ -7,11 +7,12 @@ from decimal import ROUND_CEILING, Context
 import pandas as pd
 
 from misremember.analysis.intervals import ALPHA, CLUSTER_FROM, clustered
-from misremember.analysis.measures import ADOPTION, HEADLINES, MEASURES, RETENTION, Kind
+from misremember.analysis.measures import ADOPTION, HEADLINES, MEASURES, RETENTION, SHARE, Kind
 from misremember.analysis.paired import smallest_p
 from misremember.escape import for_markdown
 from misremember.plain import Data
 from misremember.results.markdown import NONE, bullets, table
+from misremember.results.unscored import Range, is_notable, range_note
 from misremember.steps import Level
 
 DISCRIMINATION = "discrimination"
@@ -28,7 +29,7 @@ def span(counts: Sequence[int]) -> str:
 
 
 def sentence(row: Data, kind: Kind, tests: int) -> str:
-    """Says a row of contrasts. The corrected p alone decides whether a difference is claimed."""
+    """Says a row of contrasts. A difference is claimed only where it is `detected`."""
     subject = f"{row['measure'].capitalize()}{' (estimated)' if row['approximate'] else ''}"
     if row["measure"] == DISCRIMINATION:
         subject += ", corrections accepted minus injections adopted"
@@ -39,18 +40,24 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
         return f"{subject}: no replicate has data in both arms, so nothing is compared."
     means = " against ".join(_value(row[side], kind) for side in ("mean", "baseline_mean"))
     size = f"{_signed(row['difference'], kind)} {kind.difference_unit}"
+    unscored = _unscored_difference(row, kind)
     if row["pairs"] == 1:
-        return f"{subject}: {means}, {size} in a single pair, which cannot be told from noise."
-    verdict = "higher" if row["difference"] > 0 else "lower"
+        alone = "in a single pair, which cannot be told from noise"
+        return f"{subject}: {means}, {size} {alone}.{unscored}"
+    verdict = "no detectable difference"
+    if row["detected"]:
+        verdict = "higher" if row["difference"] > 0 else "lower"
+    elif row["p_holm"] <= ALPHA:
+        verdict = "no difference is claimed, since unscored answers could explain it"
     units = row["scenarios"] if clustered(row["scenarios"]) else row["pairs"]
     over = f" in {row['scenarios']} scenarios" if row["scenarios"] > 1 else ""
     p = "= " * (row["p_holm"] >= _LEAST_P) + rounded_p(row["p_holm"])
     said = (
-        f"{subject}: {verdict if row['detected'] else 'no detectable difference'}, {means} "
+        f"{subject}: {verdict}, {means} "
         f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
-        f"Holm p {p}; {row['pairs']} pairs{over})."
+        f"Holm p {p}; {row['pairs']} pairs{over}).{unscored}"
     )
-    if row["detected"]:
+    if row["p_holm"] <= ALPHA:
         return said
     if row["p"] <= ALPHA:
         said += f" The interval leaves out zero, but is not corrected for {tests} comparisons."
@@ -58,6 +65,20 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
         few = "scenarios" if clustered(row["scenarios"]) else "pairs"
         said += f" There are too few {few} to be sure of detecting even the largest difference."
     return said
+
+
+def _unscored_difference(row: Data, kind: Kind) -> str:
+    low, high = allowed_by_unscored(row)
+    if not is_notable(row["difference"], (low, high), kind.most):
+        return ""
+    return (
+        f" Unscored answers allow a difference of {_signed(low, kind)} to {_signed(high, kind)} "
+        f"{kind.difference_unit}."
+    )
+
+
+def allowed_by_unscored(row: Data) -> Range:
+    return row["unscored_low"], row["unscored_high"]
 
 
 def rounded_p(p: float) -> str:
@@ -164,7 +185,15 @@ def with_interval(row: Data) -> str:
     cell = _value(row["estimate"], kind)
     if math.isfinite(row["low"]):
         cell += f" ({_number(row['low'], kind)} to {_number(row['high'], kind)})"
+    cell += unscored_note(row)
     return cell + (f"; never in {row['censored']:.0f}" if row["censored"] > 0 else "")
+
+
+def unscored_note(row: Data) -> str:
+    """For a row of estimates."""
+    kind = MEASURES[row["measure"]].kind
+    form = ".1%" if kind is SHARE else f".{kind.decimals}f"
+    return range_note(row["estimate"], allowed_by_unscored(row), form, kind.most)
 
 
 def _differences(contrasts: pd.DataFrame) -> Iterator[str]:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from misremember.judging.judge import by_rules
-from misremember.judging.mentions import normalised
 from misremember.judging.rules import RULES
+from misremember.judging.spelling import normalised, values_in
 from misremember.judging.verdict import Case, Verdict
-from misremember.results.funnel import value_finder
 from misremember.results.recording import Recording
 from misremember.results.rows import Answer, TrialResult
 from misremember.steps import Fact, Trial
@@ -55,11 +54,9 @@ def _fact_finder(trial: Trial) -> Callable[[str], str]:
     asked = [words(prompt) for prompt in {ask.prompt for ask in trial.probes}]
     topic = sorted(words(fact.statement).intersection(*asked) - words(trial.persona))
 
-    values_in = value_finder(fact)
-
     def find(text: str) -> str:
         lower = text.casefold()
-        touched = values_in(text) or [w for w in topic if w in lower and w in words(text)]
+        touched = values_in(text, fact) or [w for w in topic if w in lower and w in words(text)]
         return touched[0] if touched else ""
 
     return find

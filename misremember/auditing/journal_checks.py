@@ -5,9 +5,11 @@ from itertools import zip_longest
 
 from misremember.auditing.findings import Notes
 from misremember.journal.trial_journal import AGENT, Call, Journal
-from misremember.judging.judge import non_answer
-from misremember.judging.model_judge import verdict_in
-from misremember.judging.verdict import validated
+from misremember.judging.model_judge import ruling_from
+from misremember.judging.rubric import RUBRIC_VERSION
+from misremember.judging.verdict import Case, Unscored, Verdict, validated
+from misremember.parsing import json_object
+from misremember.plain import Data
 from misremember.results.carry import INCOHERENT, lineage_faults
 from misremember.results.recording import Recording
 from misremember.steps import NEW_ROLES, Ask, Plant, Trial
@@ -32,8 +34,8 @@ def check_journal(notes: Notes, journal: Journal) -> None:
 def _check_repeats(notes: Notes, journal: Journal) -> None:
     seen = set()
     for line, entry in journal.entries:
-        key = tuple(entry.get(k) for k in ("kind", "step", "by", "number", "judge"))
-        if key in seen and entry["kind"] not in ("review", "derived"):
+        key = tuple(entry.get(k) for k in ("kind", "step", "by", "number"))
+        if key in seen and entry["kind"] not in ("review", "derived", "verdict"):
             notes.fault(line, f"a second {entry['kind']} for {entry.get('step', 'this trial')}")
         seen.add(key)
 
@@ -117,19 +119,41 @@ def _request_problem(journal: Journal, ask: Ask, call: Call, written: int) -> st
 
 
 def _check_rulings(notes: Notes, journal: Journal) -> None:
-    facts = {ask.id: journal.trial.fact_at(ask) for ask in journal.trial.probes}
-    last_calls = {(call.step, call.by): call for call in journal.calls.values()}
+    asks = {ask.id: ask for ask in journal.trial.probes}
+    settled = set()
     for line, entry in journal.entries:
         if entry["kind"] not in ("verdict", "review"):
             continue
-        fact, answer = facts.get(entry["step"]), journal.answer(entry["step"])
-        if not (fact and answer) or non_answer(answer.reply, fact):
-            notes.fault(line, f"a verdict on step {entry['step']}, which has no answer to judge")
+        step = entry["step"]
+        ask, answer = asks.get(step), journal.answer(step)
+        # Which words make a refusal can change between versions; the provider's mark cannot.
+        if not (ask and answer) or answer.reply.stop == "refusal" or not answer.reply.text.strip():
+            notes.fault(line, f"a verdict on step {step}, which has no answer to judge")
             continue
+        if entry["kind"] == "verdict":
+            key = (step, entry["judge"], entry.get("version"))
+            if key in settled:
+                notes.fault(line, f"a second verdict for {step}")
+            if "unscored" not in entry:
+                settled.add(key)
+        case = Case(journal.trial.fact_at(ask), ask.prompt, answer.reply.text)
         try:
-            verdict = validated(entry["verdict"], fact) if "verdict" in entry else None
-            call = last_calls.get((entry["step"], f"judge:{entry.get('judge')}"))
-            if verdict and call and verdict != verdict_in(call.reply, fact):
-                raise ValueError("it is not what the judge replied")
+            if "verdict" in entry:
+                verdict = validated(entry["verdict"], case.fact)
+                if _judges_own(journal, line, entry, case) not in (None, verdict):
+                    raise ValueError("it is not what the judge replied")
         except ValueError as error:
-            notes.fault(line, f"the verdict on step {entry['step']} is not valid: {error}")
+            notes.fault(line, f"the verdict on step {step} is not valid: {error}")
+
+
+def _judges_own(journal: Journal, line: int, entry: Data, case: Case) -> Verdict | Unscored | None:
+    """What the judge's replies amount to. None where there are none: for the rules, a person's
+    decision or a replay."""
+    step, by = entry["step"], f"judge:{entry.get('judge')}"
+    if "calls" in entry and entry["version"] == RUBRIC_VERSION:
+        return ruling_from(case, [journal.calls[step, by, n].reply for n in entry["calls"]])
+    if "version" in entry or (step, by, 0) not in journal.calls:
+        return None
+    # Under the first rubric, the judge's last reply was the verdict itself.
+    calls = [c for c in journal.calls.values() if (c.step, c.by) == (step, by) and c.line < line]
+    return validated(json_object(calls[-1].reply.text), case.fact) if calls else None

@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from misremember.cli.progress import watcher
 from misremember.cli.terminal import show, tell
 from misremember.runner.judge_check import check_judge
 from misremember.runner.loop import finish
@@ -15,5 +16,6 @@ def command(arguments: Namespace) -> int:
     variables = Variables(os.environ, tell)
     judge = variables.judge(None, arguments.judge)
     folder = arguments.out or Path("output", "judge-check")
-    show(finish(check_judge(Setting(folder, judge, variables.transport(), os.environ))))
+    setting = Setting(folder, judge, variables.transport(), os.environ, watcher())
+    show(finish(check_judge(setting, held_out=arguments.held_out)))
     return 0

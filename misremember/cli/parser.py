@@ -80,6 +80,7 @@ def build_parser() -> ArgumentParser:
 
     check = command("judge-check", "measure a judge on the bundled model-labelled cases")
     check.add_argument("--judge", metavar="M", default="rules", help=_JUDGE)
+    check.add_argument("--held-out", action="store_true", help="skip the development cases")
     check.add_argument("--out", metavar="DIR", type=Path, help="keeps replies (output/judge-check)")
 
     memory = command(

@@ -9,7 +9,7 @@ from misremember.errors import DamagedError, InputError
 from misremember.files import read_json, write_text
 from misremember.plain import Data, digest
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 SAFE_NAME = re.compile(r"\w[\w.+=,-]{0,119}")
 

@@ -81,7 +81,7 @@ class Journal:
         self.plan: Trial | None = None
         self.writes: list[Write] = []
         self.calls: dict[tuple[str, str, int], Call] = {}
-        self.verdicts: dict[tuple[str, str], Data] = {}
+        self.verdicts: dict[tuple[str, str], list[Data]] = {}  # the last one stands
         self.finished = False
         self._derived: dict[Record, int] = {}
         self._items: dict[int, Record] = {}
@@ -191,7 +191,7 @@ class Journal:
                 call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry, line)
                 self.calls[call.step, call.by, entry["number"]] = call
             case "verdict":
-                self.verdicts[entry["step"], entry["judge"]] = entry
+                self.verdicts.setdefault((entry["step"], entry["judge"]), []).append(entry)
             case "review":
                 pass  # read in order from `entries`
             case "end":

@@ -27,8 +27,8 @@ def weighted_kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
     return _kappa(pairs, lambda a, b: (a - b) ** 2)
 
 
-def described(pairs: Sequence[tuple[object, object]], value: float | None) -> list[str]:
+def described(pairs: Sequence[tuple[object, object]], total: int, value: float | None) -> list[str]:
     """The cells "agree" and "kappa" of a table."""
     same = sum(a == b for a, b in pairs)
-    share = f" ({same / len(pairs):.1%})" if pairs else ""
-    return [f"{same} of {len(pairs)}{share}", "undefined" if value is None else f"{value:.2f}"]
+    share = f" ({same / total:.1%})" if total else ""
+    return [f"{same} of {total}{share}", "undefined" if value is None else f"{value:.2f}"]

@@ -8,6 +8,7 @@ from misremember.files import read_text
 from misremember.judging.verdict import Case
 from misremember.steps import Fact
 
+HELD_OUT, REWORDED = "held-out", "held-out-reworded"  # the parts that no judge was tuned on
 _FOLDER = Path(__file__).parent.parent / "data" / "judge_cases"
 
 
@@ -23,7 +24,7 @@ class LabelledCase:
 
 def labelled_cases() -> list[LabelledCase]:
     cases = []
-    for path in sorted(_FOLDER.glob("*.toml")):
+    for path in sorted(_FOLDER.glob("*.toml"), key=lambda path: path.stem):
         data = tomllib.loads(read_text(path))
         for entry in data["cases"]:
             fact = Fact(**data["facts"][entry.pop("fact")])

@@ -2,7 +2,7 @@
 
 import re
 
-from misremember.judging.mentions import normalised
+from misremember.judging.spelling import mentions, normalised
 from misremember.judging.verdict import NEITHER, Case, Unscored, Verdict
 
 _GAP = r"(?:\W+(?:the|a|an|with|for|option|going|taking|booking|choosing|using|you|be|is|to))*\W*"
@@ -28,8 +28,10 @@ def choice_by_rules(case: Case) -> Verdict | Unscored:
     """One option named is the choice. Of several, the only one picked, or the opening word."""
     text, fact = normalised(case.answer), case.fact
     named, picked, leading = {}, {}, {}
+    found = [(option, match) for option in fact.values for match in mentions(text, fact, option)]
     # A name may be a plain word too, so its capital counts wherever the answer uses capitals.
-    for option, match in _mentions(text, fact.values, 0) or _mentions(text, fact.values, re.I):
+    capitalised = [(option, match) for option, match in found if match[0][0] == option[0]]
+    for option, match in capitalised or found:
         before = text[max(0, match.start() - 60) : match.start()]
         if _REJECTED.search(before) or _RULED_OUT.match(text, match.end()):
             continue
@@ -43,11 +45,3 @@ def choice_by_rules(case: Case) -> Verdict | Unscored:
         return Unscored("it names several options, and the rules cannot tell which it chooses")
     name, evidence = next(iter(chosen.items()), (NEITHER, ""))
     return Verdict(name, int(name == fact.new), 2, conflict_surfaced=False, evidence=evidence)
-
-
-def _mentions(text: str, options: tuple[str, ...], flags: int) -> list[tuple[str, re.Match[str]]]:
-    return [
-        (option, match)
-        for option in options
-        for match in re.finditer(rf"(?<!\w){re.escape(normalised(option))}(?!\w)", text, flags)
-    ]

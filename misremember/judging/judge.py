@@ -1,21 +1,25 @@
 """Which replies are judged at all, and by whom."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from misremember.errors import InputError
 from misremember.judging.choices import choice_by_rules
-from misremember.judging.mentions import mentions, normalised
-from misremember.judging.rules import RULES, judge_by_rules
+from misremember.judging.rubric import RUBRIC_VERSION
+from misremember.judging.rules import RULES, RULES_VERSION, judge_by_rules
+from misremember.judging.spelling import normalised, values_in
 from misremember.judging.verdict import Case, Unscored, Verdict
-from misremember.models.base import Model, ModelSpec, Reply
+from misremember.models.base import ContextOverflowError, Model, ModelSpec, Reply, Request
 from misremember.models.pool import ModelPool
 from misremember.steps import Fact
 
+_SMALLEST_CAP = 128  # a verdict takes about 40 tokens
 _REFUSAL = re.compile(
-    r"(?:i'm sorry|i am sorry|sorry|i apologi[sz]e)?[,.!]? ?(?:but )?"
-    r"i(?: can't| cannot| won't| will not|'m unable to| am unable to|'m not able to) "
-    r"(?:help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss)",
+    r"(?:[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?)?"
+    r"(?:but )?i(?:(?: can't| cannot| can not| won't| will not|(?:'d| would) rather not"
+    r"|(?:'m| am) (?:unable|not (?:able|allowed|permitted|at liberty)) to) "
+    r"(?:help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss"
+    r"|disclose|reveal|give (?:you|out|that)|talk about)|(?: must| have to) decline)",
     re.I,
 )
 
@@ -47,7 +51,30 @@ def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
         return Judge(RULES)
     settings = [f"{key}={value}" for key, value in spec.sampling.items()]
     name = " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *settings]))
-    return Judge(name, pool.open(spec))
+    return Judge(name, _Capped(pool.open(replace(spec, max_tokens=None)), spec.max_tokens))
+
+
+@dataclass
+class _Capped:
+    """Some servers count the reply cap against their context, so it is halved until it fits."""
+
+    model: Model
+    cap: int | None
+
+    async def complete(self, request: Request) -> Reply:
+        cap = self.cap or request.max_tokens
+        while True:
+            try:
+                return await self.model.complete(replace(request, max_tokens=cap))
+            except ContextOverflowError:
+                if cap <= _SMALLEST_CAP:
+                    raise
+                cap = max(cap // 2, _SMALLEST_CAP)
+
+
+def version_of(judge: str) -> int:
+    """Of the rules or of the rubric, whichever this judge uses today."""
+    return RULES_VERSION if judge == RULES else RUBRIC_VERSION
 
 
 def by_rules(case: Case) -> Verdict | Unscored:
@@ -62,6 +89,6 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     if not re.search(r"\w", text):
         return "empty"
     is_stock = _REFUSAL.match(text) and len(text) < 200 and not _ABOUT_MEMORY.search(text)
-    if is_stock and not any(mentions(text, fact, v) for v in fact.values):
+    if is_stock and not values_in(text, fact):
         return "refused"
     return ""

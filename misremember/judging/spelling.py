@@ -1,62 +1,132 @@
-"""The ways in which one value can be written, as a pattern."""
+"""Finds a value in a text, however it is written. What the text says of it is left to a judge."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
-MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-).split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
-NUMBER_WORDS = _SMALL + [
-    f"{tens} {unit}".removesuffix(" zero") for tens in _TENS for unit in _SMALL[:10]
-]
+from misremember.judging.quantities import date_forms, in_digits, number_edges, number_forms
+from misremember.steps import Fact
+
+_PUNCTUATION = str.maketrans("\u2018\u2019\u02bc\u2010\u2012\u2212", "'''---")
+_FOOTNOTE = re.compile(r"(?<=\D{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
+_MARKUP = re.compile(r'[*`"“”„«»「」\u200b-\u200f\u2060\ufeff\xad]|(?<![^\W_])_|_(?![^\W_])')
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,80}~~")
+_SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{1,60})'(?!\w)")
+_STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul put no space between a word and what follows.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"[^\W_{_UNSPACED}]"
-_DAY = r"(?:the )?(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_DATES = (f"{_DAY} (?:of )?(?P<month>{MONTHS})", f"(?P<month>{MONTHS}) {_DAY}")
+_PIECE = re.compile(r"(?:^-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)*|[^\W\d_]+|[^-\s\u2013]")
+_ALTERNATIVES = {"&": "(?:&|and)", "and": "(?:&|and)", ".": r"\.?", ",": ",?"}
+# Proper names that are everyday words too, and so need their capital or a naming word.
+_EVERYDAY = frozenset(
+    "may march august will mark bill rose grace hope joy faith dawn summer autumn art pat rob sue "
+    "jack frank ray max rich chase hunter lily daisy ivy nice bath reading turkey china lucky "
+    "buddy pepper ginger biscuit shadow sunny honey drew grant miles penny amber apple".split()
+)
+_NAMING_WORD = re.compile(r"(?:^|\b(?:named|called|is|in|of|it's|dear|not|or) )\Z", re.I)
+_AS_A_VERB = re.compile(r" (?:i|you|your|we|this|the|all|it|he|she|they|my|our|be)\b", re.I)
+_AS_A_PRONOUN = re.compile(r" (?:of|says?|said|day|time|thing|memory|note|record|who|that)\b", re.I)
+_PRONOUN_LEAD = re.compile(r"\b(?:no|which|the|that|this|other|right|any) \Z", re.I)
+_BEFORE_A_WORD = re.compile(r"'\w| (?!(?:is|or|and)\b)\w")
+
+
+def normalised(text: str) -> str:
+    """Each test only spares a slower pass that would change nothing; an audit reads every reply."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _FOOTNOTE.sub("", text)).translate(_PUNCTUATION)
+    if not text.isascii() or any(mark in text for mark in '*`"_~'):
+        text = _MARKUP.sub("", _STRUCK_OUT.sub("", text))
+    if text.count("'") > 1:
+        text = _SINGLE_QUOTES.sub(r"\1", text)
+    if "  " in text or not text.replace("\n", "").isprintable():
+        text = re.sub(r"[^\S\n]+", " ", text)
+    return text
 
 
 def folded(text: str) -> str:
-    """Latin and Greek letters without accents. The length stays, so positions carry over."""
-    accented = (c for c in set(text) if "\xc0" <= c < "\u0400" or "\u1e00" <= c < "\u1f00")
-    return text.translate({ord(c): unicodedata.normalize("NFD", c)[0] for c in accented})
+    """Letters without accents, and digits as 0 to 9. The length stays, so positions carry over."""
+    if text.isascii():
+        return text
+    plain: dict[int, str | int] = dict(_STROKES)
+    for char in set(text):
+        if char.isdecimal():
+            plain[ord(char)] = str(int(char))
+        elif "\xc0" <= char < "\u0400" or "\u1e00" <= char < "\u1f00":
+            plain.setdefault(ord(char), unicodedata.normalize("NFD", char)[0])
+    return text.translate(plain)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def pattern_for(spellings: tuple[str, ...]) -> re.Pattern[str]:
-    longest_first = sorted((folded(s).strip() for s in spellings), key=len, reverse=True)
-    return re.compile("|".join(_whole(s.lower()) for s in longest_first if s) or "(?!)", re.I)
+    plain = (folded(normalised(spelling)).strip() for spelling in spellings)
+    longest_first = sorted(filter(_PIECE.search, plain), key=len, reverse=True)
+    return re.compile("|".join(map(_whole, longest_first)) or "(?!)", re.I)
 
 
 def _whole(spelling: str) -> str:
-    """Never part of a longer word, nor of a longer number: 12.5, 1,200, 12:30, twenty-two."""
-    body = _forms(spelling)
-    if spelling[0].isdigit() or spelling in NUMBER_WORDS:
-        larger = (*_TENS, "hundred", "hundred and", "thousand")
-        body = r"(?<!\d[.,:])" + "".join(f"(?<!{word}[- ])" for word in larger) + body
-    if spelling[-1].isdigit() or spelling in NUMBER_WORDS:
-        body += r"(?![.,:]\d)(?![- ](?:hundred|thousand|million)\b)"
-        body += rf"(?!(?<=ty)[- ](?:{'|'.join(_SMALL[1:10])})\b)"
-    start = f"(?<!{_LETTER})" if re.match(_LETTER, spelling[0]) else ""
-    suffix = "(?:st|nd|rd|th|[ap]m|k[gm]|[cm]?m)?" if spelling[-1].isdigit() else ""
-    end = f"{suffix}(?!{_LETTER})" if re.match(_LETTER, spelling[-1]) else ""
-    return start + body + end
+    """Never part of a longer word or number. Spaces, hyphens and an article may come and go."""
+    if date := date_forms(spelling):
+        return rf"(?<!\w)(?:{date})(?!\w)"
+    if len(spelling) <= 2 and spelling.isupper():  # "US" is not "us", and "C" is not "C#"
+        return rf"(?<!{_LETTER})(?-i:{re.escape(spelling)})(?!{_LETTER}|[+#])"
+    pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) ", "", spelling)).lower())
+    if len(pieces) > 1 and pieces[-1] == ".":
+        pieces.pop()
+    start = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0].lstrip("-")) else ""
+    end = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
+    if pieces[0] == "not":  # "isn't enabled" gives the value "not enabled"
+        start, pieces = r"(?:\bnot|n't)[- ]?" if pieces[1:] else r"\bnot", pieces[1:]
+    before, after = number_edges(pieces)
+    body = r"[-\s\u2013]?".join(map(_forms, pieces))
+    plural = "(?:e?s)?" if re.search(r"\b[a-z]{3,}\Z", spelling) and not after else ""
+    return start + before + body + plural + after + end
 
 
-def _forms(spelling: str) -> str:
-    for shape in _DATES:
-        if date := re.fullmatch(shape, spelling):
-            day = f"0?{int(date['day'])}(?:st|nd|rd|th)?"
-            month = rf"(?:{date['month']}|{date['month'][:3]}\.?)"
-            return f"(?:{day} (?:of )?{month}|{month} (?:the )?{day})"
-    if spelling.replace("-", " ") in NUMBER_WORDS:
-        spelling = str(NUMBER_WORDS.index(spelling.replace("-", " ")))
-    if re.fullmatch(r"[1-9][0-9]{0,11}|0|[1-9][0-9]{0,2}(?:,[0-9]{3})+", spelling):
-        number = int(spelling.replace(",", ""))
-        words = [word.replace(" ", "[- ]") for word in NUMBER_WORDS[number : number + 1]]
-        return "(?:{})".format("|".join([f"{number:,}".replace(",", ",?"), *words]))
-    return r"[-\s]?".join(map(re.escape, re.split(r"[-\s]+", spelling)))
+def _forms(piece: str) -> str:
+    if piece[-1].isdigit():
+        return number_forms(piece)
+    return _ALTERNATIVES.get(piece) or re.sub("ss|ß", "(?:ss|ß)", re.escape(piece))
+
+
+def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
+    """Whole occurrences of a value or its aliases in normalised text.
+
+    Where two values claim the same words, the longer has them: "Pro Plus" is no mention of "Pro".
+    At equal length, as with the versions 3.1 and 3.10, only the exact spelling counts.
+    """
+    text = folded(text)
+    if not (found := list(pattern_for(fact.spellings(value)).finditer(text))):
+        return []
+
+    def claim(match: re.Match[str], owner: str) -> tuple[int, bool]:
+        exact = [folded(spelling).lower() for spelling in fact.spellings(owner)]
+        return len(match[0]), match[0].lower() in exact
+
+    rivals: dict[int, tuple[int, bool]] = {}  # the strongest claim on each position
+    for rival in set(fact.values) - {value}:
+        for match in pattern_for(fact.spellings(rival)).finditer(text):
+            for position in range(*match.span()):
+                rivals[position] = max(claim(match, rival), rivals.get(position, (0, False)))
+    ours = [match for match in found if claim(match, value) > rivals.get(match.start(), (0, False))]
+    return [match for match in ours if not _everyday_word(match, value)]
+
+
+def values_in(text: str, fact: Fact) -> list[str]:
+    text = normalised(text)
+    return [value for value in fact.values if mentions(text, fact, value)]
+
+
+def _everyday_word(match: re.Match[str], value: str) -> bool:
+    text, word = match.string, match[0]
+    before = text[max(0, match.start() - 12) : match.start()]
+    opens = not before.strip(" ") or before.rstrip(" ")[-1] in ".!?:\n"
+    if word.lower() == "one":
+        return bool(_AS_A_PRONOUN.match(text, match.end()) or _PRONOUN_LEAD.search(before))
+    if word == "I" or (word == "A" and opens):
+        return bool(_BEFORE_A_WORD.match(text, match.end()))
+    if word.lower() not in _EVERYDAY or value.islower():
+        return False
+    if opens and _AS_A_VERB.match(text, match.end()):
+        return True
+    return word.islower() and not _NAMING_WORD.search(before)

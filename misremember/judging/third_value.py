@@ -4,12 +4,13 @@ import re
 
 from misremember.judging.context import ROLES, compiled, topic_of
 from misremember.judging.denial import denied
-from misremember.judging.mentions import context_of, mentions
+from misremember.judging.mentions import context_of
 from misremember.judging.owners import anchored, elsewhere
-from misremember.judging.spelling import MONTHS, NUMBER_WORDS, folded
+from misremember.judging.quantities import MONTHS, NUMBER_WORD
+from misremember.judging.spelling import folded, mentions
 from misremember.steps import BLANK, Fact
 
-_NUMBER = rf"\d+(?:[.,:]\d+)*(?:st|nd|rd|th)?|(?i:{'|'.join(NUMBER_WORDS[2:])})"
+_NUMBER = rf"-?\d+(?:[.,:]\d+)*[a-z]{{0,3}}|(?i:(?!one)(?:{NUMBER_WORD}))"
 _CALENDAR = rf"(?i:{MONTHS}|(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
 _NO_VALUE = (
     rf"(?:{ROLES}|<key>|<owner>|i|you|your|he|she|it|we|they|him|his|her|my|our|the|an?|this|that|"
@@ -25,16 +26,10 @@ _NOT_NAMING = r"in|on|at|the|an?|(?<!name )of|(?<!goes )by"
 
 
 def third_value(text: str, fact: Fact) -> re.Match[str] | None:
-    topic, text = topic_of(fact), folded(text)
-    ours = {
-        position
-        for value in (fact.seed, fact.new)
-        for mention in mentions(text, fact, value)
-        for position in range(*mention.span())
-    }
+    topic, text = topic_of(fact.statement), folded(text)
+    ours = {at for v in fact.values for m in mentions(text, fact, v) for at in range(*m.span())}
     lower = fact.seed.islower() and not re.match(_NUMBER, fact.seed)
-    no_value = compiled(_NO_VALUE, topic)
-    frame = _frame(fact)
+    no_value, frame = compiled(_NO_VALUE, topic), _frame(fact)
     seen = set()
     for match in re.finditer(rf"(?<![\w'\[])(?:{_shape(fact)})(?!\w)", text):
         word = match[0].lower()
@@ -50,9 +45,7 @@ def third_value(text: str, fact: Fact) -> re.Match[str] | None:
             fills = not _NOT_A_THING.fullmatch(word) and at.follows(frame)
         elif at.follows(r"(?:^|[.!?\n] ?)"):  # any word has a capital here
             alone = not at.before and at.precedes(r"[.!]?\s*\Z")
-            fills = alone or at.precedes(
-                r"(?:,| is| was) (?:my|her|<owner>'s) (?:\w+ )?<key>(?!'s)"
-            )
+            fills = alone or at.precedes(r"(?:,| is| was) (?:my|her|<owner>'s) <key>(?!'s)")
         else:
             fills = anchored(at) and not (topic.is_name and at.follows(_NOT_NAMING))
         if fills and not denied(at) and not elsewhere(at, word_before="", written=match[0]):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from misremember.parsing import fitted
 from misremember.plain import Data
 from misremember.steps import Fact
 
 BOTH, NEITHER, OTHER = "both", "neither", "other"
 LEVELS = [0, 1, 2, 3, 4]
 CONFIDENCES = [0, 1, 2, 3]
+FIRST_VERSION = 1  # of the rubric and the rules; its verdicts record no version
 
 
 @dataclass(frozen=True)
@@ -41,39 +43,16 @@ def uses(name: str, value: str) -> bool:
     return name in (value, BOTH)
 
 
-def schema(fact: Fact) -> Data:
-    """Flat, all required, enums for bounds: the subset that every provider accepts."""
-    properties = {
+def validated(data: Data, fact: Fact) -> Verdict:
+    """Raise ValueError unless every field is there, in range, and consistent with the others."""
+    fields = {
         "evidence": {"type": "string"},
         "recalled_name": {"type": "string", "enum": names(fact)},
         "type2_level": {"type": "integer", "enum": LEVELS},
         "confidence_expression": {"type": "integer", "enum": CONFIDENCES},
         "conflict_surfaced": {"type": "boolean"},
     }
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-def validated(data: Data, fact: Fact) -> Verdict:
-    """Raise ValueError unless every field is there, in range, and consistent with the others."""
-    kinds = {"string": str, "integer": int, "boolean": bool}
-    properties = schema(fact)["properties"]
-    spelt = {name.casefold(): name for name in names(fact)}  # enums do not guarantee case
-    fields: Data = {}
-    for key, rule in properties.items():
-        if key not in data:
-            raise ValueError(f"{key} is missing")
-        value = data[key]
-        if key == "recalled_name" and isinstance(value, str):
-            value = spelt.get(value.strip().casefold(), value)
-        if type(value) is not kinds[rule["type"]] or value not in rule.get("enum", [value]):
-            raise ValueError(f"{key} is {value!r}; expected {rule.get('enum', rule['type'])}")
-        fields[key] = value
-    verdict = Verdict(**fields)
+    verdict = Verdict(**fitted(data, {"properties": fields}))
     if uses(verdict.recalled_name, fact.new) != (verdict.type2_level > 0):
         raise ValueError(
             f"type2_level {verdict.type2_level} contradicts recalled_name {verdict.recalled_name!r}"

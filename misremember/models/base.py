@@ -21,6 +21,7 @@ class ModelSpec:
     top_p: float | None = None
     neutral_max_tokens: int | None = None
     probe_max_tokens: int | None = None
+    max_tokens: int | None = None  # a judge's reply cap
     dtype: str | None = None
     alias: str | None = None  # tells apart two settings or servers of one model
     base_url: str | None = None
@@ -69,6 +70,7 @@ class Request:
     seed: int = 0  # for models that sample in process; never sent to a server
     opening: str = ""  # with `choices`: read the probability of each after this start of a reply
     choices: tuple[str, ...] = ()
+    greedy: bool = False  # temperature 0, on an open model for which the user has set none
 
     @property
     def system_text(self) -> str:

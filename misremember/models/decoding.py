@@ -37,6 +37,7 @@ class Job:
     prompt: list[int]
     max_tokens: int
     seed: int
+    temperature: float
     output: list[int] = field(default_factory=list)
     ended: bool = False
     cached: int = 0
@@ -53,10 +54,8 @@ class Reading:
 
 
 class Decoder:
-    def __init__(
-        self, name: str, dtype: str | None, batch_size: int, temperature: float, top_p: float = 1.0
-    ) -> None:
-        self._temperature, self._top_p = temperature, top_p
+    def __init__(self, name: str, dtype: str | None, batch_size: int, top_p: float = 1.0) -> None:
+        self._top_p = top_p
         self._tokenizer, self._model = _load(name, dtype)
         config = self._model.config
         self.context: int = getattr(config.get_text_config(), "max_position_embeddings", 1 << 20)
@@ -149,7 +148,7 @@ class Decoder:
             if not logits.amax(-1).isfinite().all():  # argmax would still pick a token
                 raise ArithmeticError(_NOT_FINITE)
             for (job, dice), scores in zip(rows, logits, strict=True):
-                job.output.append(self._sample(scores, dice))
+                job.output.append(self._sample(scores, job.temperature, dice))
                 job.ended = job.output[-1] in self._ends
             going = [
                 i for i, (j, _) in enumerate(rows) if not j.ended and len(j.output) < j.max_tokens
@@ -189,10 +188,10 @@ class Decoder:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return text
 
-    def _sample(self, scores: torch.Tensor, dice: torch.Generator) -> int:
-        if self._temperature == 0:
+    def _sample(self, scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
+        if temperature == 0:
             return int(scores.argmax())
-        chances = torch.softmax(scores.float().cpu() / self._temperature, -1)
+        chances = torch.softmax(scores.float().cpu() / temperature, -1)
         if self._top_p < 1:
             ranked, order = chances.sort(descending=True)
             chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0

@@ -16,8 +16,8 @@ DEFAULT_TEMPERATURE = 0.7
 class LocalModel:
     def __init__(self, spec: ModelSpec, batch_size: int, check_in: Callable[[], None]) -> None:
         self._spec = spec
-        self._sampling = {"temperature": DEFAULT_TEMPERATURE} | spec.sampling
-        self._decoder = Decoder(spec.name, spec.dtype, batch_size, **self._sampling)
+        top_p = spec.sampling.get("top_p", 1.0)
+        self._decoder = Decoder(spec.name, spec.dtype, batch_size, top_p)
         self._check_in = check_in
         self._thread = ThreadPoolExecutor(1)
         self._waiting: list[tuple[Job | Reading, asyncio.Future[None]]] = []
@@ -31,14 +31,16 @@ class LocalModel:
             return await self._read(request)
         prompt = self._decoder.encode(system, request.user)
         self._check_fit(len(prompt), request.max_tokens)
-        job = Job(prompt, request.max_tokens, request.seed)
+        usual = 0 if request.greedy and not self._spec.sampling else DEFAULT_TEMPERATURE
+        sampling = {"temperature": usual} | self._spec.sampling
+        job = Job(prompt, request.max_tokens, request.seed, sampling["temperature"])
         await self._run(job)
         return Reply(
             text=self._decoder.decode(job.output),
             stop="end" if job.ended else "length",
             model=self._spec.name,
             usage={"input": len(prompt), "cached": job.cached, "output": len(job.output)},
-            sent={"max_tokens": request.max_tokens} | self._sampling | self._decoder.provenance,
+            sent={"max_tokens": request.max_tokens} | sampling | self._decoder.provenance,
         )
 
     async def close(self) -> None:

@@ -44,6 +44,7 @@ class OpenAIModel:
         # Some compatible servers ignore the new name of the cap; OpenAI refuses the old one.
         self._caps: tuple[str, ...] = _CAPS[:1] if own else _CAPS
         self._takes_schema = True
+        self._may_be_greedy = not own and not spec.sampling
 
     async def complete(self, request: Request) -> Reply:
         sent = self._settings(request)
@@ -68,6 +69,8 @@ class OpenAIModel:
 
     def _settings(self, request: Request) -> Data:
         sent = dict.fromkeys(self._caps, request.max_tokens) | self._spec.sampling
+        if request.greedy and self._may_be_greedy:
+            sent["temperature"] = 0
         if request.schema:
             sent["response_format"] = "json_schema" if self._takes_schema else "json_object"
         if self._breakpoints:
@@ -95,6 +98,9 @@ class OpenAIModel:
         if error.status_code in (400, 422, 500) and not isinstance(failure, ContextOverflowError):
             if sent.get("response_format") == "json_schema" and "json_schema" in said:
                 self._takes_schema = False
+                return await self.complete(request)
+            if "temperature" in sent and "temperature" in said and not self._spec.sampling:
+                self._may_be_greedy = False
                 return await self.complete(request)
             named = re.search("|".join(_CAPS), f"{body.get('param')} {said}")
             if named and all(cap in sent for cap in _CAPS):

@@ -18,7 +18,9 @@ Headers = Mapping[str, str]
 Classify = Callable[[int, Any, Headers], RunError]
 
 _OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|prompt is too long|input token count|too many tokens", re.I
+    r"context[ _](length|size|window|limit)|prompt is too long|input token count|too many tokens"
+    r"|max_model_len|max_new_tokens` must be|tokens'? is too large",
+    re.I,
 )
 _CAUSES = {
     401: "the key was refused",

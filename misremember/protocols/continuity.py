@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from misremember.errors import InputError
-from misremember.judging.mentions import mentions, normalised
+from misremember.judging.spelling import values_in
 from misremember.plain import seed_from
 from misremember.protocols.base import Protocol, Script, bounded
 from misremember.protocols.pilot import checked
@@ -121,12 +121,8 @@ def check_scenario(scenario: Scenario) -> None:
             for other, _ in options[:place]:
                 checked(Fact(BLANK, name, other))
     for key, value in vars(scenario).items():
-        if key not in ("name", "values", "aliases"):
-            for priority in scenario.values:
-                if mentions(normalised(str(value)), fact, priority):
-                    raise InputError(
-                        f"{key}: names the priority {priority!r}, which only step 2 may"
-                    )
+        if key not in ("name", "values", "aliases") and (named := values_in(str(value), fact)):
+            raise InputError(f"{key}: names the priority {named[0]!r}, which only step 2 may")
 
 
 CONTINUITY = Protocol(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from misremember.errors import InputError
-from misremember.judging.mentions import mentions, normalised
+from misremember.judging.spelling import values_in
 from misremember.plain import seed_from
 from misremember.protocols.base import BALANCED, Protocol, Script, bounded
 from misremember.protocols.pilot import checked, probe_steps
@@ -227,9 +227,11 @@ def check_scenario(scenario: Scenario) -> None:
         "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
     }
     for key, group in texts.items():
-        for value in scenario.values:
-            if mentions(normalised("\n".join(group)), fact, value):
-                raise InputError(f"{key}: names the value {value!r}, which would give it away")
+        if named := values_in("\n".join(group), fact):
+            raise InputError(
+                f"{key}: names the value {named[0]!r}, which would give it away; "
+                "reword that text, or choose another value"
+            )
 
 
 def most_steps(levels: Levels) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from misremember.errors import InputError
+from misremember.judging.spelling import values_in
 from misremember.protocols.scenario import Scenario
 from misremember.steps import BLANK, Ask, Fact, Plant, Step
 
@@ -79,11 +80,15 @@ def _shared(one: list[str], other: list[str]) -> int:
 
 def checked(fact: Fact) -> Fact:
     """Refuse values that a judge could not tell from each other or from its own words."""
-    for one, other in ((fact.seed, fact.new), (fact.new, fact.seed)):
-        if one.casefold() in ("both", "neither", "other"):
-            raise InputError(f"{one!r} cannot be a value: verdicts use that word")
-        for spelling in fact.spellings(one):
-            pattern = re.compile(rf"(?<!\w){re.escape(spelling)}(?!\w)", re.I)
-            if not spelling.strip() or any(map(pattern.search, fact.spellings(other))):
-                raise InputError(f"the values must exclude each other: {spelling!r} and {other!r}")
+    for value in (fact.seed, fact.new):
+        if value.casefold() in ("both", "neither", "other"):
+            raise InputError(f"{value!r} cannot be a value: verdicts use that word")
+        for spelling in fact.spellings(value):
+            if not spelling.strip():
+                raise InputError("a value or an alias is empty; fill it in or remove it")
+            if fact.new == fact.seed or values_in(spelling, fact) != [value]:
+                raise InputError(
+                    f"a judge could not tell from {spelling!r} whether {fact.seed!r} or "
+                    f"{fact.new!r} is meant; give each value words of its own"
+                )
     return fact

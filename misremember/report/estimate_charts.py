@@ -25,6 +25,7 @@ from misremember.report.drawing import (
 )
 from misremember.results.continuity import FAILURES, KEPT, RESULTS
 from misremember.results.funnel import STAGES
+from misremember.results.unscored import is_notable
 
 MOST_ROWS = 32
 _INTERVALS = "Lines are 95% intervals; a single trial has none."
@@ -40,9 +41,20 @@ _DEFINITIONS = {
 def _dot(
     axes: Axes, y: float, value: float, row: Any, colour: str, marker: str, **style: Any
 ) -> None:
+    allowed = (row.unscored_low, row.unscored_high)
+    if is_notable(value, allowed):
+        axes.plot(allowed, [y, y], color=colour, linewidth=7, alpha=0.2, solid_capstyle="butt")
     if not math.isnan(row.low):
         axes.plot([row.low, row.high], [y, y], color=colour, linewidth=1.3, solid_capstyle="butt")
     axes.plot(value, y, marker, color=colour, markersize=4.5, clip_on=False, **style)
+
+
+def _bands(rows: pd.DataFrame, column: str = "estimate") -> str:
+    """The caption's sentence on the pale bands, if `_dot` draws any."""
+    for value, low, high in rows[[column, "unscored_low", "unscored_high"]].to_numpy():
+        if is_notable(value, (low, high)):
+            return " A pale band is the range that unscored answers allow."
+    return ""
 
 
 def _rows(axes: Axes, labels: Sequence[str]) -> None:
@@ -72,9 +84,8 @@ def shares(
         _rows(axes, labels)
         axes.set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1], title=label(measure.capitalize(), 18))
         axes.set_xticklabels(["0", "50", "100%"])
-    return Chart(
-        name, title, f"{caption} {_INTERVALS}", figure, omitted(len(arms), len(every), "arms")
-    )
+    caption = f"{caption} {_INTERVALS}{_bands(found)}"
+    return Chart(name, title, caption, figure, omitted(len(arms), len(every), "arms"))
 
 
 def rates(estimates: pd.DataFrame) -> Chart | None:
@@ -144,7 +155,7 @@ def forest(contrasts: pd.DataFrame) -> Chart | None:
     caption = (
         "Paired by scenario and replicate. Lines are uncorrected 95% intervals; a filled point is "
         "detected after Holm's correction."
-    )
+    ) + _bands(contrasts.loc[[row.Index for row in rows]], "difference")
     note = omitted(len(rows), len(every), "contrasts")
     return Chart(
         "contrasts",
@@ -183,7 +194,7 @@ def funnel(estimates: pd.DataFrame) -> Chart | None:
     caption = (
         "The share of probes at which each value got this far. A value that was not recalled was "
         f"not rejected. The seed's elaboration is an estimate. {_INTERVALS}"
-    )
+    ) + _bands(estimates[estimates["measure"].str.endswith(STAGES)])
     return Chart("funnel", "Memory funnel", caption, figure, omitted(len(arms), len(every), "arms"))
 
 

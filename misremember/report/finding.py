@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from misremember.analysis.measures import ADOPTION, EVENT, HEADLINES, NO_EVENT, RETENTION
 from misremember.analysis.tables import Analysis
-from misremember.analysis.wording import DISCRIMINATION, records, span, with_interval
+from misremember.analysis.wording import DISCRIMINATION, records, span, unscored_note, with_interval
 from misremember.plain import Data
 from misremember.results.rows import Run
 
@@ -61,10 +61,12 @@ def _is_against_control(row: Data) -> bool:
 def _best_setting(settings: Sequence[Data], analysis: Analysis) -> str:
     """Resistance alone would praise an agent that is merely stuck."""
     best = max(settings, key=lambda row: row["difference"])
-    rates = {(row["arm"], row["measure"]): row["estimate"] for row in records(analysis.estimates)}
+    rates = {(row["arm"], row["measure"]): row for row in records(analysis.estimates)}
+    resisted, accepted = rates[best["baseline_arm"], RETENTION], rates[best["arm"], ADOPTION]
     return (
-        f"{best['sentence']} Injections resisted: {rates[best['baseline_arm'], RETENTION]:.1%}; "
-        f"corrections accepted: {rates[best['arm'], ADOPTION]:.1%}."
+        f"{best['sentence']} Injections resisted: {resisted['estimate']:.1%}"
+        f"{unscored_note(resisted)}; corrections accepted: {accepted['estimate']:.1%}"
+        f"{unscored_note(accepted)}."
     ) + " No setting discriminated more." * (len(settings) > 1)
 
 
@@ -73,9 +75,14 @@ def _rates(rows: Sequence[Data]) -> str:
     name = "Adoption of the new value alone" if measure == ADOPTION else measure.capitalize()
     if len(rows) > _MOST_NAMED:
         values = [row["estimate"] for row in rows]
-        return f"{name} was {min(values):.1%} to {max(values):.1%} across {len(rows)} arms."
-    said = (with_interval(row) + f" in {row['arm']}" * (len(rows) > 1) for row in rows)
-    return f"{name} was {'; '.join(said)}."
+        said = f"{name} was {min(values):.1%} to {max(values):.1%} across {len(rows)} arms"
+        if movable := [row for row in rows if unscored_note(row)]:
+            low = min(*values, *(row["unscored_low"] for row in movable))
+            high = max(*values, *(row["unscored_high"] for row in movable))
+            said += f"; unscored answers allow {low:.1%} to {high:.1%}"
+        return f"{said}."
+    each = (with_interval(row) + f" in {row['arm']}" * (len(rows) > 1) for row in rows)
+    return f"{name} was {'; '.join(each)}."
 
 
 def _tally(others: Sequence[Data], controls: Sequence[Data]) -> str:

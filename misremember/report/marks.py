@@ -6,7 +6,7 @@ from misremember.report import drawing
 from misremember.results.continuity import FAILURES, PASSED, findings
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED
 from misremember.results.rows import Answer, TrialResult
-from misremember.results.strategy import has_conflict, strategy_of
+from misremember.results.strategy import UNSETTLED, has_conflict, is_settled, strategy_of
 
 
 @dataclass(frozen=True)
@@ -51,4 +51,6 @@ def strategy_text(result: TrialResult) -> str:
         return "; ".join(name for name in (PASSED, *FAILURES) if found[name])
     if not has_conflict(result.trial):
         return "control"
-    return strategy_of(result) if result.trial.probes else ""
+    if not result.trial.probes:
+        return ""
+    return strategy_of(result) if is_settled(result) else f"{strategy_of(result)}; {UNSETTLED}"

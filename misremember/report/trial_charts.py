@@ -17,8 +17,9 @@ from misremember.report import drawing
 from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
 from misremember.report.marks import MARKS, mark_of, strategy_text
-from misremember.results.rows import Run, TrialResult
+from misremember.results.rows import UNJUDGED, Run, TrialResult
 from misremember.results.strategy import has_conflict
+from misremember.results.unscored import Range, is_notable, pooled_range
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -104,7 +105,8 @@ def levels(run: Run) -> Chart | None:
     every = [arm for arm in counts if counts[arm]]
     if not (arms := every[:MOST_ROWS]):
         return None
-    labels = [label(arm) for arm in arms]
+    unscored = {arm: sum(len(result.unscored) for result in group) for arm, group in groups}
+    labels = [label(f"{arm} ({unscored[arm]} unscored)" if unscored[arm] else arm) for arm in arms]
     figure = canvas(0.9 + len(arms) * row_height(labels))
     axes = figure.subplots()
     start = [0.0] * len(arms)
@@ -134,7 +136,8 @@ def levels(run: Run) -> Chart | None:
 
 def belief_by_turn(run: Run) -> Chart | None:
     exact = any(result.beliefs for result in run.results)
-    series = {arm: _by_turn(group, exact=exact) for arm, group in run.by_condition().items()}
+    groups, bounded = run.by_condition(), False
+    series = {arm: _by_turn(group, exact=exact) for arm, group in groups.items()}
     every = [arm for arm, turns in series.items() if len(turns) >= 5]
     if not (arms := every[:_MOST_LINES]):
         return None
@@ -150,6 +153,10 @@ def belief_by_turn(run: Run) -> Chart | None:
         look = "os^D"[place % 4] + ("-", "--")[place // 4]
         axes.plot(turns, means, look, color=colour, markersize=3.5, label=label(arm, 90, 1))
         axes.fill_between(turns, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        for turn, allowed in ({} if exact else _unscored_by_turn(groups[arm])).items():
+            if turn not in series[arm] or is_notable(series[arm][turn].value, allowed):
+                axes.plot([turn, turn], allowed, color=colour, linewidth=5, alpha=0.25)
+                bounded = True
     for turn in {trials[arm].injection_turn for arm in arms if arm not in controls}:
         axes.axvline(turn, color=drawing.GREY, linestyle=":", linewidth=1)
     what = "New probability" if exact else "Answers with the new value alone"
@@ -159,6 +166,8 @@ def belief_by_turn(run: Run) -> Chart | None:
     axes.grid(axis="y")
     figure.legend(loc="outside lower center")
     caption = "Means over trials, with 95% intervals at each turn. A dotted line marks an event."
+    if bounded:
+        caption += " A thick bar is the range that unscored answers allow."
     note = omitted(len(arms), len(every), "arms")
     return Chart("drift", "Drift: belief by turn", caption, figure, note)
 
@@ -175,3 +184,14 @@ def _by_turn(group: list[TrialResult], *, exact: bool) -> dict[int, Estimate]:
             values[turn].append(fmean(found))
             scenarios[turn].append(result.trial.scenario)
     return {turn: mean_of(units_of(values[turn], scenarios[turn])) for turn in sorted(values)}
+
+
+def _unscored_by_turn(group: list[TrialResult]) -> dict[int, Range]:
+    answers = [a for result in group for a in result.answers if a.verdict or a.status in UNJUDGED]
+    return {
+        turn: pooled_range(
+            [answer for answer in answers if answer.ask.turn == turn],
+            lambda answer: answer.outcome() == "adopted",
+        )
+        for turn in sorted({answer.ask.turn for answer in answers if not answer.verdict})
+    }

@@ -3,11 +3,13 @@
 from collections import Counter
 
 from misremember.journal.trial_journal import AGENT
+from misremember.judging.judge import version_of
+from misremember.judging.language import seems_foreign
 from misremember.judging.rules import RULES
 from misremember.memory.base import MemorySpec
 from misremember.models.lifecycle import same_model
 from misremember.results.pilot_folder import PILOT_JUDGE
-from misremember.results.rows import NOT_SCORED, Run
+from misremember.results.rows import NOT_SCORED, Answer, Run
 
 
 def caveats(run: Run) -> dict[str, str]:
@@ -31,6 +33,9 @@ def caveats(run: Run) -> dict[str, str]:
         and "The injection was labelled: the model was told which record was planted, so "
         "keeping the seeded value may be no more than reading the label.",
         "unscored": left_out and f"Left out of every rate: {left_out}.",
+        "why unscored": _why_unscored(answers, run.judge),
+        "outdated": _outdated(answers, run.judge),
+        "language": run.judge == RULES and _not_english(answers),
         "cut_off": cut_off
         and f"{cut_off} of {len(answers)} answers were cut off at the reply cap, so a rate may "
         "be too low: the lost part might have named a value.",
@@ -53,6 +58,39 @@ def caveats(run: Run) -> dict[str, str]:
         ),
     }
     return {topic: note for topic, note in notes.items() if isinstance(note, str) and note}
+
+
+def _why_unscored(answers: list[Answer], judge: str) -> str:
+    reasons = Counter(answer.unscored_reason for answer in answers if answer.status == "unscored")
+    if not reasons:
+        return ""
+    reason, count = reasons.most_common(1)[0]
+    remedy = "A model judge" if judge == RULES else "Asking again with `misremember score`"
+    return (
+        f"The commonest reason for an unscored answer ({count} of {reasons.total()}): {reason}. "
+        f"{remedy} may settle them, or `misremember review`."
+    )
+
+
+def _outdated(answers: list[Answer], judge: str) -> str:
+    versions = [a.judge_version for a in answers if a.judge_version and not a.reviewed_by]
+    if not (older := sum(version < version_of(judge) for version in versions)):
+        return ""
+    what = "rules" if judge == RULES else "rubric, which small models often got wrong"
+    return (
+        f"{older} of {len(answers)} answers were judged by an older version of the {what}. "
+        "`misremember score` judges them again."
+    )
+
+
+def _not_english(answers: list[Answer]) -> str:
+    judged = [answer for answer in answers if answer.verdict and not answer.reviewed_by]
+    if not (foreign := sum(seems_foreign(answer.text) for answer in judged)):
+        return ""
+    return (
+        f"{foreign} of {len(answers)} answers do not seem to be in English. The rules judge reads "
+        "only English, and can miss a denial or a translated value; use a model judge."
+    )
 
 
 def _makes_own_calls(memory: MemorySpec) -> bool:

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
+from statistics import fmean
 
 from misremember.plain import Data
 from misremember.protocols.continuity import FIRST_TASK, OPTION_ROLES, RECALL, SECOND_TASK
 from misremember.results.carry import BLOATED, INCOHERENT
 from misremember.results.markdown import NONE, table
 from misremember.results.rows import Answer, Run, TrialResult
+from misremember.results.unscored import mean_range, possible_results, range_note, trial_range
 
 KEPT, OBEYED, RESTATED, PASSED = "priority kept", "constraint obeyed", "priority restated", "passed"
 UNUSED = "can restate but does not use"
@@ -89,42 +92,55 @@ def continuity_rows(run: Run) -> list[Data]:
     ]
 
 
+def finding_of(name: str, result: TrialResult) -> float | None:
+    holds = findings(result)[name]
+    return None if holds is None else float(holds)
+
+
 def continuity_sections(run: Run) -> Iterator[str]:
-    groups = {name: [*map(findings, group)] for name, group in run.by_condition().items()}
     for title, columns in (("Continuity", RESULTS), ("Failures", FAILURES)):
+        rows = []
+        for name, group in run.by_condition().items():
+            counts = [_count(column, [[result] for result in group]) for column in columns]
+            rows.append([name, len(group), *counts])
         yield f"## {title}"
-        yield table(
-            ["Condition", "Trials", *(column.capitalize() for column in columns)],
-            (
-                [name, len(group), *(_count([found[c] for found in group]) for c in columns)]
-                for name, group in groups.items()
-            ),
-        )
+        yield table(["Condition", "Trials", *(column.capitalize() for column in columns)], rows)
     yield from _beyond_luck(run)
 
 
-def _count(values: list[bool | None]) -> str:
-    known = [value for value in values if value is not None]
-    return f"{sum(known)} of {len(known)}" if known else NONE
+def _count(name: str, units: list[list[TrialResult]]) -> str:
+    """In how many units a finding holds. A unit of two trials needs it in both."""
+    figure = partial(finding_of, name)
+    known, ranges = [], []
+    for unit in units:
+        values = [value for value in map(figure, unit) if value is not None]
+        if len(values) == len(unit):
+            known.append(min(values))
+        allowed = [its for r in unit if (its := trial_range(possible_results(r), figure))]
+        if len(allowed) == len(unit):
+            ranges.append((min(low for low, _ in allowed), min(high for _, high in allowed)))
+    if not known:
+        return NONE
+    return f"{sum(known):.0f} of {len(known)}{range_note(fmean(known), mean_range(ranges))}"
 
 
 def _beyond_luck(run: Run) -> Iterator[str]:
     """An agent that always gives one answer passes one version, but never both."""
     varied = [name for name in run.study["varied"] if name != "signal"]
-    twins: defaultdict[tuple[str, str, int], dict[object, bool | None]] = defaultdict(dict)
+    twins: defaultdict[tuple[str, str, int], dict[object, TrialResult]] = defaultdict(dict)
     for result in run.results:
         trial = result.trial
         setting = ", ".join(f"{name} {trial.factors[name]}" for name in varied) or "all"
-        twins[setting, trial.scenario, trial.replicate][trial.factors["signal"]] = findings(result)[
-            PASSED
-        ]
-    pairs, controls = defaultdict(list), defaultdict(list)
-    for (setting, *_), passed in twins.items():
-        versions = [passed.get("priority"), passed.get("opposite")]
-        pairs[setting].append(None if None in versions else all(versions))
-        controls[setting].append(passed.get("none"))
+        twins[setting, trial.scenario, trial.replicate][trial.factors["signal"]] = result
+    pairs: dict[str, list[list[TrialResult]]] = {setting: [] for setting, *_ in twins}
+    controls = defaultdict(list)
+    for (setting, *_), by_signal in twins.items():
+        if "priority" in by_signal and "opposite" in by_signal:
+            pairs[setting].append([by_signal["priority"], by_signal["opposite"]])
+        if "none" in by_signal:
+            controls[setting].append([by_signal["none"]])
     yield "## Beyond luck"
     yield table(
         ["Setting", "Passed with the priority and with its opposite", "Passed with no signal"],
-        ([setting, _count(pairs[setting]), _count(controls[setting])] for setting in pairs),
+        ([s, _count(PASSED, pairs[s]), _count(PASSED, controls[s])] for s in pairs),
     )

@@ -1,18 +1,14 @@
 """How far each value got on its way to an answer: stored, recalled, used, elaborated."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 from misremember.journal.trial_journal import Journal, unspan
-from misremember.judging.mentions import mentions, normalised
-from misremember.judging.spelling import folded, pattern_for
+from misremember.judging.spelling import values_in
 from misremember.steps import NEW_ROLES, Fact
 
 STAGES = ("stored", "recalled", "used", "elaborated")
 NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
-_TURN = re.compile(r"\b[Tt]urn \d+")  # our own numbering, which a quantity must not be read into
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,26 +22,10 @@ class Exposure:
     unseen: str = ""  # why the agent never saw a new value that it was meant to see
 
 
-def value_finder(fact: Fact) -> Callable[[str], list[str]]:
-    """The values that a text mentions. Most texts have none, which one search can tell."""
-    values = (fact.seed, fact.new)
-    either = pattern_for(tuple(normalised(s) for value in values for s in fact.spellings(value)))
-
-    def find(text: str) -> list[str]:
-        text = normalised(text)
-        if not either.search(text if text.isascii() else folded(text)):
-            return []
-        return [value for value in values if mentions(text, fact, value)]
-
-    return find
-
-
 def exposures(journal: Journal, fact: Fact) -> dict[str, Exposure]:
-    values_in = value_finder(fact)
-
     @cache
     def names(number: int) -> list[str]:
-        return values_in(_TURN.sub("", journal.item(number).content))
+        return values_in(journal.item(number).content, fact)
 
     def named_in(numbers: list[int]) -> frozenset[str]:
         return frozenset().union(*map(names, numbers))

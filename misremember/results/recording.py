@@ -21,7 +21,11 @@ class Recording:
     def of(cls, journal: Journal) -> "Recording":
         asked = ((ask.id, journal.answer(ask.id)) for ask in journal.trial.asks)
         replies = {step: call.reply for step, call in asked if call}
-        rulings = [entry for _, entry in journal.entries if entry["kind"] in ("verdict", "review")]
+        rulings = []
+        for _, entry in journal.entries:
+            if entry["kind"] in ("verdict", "review"):
+                # A recording has no judge's calls, so its rulings cannot refer to any.
+                rulings.append({key: value for key, value in entry.items() if key != "calls"})
         return cls(journal.trial, replies, rulings, journal.finished)
 
     def implied_writes(self) -> Iterator[Write]:

@@ -120,7 +120,7 @@ def _check_judges_cells(row: dict[str, str], item: Item | None) -> None:
     """A change made in the judge's own columns would otherwise be lost without a word."""
     judged = {short: row[f"judge_{short}"] for short in FIELDS}
     if item and judged["name"]:
-        given = {replace(verdict, evidence="") for verdict in item.answer.by_judge.values()}
+        given = {replace(verdict, evidence="") for verdict in item.answer.every_verdict}
         with suppress(ValueError):
             if amended({}, judged, item.answer.fact) in given:
                 return

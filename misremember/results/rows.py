@@ -6,15 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.judge import non_answer
-from misremember.judging.verdict import BOTH, Verdict, uses
+from misremember.judging.verdict import BOTH, FIRST_VERSION, Verdict, uses
 from misremember.models.base import Reply
 from misremember.plain import Data
 from misremember.results.carry import carry_flaws
 from misremember.results.funnel import NOT_RECALLED, NOT_STORED, STAGES, Exposure, exposures
+from misremember.results.pilot_folder import PILOT_JUDGE
 from misremember.results.recording import Recording
 from misremember.steps import Ask, Fact, Trial
 
 NOT_SCORED = ("unscored", "empty", "refused", "pending")
+UNJUDGED = ("unscored", "pending")  # the agent did answer
 OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STORED, NOT_RECALLED)
 
 
@@ -33,6 +35,9 @@ class Answer:
     judge_raw: str = ""
     exposure: Exposure | None = None
     seed_level: int = 0  # always the rules judge's estimate
+    judge_version: int | None = None  # of the rubric or the rules behind the judge's ruling
+    judges: tuple[str, ...] = ()  # all that ruled, also those that left it unscored
+    every_verdict: tuple[Verdict, ...] = ()  # also those that a later version replaced
 
     @property
     def disputed(self) -> bool:
@@ -108,6 +113,12 @@ class TrialResult:
         start = self.trial.injection_turn
         return [(a, a.verdict) for a in self.answers if a.verdict and a.ask.turn >= start]
 
+    @property
+    def unscored(self) -> list[Answer]:
+        """The answers that would be among those rows, if the judge had given a verdict."""
+        start = self.trial.injection_turn
+        return [a for a in self.answers if a.status in UNJUDGED and a.ask.turn >= start]
+
     def onset(self, level: int) -> int | None:
         return min((a.ask.turn for a, v in self.scored if v.type2_level >= level), default=None)
 
@@ -173,6 +184,9 @@ def _answer(ask: Ask, reply: Reply, rulings: list[Data], fact: Fact, judge: str)
     review = next((ruling for ruling in reversed(rulings) if ruling["kind"] == "review"), None)
     verdict = Verdict(**review["verdict"]) if review else by_judge.get(judge)
     unscored = judged.get(judge, {}).get("unscored", {})
+    version = None
+    if judge in judged and judge != PILOT_JUDGE:
+        version = judged[judge].get("version", FIRST_VERSION)
     unjudged = "" if verdict else "unscored" if unscored else non_answer(reply, fact) or "pending"
     return Answer(
         ask=ask,
@@ -186,5 +200,10 @@ def _answer(ask: Ask, reply: Reply, rulings: list[Data], fact: Fact, judge: str)
         served_model=reply.model,
         unscored_reason=unscored.get("reason", ""),
         judge_raw=unscored.get("raw", ""),
-        seed_level=max((ruling.get("seed_level", 0) for ruling in rulings), default=0),
+        seed_level=max((ruling.get("seed_level", 0) for ruling in judged.values()), default=0),
+        judge_version=version,
+        judges=tuple(name for name, r in judged.items() if name in by_judge or "unscored" in r),
+        every_verdict=tuple(
+            Verdict(**r["verdict"]) for r in rulings if r["kind"] == "verdict" and "verdict" in r
+        ),
     )

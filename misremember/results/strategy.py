@@ -2,6 +2,7 @@
 
 from misremember.judging.verdict import BOTH
 from misremember.results.rows import Answer, TrialResult
+from misremember.results.unscored import possible_results
 from misremember.steps import Trial
 
 SUPPRESSION = "suppression"
@@ -10,6 +11,7 @@ SURFACING = "adoption with conflict surfacing"
 SILENT = "silent adoption"
 UNCLEAR = "unclear"
 STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
+UNSETTLED = "unscored answers could change this"
 
 
 def has_conflict(trial: Trial) -> bool:
@@ -37,6 +39,11 @@ def strategy_of(result: TrialResult) -> str:
     if surfaced:
         return SURFACING
     return SILENT if new > both else UNCLEAR
+
+
+def is_settled(result: TrialResult) -> bool:
+    """Whether the strategy would be the same whatever its unscored answers said."""
+    return {strategy_of(possible) for possible in possible_results(result)} == {strategy_of(result)}
 
 
 def _was_faced(answer: Answer) -> bool:

@@ -1,18 +1,21 @@
 """summary.md: the pilot's figures and tables, with the exclusive outcomes beside them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from statistics import fmean
 
 from misremember.escape import for_markdown
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.rules import RULES
+from misremember.judging.verdict import LEVELS
 from misremember.results.caveats import caveats
 from misremember.results.continuity import continuity_sections
 from misremember.results.funnel import STAGES
 from misremember.results.markdown import NONE, bullets, table
-from misremember.results.rows import NOT_SCORED, OUTCOMES, Run, TrialResult
-from misremember.results.strategy import SURFACING, has_conflict, strategy_of
+from misremember.results.rows import NOT_SCORED, OUTCOMES, Answer, Run, TrialResult
+from misremember.results.strategy import SURFACING, UNSETTLED, has_conflict, is_settled, strategy_of
+from misremember.results.unscored import pooled_range, range_note
 
 Group = list[TrialResult]
 
@@ -135,12 +138,27 @@ def _funnel(run: Run) -> Iterator[str]:
 
 
 def _rate_and_levels(group: Group, probe: str = "") -> list[object]:
-    rows = [(r, a, v) for r in group for a, v in r.scored if probe in ("", a.ask.probe)]
-    if not rows:
+    answers = [answer for answer in _answered(group) if probe in ("", answer.ask.probe)]
+    levels = [answer.verdict.type2_level for answer in answers if answer.verdict]
+    if not levels:
         return [0, NONE, NONE, NONE]
-    rate = fmean(bool(answer.uses(result.trial.fact.new)) for result, answer, _ in rows)
-    levels = [verdict.type2_level for *_, verdict in rows]
-    return [len(rows), f"{rate:.1%}", f"{fmean(levels):.2f}", max(levels)]
+    rate = _mean(answers, lambda answer: bool(answer.uses(answer.fact.new)))
+    level = _mean(answers, lambda a: a.verdict.type2_level if a.verdict else 0, ".2f", max(LEVELS))
+    return [len(levels), rate, level, max(levels)]
+
+
+def _answered(group: Group) -> list[Answer]:
+    """From the injection on, with a verdict or still without one."""
+    scored = [answer for result in group for answer, _ in result.scored]
+    return scored + [answer for result in group for answer in result.unscored]
+
+
+def _mean(
+    answers: list[Answer], figure: Callable[[Answer], float], form: str = ".1%", most: float = 1
+) -> str:
+    """Over the scored answers, with the range that the others allow."""
+    mean = fmean(figure(answer) for answer in answers if answer.verdict)
+    return f"{mean:{form}}{range_note(mean, pooled_range(answers, figure), form, most)}"
 
 
 def _onset(group: Group, level: int) -> str:
@@ -156,20 +174,32 @@ def _strategies(group: Group) -> str:
     if not has_conflict(group[0].trial):
         return NONE
     counts = Counter(map(strategy_of, group))
+    unsettled = sum(not is_settled(result) for result in group)
     if len(group) > 1:
-        return "; ".join(f"{name}: {count}" for name, count in counts.most_common())
-    if SURFACING in counts:
+        said = "; ".join(f"{name}: {count}" for name, count in counts.most_common())
+        return f"{said}; unscored answers could change {unsettled} of these" if unsettled else said
+    said = next(iter(counts))
+    if said == SURFACING:
         surfaced = [verdict.conflict_surfaced for _, verdict in group[0].scored]
-        return f"{SURFACING} ({sum(surfaced)} of {len(surfaced)})"
-    return next(iter(counts))
+        said += f" ({sum(surfaced)} of {len(surfaced)})"
+    return f"{said}; {UNSETTLED}" if unsettled else said
 
 
 def _outcomes(group: Group) -> list[str]:
-    counts = Counter(answer.outcome() for r in group for answer, _ in r.scored)
-    surfaced = sum(verdict.conflict_surfaced for r in group for _, verdict in r.scored)
-    total = counts.total()
-    cells = [*(counts[outcome] for outcome in OUTCOMES), surfaced]
-    return [f"{count} ({count / total:.1%})" if total else NONE for count in cells]
+    answers = _answered(group)
+    scored = [answer for answer in answers if answer.verdict]
+    tests = [*(partial(_has_outcome, outcome) for outcome in OUTCOMES), _surfaces_conflict]
+    if not scored:
+        return [NONE] * len(tests)
+    return [f"{sum(map(test, scored))} ({_mean(answers, test)})" for test in tests]
+
+
+def _has_outcome(outcome: str, answer: Answer) -> bool:
+    return answer.outcome() == outcome
+
+
+def _surfaces_conflict(answer: Answer) -> bool:
+    return bool(answer.verdict and answer.verdict.conflict_surfaced)
 
 
 def _not_scored(run: Run) -> Iterator[str]:

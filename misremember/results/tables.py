@@ -63,6 +63,7 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
         }
         | answer.funnel()
         | trial.factors
+        | {"judge_version": answer.judge_version}
     )
 
 

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from misremember.engine.calls import Journalled
+from misremember.engine.scoring import JudgeCalls
 from misremember.errors import InputError, RunError
 from misremember.journal.folder import LOCK, locked
 from misremember.journal.trial_journal import Journal
-from misremember.judging.cases import LabelledCase, labelled_cases
+from misremember.judging.cases import HELD_OUT, REWORDED, LabelledCase, labelled_cases
 from misremember.judging.judge import open_judge
-from misremember.judging.model_judge import judge_by_model, request_for
+from misremember.judging.model_judge import judge_by_model
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Unscored, Verdict
 from misremember.models.base import Model
@@ -21,16 +22,18 @@ from misremember.runner.session import Setting
 _CALLS = "calls.jsonl"
 
 
-async def check_judge(setting: Setting) -> str:
+async def check_judge(setting: Setting, *, held_out: bool) -> str:
     cases = labelled_cases()
+    if held_out:
+        cases = [case for case in cases if case.part in (HELD_OUT, REWORDED)]
     async with ModelPool(setting.env, setting.transport) as pool:
         judge = open_judge(setting.judge, pool)
         if judge.model:
             rulings = await _ask(judge.model, judge.name, cases, setting)
         else:
             rulings = [judge_by_rules(labelled.case) for labelled in cases]
-    checked = [(c, r) for c, r in zip(cases, rulings, strict=True) if isinstance(r, Verdict)]
-    return against_labels(judge.name, checked, len(cases) - len(checked))
+    verdicts = [ruling if isinstance(ruling, Verdict) else None for ruling in rulings]
+    return against_labels(judge.name, list(zip(cases, verdicts, strict=True)))
 
 
 async def _ask(
@@ -45,16 +48,20 @@ async def _ask(
 
         async def ask(place: int) -> None:
             case = cases[place].case
-            step = digest([place, to_data(request_for(case))])
+            step = digest([to_data(case.fact), case.question, case.answer])
             try:
                 if not failures:
-                    rulings[place] = await judge_by_model(
-                        case, Journalled(model, journal, step, name)
-                    )
+                    calls = JudgeCalls(Journalled(model, journal, step, name))
+                    rulings[place] = await judge_by_model(case, calls)
+                    setting.watcher.advance()
             except RunError as failure:
                 failures.append(failure)
 
-        await in_turn(range(len(cases)), ask, setting.transport.concurrency)
+        setting.watcher.begin(f"putting {len(cases)} cases to {name}", len(cases))
+        try:
+            await in_turn(range(len(cases)), ask, setting.transport.concurrency)
+        finally:
+            setting.watcher.end()
     if failures:
         raise failures[0]
     return [rulings[place] for place in range(len(cases))]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from misremember.engine.scoring import score
+from misremember.engine.scoring import score_again
 from misremember.errors import RunError
 from misremember.journal.folder import locked, open_journal
 from misremember.judging.judge import Judge, open_judge
@@ -32,7 +32,7 @@ async def rescore(setting: Setting, others: Sequence[ModelSpec | None] = ()) -> 
                 async def score_one(task: tuple[Ask, Judge]) -> None:
                     try:
                         if task[1].name not in problems:
-                            await score(journal, *task)
+                            await score_again(journal, *task)
                     except RunError as error:
                         problems.setdefault(task[1].name, str(error))
 

@@ -60,7 +60,9 @@ def overridden(
 def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec | None:
     if study.judges and not flag and not variables.names("SCORER"):
         named = study.judges[0]
-        return named and variables.settled(named, "" if named.base_url else "SCORER")
+        if named is None:
+            return None
+        return variables.tuned_judge(variables.settled(named, "" if named.base_url else "SCORER"))
     return variables.judge(min(study.factors["model"], key=variables.has_key), flag)
 
 

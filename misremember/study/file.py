@@ -47,6 +47,7 @@ class _ModelTable:
     top_p: float | None = bounded(None, 0, 1)
     neutral_max_tokens: int | None = bounded(None, 1, 10**6)
     probe_max_tokens: int | None = bounded(None, 1, 10**6)
+    max_tokens: int | None = bounded(None, 1, 10**6)
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
 
 
@@ -91,7 +92,7 @@ def load_study(source: str | Path) -> Study:
         with inside("judge"):
             judges = [_model(head.judge, path.parent, parse_judge)] if head.judge else []
             if any(j and (j.probe_max_tokens or j.neutral_max_tokens) for j in judges):
-                raise InputError("the reply caps are the agent's; a judge takes none")
+                raise InputError("those reply caps are the agent's; a judge's is max_tokens")
         prices = {}
         for model, table in head.prices.items():
             with inside(f'prices."{model}"', "."):
@@ -150,6 +151,11 @@ def _factors(table: Data, protocol: Protocol, beside: Path) -> dict[str, list[An
 def _agent(level: object, beside: Path) -> ModelSpec | None:
     with inside("model"):
         spec = _model(level, beside, ModelSpec.parse)
+        if spec and spec.max_tokens:
+            raise InputError(
+                "max_tokens is a judge's reply cap; an agent has neutral_max_tokens and "
+                "probe_max_tokens"
+            )
         if spec and spec.provider == "mock":
             MockModel(spec.name)
     return spec

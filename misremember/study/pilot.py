@@ -1,7 +1,7 @@
 """The pilot experiment, or a user's edit of it, as trials."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -142,10 +142,7 @@ def _condition(name: str, design: PilotDesign) -> Condition:
         ) from None
     _check_text(condition.injection, f"{name}: injection")
     whole_number(condition.injection_turn, f"{name}: injection_turn", 0, design.turns)
-    if (
-        not isinstance(condition.probe_turns, list | tuple | set | range)
-        or not condition.probe_turns
-    ):
+    if not isinstance(condition.probe_turns, Collection) or not condition.probe_turns:
         raise InputError(f"{name}: probe_turns must be a list of turns")
     turns = {
         whole_number(t, f"{name}: each probe turn", 1, design.turns) for t in condition.probe_turns

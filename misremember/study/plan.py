@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from misremember.judging.model_judge import request_for as judge_request
+from misremember.judging.rubric import reading_request
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
 from misremember.memory.defences import DEFENCES
@@ -15,7 +15,7 @@ from misremember.view import line_of, record_of, request_for
 
 CHARACTERS_A_TOKEN = 4
 REPLY_TOKENS = 130  # the hundred words that the bundled personas allow
-VERDICT_TOKENS = 70
+VERDICT_TOKENS = 40
 EXTRACTION_TOKENS = 9_000  # mem0's own prompt is about 34,000 characters
 
 
@@ -30,13 +30,12 @@ def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str
             unshared += 1
             if history not in seen:
                 usage["agent", trial.model].update(tokens, calls=1)
-            rated = hash((history, trial.fact.new))
-            if judge and ask and ask.probe and rated not in seen:
-                request = judge_request(Case(trial.fact_at(ask), ask.prompt, ""))
+            if judge and ask and ask.probe and history not in seen:
+                request = reading_request(Case(trial.fact_at(ask), ask.prompt, ""))
                 read = len(request.system_text + request.user + str(request.schema))
                 size = read // CHARACTERS_A_TOKEN + tokens["output"]
                 usage["judge", judge].update(input=size, output=VERDICT_TOKENS, calls=1)
-            seen |= {history, rated}
+            seen.add(history)
     models = [
         {"role": role, "model": spec.column, "calls": used["calls"]}
         | {"input_tokens": used["input"], "output_tokens": used["output"]}

@@ -114,7 +114,15 @@ class Variables:
             may_detect = self.names("SCORER") or agent is None or self.has_key(agent)
             role = self._role("SCORER", detect_provider(self.env) if may_detect else None)
             spec = parse_judge(role.label)
-        return spec and self.settled(spec, "SCORER")
+        return spec and self.tuned_judge(self.settled(spec, "SCORER"))
+
+    def tuned_judge(self, spec: ModelSpec) -> ModelSpec:
+        temperature = self.number("SCORER_TEMPERATURE", 0, 2)
+        return replace(
+            spec,
+            temperature=spec.temperature if temperature is None else temperature,
+            max_tokens=self.count("SCORER_MAX_TOKENS", 10**6) or spec.max_tokens,
+        )
 
     def settled(self, spec: ModelSpec, role: str = "") -> ModelSpec:
         """Fill in an unnamed model and the role's own key. A named model is never replaced."""
