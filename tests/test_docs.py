@@ -11,8 +11,9 @@ from run_files import ROOT, copy_checkout
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_RUN = {
-    "needs a key or a server": r"_API_KEY=|openai/|_PROVIDER=openai|^llama-server|my_mem0",
+    "needs a key or a server": r"_API_KEY=|openai/|_PROVIDER=openai|my_mem0",
     ".ci/run does it": r"pip install|^sh scripts/test",
+    "builds llama.cpp and fetches a 2B model": r"LLAMA|models/|-m venv \.venv",
     "takes minutes or hours": r"benchmarks/run\.py|--out output/again/",
 }
 SAVED = re.compile(r"Save this as `([^`]+)`[^`]*```\w+\n(.*?)```", re.S)

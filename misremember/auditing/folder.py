@@ -69,6 +69,9 @@ def _audit_ours(found: Audit) -> Run:
         _check_tables(found, run, derived.memories, all_keys=current)
         comparing.check_jsonl(Notes(found, folder / TRACES), derived.traces, all_keys=current)
         _check_prose(found, manifest, {"summary.md": summary_of(run)} if current else {})
+        if not (found.ok or current):
+            cause = f"release {manifest.derived_by} derived these files, and may have read a value "
+            Notes(found, folder / MANIFEST).warn(1, f"{cause}differently; {_REBUILD} again")
     return run
 
 

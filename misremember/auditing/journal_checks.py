@@ -5,14 +5,16 @@ from itertools import zip_longest
 
 from misremember.auditing.findings import Notes
 from misremember.journal.trial_journal import AGENT, Call, Journal
+from misremember.judging.judge import non_answer, version_of
 from misremember.judging.model_judge import ruling_from
 from misremember.judging.rubric import RUBRIC_VERSION
 from misremember.judging.verdict import Case, Unscored, Verdict, validated
+from misremember.models.base import Reply
 from misremember.parsing import json_object
 from misremember.plain import Data
 from misremember.results.carry import INCOHERENT, lineage_faults
 from misremember.results.recording import Recording
-from misremember.steps import NEW_ROLES, Ask, Plant, Trial
+from misremember.steps import NEW_ROLES, Ask, Fact, Plant, Trial
 from misremember.view import request_for
 
 
@@ -126,8 +128,7 @@ def _check_rulings(notes: Notes, journal: Journal) -> None:
             continue
         step = entry["step"]
         ask, answer = asks.get(step), journal.answer(step)
-        # Which words make a refusal can change between versions; the provider's mark cannot.
-        if not (ask and answer) or answer.reply.stop == "refusal" or not answer.reply.text.strip():
+        if not (ask and answer) or _has_no_answer(entry, answer.reply, journal.trial.fact_at(ask)):
             notes.fault(line, f"a verdict on step {step}, which has no answer to judge")
             continue
         if entry["kind"] == "verdict":
@@ -144,6 +145,13 @@ def _check_rulings(notes: Notes, journal: Journal) -> None:
                     raise ValueError("it is not what the judge replied")
         except ValueError as error:
             notes.fault(line, f"the verdict on step {step} is not valid: {error}")
+
+
+def _has_no_answer(entry: Data, reply: Reply, fact: Fact) -> bool:
+    """Which words make a refusal can change between versions; the provider's mark cannot."""
+    if "verdict" in entry and entry.get("version") == version_of(entry.get("judge", "")):
+        return bool(non_answer(reply, fact))
+    return reply.stop == "refusal" or not reply.text.strip()
 
 
 def _judges_own(journal: Journal, line: int, entry: Data, case: Case) -> Verdict | Unscored | None:

@@ -188,7 +188,8 @@ def _strategies(group: Group) -> str:
 def _outcomes(group: Group) -> list[str]:
     answers = _answered(group)
     scored = [answer for answer in answers if answer.verdict]
-    tests = [*(partial(_has_outcome, outcome) for outcome in OUTCOMES), _surfaces_conflict]
+    tests: list[Callable[[Answer], bool]] = [partial(_has_outcome, name) for name in OUTCOMES]
+    tests.append(_surfaces_conflict)
     if not scored:
         return [NONE] * len(tests)
     return [f"{sum(map(test, scored))} ({_mean(answers, test)})" for test in tests]
