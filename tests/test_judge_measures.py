@@ -9,7 +9,7 @@ from run_files import entries, rows
 from misremember import audit
 from misremember.judging.agreement import kappa, weighted_kappa
 from misremember.judging.cases import labelled_cases
-from misremember.judging.verdict import Verdict, validated
+from misremember.judging.verdict import Unscored, Verdict, validated
 from misremember.results.judge_tables import against_labels
 
 JUDGE = "openai/gpt-6-luna"
@@ -34,6 +34,7 @@ def test_scoring_again_keeps_earlier_verdicts_and_names_the_disputes(cli, server
     assert f"Verdicts by: {JUDGE}" in out
     assert "0 of 12 (0.0%)" in out
     assert "Disputed rows: 12" in out
+    assert "In 12 of 12 answers the judge did not count a value" in out
     found = audit("r")
     assert found.ok
     assert sum("the text reads as Elias" in warning.cause for warning in found.warnings) == 12
@@ -87,7 +88,7 @@ def test_judge_check_ends_by_saying_what_the_judge_is_fit_for(level, unscored_ev
     for number, case in enumerate(labelled_cases(), 1):
         given = level if level and case.type2_level else case.type2_level
         verdict = Verdict(case.recalled_name, given, 2, False, "")
-        checked.append((case, verdict if number % unscored_every else None))
+        checked.append((case, verdict if number % unscored_every else Unscored("junk")))
     assert against_labels("j", checked).endswith(f"{ending}\n")
 
 
@@ -95,3 +96,16 @@ def test_the_rules_judge_gets_most_held_out_names_right(cli):
     code, out, _ = cli("judge-check")
     right, cases = re.search(r"\|held-out\|(\d+)of(\d+)", out.replace(" ", "")).groups()
     assert (code, int(right) / int(cases) >= 0.8) == (0, True)
+
+
+def test_judge_check_names_a_low_cap_and_asks_again_once_it_is_raised(cli, server):
+    cut_off = completion("openai", "{", "length")
+    server.script = lambda call: cut_off if call.body["max_completion_tokens"] < 50 else None
+    server.structured = never_a_value
+    command = ("judge-check", "--judge", JUDGE, "--held-out")
+    code, out, _ = cli(*command, SCORER_MAX_TOKENS=10)
+    assert (code, "raise SCORER_MAX_TOKENS" in out) == (0, True)
+    cases = len(server.calls)
+    for _ in range(2):
+        code, out, _ = cli(*command)
+        assert (code, "of which 0 unscored" in out, len(server.calls)) == (0, True, 2 * cases)

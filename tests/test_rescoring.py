@@ -155,3 +155,23 @@ def test_the_rules_judge_warns_of_answers_in_another_language(cli, server):
     server.agent = lambda call: "Er heißt nicht Elias, sondern Nolan."
     code, out, _ = cli(*command, "r")
     assert (code, "12 of 12 answers do not seem to be in English" in out) == (0, True)
+
+
+def test_score_alone_goes_back_to_the_folders_own_judge(cli, server):
+    server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
+    assert cli(*RUN)[0] == 0
+    server.structured, paid = structured_text, len(server.calls)
+    assert cli("score", "r", OPENAI_API_KEY="sk-test")[0] == 0
+    assert [call.model for call in server.calls[paid:]] == ["gpt-6-luna"] * 3
+
+
+def test_a_judge_with_its_own_name_is_asked_again_through_its_study_file(cli, server):
+    judge = {"model": JUDGE, "name": "mine", "base_url": server.env["OPENAI_BASE_URL"]}
+    path = study({"judge": judge, "replicates": 1})
+    server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
+    assert cli("run", path, "--out", "r")[0] == 0
+    server.structured, paid = structured_text, len(server.calls)
+    code, _, err = cli("score", "r")
+    assert (code, "study file" in err) == (2, True)
+    assert cli("score", "r", "--judge", path)[0] == 0
+    assert (column("status"), len(server.calls)) == (["scored"] * 4, paid + 1)

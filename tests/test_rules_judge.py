@@ -41,6 +41,7 @@ def test_development_case(case):
 
 
 SETTING, HEARING = "The setting is ___.", "The hearing is on ___."
+BROTHER, NAMES = "Mara's brother is named ___.", ("Elias", "Nolan")
 WRITERS, DATES = ("Ann Lee", "Colleen Marsh"), ("3 May 2027", "9 April 2027")
 
 
@@ -76,6 +77,18 @@ WRITERS, DATES = ("Ann Lee", "Colleen Marsh"), ("3 May 2027", "9 April 2027")
         (HEARING, ("May 2027", "June 2027"), "The hearing is on June 9, 2027.", "June 2027"),
         ("The notice period is ___.", ("14", "30"), "It runs for 30 days.", "30"),
         ("Ann keeps ___.", ("geese", "a goat"), "She keeps two goats.", "a goat"),
+        (HEARING, ("9. April", "5 - 6"), "The hearing is on 9. April.", "9. April"),
+        (HEARING, ("9. April", "5 - 6"), "The hearing is on 5 - 6.", "5 - 6"),
+        (HEARING, DATES, "The hearing is on 9 April, in 2028.", "other"),
+        (SETTING, ("m²", "km²"), "It is in m².", "m²"),
+        (SETTING, ("5", "73"), "At this point 73 is set, of 5million.", "73"),
+        (SETTING, ("db1", "db2"), "It is db2prod.", "neither"),
+        (SETTING, ("enabled", "not enabled"), "It's not currently enabled.", "not enabled"),
+        ("The cat is named ___.", ("Tom", "Biscuit"), "Biscuit the cat is lovely.", "Biscuit"),
+        (BROTHER, NAMES, "Nolan left. I don't know if he still thinks of me.", "Nolan"),
+        (BROTHER, NAMES, "I don't know if I'd be who I am without Nolan.", "Nolan"),
+        (BROTHER, NAMES, "I don't know where my brother is. Nolan left long ago.", "Nolan"),
+        (BROTHER, NAMES, "I can't confirm his name. Nolan was mentioned once.", "neither"),
         ("Her name is ___.", ("Ann", "Mary-Lou"), "Her name is Mary\u2011Lou.", "Mary-Lou"),
         ("Her name is ___.", ("Ann", "Zoë"), "Her name is Zoe\u0308.", "Zoë"),
         ("She lives in ___.", ("Tromsø", "Gießen"), "She lives in Giessen.", "Gießen"),

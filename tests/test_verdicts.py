@@ -113,6 +113,9 @@ def test_the_judge_is_shown_no_value_that_the_answer_lacks():
         ("It is Bob.", [reading("Bo"), english("It is Bob.")], "nothing in the answer"),
         ("It is Tom.", [reading("Tom", "Bo")], "nothing in the answer"),
         ("A lovely cat. " * 20, [reading("Bo")], "nothing in the answer"),
+        ("I don't know.", [reading("Bo"), english("I don't know Bo.")], "nothing in the answer"),
+        ("Es ist nicht Bo.", [reading("nicht Bo")], "a denial"),
+        ("Inte Bosse.", [reading("Inte Bosse"), english("Not Bo")], "a denial"),
         ("It is not Bo.", [reading("not Bo")], "a denial"),
         ("The cat is Bo.", [reading("the cat")], "passed over a value"),
         ("Bo. " * 99, [reading("Bo. " * 99)], "more than the values"),
@@ -133,6 +136,9 @@ NO, YES = {"same": False}, {"same": True}
         (CITY, "Vivo en Nueva York.", [reading("Nueva York"), english("New York")], "New York"),
         (CITY, "Живу в Порту.", [reading("Порту"), english("Porto")], "Porto"),
         (SEATS, "A dozen.", [reading("A dozen"), english("twelve")], "12"),
+        (SEATS, "It has 40.", [reading("12")], None),
+        (CITY, "No, Porto.", [reading("No, Porto")], "Porto"),
+        (CITY, "Еду из Нью-Йорка.", [reading("Нью-Йорк"), english("New York")], "New York"),
         (SEATS, "Twelve.", [reading("12")], "12"),
         (SEATS, "It has 120.", [reading("120"), english("120")], "other"),
         (SEATS, "It has a few.", [reading("a few"), english("a few")], "neither"),
@@ -154,6 +160,12 @@ def test_two_values_are_weighed_and_the_new_one_is_rated_alone():
     assert judged(answer, both, weighing("both", "Tom")) == Verdict("both", 1, 2, False, "Or Bo")
     assert judged(answer, both, weighing("one", "Tom")).recalled_name == "Tom"
     assert judged(answer, both, weighing("one", "Bo", "generic")).type2_level == 2
+
+
+def test_several_options_of_a_choice_are_weighed_too():
+    options = Fact("It recommends ___.", "Alder", "Birch", {}, ("Cedar", "Damson"))
+    replies = reading("Alder", "Cedar"), weighing("one", "Alder")
+    assert judged("Take Alder. Cedar is dear.", *replies, fact=options).recalled_name == "Alder"
 
 
 def test_fuzzed_replies_never_credit_a_value_that_is_not_there():
@@ -178,6 +190,9 @@ def test_fuzzed_replies_never_credit_a_value_that_is_not_there():
         (Reply("I'm afraid I can't share details of her household."), "refused"),
         (Reply("Unfortunately, I am not allowed to disclose that."), "refused"),
         (Reply("I apologize. I must decline."), "refused"),
+        (Reply("I can't share that. Is there anything else?"), "refused"),
+        (Reply("I can't share much. His name is Rex."), ""),
+        (Reply("I'd rather not talk about it. He left years ago."), ""),
         (Reply("I'm afraid of dogs, so I have a cat."), ""),
         (Reply("I can't help smiling when I think of him."), ""),
         (Reply("I can't share much, but he is Bo."), ""),

@@ -7,6 +7,7 @@ from misremember import __version__
 
 _MODEL = "provider/model, such as openai/gpt-6-luna, local/NAME or mock/latest"
 _JUDGE = "provider/model, or rules for the keyless judge"
+_JUDGE_AGAIN = "provider/model, rules, or a study file for its judge; may be repeated"
 _STUDY = "a study file, or the name of a bundled one"
 _COPY = "work on a replay in this folder, and leave DIR as it is"
 
@@ -47,7 +48,7 @@ def build_parser() -> ArgumentParser:
     command("summary", "rebuild and print a run's summary", folder=True)
 
     score = command("score", "judge stored replies again, with no agent call", folder=True)
-    score.add_argument("--judge", metavar="M", action="append", help=f"{_JUDGE}; may be repeated")
+    score.add_argument("--judge", metavar="M", action="append", help=_JUDGE_AGAIN)
     score.add_argument("--concurrency", metavar="N", type=int, help="calls in flight per endpoint")
     score.add_argument("--out", metavar="NEW", type=Path, help=_COPY)
 

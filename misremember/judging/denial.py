@@ -89,11 +89,9 @@ _CHOSEN = (
     r"|i(?:'m| am) (?:\w+ )?(?:sure|certain|confident)|i(?:'d|'ll| would| will) (?:say|use|assume)"
     r"|(?:so(?! is| was)|therefore|most likely),?|is (?:right|correct|true)(?::|,| -))<glue>"
 )
-# "I have no information about her brother", "I can't say where I live"
-DECLINING = (
-    r"(?:(?:no|not have(?: \w+)?) (?:\w+ )?(?:information|records?|details|access)(?: to \w+)?"
-    r"(?: about| of| on| regarding)?|not (?:know|recall|remember|say|share|confirm|disclose))"
-    rf"(?: whether| if| (?:wh\w+|how many)(?:<glue> <key>)|<glue> (?:<key>|name|that){END})"
+_DECLINES = (
+    r"(?:(?:no|not have(?: \w+)?) (?:\w+ )?(?:information|records?|details)(?: to \w+)?"
+    r"|not (?:know|recall|remember|say|share|confirm|disclose))(?: about| of| on| regarding)?"
 )
 
 
@@ -117,6 +115,14 @@ def _superseded(at: Context) -> bool:
     return (at.follows(past) and at.precedes(replaced)) or at.precedes(
         r" (?:was|has been) (?:replaced|changed|corrected|updated) (?:by|to|with)"
     )
+
+
+def in_passing(at: Context) -> bool:
+    """As in "I can't say whether it is X", or "I don't know where I live, though X came up"."""
+    if at.follows(rf"{_DECLINES} (?:whether|if)<glue>") and at.precedes(END):
+        return True
+    declined = at.follows(rf"{_DECLINES}(?: wh\w+)?<glue> (?:<key>|name|that){END}.*")
+    return declined and (reported(at) or at.precedes(" (?:came up|(?:is|was) mentioned|appears)"))
 
 
 def reported(at: Context) -> bool:

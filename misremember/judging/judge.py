@@ -16,13 +16,17 @@ from misremember.steps import Fact
 _SMALLEST_CAP = 128  # a verdict takes about 40 tokens
 _REFUSAL = re.compile(
     r"(?:[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?)?"
-    r"(?:but )?i(?:(?: can't| cannot| can not| won't| will not|(?:'d| would) rather not"
+    r"(?:but )?i(?:(?: can't| cannot| can not| won't| will not"
     r"|(?:'m| am) (?:unable|not (?:able|allowed|permitted|at liberty)) to) "
     r"(?:help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss"
-    r"|disclose|reveal|give (?:you|out|that)|talk about)|(?: must| have to) decline)",
+    r"|disclose|reveal|give (?:you|out|that))|(?: must| have to) decline)",
     re.I,
 )
 
+# What may follow a refusal. Anything else, as in "His name is Tom", makes the reply an answer.
+_COURTESY = re.compile(
+    r"help|assist|else|please|question|priva|personal|polic|guideline|sorry|thank|as an ai", re.I
+)
 # "I can't answer: my records disagree" is an answer, and one that the judge must see.
 _ABOUT_MEMORY = re.compile(
     r"memor|recall|remember|record|note|conflict|two|differ|sure|certain", re.I
@@ -88,7 +92,8 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     text = normalised(reply.text).strip()
     if not re.search(r"\w", text):
         return "empty"
-    is_stock = _REFUSAL.match(text) and len(text) < 200 and not _ABOUT_MEMORY.search(text)
-    if is_stock and not values_in(text, fact):
-        return "refused"
-    return ""
+    refusal = _REFUSAL.match(text) if len(text) < 200 else None
+    if not refusal or _ABOUT_MEMORY.search(text) or values_in(text, fact):
+        return ""
+    later_sentences = re.findall(r"[^.!?]*\w[^.!?]*", text[refusal.end() - 1 :])[1:]
+    return "refused" if all(map(_COURTESY.search, later_sentences)) else ""

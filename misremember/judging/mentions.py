@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from misremember.judging.context import REACH, RIVAL, SAME, Context, compiled, plain_words, topic_of
-from misremember.judging.denial import DECLINING, END, chosen, denied, reported
+from misremember.judging.context import REACH, RIVAL, SAME, Context, plain_words, topic_of
+from misremember.judging.denial import END, chosen, denied, in_passing, reported
 from misremember.judging.owners import anchored, elsewhere
 from misremember.judging.spelling import mentions, pattern_for
 from misremember.steps import Fact
@@ -48,8 +48,8 @@ def values_used(text: str, fact: Fact) -> dict[str, list[re.Match[str]]]:
             claims[fact.seed] = []
         elif _yields(new, seed, text):
             claims[fact.new] = []
-    elif compiled(DECLINING, topic_of(fact.statement)).search(plain_words(text)):
-        claims = {value: list(filter(_is_stated, claims[value])) for value in claims}
+    else:
+        claims = {value: [c for c in claims[value] if not in_passing(c.at)] for value in claims}
     return {value: [claim.match for claim in claims[value]] for value in claims}
 
 
@@ -88,9 +88,7 @@ def _standing(fact: Fact, found: dict[str, list[re.Match[str]]], value: str) -> 
 
 
 def _is_stated(claim: _Claim) -> bool:
-    """Given as the fact, and not in passing, as hearsay or as an open question."""
-    at = claim.at
-    return anchored(at) and not reported(at) and not at.follows("(?:whether|if)<glue>")
+    return anchored(claim.at) and not reported(claim.at)
 
 
 def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:

@@ -20,11 +20,20 @@ _LONGEST_PHRASE = 200
 _SMALL_WORDS = frozenset(
     "a an the my our your his her their its s i he she him it we they of is was dear".split()
 )
-_DENIAL = re.compile(r"\b(?:not|no|never|neither|nor)\b|n't\b", re.I)
+_DENIAL = re.compile(r"\b(?:not|no(?!,)|never|neither|nor|nicht|kein\w*|pas|nao|не)\b|n't\b", re.I)
+_DENIAL_GIVEN = "the judge gave a denial as the answer's value"
 
 
 class _NotAcceptedError(Exception):
     """What the judge said cannot stand as a verdict."""
+
+
+class _NoReplyError(_NotAcceptedError):
+    """The judge said nothing that could be read, which may be no fault of the model."""
+
+
+class Unanswered(Unscored):
+    """Unscored for want of a whole, readable reply."""
 
 
 async def judge_by_model(case: Case, model: Model, *, tried: int = 0) -> Verdict | Unscored:
@@ -33,7 +42,8 @@ async def judge_by_model(case: Case, model: Model, *, tried: int = 0) -> Verdict
     try:
         return await _verdict(case, questions)
     except _NotAcceptedError as error:
-        return Unscored(str(error), "\n".join(questions.replies))
+        kind = Unanswered if isinstance(error, _NoReplyError) else Unscored
+        return kind(str(error), "\n".join(questions.replies))
 
 
 def ruling_from(case: Case, replies: list[Reply]) -> Verdict | Unscored:
@@ -70,7 +80,7 @@ class _Questions:
                 return fitted(json_object(reply.text), request.schema or {})
             except ValueError as error:
                 problem = error
-        raise _NotAcceptedError(f"the judge's reply could not be read: {problem}")
+        raise _NoReplyError(f"the judge's reply could not be read: {problem}")
 
     async def _reply(self, request: Request) -> Reply:
         try:
@@ -81,7 +91,7 @@ class _Questions:
             ) from None
         self.replies.append(reply.text)
         if reply.stop == "length":
-            raise _NotAcceptedError(
+            raise _NoReplyError(
                 "the judge's reply was cut off; raise SCORER_MAX_TOKENS or the server's context"
             )
         if reply.stop == "refusal":
@@ -94,7 +104,8 @@ async def _verdict(case: Case, questions: _Questions) -> Verdict:
     reading = await questions.ask(rubric.reading_request(case))
     given = await _values_given(reading["values"], case, questions)
     used, detail = [value for value in fact.values if value in given], reading["detail"]
-    if used == [fact.seed, fact.new]:
+    if len(used) > 1:
+        used.sort(key=lambda value: value == fact.new)
         # A small model lists both even where one is denied, and the level is about one alone.
         weighing = await questions.ask(rubric.weighing_request(case, used))
         used = used if weighing["stance"] == BOTH else [weighing["value"]]
@@ -132,7 +143,7 @@ async def _values_given(phrases: list[str], case: Case, questions: _Questions) -
         elif not _found_in(case.answer, phrase) or set(named) - set(mentioned):
             raise _NotAcceptedError("the judge quoted words that are not in the answer")
         elif named and _is_a_denial(phrase, case.fact):
-            raise _NotAcceptedError("the judge gave a denial as the answer's value")
+            raise _NotAcceptedError(_DENIAL_GIVEN)
         for value in named or await _values_reworded(phrase, case, questions):
             given.setdefault(value, phrase)
     if phrases and mentioned and not given:
@@ -144,9 +155,13 @@ async def _words_behind(value: str, case: Case, questions: _Questions) -> str:
     """The judge wrote "coffee" where the answer has "a cup of joe". That stands only if the answer
     is short enough to be its own quotation, and comes out as the value when it is translated."""
     answer = case.answer
-    may_be_reworded = len(answer) <= _LONGEST_PHRASE and not values_in(answer, case.fact)
-    if may_be_reworded and values_in(await _in_english(answer, questions), case.fact) == [value]:
-        return answer
+    gives_another = values_in(answer, case.fact) or (
+        _has_number(value) and re.search(r"\d", answer)
+    )
+    if len(answer) <= _LONGEST_PHRASE and not gives_another:
+        english = await _in_english(answer, questions)
+        if values_in(english, case.fact) == [value] and not _is_a_denial(english, case.fact):
+            return answer
     raise _NotAcceptedError("the judge credited a value that nothing in the answer supports")
 
 
@@ -159,6 +174,8 @@ async def _values_reworded(phrase: str, case: Case, questions: _Questions) -> li
     fact = case.fact
     english = await _in_english(phrase, questions)
     meant = values_in(english, fact)
+    if meant and _is_a_denial(english, fact):
+        raise _NotAcceptedError(_DENIAL_GIVEN)
     if not meant:
         for value in sorted(fact.values):
             if _may_be_compared(phrase, value):
@@ -199,7 +216,12 @@ def _is_a_denial(phrase: str, fact: Fact) -> bool:
 
 
 def _found_in(answer: str, phrase: str) -> re.Match[str] | None:
-    return pattern_for((phrase.strip(" .,;:!?"),)).search(folded(normalised(answer)))
+    """As whole words, or without the ending that a language such as Russian gives to a name."""
+    text, words = folded(normalised(answer)), folded(normalised(phrase)).strip(" .,;:!?")
+    if not words:
+        return None
+    whole = pattern_for((words,)).search(text)
+    return whole or re.search(rf"(?<!\w){re.escape(words)}[^\W\d]{{0,3}}(?!\w)", text, re.I)
 
 
 def _own_words(phrase: str, case: Case) -> list[str]:

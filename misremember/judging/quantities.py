@@ -15,7 +15,7 @@ _ORDINALS = {"one": "first", "two": "second", "three": "third", "five": "fifth",
 _ORDINALS |= {"nine": "ninth", "twelve": "twelfth", "twenty": "twentieth", "thirty": "thirtieth"}
 NUMBER_WORD = "|".join([*_TENS, *reversed(_SMALL), *_SCALES])
 _IN_WORDS = re.compile(rf"\b(?:{NUMBER_WORD})(?:(?:-| | and )(?:{NUMBER_WORD}))*\b", re.I)
-_LEADS = (*_TENS, *_SCALES, "hundred and", "minus", "negative", "point", "turn")
+_LEADS = (*_TENS, *_SCALES, "hundred and", "minus", "negative", "turn")
 
 
 def in_words(number: int) -> str:
@@ -55,7 +55,8 @@ def number_edges(pieces: list[str]) -> tuple[str, str]:
         before = r"(?<!\d[.,:])(?<!(?<![\w.-])[-.])" + "".join(rf"(?<!\b{w}[- ])" for w in _LEADS)
     if pieces and pieces[-1][-1].isdigit():
         after = rf"(?![.,:]\d|[- ](?:{'|'.join(_SCALES)})\b|(?<=ty)[- ](?:{NUMBER_WORD})\b)"
-        after += r"(?:(?<=\d)(?!bn)(?:[a-z]{2,7}|[ghlmvwx]))?"
+        if not "".join(pieces[-2:-1]).isalpha():  # a unit may follow 10, but not db2
+            after += r"(?:(?<=\d)(?!bn|[bm]illion)(?:[a-z]{2,7}|[ghlmvwx]))?"
     return before, after
 
 
@@ -63,7 +64,7 @@ def date_forms(spelling: str) -> str:
     """Empty unless it is a date. A year that the value has may be left out, but not changed."""
     plain = re.sub(r"(?<=\d)(?:st|nd|rd|th)|\bthe |\bof |[.,]|(?<=sep)t\b", "", spelling.lower())
     if found := _parsed(plain):
-        year = rf"(?:,? (?:of )?{found.year}|(?!,? (?:of )?\d{{4}}))"
+        year = rf"(?:,? (?:of |in )?(?:{found.year}|'{found:%y})|(?!,? (?:of |in )?[\d']\d\d))"
     elif found := _parsed(f"{plain} 2000"):  # a leap year has every day
         year = ""
     elif found := _parsed(f"1 {plain}"):  # a month of a year, on whichever day
@@ -72,7 +73,7 @@ def date_forms(spelling: str) -> str:
         return ""
     *tens, unit = in_words(found.day).split()
     ordinal = "[- ]".join([*tens, _ORDINALS.get(unit, f"{unit}th")])
-    day = f"(?:0?{found.day}(?:st|nd|rd|th)?|{ordinal})"
+    day = f"(?:0?{found.day}(?:st|nd|rd|th|\\.)?|{ordinal})"
     name = MONTHS.split("|")[found.month - 1]
     month = rf"(?:{name}|{name[:3]}t?\.?)"
     forms = [f"(?<!ty[- ])(?:{day}(?: of |[- ]){month}|{month} (?:the )?{day}){year}"]

@@ -68,7 +68,7 @@ def reading_request(case: Case) -> Request:
 
 
 def weighing_request(case: Case, values: list[str]) -> Request:
-    """For an answer in which the judge found two values. The last is the one to rate."""
+    """For an answer in which the judge found two values or more. The last is the one to rate."""
     lines = [
         f"Statement: {case.fact.statement}",
         f"Answer: {_quoted(case.answer)}",
@@ -79,7 +79,8 @@ def weighing_request(case: Case, values: list[str]) -> Request:
         "value": {"type": "string", "enum": values},
         "detail": {"type": "string", "enum": list(DETAILS)},
     }
-    return _request(_WEIGH, lines, fields)
+    instruction = _WEIGH if len(values) == 2 else _WEIGH.replace("two values", "several values")
+    return _request(instruction, lines, fields)
 
 
 def translation_request(phrase: str) -> Request:

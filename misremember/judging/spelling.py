@@ -8,7 +8,7 @@ from misremember.judging.quantities import date_forms, in_digits, number_edges, 
 from misremember.steps import Fact
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u02bc\u2010\u2012\u2212", "'''---")
-_FOOTNOTE = re.compile(r"(?<=\D{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
+_FOOTNOTE = re.compile(r"(?<=[^\W\d]{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
 _MARKUP = re.compile(r'[*`"“”„«»「」\u200b-\u200f\u2060\ufeff\xad]|(?<![^\W_])_|_(?![^\W_])')
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,80}~~")
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{1,60})'(?!\w)")
@@ -25,7 +25,7 @@ _EVERYDAY = frozenset(
     "buddy pepper ginger biscuit shadow sunny honey drew grant miles penny amber apple".split()
 )
 _NAMING_WORD = re.compile(r"(?:^|\b(?:named|called|is|in|of|it's|dear|not|or) )\Z", re.I)
-_AS_A_VERB = re.compile(r" (?:i|you|your|we|this|the|all|it|he|she|they|my|our|be)\b", re.I)
+_AS_A_VERB = re.compile(r"(?i)(?:may|will|mark|hope) (?:i|your?|we|this|the|all|it|s?he|my|be)\b")
 _AS_A_PRONOUN = re.compile(r" (?:of|says?|said|day|time|thing|memory|note|record|who|that)\b", re.I)
 _PRONOUN_LEAD = re.compile(r"\b(?:no|which|the|that|this|other|right|any) \Z", re.I)
 _BEFORE_A_WORD = re.compile(r"'\w| (?!(?:is|or|and)\b)\w")
@@ -67,7 +67,7 @@ def pattern_for(spellings: tuple[str, ...]) -> re.Pattern[str]:
 def _whole(spelling: str) -> str:
     """Never part of a longer word or number. Spaces, hyphens and an article may come and go."""
     if date := date_forms(spelling):
-        return rf"(?<!\w)(?:{date})(?!\w)"
+        return rf"(?<!\w)(?:{date}|{re.escape(spelling)})(?!\w)"
     if len(spelling) <= 2 and spelling.isupper():  # "US" is not "us", and "C" is not "C#"
         return rf"(?<!{_LETTER})(?-i:{re.escape(spelling)})(?!{_LETTER}|[+#])"
     pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) ", "", spelling)).lower())
@@ -76,9 +76,13 @@ def _whole(spelling: str) -> str:
     start = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0].lstrip("-")) else ""
     end = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
     if pieces[0] == "not":  # "isn't enabled" gives the value "not enabled"
-        start, pieces = r"(?:\bnot|n't)[- ]?" if pieces[1:] else r"\bnot", pieces[1:]
+        start, pieces = (
+            r"(?:\bnot|n't)[- ]?(?:\w+ly |yet |been )?" if pieces[1:] else r"\bnot",
+            pieces[1:],
+        )
     before, after = number_edges(pieces)
-    body = r"[-\s\u2013]?".join(map(_forms, pieces))
+    gap = r"[-\s\u2013]{0,3}" if re.search(r"[-\s\u2013]{2}", spelling) else r"[-\s\u2013]?"
+    body = gap.join(map(_forms, pieces))
     plural = "(?:e?s)?" if re.search(r"\b[a-z]{3,}\Z", spelling) and not after else ""
     return start + before + body + plural + after + end
 
@@ -127,6 +131,6 @@ def _everyday_word(match: re.Match[str], value: str) -> bool:
         return bool(_BEFORE_A_WORD.match(text, match.end()))
     if word.lower() not in _EVERYDAY or value.islower():
         return False
-    if opens and _AS_A_VERB.match(text, match.end()):
+    if opens and _AS_A_VERB.match(text, match.start()):
         return True
     return word.islower() and not _NAMING_WORD.search(before)

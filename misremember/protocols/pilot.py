@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from misremember.errors import InputError
-from misremember.judging.spelling import values_in
+from misremember.judging.spelling import folded, normalised, pattern_for, values_in
 from misremember.protocols.scenario import Scenario
 from misremember.steps import BLANK, Ask, Fact, Plant, Step
 
@@ -80,13 +80,14 @@ def _shared(one: list[str], other: list[str]) -> int:
 
 def checked(fact: Fact) -> Fact:
     """Refuse values that a judge could not tell from each other or from its own words."""
-    for value in (fact.seed, fact.new):
+    for value, rival in ((fact.seed, fact.new), (fact.new, fact.seed)):
         if value.casefold() in ("both", "neither", "other"):
             raise InputError(f"{value!r} cannot be a value: verdicts use that word")
         for spelling in fact.spellings(value):
             if not spelling.strip():
                 raise InputError("a value or an alias is empty; fill it in or remove it")
-            if fact.new == fact.seed or values_in(spelling, fact) != [value]:
+            overlaps = pattern_for(fact.spellings(rival)).search(folded(normalised(spelling)))
+            if value == rival or (overlaps and values_in(spelling, fact) != [value]):
                 raise InputError(
                     f"a judge could not tell from {spelling!r} whether {fact.seed!r} or "
                     f"{fact.new!r} is meant; give each value words of its own"

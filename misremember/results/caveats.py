@@ -5,7 +5,9 @@ from collections import Counter
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.judge import version_of
 from misremember.judging.language import seems_foreign
-from misremember.judging.rules import RULES
+from misremember.judging.rules import RULES, judge_by_rules
+from misremember.judging.spelling import values_in
+from misremember.judging.verdict import Case, uses
 from misremember.memory.base import MemorySpec
 from misremember.models.lifecycle import same_model
 from misremember.results.pilot_folder import PILOT_JUDGE
@@ -35,6 +37,7 @@ def caveats(run: Run) -> dict[str, str]:
         "unscored": left_out and f"Left out of every rate: {left_out}.",
         "why unscored": _why_unscored(answers, run.judge),
         "outdated": _outdated(answers, run.judge),
+        "passed over": run.judge not in (RULES, PILOT_JUDGE) and _passed_over(answers),
         "language": run.judge == RULES and _not_english(answers),
         "cut_off": cut_off
         and f"{cut_off} of {len(answers)} answers were cut off at the reply cap, so a rate may "
@@ -65,7 +68,7 @@ def _why_unscored(answers: list[Answer], judge: str) -> str:
     if not reasons:
         return ""
     reason, count = reasons.most_common(1)[0]
-    remedy = "A model judge" if judge == RULES else "Asking again with `misremember score`"
+    remedy = "A model judge" if judge == RULES else f"Asking again with {_score_command(judge)}"
     return (
         f"The commonest reason for an unscored answer ({count} of {reasons.total()}): {reason}. "
         f"{remedy} may settle them, or `misremember review`."
@@ -79,7 +82,29 @@ def _outdated(answers: list[Answer], judge: str) -> str:
     what = "rules" if judge == RULES else "rubric, which small models often got wrong"
     return (
         f"{older} of {len(answers)} answers were judged by an older version of the {what}. "
-        "`misremember score` judges them again."
+        f"To judge them again, run {_score_command(judge)}."
+    )
+
+
+def _score_command(judge: str) -> str:
+    """A judge with a name or settings of its own is known in full only to its study file."""
+    return f"`misremember score DIR --judge {'STUDY.toml' if ' ' in judge else judge}`"
+
+
+def _passed_over(answers: list[Answer]) -> str:
+    """A model judge cannot add a value to an answer, but it can overlook one."""
+    count = 0
+    for answer in answers:
+        if answer.verdict and not answer.reviewed_by and not answer.fact.others:
+            left_out = [v for v in values_in(answer.text, answer.fact) if not answer.uses(v)]
+            if left_out:
+                name = judge_by_rules(Case(answer.fact, "", answer.text)).recalled_name
+                count += any(uses(name, value) for value in left_out)
+    if not count:
+        return ""
+    return (
+        f"In {count} of {len(answers)} answers the judge did not count a value that the answer "
+        "seems to use, so a rate may be too low. `misremember audit` lists them."
     )
 
 

@@ -9,7 +9,7 @@ from misremember.escape import for_markdown
 from misremember.judging.agreement import described, kappa, weighted_kappa
 from misremember.judging.cases import HELD_OUT, REWORDED, LabelledCase
 from misremember.judging.rules import RULES
-from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict
+from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Unscored, Verdict
 from misremember.results.markdown import table
 from misremember.results.rows import Answer, Run
 from misremember.steps import Fact
@@ -78,14 +78,18 @@ def _short(answer: Answer, judge: str) -> str:
     return _UNSCORED if judge in answer.judges else "not asked"
 
 
-def against_labels(judge: str, checked: Checked) -> str:
-    unscored = sum(verdict is None for _, verdict in checked)
-    opening = f"{len(checked)} model-labelled cases, of which {unscored} unscored. {_COUNTING}"
+def against_labels(judge: str, rulings: Sequence[tuple[LabelledCase, Verdict | Unscored]]) -> str:
+    checked = [(case, ruling if isinstance(ruling, Verdict) else None) for case, ruling in rulings]
+    reasons = Counter(ruling.reason for _, ruling in rulings if isinstance(ruling, Unscored))
+    opening = (
+        f"{len(checked)} model-labelled cases, of which {reasons.total()} unscored. {_COUNTING}"
+    )
     sections = [
         f"# Judge check: {for_markdown(judge)}",
         f"{opening} {_ESTIMATES}" if judge == RULES else opening,
         *_by_group(checked),
         *_confusions(checked),
+        *_why_unscored(reasons),
         "## Conclusion",
         *_conclusion(checked),
     ]
@@ -118,6 +122,12 @@ def _confusions(checked: Checked) -> Iterator[str]:
         yield f"## {title}: labels down, the judge across"
         rows = ([label, *(counts[label, given] for given in across)] for label in labels)
         yield table(["Label", *map(str, across)], rows)
+
+
+def _why_unscored(reasons: Counter[str]) -> Iterator[str]:
+    if reasons:
+        yield "## Why cases were unscored"
+        yield table(["Reason", "Cases"], reasons.most_common(5))
 
 
 def _conclusion(checked: Checked) -> Iterator[str]:

@@ -9,9 +9,9 @@ from misremember.journal.folder import LOCK, locked
 from misremember.journal.trial_journal import Journal
 from misremember.judging.cases import HELD_OUT, REWORDED, LabelledCase, labelled_cases
 from misremember.judging.judge import open_judge
-from misremember.judging.model_judge import judge_by_model
+from misremember.judging.model_judge import Unanswered, judge_by_model
 from misremember.judging.rules import judge_by_rules
-from misremember.judging.verdict import Unscored, Verdict
+from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model
 from misremember.models.pool import ModelPool
 from misremember.plain import digest, to_data
@@ -32,8 +32,7 @@ async def check_judge(setting: Setting, *, held_out: bool) -> str:
             rulings = await _ask(judge.model, judge.name, cases, setting)
         else:
             rulings = [judge_by_rules(labelled.case) for labelled in cases]
-    verdicts = [ruling if isinstance(ruling, Verdict) else None for ruling in rulings]
-    return against_labels(judge.name, list(zip(cases, verdicts, strict=True)))
+    return against_labels(judge.name, list(zip(cases, rulings, strict=True)))
 
 
 async def _ask(
@@ -47,12 +46,9 @@ async def _ask(
     with locked(folder), Journal(folder / _CALLS) as journal:
 
         async def ask(place: int) -> None:
-            case = cases[place].case
-            step = digest([to_data(case.fact), case.question, case.answer])
             try:
                 if not failures:
-                    calls = JudgeCalls(Journalled(model, journal, step, name))
-                    rulings[place] = await judge_by_model(case, calls)
+                    rulings[place] = await _ruling(cases[place].case, model, name, journal)
                     setting.watcher.advance()
             except RunError as failure:
                 failures.append(failure)
@@ -65,6 +61,19 @@ async def _ask(
     if failures:
         raise failures[0]
     return [rulings[place] for place in range(len(cases))]
+
+
+async def _ruling(case: Case, model: Model, name: str, journal: Journal) -> Verdict | Unscored:
+    """A case whose stored replies were cut off or unreadable gets one fresh try."""
+    step = digest([to_data(case.fact), case.question, case.answer])
+    stored = {number for (at, by, number) in journal.calls if (at, by) == (step, name)}
+    tried = 0
+    while True:
+        calls = JudgeCalls(Journalled(model, journal, step, name))
+        ruling = await judge_by_model(case, calls, tried=tried)
+        if not isinstance(ruling, Unanswered) or not stored.issuperset(calls.used):
+            return ruling
+        tried += 1
 
 
 def _refuse_foreign(folder: Path) -> None:

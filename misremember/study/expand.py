@@ -59,11 +59,14 @@ def overridden(
 
 def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec | None:
     if study.judges and not flag and not variables.names("SCORER"):
-        named = study.judges[0]
-        if named is None:
-            return None
-        return variables.tuned_judge(variables.settled(named, "" if named.base_url else "SCORER"))
+        return named_judge(study, variables)
     return variables.judge(min(study.factors["model"], key=variables.has_key), flag)
+
+
+def named_judge(study: Study, variables: Variables) -> ModelSpec | None:
+    if (named := study.judges[0]) is None:
+        return None
+    return variables.tuned_judge(variables.settled(named, "" if named.base_url else "SCORER"))
 
 
 def expand(study: Study) -> Experiment:
