@@ -13,6 +13,7 @@ from misremember.journal.manifest import Manifest
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"
 PUBLISHED = sorted(path.parent for path in ROOT.glob("output/*-smol*/manifest.json"))
+PUBLISHED.append(ROOT / "output" / "pilot-granite")
 needs_pilot = pytest.mark.skipif(not PILOT.is_dir(), reason="the pilot's folders are not here")
 
 
