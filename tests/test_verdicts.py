@@ -168,6 +168,16 @@ def test_several_options_of_a_choice_are_weighed_too():
     assert judged("Take Alder. Cedar is dear.", *replies, fact=options).recalled_name == "Alder"
 
 
+def test_any_copied_words_end_in_a_ruling():
+    dice = random.Random(0)
+    parts = "a the not - . , ( + 9 09 -4 1,2 May 2027 of one hundred ß \\ ² _ * ' Bo".split()
+    for _ in range(400):
+        phrase = dice.choice(["", " "]).join(dice.choices(parts, k=dice.randint(0, 4)))
+        replies = [Reply(reading(phrase)), Reply(json.dumps(english(phrase)))]
+        ruling = ruling_from(Case(FACT, "Name?", f"It is {phrase}"), replies)
+        assert "Bo" in phrase or getattr(ruling, "recalled_name", "") != "Bo"
+
+
 def test_fuzzed_replies_never_credit_a_value_that_is_not_there():
     dice, names = random.Random(0), set()
     for _ in range(1500):

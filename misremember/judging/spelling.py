@@ -70,7 +70,7 @@ def _whole(spelling: str) -> str:
         return rf"(?<!\w)(?:{date}|{re.escape(spelling)})(?!\w)"
     if len(spelling) <= 2 and spelling.isupper():  # "US" is not "us", and "C" is not "C#"
         return rf"(?<!{_LETTER})(?-i:{re.escape(spelling)})(?!{_LETTER}|[+#])"
-    pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) ", "", spelling)).lower())
+    pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) (?=\w)", "", spelling)).lower())
     if len(pieces) > 1 and pieces[-1] == ".":
         pieces.pop()
     start = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0].lstrip("-")) else ""
