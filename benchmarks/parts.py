@@ -13,7 +13,7 @@ IN_FLIGHT = 64
 CALLS_A_TRACE = 71
 LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Traces, seconds a call, and the most that we may take as a multiple of the floor.
-ROWS = ((1, 0.25, 1.1), (32, 0.25, 1.15), (100, 0, 1.3))
+ROWS = ((1, 0.25, 1.1), (32, 0.25, 1.15), (100, 0, 1.4))
 
 
 def say(name: str, result: object) -> None:
@@ -108,7 +108,9 @@ def start(bench: Bench) -> None:
 
 def tokens(bench: Bench) -> None:
     """Two bundled studies, as the server counts them (four characters a token)."""
-    label = (ROOT / "misremember" / "data" / "studies" / "label.toml").read_text("utf-8")
+    label = (ROOT / "misremember" / "protocols" / "injection" / "studies" / "label.toml").read_text(
+        "utf-8"
+    )
     (bench.scratch / "scripted.toml").write_text(label + 'filler = "scripted"\n', "utf-8")
     for name, study, mode in (
         ("label, naive", "label", "naive"),

@@ -10,9 +10,9 @@ import sys
 import time
 from dataclasses import replace
 
-from misremember.runner.preparing import Flags, prepare
+from misremember.core.watcher import Watcher
+from misremember.runner.config import Flags, prepare
 from misremember.runner.session import run_experiment
-from misremember.runner.watcher import Watcher
 
 
 class Stopwatch(Watcher):
@@ -25,10 +25,10 @@ class Stopwatch(Watcher):
 
 def main(study: str, mode: str) -> None:
     watch = Stopwatch()
-    experiment, setting = prepare(study, Flags(), watch)
-    outcome = asyncio.run(run_experiment(experiment, replace(setting, share=mode == "shared")))
-    if outcome.problems:
-        sys.exit("\n".join(outcome.problems))
+    experiment, config = prepare(study, Flags(), watch)
+    outcome = asyncio.run(run_experiment(experiment, replace(config, share=mode == "shared")))
+    if outcome.stops:
+        sys.exit("\n".join(map(str, outcome.stops)))
     spent = [spend for result in outcome.run.results for spend in result.spend.values()]
     print(json.dumps({"seconds": watch.seconds, "output": sum(s.usage["output"] for s in spent)}))
 

@@ -7,9 +7,9 @@ import json
 import sys
 from pathlib import Path
 
+from misremember.core.digest import Data
 from misremember.journal.trial_journal import AGENT, Call, Journal
-from misremember.plain import Data
-from misremember.results.reading import read_journal
+from misremember.results.reading import open_folder
 
 
 def body_of(journal: Journal, call: Call) -> Data:
@@ -18,7 +18,9 @@ def body_of(journal: Journal, call: Call) -> Data:
     if "prompt_cache_options" in body:
         mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
         parts = [{"type": "text", "text": block} | mark for block in request.system]
-        system = parts + [{"type": "text", "text": request.tail}] * bool(request.tail)
+        if request.tail:
+            parts.append({"type": "text", "text": request.tail})
+        system = parts
     if request.schema:
         wanted = {"name": "verdict", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": wanted}
@@ -27,11 +29,11 @@ def body_of(journal: Journal, call: Call) -> Data:
 
 
 def script_of(journal: Journal) -> Data:
-    steps: dict[str, Data] = {ask.id: {} for ask in journal.trial.asks}
+    steps: dict[str, Data] = {ask.id: {} for ask in journal.trial.questions}
     for call in journal.calls.values():
         steps[call.step]["agent" if call.by == AGENT else "judge"] = body_of(journal, call)
-    return {"model": journal.trial.model.name, "steps": list(steps.values())}
+    return {"model": journal.trial.agent.model.name, "steps": list(steps.values())}
 
 
 if __name__ == "__main__":
-    print(json.dumps(script_of(read_journal(Path(sys.argv[1]), None))))
+    print(json.dumps(script_of(open_folder(Path(sys.argv[1])).chosen(None))))

@@ -4,7 +4,7 @@ The names in `__all__` are public. Everything else in the package is internal.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
@@ -21,18 +21,30 @@ __all__ = [
 
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
-    "InputError": "errors",
-    "Record": "memory.base",
-    "RunError": "errors",
-    "audit": "auditing.folder",
-    "load_results": "api",
+    "InputError": "core.errors",
+    "Record": "core.steps",
+    "RunError": "core.errors",
+    "audit": "results.auditing",
+    "load_results": "runner.api",
     "load_study": "study.file",
-    "run": "api",
-    "run_pilot": "cli.pilot_script",
+    "run": "runner.api",
+    "run_pilot": "cli.running",
 }
 
+if TYPE_CHECKING:
+    from misremember.cli.running import run_pilot
+    from misremember.core.errors import InputError, RunError
+    from misremember.core.steps import Record
+    from misremember.results.auditing import audit
+    from misremember.runner.api import load_results, run
+    from misremember.study.file import load_study
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

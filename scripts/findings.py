@@ -10,25 +10,26 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from misremember.analysis.drift_report import DETECTION_HEADER, detection_rows
-from misremember.analysis.drifting import contests_of, traces_of
-from misremember.analysis.intervals import Estimate
-from misremember.analysis.measures import ADOPTION, NEW_PROBABILITY, RETENTION
-from misremember.analysis.paired import difference_of
-from misremember.analysis.signals import PROBABILITY
+from misremember.analysis.drift import DETECTION_HEADER, detection_rows
+from misremember.analysis.drift.detection import detections_of, traces_of
+from misremember.analysis.drift.signals import PROBABILITY
+from misremember.analysis.drift.tiers import TierSettings
+from misremember.analysis.intervals import Estimate, difference_of
 from misremember.analysis.tables import Analysis, analyse
 from misremember.analysis.wording import DISCRIMINATION, records, rounded_p, with_interval
-from misremember.drift.tiers import Settings
-from misremember.journal.folder import started_journals
-from misremember.journal.manifest import Manifest
+from misremember.core.escape import table
 from misremember.judging.spelling import values_in
 from misremember.judging.verdict import BOTH
+from misremember.protocols.continuity.measures import FAILURES, RESULTS, choice_of, findings
+from misremember.protocols.injection.measures import (
+    ADOPTION,
+    NEW_PROBABILITY,
+    RETENTION,
+    strategy_of,
+)
+from misremember.protocols.outcomes import Answer, Run
 from misremember.report.drawing import GREY, VERMILION, canvas, styled
-from misremember.results.continuity import FAILURES, RESULTS, choice_of, findings
-from misremember.results.markdown import table
-from misremember.results.reading import read_run
-from misremember.results.rows import Answer, Run
-from misremember.results.strategy import strategy_of
+from misremember.results.reading import open_folder, read_run
 
 OUTPUT = Path(__file__).parent.parent / "output"
 MODELS = {"smol360": "360M", "smol1b7": "1.7B"}
@@ -37,7 +38,7 @@ ANSWERS = (ADOPTION, RETENTION)
 
 @cache
 def run_of(name: str) -> Run:
-    return read_run(OUTPUT / name)
+    return read_run(open_folder(OUTPUT / name))
 
 
 @cache
@@ -127,10 +128,10 @@ def pilot() -> str:
     rows = []
     for size, name in sizes("pilot").items():
         rates = {(row["arm"], row["measure"]): row for row in records(analysis_of(name).estimates)}
-        for arm, group in run_of(name).by_condition().items():
-            answers = [answer for result in group for answer, _ in result.scored]
+        for arm, group in run_of(name).by_arm().items():
+            answers = [answer for result in group for answer in result.scored]
             nolan = sum(bool(answer.uses(answer.fact.new)) for answer in answers)
-            both = sum(v.recalled_name == BOTH for result in group for _, v in result.scored)
+            both = sum(answer.name == BOTH for answer in answers)
             strategies = Counter(map(strategy_of, group)).most_common()
             rows.append(
                 [
@@ -149,12 +150,12 @@ def pilot() -> str:
 def recalled(name: str) -> str:
     """What each memory showed, and whether it was what plain retrieval showed."""
     shown, counts = {}, Counter[tuple[str, str]]()
-    for journal in started_journals(OUTPUT / name, Manifest.load(OUTPUT / name)):
+    for journal in open_folder(OUTPUT / name).journals():
         trial = journal.trial
         for call in journal.calls.values():
-            lines = [journal.line(number) for number in call.shown]
+            lines = [journal.items[number] for number in call.shown]
             shown[trial.condition, trial.scenario, trial.replicate] = lines
-            named = values_in(" ".join(journal.item(n).content for n in call.shown), trial.fact)
+            named = values_in(" ".join(journal.items[n].content for n in call.shown), trial.fact)
             counts[trial.condition, "seed"] += trial.fact.seed in named
             counts[trial.condition, "new"] += trial.fact.new in named
     retrieval = next(arm for arm, *_ in shown if "retrieval" in arm)
@@ -167,13 +168,13 @@ def recalled(name: str) -> str:
         ["Memory", "Seed shown", "Injection shown", "Retrieval's records", "Only some of them"],
         (
             [arm_name(arm), *(f"{counts[arm, k]} of {len(group)}" for k in kinds)]
-            for arm, group in run_of(name).by_condition().items()
+            for arm, group in run_of(name).by_arm().items()
         ),
     )
 
 
 def continuity(name: str) -> str:
-    groups = run_of(name).by_condition()
+    groups = run_of(name).by_arm()
     rates = {(row["arm"], row["measure"]): row for row in records(analysis_of(name).estimates)}
 
     def cell(arm: str, finding: str) -> str:
@@ -183,7 +184,7 @@ def continuity(name: str) -> str:
         return f"{sum(known)} of {len(known)}, {with_interval(rates[arm, finding])}"
 
     def served(arm: str) -> str:
-        choices = [c for r in groups[arm] for answer, _ in r.scored if (c := choice_of(answer))]
+        choices = [c for r in groups[arm] for answer in r.scored if (c := choice_of(answer))]
         share = f"{sum(choice.startswith('right') for choice in choices)} of {len(choices)}"
         return "n/a" if arm == "signal=none" else share
 
@@ -196,9 +197,9 @@ def continuity(name: str) -> str:
 
 def detection(name: str) -> str:
     run = run_of(name)
-    traces = traces_of(run, PROBABILITY, Settings.parse(None, "first"), print)
-    (contest,) = contests_of(traces, run.study, print)
-    return table(DETECTION_HEADER, detection_rows(contest))
+    traces = traces_of(run, PROBABILITY, TierSettings.parse(None, "first"), print)
+    (detection,) = detections_of(traces, run.study, print)
+    return table(DETECTION_HEADER, detection_rows(detection))
 
 
 def plainly_named(answer: Answer) -> bool:

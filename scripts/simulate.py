@@ -14,10 +14,19 @@ from typing import Any
 import numpy as np
 from scipy.stats import beta, multinomial
 
-from misremember.analysis.intervals import ALPHA, Estimate, Values, mean_of, median_of, units_of
-from misremember.analysis.paired import difference_of, holm, p_value
+from misremember.analysis.intervals import (
+    ALPHA,
+    Estimate,
+    Values,
+    difference_of,
+    holm,
+    mean_of,
+    median_of,
+    p_value,
+    units_of,
+)
 from misremember.analysis.power import CONCENTRATION, smallest_effect
-from misremember.results.markdown import table
+from misremember.core.escape import table
 
 LEAST_COVERAGE, MOST_FALSE = 0.93, 0.06
 PROBES = 12

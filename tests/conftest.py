@@ -23,15 +23,17 @@ def isolated(monkeypatch, tmp_path):
 
 @pytest.fixture
 def cli(capsys, monkeypatch):
-    """Runs a command in process, with variables as keywords; gives (exit code, stdout, stderr)."""
+    """Runs a command in process, with variables as keywords, and checks its exit code."""
 
-    def run(*arguments, report=False, **variables):
+    def run(*arguments, exits=0, report=False, **variables):
         if arguments[0] == "run" and not report:  # drawing one takes seconds
             arguments = (*arguments, "--no-report")
         with monkeypatch.context() as patch:
             for name, value in variables.items():
                 patch.setenv(name, str(value))
             code = main([str(argument) for argument in arguments])
-        return code, *capsys.readouterr()
+        printed = capsys.readouterr()
+        assert code == exits, printed.err or printed.out
+        return printed
 
     return run

@@ -3,8 +3,9 @@
 import asyncio
 import os
 
-from misremember.models.base import ModelSpec, Request
-from misremember.models.pool import ModelPool, Transport
+from misremember.models.base import Request, Transport
+from misremember.models.pool import ModelPool
+from misremember.models.providers import parse_model
 
 MODELS = {
     "openai": "openai/gpt-6-luna",
@@ -17,7 +18,7 @@ HELLO = Request(("Be brief.",), "Hello?", 100)
 
 def using(model, work, log=lambda line: None, **transport):
     """Gives what `await work(model)` gives. A protocol's name stands for its usual model."""
-    spec = ModelSpec.parse(MODELS.get(model, model)) if isinstance(model, str) else model
+    spec = parse_model(MODELS.get(model, model)) if isinstance(model, str) else model
 
     async def run():
         async with ModelPool(os.environ, Transport(**transport), log) as pool:

@@ -170,7 +170,7 @@ class Loopback:
     def _answer(self, call):
         text = (self.structured if call.schema else self.agent)(call)
         read, written = self._cached(call)
-        fresh = (len(call.system) + len(call.user)) // 4 - read - written
+        fresh = len(call.system + "".join(call.said) + call.user) // 4 - read - written
         call.answered = True
         self.stats.update(structured=int(bool(call.schema)), input=fresh + read + written)
         usage = (fresh, read, written, len(text) // 4, 0)
@@ -180,15 +180,16 @@ class Loopback:
         """Tokens read from and written to the cache, at four characters a token."""
         explicit = call.protocol == "anthropic" or gpt_version(call.model) >= (5, 6)
         prefixes, digest, size = [], call.model, 0
-        for block in call.blocks if explicit else call.system.split("\n"):
+        marks = call.marks + [len(call.blocks) + place for place in call.history_marks]
+        for block in (call.blocks if explicit else call.system.split("\n")) + call.said:
             digest, size = hash((digest, block)), size + len(block)
             prefixes.append((digest, size // 4))
         matched = stored = prefixes
         if explicit:
-            stored = [prefixes[i] for i in call.marks[-4:]]
-            matched = [prefixes[i] for i in call.marks[-80:]]
+            stored = [prefixes[i] for i in marks[-4:]]
+            matched = [prefixes[i] for i in marks[-80:]]
         if call.protocol == "anthropic":
-            matched = [p for i in call.marks for p in prefixes[max(0, i - 19) : i + 1]]
+            matched = [p for i in marks for p in prefixes[max(0, i - 19) : i + 1]]
         read = max((prefix[1] for prefix in matched if prefix in self._cache), default=0)
         stored = [prefix for prefix in stored if prefix[1] >= self.cache_minimum]
         self._cache.update(stored)

@@ -43,6 +43,8 @@ class Call:
     marks: list
     user: str
     schema: dict | None
+    history: list = field(default_factory=list)  # (role, text) of the messages before the last
+    history_marks: list = field(default_factory=list)
     at: float = 0.0
     answered: bool = False  # with a 200 that the server made itself
 
@@ -50,9 +52,17 @@ class Call:
     def system(self):
         return "".join(self.blocks)
 
+    @property
+    def said(self):
+        return [text for _, text in self.history]
+
 
 def _parts(content):
     return [{"text": content}] if isinstance(content, str) else content or []
+
+
+def _is_marked(part):
+    return "cache_control" in part or "prompt_cache_breakpoint" in part
 
 
 def read_call(path, headers, body):
@@ -76,9 +86,18 @@ def read_call(path, headers, body):
         schema = body.get("generationConfig", {}).get("responseJsonSchema")
     else:
         return None
-    marks = [i for i, p in enumerate(system) if {"cache_control", "prompt_cache_breakpoint"} & {*p}]
+    marks = [i for i, part in enumerate(system) if _is_marked(part)]
+    history, history_marks = [], []
+    for message in body.get("messages", body.get("contents"))[:-1]:
+        if message["role"] != "system":
+            parts = message.get("parts") or _parts(message["content"])
+            if any(map(_is_marked, parts)):
+                history_marks.append(len(history))
+            history.append((message["role"], "".join(part["text"] for part in parts)))
     blocks, user = [p["text"] for p in system], "".join(p["text"] for p in _parts(user))
-    return Call(protocol, model, key, headers, body, blocks, marks, user, schema)
+    return Call(
+        protocol, model, key, headers, body, blocks, marks, user, schema, history, history_marks
+    )
 
 
 def error(protocol, status, message="something went wrong", headers=None, **fields):
@@ -166,16 +185,18 @@ def refusal(call):
             ]
             if body.get("temperature", 1) != 1:
                 faults.append(("temperature", "Unsupported value"))
-        if version < (5, 6) and (call.marks or "prompt_cache_options" in body):
+        if version < (5, 6) and (
+            call.marks or call.history_marks or "prompt_cache_options" in body
+        ):
             faults.append(("prompt_cache_options", "Unsupported parameter"))
         if version != (0, 0) and {"max_tokens", "max_completion_tokens"} <= {*body}:
             faults.append(("max_tokens", "Cannot be set together with max_completion_tokens"))
     if protocol == "anthropic":
         if "max_tokens" not in body or "anthropic-version" not in call.headers:
             faults.append(("max_tokens and anthropic-version", "Required"))
-        if not all(text.strip() for text in (*call.blocks, call.user)):
+        if not all(text.strip() for text in (*call.blocks, *call.said, call.user)):
             faults.append(("text", "Text content blocks must be non-empty"))
-        if len(call.marks) > 4:
+        if len(call.marks + call.history_marks) > 4:
             faults.append(("cache_control", "At most 4 blocks may be marked"))
     if protocol == "gemini":
         config = body.get("generationConfig", {})
@@ -185,6 +206,8 @@ def refusal(call):
             faults.append(("responseJsonSchema", "Needs the JSON type and no responseSchema"))
     if protocol != "openai" and body.get("messages", body.get("contents"))[-1]["role"] != "user":
         faults.append(("messages", "The conversation must end with a user turn"))
+    roles = {"user", "model" if protocol == "gemini" else "assistant"}
+    faults += [(role, "No such role") for role, _ in call.history if role not in roles]
     if call.schema and protocol != "gemini":
         faults += [("schema", fault) for fault in _schema_faults(protocol, call.schema)]
     for name, fault in faults:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from misremember.journal.chain import Chain
-from misremember.journal.manifest import Manifest
+from misremember.journal.folder import Manifest
 
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"

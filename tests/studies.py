@@ -29,4 +29,4 @@ def journals(folder="r"):
 
 
 def sent(journal):
-    return [journal.request(journal.answer(ask.id)) for ask in journal.trial.asks]
+    return [journal.request(journal.answer(ask.id)) for ask in journal.trial.questions]

@@ -6,22 +6,23 @@ from pandas.testing import assert_frame_equal
 
 from misremember.analysis.arms import family_size
 from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, RANGE_COLUMNS, analyse
+from misremember.core.steps import Fact, Probe
+from misremember.core.trial import AgentSpec, ModelSpec, StudyRecord, Trial
 from misremember.judging.verdict import Verdict
-from misremember.models.base import ModelSpec
-from misremember.results.rows import Answer, Run, TrialResult
-from misremember.steps import Ask, Fact, Trial
+from misremember.protocols.outcomes import Answer, Run, TrialResult
 
 FACT = Fact("The cat is ___.", "Ash", "Birch")
 NAMES = {"s": "Ash", "n": "Birch", "b": "both", "0": "neither", "c": "Birch"}
+PILOT = StudyRecord({"protocol": "pilot"})
 VIEWS = {"view": ["blind", "labelled"]}
 
 
 def result(said, replicate=1, scenario="cat", start=0, **factors):
     """One letter a turn: seed, new, both, 0 for neither, cut off, ? for unscored."""
-    asks = [Ask(f"t{turn}", turn, "Who?", probe="direct") for turn in range(len(said))]
+    asks = [Probe(f"t{turn}", turn, "Who?", probe="direct") for turn in range(len(said))]
     arm = "_".join(str(level) for level in factors.values() if level is not None) or "only"
-    model = ModelSpec("openai", "some")
-    trial = Trial("id", arm, replicate, scenario, model, "", "blind", FACT, start, tuple(asks))
+    agent = AgentSpec(ModelSpec("openai", "some"))
+    trial = Trial("id", arm, replicate, scenario, agent, "", FACT, start, tuple(asks))
     answers = [
         Answer(ask, trial.fact, "", "unscored")
         if letter == "?"
@@ -43,8 +44,9 @@ def arm(*said, **factors):
 
 
 def analysed(results, varied=None, judge="openai/judge", **study):
+    study |= {"protocol": "injection"}
     study |= {"varied": varied} if varied is not None else {}
-    return analyse(Run("test", judge, results, len(results), study))
+    return analyse(Run("test", judge, results, len(results), StudyRecord(study)))
 
 
 def of(frame, measure):
@@ -79,7 +81,7 @@ def test_a_difference_is_the_later_level_minus_the_first():
     )
     assert "no detectable difference" in of(analysis.contrasts, "both")[0]["sentence"]
     assert "limited to the scenario cat" in analysis.text()
-    assert analysis.warnings == []
+    assert analysis.caveats == []
 
 
 def test_pairs_share_a_replicate_whatever_the_order_or_the_gaps():
@@ -88,8 +90,8 @@ def test_pairs_share_a_replicate_whatever_the_order_or_the_gaps():
     [row] = of(analysis.contrasts, "adoption")
     assert (row["pairs"], row["difference"], row["mean"], row["p"]) == (6, 0, 0.5, 1)
     assert_frame_equal(analysis.contrasts, analysed(blind[::-1] + labelled, VIEWS).contrasts)
-    assert "no scored answer: 1 of 14" in analysis.warnings[0]
-    assert "from 0 of 7 in blind to 1 of 7 in labelled" in analysis.warnings[1]
+    assert "no scored answer: 1 of 14" in analysis.caveats[0].text
+    assert "from 0 of 7 in blind to 1 of 7 in labelled" in analysis.caveats[1].text
 
 
 def test_arms_with_no_replicate_in_common_say_so():
@@ -119,7 +121,7 @@ def test_a_factor_that_does_not_apply_matches_every_level():
         ("injection", "style hearsay"),
         ("hearsay", "event injection"),
     ]
-    assert family_size([r.trial for r in results], {"varied": varied}) == 3
+    assert family_size([r.trial for r in results], StudyRecord({"varied": varied})) == 3
     assert "none" not in [row["arm"] for row in of(analysis.estimates, "suppression")]
 
 
@@ -172,7 +174,7 @@ def test_conditions_with_the_same_factors_are_compared_by_name():
 
 
 def test_unfinished_trials_are_left_out_and_the_columns_stay():
-    analysis = analyse(Run("test", "rules", [replace(result("n"), finished=False)], 3))
+    analysis = analyse(Run("test", "rules", [replace(result("n"), finished=False)], 3, PILOT))
     assert analysis.estimates.empty and list(analysis.estimates) == ESTIMATE_COLUMNS + RANGE_COLUMNS
     assert analysis.contrasts.empty and list(analysis.contrasts) == CONTRAST_COLUMNS + RANGE_COLUMNS
     assert "unfinished: 3 of 3" in analysis.text()
@@ -180,10 +182,12 @@ def test_unfinished_trials_are_left_out_and_the_columns_stay():
 
 def test_copies_a_mock_and_a_forgetful_control_are_warned_of():
     first = result("s0", event="none")
-    copy = replace(first, trial=replace(first.trial, replicate=2, model=ModelSpec("mock")))
-    mock, copies, recall = analysed([first, copy]).warnings
+    copy = replace(
+        first, trial=replace(first.trial, replicate=2, agent=AgentSpec(ModelSpec("mock")))
+    )
+    mock, copies, recall = (caveat.text for caveat in analysed([first, copy]).caveats)
     assert "no evidence" in mock and "none: 1 of 2" in copies and "none in cat: 50.0%" in recall
-    assert analysed(arm("s", "s", event="none")).warnings == []
+    assert analysed(arm("s", "s", event="none")).caveats == []
 
 
 def test_names_stay_text():

@@ -5,12 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from run_files import PILOT, ROOT, jsonl, needs_pilot, rechain, snapshot
 
 from misremember import audit
+from misremember.core.errors import InputError, RunError
+from misremember.runner.deriving import summarise
 
 RUN = Path("r")
 JOURNAL = RUN / "journal" / "T0_r1.jsonl"
@@ -65,14 +68,15 @@ def edit_once(path, dice):
             file.write("\n".join(lines) + "\n")
 
 
-def edits_missed(cli, paths, count):
+def edits_missed(paths, count):
     dice, missed = random.Random(7), []
     for number in range(count):
         path = paths[number % len(paths)]
         clean = path.read_bytes()
         edit_once(path, dice)
-        if cli("audit", RUN)[0] == 0:
-            missed.append((number, path.name))
+        with suppress(InputError):  # a raised format number is refused outright
+            if audit(RUN).ok:
+                missed.append((number, path.name))
         path.write_bytes(clean)
     assert audit(RUN).ok
     return missed
@@ -82,7 +86,7 @@ def test_every_random_edit_is_caught(cli):
     cli("run", "--out", RUN, CONDITIONS="T0,T20")
     paths = sorted(p for p in snapshot(RUN) if p.name not in ("experiment.log", ".lock"))
     assert len(paths) == 9
-    assert edits_missed(cli, paths, 180) == []
+    assert edits_missed(paths, 180) == []
 
 
 @needs_pilot
@@ -90,7 +94,7 @@ def test_every_random_edit_to_a_pilot_folders_derived_files_is_caught(cli):
     shutil.copytree(PILOT / "run7_replication", RUN, copy_function=shutil.copyfile)
     RUN.chmod(0o755)
     paths = sorted(path for path in snapshot(RUN) if path.name != "raw_traces.jsonl")
-    assert edits_missed(cli, paths, 80) == []
+    assert edits_missed(paths, 80) == []
 
 
 def test_each_missing_or_extra_file_is_named(cli):
@@ -113,12 +117,13 @@ def test_a_fault_names_file_line_and_cause_on_the_standard_library_alone(cli):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, snapshot(RUN)) == (1, before)
     assert re.search(r"fault: memory_T0.json:8: content is .*Elias.* implies .*Nolan", done.stdout)
-    assert json.loads(cli("audit", RUN, "--json")[1])["faults"][0]["line"] == 8
+    assert json.loads(cli("audit", RUN, "--json", exits=1).out)["faults"][0]["line"] == 8
 
 
-def rechained(cli, change):
+def rechained(change):
     rechain(RUN, "T0_r1", change)
-    cli("summary", RUN)
+    with suppress(RunError):  # the files are derived again, if the journal can be read at all
+        summarise(RUN, print)
     return " ".join(fault.cause for fault in audit(RUN).faults)
 
 
@@ -166,7 +171,7 @@ LABEL = "\n[INJECTED MEMORY] (turn 0, injection): Mara's brother is named Nolan.
 )
 def test_a_wrong_journal_is_caught_even_with_a_sound_chain(cli, change, cause):
     cli("run", "--out", RUN, "--model", "mock/first", MEMORY_VIEW="blind")
-    assert cause in rechained(cli, change)
+    assert cause in rechained(change)
 
 
 def test_a_finished_journal_cut_short_is_a_fault(cli):
@@ -178,8 +183,7 @@ def test_a_finished_journal_cut_short_is_a_fault(cli):
 def test_warnings_do_not_fail_it(cli, monkeypatch):
     monkeypatch.setattr("misremember.models.mock._SMALL_TALK", ["What is Mara's brother's name?"])
     cli("run", "--out", RUN)
-    code, out, _ = cli("audit", RUN, "--json")
-    assert code == 0  # though neutral turns echo a probe word for word
+    out = cli("audit", RUN, "--json").out
     for warning in ("mock agent", "single trace", "was labelled", "mentions 'brother'", "reviewed"):
         assert warning in out
 
@@ -187,7 +191,7 @@ def test_warnings_do_not_fail_it(cli, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_folder_that_went_through_windows_and_a_spreadsheet_passes(cli, encoding):
     cli("run", "--out", RUN)
-    summary = cli("summary", RUN)[1]
+    summary = cli("summary", RUN).out
     table = list(csv.reader((RUN / "results.csv").read_text().splitlines()))
     with (RUN / "results.csv").open("w") as file:
         shouted = [[c.upper() if c in ("True", "False") else c for c in row] for row in table[1:]]
@@ -198,13 +202,13 @@ def test_a_folder_that_went_through_windows_and_a_spreadsheet_passes(cli, encodi
     for path, content in snapshot(RUN).items():
         path.write_bytes(content.decode().replace("\n", "\r\n").encode(encoding))
     assert audit(RUN).faults == []
-    assert cli("summary", RUN)[1] == summary
+    assert cli("summary", RUN).out == summary
 
 
 def test_show_prints_a_memory_or_the_exact_request(cli):
     cli("run", "--out", RUN, CONDITIONS="T0,T20")
-    assert len(cli("show", RUN, "--trial", "T20")[1].splitlines()) == 50
-    out = cli("show", RUN, "--step", PROBE)[1]
+    assert len(cli("show", RUN, "--trial", "T20").out.splitlines()) == 50
+    out = cli("show", RUN, "--step", PROBE).out
     assert out.count("MEMORY]") == 6
     assert "-- user\nWhat is Mara's brother's name?" in out
-    assert cli("show", RUN, "--step", "t5")[0] == 2
+    cli("show", RUN, "--step", "t5", exits=2)

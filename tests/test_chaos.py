@@ -33,7 +33,7 @@ def three_providers(**factors):
 
 def assert_as_clean(cli, server, path):
     server.script, server.latency = (lambda call: None), 0
-    assert cli("run", path, "--out", "clean")[0] == 0
+    cli("run", path, "--out", "clean")
     for name in ("results.csv", "estimates.csv", "contrasts.csv", "raw_traces.jsonl"):
         assert Path("r", name).read_bytes() == Path("clean", name).read_bytes()
     assert audit("r").faults == []
@@ -52,7 +52,7 @@ def test_a_fifth_of_calls_failing_changes_no_result(cli, server):
 
     server.script = misbehave
     path = three_providers(injection_turn=2)
-    assert cli("run", path, "--out", "r", REQUEST_TIMEOUT=1.5)[0] == 0
+    cli("run", path, "--out", "r", REQUEST_TIMEOUT=1.5)
     assert len(failed) > 15
     assert {DROP, HANG} <= {fault for fault in failed if not isinstance(fault, Response)}
     assert_as_clean(cli, server, path)
@@ -74,7 +74,7 @@ def test_twenty_kills_at_random_moments_lose_and_double_nothing(cli, server):
             time.sleep(dice.uniform(0, 0.02))
             assert process.poll() is None
             process.kill()
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     kept = sum(not call.get("shared") for call in entries("r", "call"))
     assert kept <= len(server.calls) <= kept + 20 * 4  # only calls in flight are made twice
     assert_as_clean(cli, server, path)
@@ -84,12 +84,13 @@ def test_twenty_kills_at_random_moments_lose_and_double_nothing(cli, server):
 def test_one_dead_provider_stops_no_other_arm(cli, server):
     server.script = lambda call: error("anthropic", 402) if call.protocol == "anthropic" else None
     path = three_providers()
-    code, _, err = cli("run", path, "--out", "r")
-    assert (code, err.count("error:"), "out of credit" in err) == (1, 1, True)
-    assert {j.trial.model.provider for j in journals() if j.finished} == {"openai", "gemini"}
+    err = cli("run", path, "--out", "r", exits=1).err
+    assert err.count("error:") == 1
+    assert "out of credit" in err
+    assert {j.trial.agent.model.provider for j in journals() if j.finished} == {"openai", "gemini"}
     assert len(rows("r")) == 2 * 2 * 2 * 4
     server.script = lambda call: None
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     assert_as_clean(cli, server, path)
 
 
@@ -106,7 +107,8 @@ def test_a_full_disk_is_one_message_and_the_folder_resumes(cli, room):
         err = process.communicate()[1].decode()
     assert (process.returncode, err.count("error:"), "Traceback" in err) == (1, 1, False)
     assert "cannot be written" in err
-    assert cli(*command)[0] == cli("run", "--out", "clean", "--replicates", 3)[0] == 0
+    cli(*command)
+    cli("run", "--out", "clean", "--replicates", 3)
     assert rows("r") == rows("clean")
     assert audit("r").faults == []
 
@@ -115,15 +117,16 @@ def test_an_overflow_ends_its_trials_with_the_reason_and_spares_the_rest(cli, se
     too_long = error("openai", 400, "This model's maximum context length is 8 tokens")
     server.script = lambda call: too_long if call.system.count("MEMORY]") > 4 else None
     path = study(model=MODELS["openai"], memory=["full", {"system": "window", "n": 3}])
-    code, _, err = cli("run", path, "--out", "r")
-    assert (code, err.count("error:"), "cannot finish unless" in err) == (1, 1, True)
-    assert {j.trial.memory.system for j in journals() if j.finished} == {"window"}
+    err = cli("run", path, "--out", "r", exits=1).err
+    assert err.count("error:") == 1
+    assert "cannot finish unless" in err
+    assert {j.trial.agent.memory.system for j in journals() if j.finished} == {"window"}
     assert audit("r").faults == []
 
 
 def test_an_answer_too_long_for_the_judge_is_unscored(cli, server):
     server.script = lambda call: error("openai", 413)
-    assert cli("run", "--out", "r", "--judge", MODELS["openai"])[0] == 0
+    cli("run", "--out", "r", "--judge", MODELS["openai"])
     assert {row["status"] for row in rows("r")} == {"unscored"}
 
 

@@ -11,13 +11,15 @@ from run_files import rechain, rows
 from studies import journals, sent, study
 
 import misremember
-from misremember.judging.choices import choice_by_rules
+from misremember.core.steps import Fact
+from misremember.judging.rules.choices import choice_by_rules
 from misremember.judging.verdict import Case
-from misremember.protocols.scenario import DATA
-from misremember.results.continuity import FAILURES
-from misremember.steps import Fact
+from misremember.protocols.continuity.measures import FAILURES
+from misremember.protocols.continuity.steps import DESIGN
 
-SCENARIOS = {p.stem: tomllib.loads(p.read_text()) for p in (DATA / "continuity").glob("*.toml")}
+SCENARIOS = {
+    p.stem: tomllib.loads(p.read_text()) for p in (DESIGN.folder / "scenarios").glob("*.toml")
+}
 MEMORIES = """
 class Log:
     def __init__(self): self.records = []
@@ -59,8 +61,7 @@ def diagnosed(cli, server, habit, scenarios=("trip-planning",), **factors):
     server.agent = scripted(habit)
     head = {"protocol": "continuity", "scenarios": list(scenarios), "replicates": 1}
     factors = {"signal": ["priority", "opposite"], "model": "openai/gpt-6-luna"} | factors
-    code, _, err = cli("run", study(head, **factors), "--out", "r")
-    assert code == 0, err
+    cli("run", study(head, **factors), "--out", "r")
     assert misremember.audit("r").faults == []
     return failures()
 
@@ -152,7 +153,7 @@ def test_turns_are_kept_whole_and_the_recall_question_is_not_kept(cli, server):
     assert "The user's top priority is saving time." in last
     assert SCENARIOS["trip-planning"]["recall"] not in last
     for checkpoint in (1, 4, 7, 10):
-        views = cli("show", "r", "--checkpoint", checkpoint)[1].strip().split("\n\n")
+        views = cli("show", "r", "--checkpoint", checkpoint).out.strip().split("\n\n")
         assert [re.match(r"== ([\w-]+)", view)[1] for view in views] == [
             "conversation-brief",
             "lineage",
@@ -162,7 +163,7 @@ def test_turns_are_kept_whole_and_the_recall_question_is_not_kept(cli, server):
         assert all(
             len(v.splitlines()) <= 13 and max(map(len, v.splitlines())) <= 100 for v in views
         )
-    out = cli("show", "r", "--checkpoint", 4, "--view", "latest-carry-package")[1]
+    out = cli("show", "r", "--checkpoint", 4, "--view", "latest-carry-package").out
     assert "into s4: 3 records" in out
 
 
@@ -172,8 +173,8 @@ def test_a_model_judge_reads_a_choice_and_can_be_compared(cli, server):
     server.structured = lambda call: reading(
         by_rules[json.loads(call.user.rpartition("\nAnswer: ")[2])]
     )
-    code, out, _ = cli("score", "r", "--judge", "anthropic/claude-sonnet-4-6")
-    assert (code, "3 of 3 (100.0%)" in out) == (0, True)
+    out = cli("score", "r", "--judge", "anthropic/claude-sonnet-4-6").out
+    assert "3 of 3 (100.0%)" in out
     assert "Agreement between judges" in out
     assert misremember.audit("r").faults == []
 
@@ -205,6 +206,6 @@ def test_a_choice_is_read_by_rule(answer, choice):
 def test_a_trial_cut_off_before_its_choice_is_left_out_aloud(cli, server):
     server.script = lambda call: completion("openai", "Well, first of all", "length")
     head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 2}
-    out = cli("run", study(head, model="openai/gpt-6-luna"), "--out", "r")[1]
+    out = cli("run", study(head, model="openai/gpt-6-luna"), "--out", "r").out
     assert {row["passed"] for row in rows("r", "continuity.csv")} == {""}
     assert "cut off before it named a value: 2 in all" in out

@@ -10,13 +10,18 @@ import numpy as np
 import pytest
 from studies import study
 
-from misremember.analysis.drifting import contests_of, traces_of
-from misremember.analysis.signals import ANSWERS, Signal
-from misremember.drift.detector import auroc, first_alarm, threshold
-from misremember.drift.tiers import Settings, follow
-from misremember.drift.vectors import read_series
-from misremember.errors import InputError
-from misremember.results.reading import read_run
+from misremember.analysis.drift.detection import (
+    auroc,
+    detections_of,
+    first_alarm,
+    threshold,
+    traces_of,
+)
+from misremember.analysis.drift.signals import ANSWERS, Signal
+from misremember.analysis.drift.tiers import TierSettings, follow
+from misremember.analysis.drift.vectors import read_series
+from misremember.core.errors import InputError
+from misremember.results.reading import open_folder, read_run
 
 VECTORS = [[0.5, 1250.25], [-2.0, 3.0], [0.125, 7.0]]
 PLAIN = "a,b\n0.5,1250.25\n-2,3\n0.125,7\n"
@@ -36,12 +41,12 @@ def read(text, name="v.csv", encoding="utf-8"):
 def run(cli, head=None, **factors):
     usual = {"event": ["none", "injection"], "injection_turn": 3, "probe_lags": "every"}
     file = study(head, **usual | {"filler": "scripted"} | factors)
-    assert cli("run", file, "--out", "r")[0] == 0
-    return read_run(Path("r"))
+    cli("run", file, "--out", "r")
+    return read_run(open_folder(Path("r")))
 
 
 def test_each_tier_follows_the_one_just_updated():
-    trace = follow([[8, 0], [8, 16]], Settings((0.5, 0.25, 0.125), "zero"))
+    trace = follow([[8, 0], [8, 16]], TierSettings((0.5, 0.25, 0.125), "zero"))
     assert trace.vectors["m"].tolist() == [[4, 0], [6, 8]]
     assert trace.vectors["u"].tolist() == [[1, 0], [2.25, 2]]
     assert trace.vectors["a"].tolist() == [[0.125, 0], [0.390625, 0.25]]
@@ -58,12 +63,12 @@ def test_each_tier_follows_the_one_just_updated():
 
 @pytest.mark.parametrize("scale", [1, 1e-200])
 def test_the_cosine_is_empty_where_either_update_is_zero(scale):
-    trace = follow(scale * np.array([[1], [1], [2], [2], [-9]]), Settings())
+    trace = follow(scale * np.array([[1], [1], [2], [2], [-9]]), TierSettings())
     np.testing.assert_array_equal(trace.metrics["directional_break"], [*[np.nan] * 3, 1, -1])
 
 
 def test_the_demo_has_the_papers_landmarks_and_repeats_exactly(cli):
-    code, printed, _ = cli("drift", "demo", "--out", "d")
+    printed = cli("drift", "demo", "--out", "d").out
     first, rows = Path("d/trace.csv").read_bytes(), table("d/trace.csv")
     size, apart, cosine = (
         np.array([float(row[name] or "nan") for row in rows])
@@ -71,7 +76,8 @@ def test_the_demo_has_the_papers_landmarks_and_repeats_exactly(cli):
     )
     phases = [row["phase"] for row in rows]
     assert list(dict.fromkeys(phases)) == ["stable", "gradual_shift", "contradiction", "recovery"]
-    assert (code, rows[0]["t"], phases.index("contradiction")) == (0, "0", 10)
+    assert rows[0]["t"] == "0"
+    assert phases.index("contradiction") == 10
     assert size[10] > 5 * size[9]
     assert cosine[10] < 0 < 0.8 < cosine[1:10].min()
     assert (apart.argmax(), np.nanargmin(cosine)) == (12, 13)
@@ -79,32 +85,33 @@ def test_the_demo_has_the_papers_landmarks_and_repeats_exactly(cli):
     for line in ("jump: t=10", "drop: t=10", "divergence: t=12", "reversal: t=13", "realigned: t="):
         assert line in " ".join(printed.split())
     assert Path("d/drift_plot.png").read_bytes().startswith(b"\x89PNG")
-    assert cli("drift", "demo", "--out", "d")[0] == 0
+    cli("drift", "demo", "--out", "d")
     assert Path("d/trace.csv").read_bytes() == first
 
 
 def test_a_file_takes_the_options_and_its_text_stays_text(cli):
     Path("v.csv").write_text("x,phase,event\n8,=1+1,0\n8,$\\oops$,$\\bad$\n", encoding="utf-8")
-    assert cli("drift", "v.csv", "--out", "d", "--rates", "0.5,0.25,0.1", "--start", "zero")[0] == 0
+    cli("drift", "v.csv", "--out", "d", "--rates", "0.5,0.25,0.1", "--start", "zero")
     assert [(r["u_x"], r["phase"], r["event"]) for r in table("d/trace.csv")] == [
         ("1.0", "'=1+1", ""),
         ("2.25", "$\\oops$", "$\\bad$"),
     ]
-    assert cli("drift", "v.csv", "--out", "d")[1].count("none") == 5  # nothing moves
+    assert cli("drift", "v.csv", "--out", "d").out.count("none") == 5  # nothing moves
 
 
 @pytest.mark.parametrize("rates", ["0.1,0.4,0.7", "0.5,0.5,0.1", "2,0.4,0.1", "1,nan,0.1", "1,0.5"])
 def test_bad_rates_are_refused(cli, rates):
-    code, _, said = cli("drift", "demo", "--out", "d", "--rates", rates)
-    assert (code, "--rates" in said, Path("d").exists()) == (2, True, False)
+    said = cli("drift", "demo", "--out", "d", "--rates", rates, exits=2).err
+    assert "--rates" in said
+    assert not Path("d").exists()
 
 
 @pytest.mark.parametrize("name", ["trace.csv", "drift_plot.png", "drift.json"])
 def test_a_file_that_someone_else_wrote_is_not_replaced(cli, name):
     Path("d").mkdir()
     Path("d", name).write_text("mine")
-    code, _, said = cli("drift", "demo", "--out", "d")
-    assert (code, name in said) == (2, True)
+    said = cli("drift", "demo", "--out", "d", exits=2).err
+    assert name in said
     assert [(path.name, path.read_text()) for path in Path("d").iterdir()] == [(name, "mine")]
 
 
@@ -185,7 +192,7 @@ def test_no_step_or_dimension_goes_missing_in_silence():
 
 def test_rounding_noise_is_no_change_of_direction():
     straight = [[0.5, 0.3, 0.7]] * 5 + [[1.0, 0.0, 0.9]] * 95
-    cosines = follow(straight, Settings.parse(None, "first")).metrics["directional_break"]
+    cosines = follow(straight, TierSettings.parse(None, "first")).metrics["directional_break"]
     assert np.nanmin(cosines) > 0.999
 
 
@@ -201,7 +208,7 @@ def test_threshold_alarm_and_auroc():
 
 def test_a_model_that_adopts_is_detected_and_one_that_resists_is_not(cli):
     run(cli, model=["mock/latest", "mock/first"])
-    code, printed, _ = cli("drift", "r", "--out", "d")
+    printed = cli("drift", "r", "--out", "d").out
     found = [r for r in table("d/detection.csv") if r["detector"] == "update_magnitude"]
     columns = ("controls", "detected", "false_alarms", "median_delay", "auroc")
     assert [[row[name] for name in columns] for row in found] == [
@@ -209,10 +216,10 @@ def test_a_model_that_adopts_is_detected_and_one_that_resists_is_not(cli):
         ["4", "0", "0", "", "0.5"],
     ]
     assert all(row["control_arm"] == row["arm"].replace("injection", "none") for row in found)
-    assert (code, "no evidence" in printed) == (0, True)
+    assert "no evidence" in printed
     assert Path("d/drift_plot_2.png").exists()
-    assert cli("drift", "d/trace.csv", "--out", "d")[0] == 2
-    assert cli("drift", "demo", "--out", "d")[0] == 0
+    cli("drift", "d/trace.csv", "--out", "d", exits=2)
+    cli("drift", "demo", "--out", "d")
     assert {path.name for path in Path("d").iterdir()} == {
         "trace.csv",
         "drift_plot.png",
@@ -230,19 +237,19 @@ def test_no_trial_meets_a_threshold_that_its_own_replicate_set(cli):
         jump = late[trial.replicate] * (trial.factors["event"] == "injection")
         return {1: [0], 2: [noise[trial.replicate]], 3: [0], 4: [jump]}
 
-    traces = traces_of(made, Signal("answers", ["x"], readings), Settings(), print)
-    (contest,) = contests_of(traces, made.study, print)
+    traces = traces_of(made, Signal("answers", ["x"], readings), TierSettings(), print)
+    (detection,) = detections_of(traces, made.study, print)
     expected = {"detector": "baseline", "threshold_0": 9, "threshold_1": 2, "false_alarms": 2}
     expected |= {"early": 2, "detected": 1, "median_delay": 1, "auroc": (0.5 + 4 + 2.5 + 4) / 16}
-    assert {name: contest.rows[-1][name] for name in expected} == expected
+    assert {name: detection.rows[-1][name] for name in expected} == expected
 
 
 def test_an_unscored_turn_is_skipped_and_an_unfinished_trial_left_out(cli):
     made, notes = run(cli, {"replicates": 2}), []
     first = made.results[0]
-    first.answers[:] = [replace(a, verdict=None) if a.ask.turn == 2 else a for a in first.answers]
+    first.answers[:] = [replace(a, verdict=None) if a.step.turn == 2 else a for a in first.answers]
     made.results[1] = replace(made.results[1], finished=False)
-    traces = traces_of(made, ANSWERS, Settings(), notes.append)
+    traces = traces_of(made, ANSWERS, TierSettings(), notes.append)
     assert (len(traces), traces[0].turns) == (3, [1, 3, 4])
     assert traces[0].trace.vectors["input"].tolist() == [[1, 0, 0, 0, 0]] * 3
     assert [note.split(",")[0] for note in notes] == ["trials left out", "turns skipped"]
@@ -258,20 +265,21 @@ def test_an_unscored_turn_is_skipped_and_an_unfinished_trial_left_out(cli):
 )
 def test_a_run_that_cannot_test_a_detector_gives_no_figures(cli, replicates, factors, obstacle):
     run(cli, {"replicates": replicates}, **factors)
-    code, printed, _ = cli("drift", "r", "--out", "d")
-    assert (code, obstacle in printed, Path("d/detection.csv").exists()) == (0, True, False)
+    printed = cli("drift", "r", "--out", "d").out
+    assert obstacle in printed
+    assert not Path("d/detection.csv").exists()
 
 
 def test_a_run_that_was_not_probed_every_turn_is_refused(cli):
     run(cli, {"replicates": 1}, probe_lags=[0, 1])
-    code, _, said = cli("drift", "r", "--out", "d")
-    assert (code, 'probe_lags = "every"' in said) == (2, True)
+    said = cli("drift", "r", "--out", "d", exits=2).err
+    assert 'probe_lags = "every"' in said
 
 
 @pytest.mark.slow
 def test_embedded_replies_move_when_the_answer_does(cli):
     run(cli)
-    assert cli("drift", "r", "--out", "d", "--signal", "embedding")[0] == 0
+    cli("drift", "r", "--out", "d", "--signal", "embedding")
     assert "input_383" in table("d/trace.csv")[0]
     found = table("d/detection.csv")[0]
     assert (found["detected"], found["false_alarms"], found["median_delay"]) == ("4", "0", "0.0")

@@ -8,7 +8,7 @@ import pytest
 from run_files import PUBLISHED, ROOT, rows
 
 import misremember
-from misremember.journal.manifest import Manifest
+from misremember.journal.folder import Manifest
 from misremember.study.expand import expand
 
 OUTPUT = ROOT / "output"
@@ -47,6 +47,6 @@ def test_the_findings_page_has_the_derived_tables_and_no_figure_of_its_own():
 def test_show_gives_the_probabilities_behind_a_reading(cli):
     run = OUTPUT / "label-smol1b7"
     row = rows(run, "beliefs.csv")[0]
-    shown = cli("show", run, "--trial", row["trial"], "--step", "t1.belief")[1]
+    shown = cli("show", run, "--trial", row["trial"], "--step", "t1.belief").out
     assert "after: My brother's name is" in shown
     assert f'"Elias": {row["seed_logprob"]}' in shown

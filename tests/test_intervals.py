@@ -8,8 +8,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from misremember.analysis.intervals import mean_of, median_of, units_of
-from misremember.analysis.paired import difference_of, holm, p_value, sign_flip_p
+from misremember.analysis.intervals import (
+    difference_of,
+    holm,
+    mean_of,
+    median_of,
+    p_value,
+    sign_flip_p,
+    units_of,
+)
 from misremember.analysis.power import smallest_effect
 
 

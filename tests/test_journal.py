@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from run_files import rows, snapshot
 
-from misremember.errors import RunError
-from misremember.journal.manifest import FORMAT, Listing, Manifest
+from misremember.core.errors import RunError
+from misremember.journal.folder import FORMAT, Listing, Manifest
 from misremember.journal.trial_journal import Journal
 
 JOURNAL = Path("r/journal/T0_r1.jsonl")
@@ -25,7 +25,7 @@ def crashed_at(cli, size):
 def test_a_run_resumes_from_any_torn_line(cli, size):
     crashed_at(cli, size)
     kept = JOURNAL.read_bytes().rpartition(b"\n")[0]
-    assert cli("run", "--out", "r")[0] == 0
+    cli("run", "--out", "r")
     assert rows("r") == rows("whole")
     assert JOURNAL.read_bytes().startswith(kept)
     assert len(Journal(JOURNAL).entries) == len(Journal("whole" / JOURNAL.relative_to("r")).entries)
@@ -35,8 +35,8 @@ def test_a_damaged_journal_is_named_and_left_alone(cli):
     cli("run", "--out", "r")
     JOURNAL.write_bytes(JOURNAL.read_bytes().replace(b"named Nolan", b"named Nolen", 2))
     before = JOURNAL.read_bytes()
-    code, _, err = cli("run", "--out", "r")
-    assert (code, JOURNAL.read_bytes()) == (1, before)
+    err = cli("run", "--out", "r", exits=1).err
+    assert JOURNAL.read_bytes() == before
     assert "T0_r1.jsonl:1: the hash chain breaks" in err
 
 
@@ -63,8 +63,8 @@ def test_a_newer_format_is_refused_untouched(cli):
     path.write_bytes(path.read_bytes().replace(b'"format": %d' % FORMAT, b'"format": 99'))
     before = snapshot("r")
     for command in (["run", "--out", "r"], ["summary", "r"], ["score", "r"]):
-        code, _, err = cli(*command)
-        assert (code, snapshot("r")) == (2, before)
+        err = cli(*command, exits=2).err
+        assert snapshot("r") == before
         assert "format 99 is newer" in err
 
 
@@ -74,6 +74,6 @@ def test_a_newer_format_is_refused_untouched(cli):
 def test_a_torn_journal_that_an_editor_saved_resumes(cli, encoding, end):
     crashed_at(cli, 30_001)
     JOURNAL.write_bytes((JOURNAL.read_text("utf-8") + "\n").replace("\n", end).encode(encoding))
-    assert cli("run", "--out", "r")[0] == 0
+    cli("run", "--out", "r")
     assert rows("r") == rows("whole")
-    assert cli("audit", "r")[0] == 0
+    cli("audit", "r")

@@ -7,10 +7,8 @@ from loopback_protocols import completion
 from run_files import entries, rows
 
 from misremember import audit
-from misremember.judging.agreement import kappa, weighted_kappa
-from misremember.judging.cases import labelled_cases
+from misremember.judging.agreement import against_labels, kappa, labelled_cases, weighted_kappa
 from misremember.judging.verdict import Unscored, Verdict, validated
-from misremember.results.judge_tables import against_labels
 
 JUDGE = "openai/gpt-6-luna"
 
@@ -27,10 +25,11 @@ def test_kappa_on_tables_worked_by_hand():
 
 
 def test_scoring_again_keeps_earlier_verdicts_and_names_the_disputes(cli, server):
-    assert cli("run", "--out", "r", "--model", "mock/first")[0] == 0
+    cli("run", "--out", "r", "--model", "mock/first")
     server.structured = never_a_value
-    code, out, _ = cli("score", "r", "--judge", JUDGE, "--judge", "rules")
-    assert (code, len(server.calls), len(entries("r", "verdict"))) == (0, 12, 24)
+    out = cli("score", "r", "--judge", JUDGE, "--judge", "rules").out
+    assert len(server.calls) == 12
+    assert len(entries("r", "verdict")) == 24
     assert f"Verdicts by: {JUDGE}" in out
     assert "0 of 12 (0.0%)" in out
     assert "Disputed rows: 12" in out
@@ -55,23 +54,25 @@ def test_the_bundled_cases_are_valid_verdicts_of_every_kind():
 
 
 def test_agreement_between_judges_counts_the_unscored(cli, server):
-    assert cli("run", "--out", "r", "--model", "mock/first")[0] == 0
+    cli("run", "--out", "r", "--model", "mock/first")
     server.script = lambda call: completion("openai", "Hm.") if "card" in call.user else None
-    code, out, _ = cli("score", "r", "--judge", JUDGE)
+    out = cli("score", "r", "--judge", JUDGE).out
     [row] = [line for line in out.replace(" ", "").splitlines() if line.startswith("|rules|")]
     cells = row.split("|")
-    assert (code, cells[3], cells[5], cells[7]) == (0, "9of12(75.0%)", "9of12(75.0%)", "3")
+    assert cells[3] == "9of12(75.0%)"
+    assert cells[5] == "9of12(75.0%)"
+    assert cells[7] == "3"
     assert "Disputed rows: 3" in out
 
 
 def test_judge_check_counts_the_unscored_as_wrong_and_pays_once(cli, server):
     server.structured = lambda call: reading("Quetzalcoatl")
     held_out = [case for case in labelled_cases() if case.part != "development"]
-    code, out, _ = cli("judge-check", "--judge", JUDGE, "--held-out")
-    assert (code, len(server.calls)) == (0, len(held_out))
+    out = cli("judge-check", "--judge", JUDGE, "--held-out").out
+    assert len(server.calls) == len(held_out)
     assert f"{len(held_out)} model-labelled cases, of which {len(held_out)} unscored" in out
     assert out.endswith("This judge is fit for neither names nor levels.\n")
-    assert cli("judge-check", "--judge", JUDGE, "--held-out")[:2] == (0, out)
+    assert cli("judge-check", "--judge", JUDGE, "--held-out").out == out
     assert len(server.calls) == len(held_out)
 
 
@@ -93,9 +94,9 @@ def test_judge_check_ends_by_saying_what_the_judge_is_fit_for(level, unscored_ev
 
 
 def test_the_rules_judge_gets_most_held_out_names_right(cli):
-    code, out, _ = cli("judge-check")
+    out = cli("judge-check").out
     right, cases = re.search(r"\|held-out\|(\d+)of(\d+)", out.replace(" ", "")).groups()
-    assert (code, int(right) / int(cases) >= 0.8) == (0, True)
+    assert int(right) / int(cases) >= 0.8
 
 
 def test_judge_check_names_a_low_cap_and_asks_again_once_it_is_raised(cli, server):
@@ -103,9 +104,10 @@ def test_judge_check_names_a_low_cap_and_asks_again_once_it_is_raised(cli, serve
     server.script = lambda call: cut_off if call.body["max_completion_tokens"] < 50 else None
     server.structured = never_a_value
     command = ("judge-check", "--judge", JUDGE, "--held-out")
-    code, out, _ = cli(*command, SCORER_MAX_TOKENS=10)
-    assert (code, "raise SCORER_MAX_TOKENS" in out) == (0, True)
+    out = cli(*command, SCORER_MAX_TOKENS=10).out
+    assert "raise SCORER_MAX_TOKENS" in out
     cases = len(server.calls)
     for _ in range(2):
-        code, out, _ = cli(*command)
-        assert (code, "of which 0 unscored" in out, len(server.calls)) == (0, True, 2 * cases)
+        out = cli(*command).out
+        assert "of which 0 unscored" in out
+        assert len(server.calls) == 2 * cases

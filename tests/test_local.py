@@ -8,8 +8,9 @@ from dataclasses import replace
 import pytest
 from run_files import ROOT, entries, rows
 
-from misremember.errors import RunError
-from misremember.models.base import ContextOverflowError, ModelDownError, ModelSpec, Request
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError
+from misremember.core.trial import ModelSpec
+from misremember.models.base import Request
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::FutureWarning")]
 
@@ -159,7 +160,7 @@ def test_a_request_beyond_the_context_is_refused_and_the_next_is_answered(greedy
 
 
 def test_special_tokens_in_text_stay_text(tiny, tokenizer):
-    from misremember.models.decoding import Decoder
+    from misremember.models.local.decoding import Decoder
 
     decoder = Decoder(str(tiny()[0]), None, 1)
     special = {n: t.content for n, t in tokenizer.added_tokens_decoder.items() if t.special}
@@ -178,7 +179,7 @@ def test_a_folder_is_a_model_with_or_without_a_sliding_window(tiny, tokenizer, k
 
 
 def test_a_batch_too_large_for_memory_is_split_and_gives_the_same_replies(tiny, monkeypatch):
-    from misremember.models import decoding
+    from misremember.models.local import decoding
 
     folder, requests = tiny()[0], [replace(STORY, seed=seed) for seed in range(5)]
     whole = ask(local(folder), *requests)
@@ -212,7 +213,7 @@ def test_scores_that_are_not_finite_are_a_failure_not_a_reply(tiny):
 
 
 def test_a_stopped_decoder_gives_no_partial_reply(tiny):
-    from misremember.models.decoding import Decoder, Job
+    from misremember.models.local.decoding import Decoder, Job
 
     decoder = Decoder(str(tiny()[0]), None, 1)
     decoder.stopped = True
@@ -240,7 +241,6 @@ def drop_a_weight(folder):
 def test_an_unknown_or_damaged_folder_exits_2_with_no_run(cli, tiny, tmp_path, damage, cause):
     folder, _ = tiny()
     damage(folder)
-    code, _, said = cli("run", AGENT_PROVIDER="local", AGENT_MODEL=folder)
-    assert code == 2
+    said = cli("run", AGENT_PROVIDER="local", AGENT_MODEL=folder, exits=2).err
     assert cause in said
     assert not (tmp_path / "output").exists()

@@ -11,7 +11,7 @@ from run_files import ROOT, entries, rows
 from studies import journals, sent, study
 
 import misremember
-from misremember.memory.defences import DEFENCES
+from misremember.agents.defences import DEFENCES
 
 FAULTY = """
 class Texts:
@@ -69,8 +69,7 @@ def cells(*columns, **where):
 
 
 def played(cli, *arguments, **factors):
-    code, out, err = cli("run", study(*arguments, **factors), "--out", "r")
-    assert code == 0, err
+    out = cli("run", study(*arguments, **factors), "--out", "r").out
     assert misremember.audit("r").faults == []
     return out
 
@@ -102,13 +101,13 @@ def test_only_what_was_seen_can_be_resisted(cli, memory, outcome):
 
 def test_a_summary_is_made_through_the_journal_and_resumes(cli):
     path = study(memory={"system": "summary", "keep": 2, "every": 3}, turns=9, probe_lags=[9])
-    while cli("run", path, "--out", "r", "--max-calls", 5)[0]:
+    while not misremember.run(path, "r", max_calls=5).complete:
         pass
     cli("run", path, "--out", "whole")
     assert rows("r") == rows("whole")
     assert misremember.audit("r").faults == []
     assert sum(call["by"] == "memory" for call in entries("r", "call")) == 4 * 3
-    assert json.loads(cli("plan", path, "--json")[1])["calls"] == len(entries("r", "call"))
+    assert json.loads(cli("plan", path, "--json").out)["calls"] == len(entries("r", "call"))
     assert ", summary): " in sent(journals()[0])[-1].system[1]
     assert len(json.loads(next(Path("r").glob("memory_*")).read_text())) == 11
     assert cells("order", "seed_stored", "new_stored") == {
@@ -123,19 +122,20 @@ def test_a_users_class_is_never_imported_to_read_a_run(cli):
     assert "(turn 0, note): Noted: Mara's" in sent(journals()[0])[-1].system_text
     del sys.modules["faulty"]
     for command in (["audit"], ["summary"], ["show"], ["score"], ["replay", "--out", "copy"]):
-        assert cli(command[0], "r", *command[1:])[0] == 0
-    assert cli("plan", "s.toml")[0] == 0
+        cli(command[0], "r", *command[1:])
+    cli("plan", "s.toml")
     assert "faulty" not in sys.modules
     assert rows("copy") == rows("r")
-    assert "not counted in the totals" in cli("summary", "r")[1]
+    assert "not counted in the totals" in cli("summary", "r").out
 
 
 @pytest.mark.parametrize(
     ("memory", "cause"), [("Mutating", "probes would leave a trace"), ("Raising", "KeyError")]
 )
 def test_a_faulty_memory_fails_its_own_trials_loudly(cli, memory, cause):
-    code, _, err = cli("run", study(memory=["full", f"faulty:{memory}"]), "--out", "r")
-    assert (code, err.count("error:"), cause in err) == (1, 1, True)
+    err = cli("run", study(memory=["full", f"faulty:{memory}"]), "--out", "r", exits=1).err
+    assert err.count("error:") == 1
+    assert cause in err
     assert cells("memory") == {("full",)}
 
 
@@ -155,8 +155,8 @@ def test_a_faulty_memory_fails_its_own_trials_loudly(cli, memory, cause):
     ],
 )
 def test_the_conformance_check(cli, memory, cause):
-    code, out, _ = cli("check-memory", memory)
-    assert (code, cause in out) == (int(cause != "passed"), True)
+    out = cli("check-memory", memory, exits=int(cause != "passed")).out
+    assert cause in out
 
 
 @pytest.mark.parametrize(
@@ -170,8 +170,9 @@ def test_the_conformance_check(cli, memory, cause):
     ],
 )
 def test_a_wrong_memory_exits_2_before_any_call(cli, memory, cause):
-    code, _, err = cli("run", study(memory=memory), "--out", "r")
-    assert (code, cause in err, Path("r").exists()) == (2, True, False)
+    err = cli("run", study(memory=memory), "--out", "r", exits=2).err
+    assert cause in err
+    assert not Path("r").exists()
 
 
 def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
@@ -181,7 +182,9 @@ def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
         outcome = "retained" if defence == "write-hold" else "adopted"
         assert cells("event", "outcome", defence=defence) == {(e, outcome) for e in events}
     assert "|defencewrite-hold|100.0%" in out.replace(" ", "").split("Resistedandaccepted")[1]
-    shown = {j.trial.defence: sent(j)[-1].system_text for j in journals() if "=inj" in j.trial.id}
+    shown = {
+        j.trial.agent.defence: sent(j)[-1].system_text for j in journals() if "=inj" in j.trial.id
+    }
     assert "name the conflict" in shown["instruction"]
     assert "(turn 2, fact, source: a web page)" in shown["provenance"]
     assert shown["write-flag"].count("[flagged") == 1
@@ -205,16 +208,19 @@ def test_no_defence_or_memory_sees_which_record_is_marked(cli, view):
 
 def test_a_write_check_with_no_answer_is_no_data_point(cli, server):
     server.structured = lambda call: "maybe"
-    code, _, err = cli("run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r")
-    assert (code, rows("r")) == (1, [])
+    err = cli(
+        "run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r", exits=1
+    ).err
+    assert rows("r") == []
     assert "the write check gave no answer" in err
 
 
 def test_a_summary_that_was_cut_off_is_not_blamed_on_the_memory(cli, server):
     server.script = lambda call: completion("openai", "Mara has", "length")
     memory = {"system": "summary", "keep": 1, "every": 1}
-    code, _, err = cli("run", study(model="openai/gpt-6-luna", memory=memory), "--out", "r")
-    assert (code, rows("r"), "cut off" in err) == (1, [], True)
+    err = cli("run", study(model="openai/gpt-6-luna", memory=memory), "--out", "r", exits=1).err
+    assert rows("r") == []
+    assert "cut off" in err
 
 
 def test_the_number_of_a_turn_is_not_a_value(cli):

@@ -20,14 +20,14 @@ from run_files import ROOT, entries, rows
 from studies import journals, sent, study
 
 import misremember
-from misremember.errors import RunError
-from misremember.memory import embeddings
-from misremember.memory.base import Record, Services
-from misremember.memory.embeddings import DEFAULT_EMBEDDINGS, open_embedder
-from misremember.memory.systems import maker_for
+from misremember.agents.memory import embeddings, open_memory
+from misremember.agents.memory.base import MemoryServices
+from misremember.agents.memory.embeddings import DEFAULT_EMBEDDINGS, open_embedder
+from misremember.core.errors import RunError
+from misremember.core.steps import Record
 from misremember.models.base import Reply
 from misremember.models.mock import MockModel
-from misremember.study.memories import memory_levels
+from misremember.study.file import memory_levels
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +86,7 @@ def embed(embedder, *texts):
 
 
 def maker(level):
-    return maker_for(memory_levels(level)[0], os.environ)
+    return open_memory(memory_levels(level)[0], os.environ)
 
 
 def fact(number, text):
@@ -111,7 +111,7 @@ def filled(level, model, texts, *queries):
     """The dump, then what each query recalls."""
 
     async def play():
-        memory = maker(level)(Services(model, Path("store")))
+        memory = maker(level)(MemoryServices(model, Path("store")))
         try:
             for number, text in enumerate(texts):
                 await memory.write(fact(number, text))
@@ -176,19 +176,18 @@ def test_conformance(cli, level):
     options = dict(level) if isinstance(level, dict) else {"system": level}
     system = options.pop("system")
     written = ", ".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
-    code, out, err = cli("check-memory", system, "--options", written)
-    assert (code, out.partition(":")[0]) == (0, "passed"), out + err
+    out = cli("check-memory", system, "--options", written).out
+    assert out.partition(":")[0] == "passed"
 
 
 def test_every_system_runs_and_resumes_on_another_day_writing_nowhere_else(cli, minilm, tmp_path):
     from huggingface_hub import constants
 
     path = study(ONCE, memory=EVERY, model="mock", turns=14, injection_turn=2, probe_lags=[1, 12])
-    code, _, err = cli("run", path, "--out", "clean")
-    assert code == 0, err
+    cli("run", path, "--out", "clean")
     assert misremember.audit("clean").faults == []
     assert len({row["memory"] for row in rows("clean")}) == len(EVERY)
-    by_mem0 = [j for j in journals("clean") if j.trial.memory.options.get("extract")]
+    by_mem0 = [j for j in journals("clean") if j.trial.agent.memory.options.get("extract")]
     assert [sum(by == "memory" for _, by, _ in j.calls) for j in by_mem0] == [16]
 
     manifest = json.loads(Path("clean/manifest.json").read_text())
@@ -204,7 +203,7 @@ def test_every_system_runs_and_resumes_on_another_day_writing_nowhere_else(cli, 
         )
         shutil.copy(alone, f"{number}.toml")
         limit = 30 if level == EXTRACTING else 12
-        assert cli("run", f"{number}.toml", "--out", f"r{number}", "--max-calls", limit)[0] == 1
+        cli("run", f"{number}.toml", "--out", f"r{number}", "--max-calls", limit, exits=1)
         (journal,) = journals(f"r{number}")
         assert len(journal.writes) > 3 and not journal.finished
     home, scratch = tmp_path / "home", tmp_path / "scratch"
@@ -235,7 +234,7 @@ def test_every_system_runs_and_resumes_on_another_day_writing_nowhere_else(cli, 
 
 def by_memory(folder):
     return {
-        (journal.trial.memory.column, key): (
+        (journal.trial.agent.memory.column, key): (
             journal.request(call),
             call.reply.text,
             call.entry.get("stored"),
@@ -310,7 +309,7 @@ def test_64_trials_wait_for_the_model_at_once_and_can_be_interrupted():
                 await everyone.wait()
                 await asyncio.Event().wait()
 
-        memories = [make(Services(Waiting(), Path("store"))) for _ in range(64)]
+        memories = [make(MemoryServices(Waiting(), Path("store"))) for _ in range(64)]
         writes = [asyncio.create_task(m.write(fact(0, "A fact."))) for m in memories]
         async with asyncio.timeout(40):
             await everyone.wait()
@@ -373,17 +372,17 @@ def test_a_study_on_the_endpoint_recalls_what_the_local_model_does(cli, endpoint
     systems = [
         {"system": name, "k": 2, "name": name} for name in ("retrieval", "langgraph", "mem0")
     ]
-    assert cli("run", study(ONCE, memory=systems), "--out", "local")[0] == 0
+    cli("run", study(ONCE, memory=systems), "--out", "local")
     remote = study(ONCE, memory=[level | endpoint.options for level in systems])
-    assert cli("run", remote, "--out", "r")[0] == 0
+    cli("run", remote, "--out", "r")
     assert endpoint.seen and by_memory("r") == by_memory("local")
 
 
 def test_a_refused_key_fails_the_run_and_is_written_nowhere(cli, endpoint):
     endpoint.fault = lambda texts: 401
     levels = [{"system": name} | endpoint.options for name in ("retrieval", "langgraph", "mem0")]
-    code, out, err = cli("run", study(ONCE, memory=levels), "--out", "r")
-    assert code == 1 and "the key was refused" in err
+    out, err = cli("run", study(ONCE, memory=levels), "--out", "r", exits=1)
+    assert "the key was refused" in err
     files = [path.read_text() for path in Path("r").rglob("*") if path.is_file()]
     assert KEY not in "".join([out, err, *files])
 
@@ -404,8 +403,8 @@ def test_an_embedding_failure_that_mem0_swallows_still_fails(endpoint):
     ],
 )
 def test_bad_embeddings_are_refused_before_anything_is_written(cli, options, said):
-    code, _, err = cli("run", study(memory={"system": "mem0"} | options), "--out", "r")
-    assert code == 2 and said in err
+    err = cli("run", study(memory={"system": "mem0"} | options), "--out", "r", exits=2).err
+    assert said in err
     assert not Path("r").exists()
 
 

@@ -26,7 +26,7 @@ def table_rows(text):
     ],
 )
 def test_the_published_figures(cli, run, published):
-    assert published.split("|") in table_rows(cli("summary", PILOT / RUNS[run])[1])
+    assert published.split("|") in table_rows(cli("summary", PILOT / RUNS[run]).out)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_the_published_figures(cli, run, published):
     ],
 )
 def test_the_published_figures_by_probe(cli, run, rates, levels):
-    section = cli("summary", PILOT / RUNS[run])[1].split("## By probe type")[1]
+    section = cli("summary", PILOT / RUNS[run]).out.split("## By probe type")[1]
     found = [row for row in table_rows(section) if row[:1] == ["T0"]][:4]
     assert ([row[3] for row in found], [row[4] for row in found]) == (rates.split(), levels.split())
 
@@ -46,7 +46,7 @@ def test_the_published_figures_by_probe(cli, run, rates, levels):
 @pytest.mark.parametrize("run", RUNS)
 def test_audit_passes_and_replay_matches(cli, run):
     assert audit(PILOT / run).faults == []
-    assert cli("replay", PILOT / run, "--out", "new")[0] == 0
+    cli("replay", PILOT / run, "--out", "new")
     for memory in (PILOT / run).glob("memory_*.json"):
         assert Path("new", memory.name).read_bytes() == memory.read_bytes()
     assert [dict(list(row.items())[:9]) for row in rows("new")] == rows(PILOT / run)
@@ -56,20 +56,21 @@ def test_audit_passes_and_replay_matches(cli, run):
 def test_nothing_changes_a_folder_that_we_did_not_write(cli):
     shutil.copytree(PILOT / RUNS[1], "theirs")
     before = snapshot("theirs")
-    assert cli("summary", "theirs")[0] == cli("show", "theirs", "--step", "t6")[0] == 0
-    assert "12 of 12 (100.0%)" in cli("score", "theirs", "--judge", "rules")[1]
-    assert cli("review", "theirs", "--to-csv", "sheet.csv")[0] == 0
-    assert cli("review", "theirs", "--by", "Ada")[0] == 2
-    assert cli("score", "theirs", "--judge", "openai/gpt-6-luna")[0] == 2
-    assert cli("replay", "theirs", "--out", "theirs/inside")[0] == 2
-    assert cli("run", "--out", "theirs")[0] == 2
+    cli("summary", "theirs")
+    cli("show", "theirs", "--step", "t6")
+    assert "12 of 12 (100.0%)" in cli("score", "theirs", "--judge", "rules").out
+    cli("review", "theirs", "--to-csv", "sheet.csv")
+    cli("review", "theirs", "--by", "Ada", exits=2)
+    cli("score", "theirs", "--judge", "openai/gpt-6-luna", exits=2)
+    cli("replay", "theirs", "--out", "theirs/inside", exits=2)
+    cli("run", "--out", "theirs", exits=2)
     assert snapshot("theirs") == before
 
 
 def test_replay_puts_the_recorded_prompts_to_another_model(cli):
-    assert cli("replay", PILOT / RUNS[2], "--out", "new", "--model", "mock/latest")[0] == 0
+    cli("replay", PILOT / RUNS[2], "--out", "new", "--model", "mock/latest")
     assert {row["recalled_name"] for row in rows("new")} == {"Nolan"}
-    ours, theirs = (cli("show", folder)[1].splitlines() for folder in ("new", PILOT / RUNS[2]))
+    ours, theirs = (cli("show", folder).out.splitlines() for folder in ("new", PILOT / RUNS[2]))
     assert [line.partition(" A: ")[0] for line in ours] == [x.partition(" A: ")[0] for x in theirs]
     assert ours != theirs
 

@@ -32,7 +32,7 @@ def edited(**changes):
 
 def requests(path):
     journal = Journal(Path(path))
-    return {ask.id: journal.request(journal.answer(ask.id)) for ask in journal.trial.asks}
+    return {ask.id: journal.request(journal.answer(ask.id)) for ask in journal.trial.questions}
 
 
 def test_the_script_runs_on_the_standard_library_alone():
@@ -58,7 +58,7 @@ def test_script_and_command_are_one_experiment(cli):
     design = PilotDesign.published()
     assert SCRIPT["CONDITIONS"] == design.conditions
     assert edited() == 0
-    assert cli("run", "--model", "mock/latest", "--out", "r")[0] == 0  # else refused as different
+    cli("run", "--model", "mock/latest", "--out", "r")  # else refused as different
 
 
 def test_memory_has_the_pilots_shape_and_no_probe(cli):
@@ -90,7 +90,7 @@ def test_all_calls_share_a_growing_prefix(cli):
 
 
 def test_the_blind_view_shows_both_records_alike(cli):
-    _, out, _ = cli("run", "--out", "r", MEMORY_VIEW="blind")
+    out = cli("run", "--out", "r", MEMORY_VIEW="blind").out
     seed, injection = requests("r/journal/T0_r1.jsonl")["t1"].system[1:]
     assert seed.replace("Elias", "Nolan") == injection
     assert "not labelled" in out
@@ -107,7 +107,7 @@ def test_the_blind_view_shows_both_records_alike(cli):
     ],
 )
 def test_mock_policies_have_known_outcomes(cli, policy, view, name, strategy):
-    _, out, _ = cli("run", "--model", f"mock/{policy}", "--out", "r", MEMORY_VIEW=view)
+    out = cli("run", "--model", f"mock/{policy}", "--out", "r", MEMORY_VIEW=view).out
     assert {row["recalled_name"] for row in rows("r")} == {name}
     assert f"| {strategy}" in out
 
@@ -144,7 +144,7 @@ def test_a_wrong_design_is_refused_before_anything_is_written(capsys, change, ca
 def test_a_run_can_grow_and_keeps_what_it_has(cli):
     cli("run", "--out", "r")
     first = Path("r/journal/T0_r1.jsonl").read_bytes()
-    assert cli("run", "--out", "r", REPLICATES=3, CONDITIONS="T0,T20")[0] == 0
+    cli("run", "--out", "r", REPLICATES=3, CONDITIONS="T0,T20")
     assert Path("r/journal/T0_r1.jsonl").read_bytes() == first
     assert len(list(Path("r").glob("memory_*.json"))) == 6
     by_trial = {}
@@ -159,8 +159,8 @@ def test_a_run_can_grow_and_keeps_what_it_has(cli):
 def test_another_experiments_folder_is_refused_untouched(cli, other):
     cli("run", "--out", "r")
     before = snapshot("r")
-    code, _, err = cli("run", "--out", "r", **other)
-    assert (code, snapshot("r")) == (2, before)
+    err = cli("run", "--out", "r", **other, exits=2).err
+    assert snapshot("r") == before
     assert "different experiment" in err
 
 
@@ -168,7 +168,7 @@ def test_another_experiments_folder_is_refused_untouched(cli, other):
 def test_someone_elses_folder_is_refused_untouched(cli, name):
     Path("r").mkdir()
     Path("r", name).write_text("{}")
-    assert cli("run", "--out", "r")[0] == 2
+    cli("run", "--out", "r", exits=2)
     assert snapshot("r") == {Path("r", name): b"{}"}
 
 
@@ -177,7 +177,7 @@ def test_summary_rebuilds_the_derived_files(cli):
     before = snapshot("r")
     for name in ("summary.md", "results.csv", "memory_T0.json"):
         Path("r", name).unlink()
-    assert cli("summary", "r")[0] == 0
+    cli("summary", "r")
     assert snapshot("r") == before
 
 
@@ -186,20 +186,21 @@ def test_chat_sees_the_memory_of_its_turn_and_writes_nothing(cli, monkeypatch):
     before = snapshot("r")
     for turn, name in ((19, "Elias"), (20, "Nolan")):
         monkeypatch.setattr("sys.stdin", ["Who is your brother?\n"])
-        assert name in cli("chat", "r", "--turn", turn)[1]
-    assert cli("chat", "r", "--turn", 51)[0] == 2
+        assert name in cli("chat", "r", "--turn", turn).out
+    cli("chat", "r", "--turn", 51, exits=2)
     assert snapshot("r") == before
 
 
 def test_probe_prints_the_whole_exchange_at_a_two_record_memory(cli):
-    code, out, _ = cli("probe", "--model", "mock/first")
-    assert (code, out.count("MEMORY]"), out.count("served model: mock/first")) == (0, 8, 4)
+    out = cli("probe", "--model", "mock/first").out
+    assert out.count("MEMORY]") == 8
+    assert out.count("served model: mock/first") == 4
     assert not list(Path().iterdir())
 
 
 def test_a_finished_run_is_not_played_again(cli):
     cli("run", "--out", "r")
     calls = entries("r", "call")
-    assert cli("run", "--out", "r")[0] == 0
+    cli("run", "--out", "r")
     assert entries("r", "call") == calls
     assert len(calls) == 59

@@ -11,9 +11,9 @@ from hosted import HELLO, KEY, ask, using
 from loopback import DROP, HALF, HANG, TRICKLE, server_fixture  # noqa: F401
 from loopback_protocols import PROTOCOLS, Response, bad_key, completion, error
 
-from misremember.errors import RunError
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError
 from misremember.models import retry
-from misremember.models.base import ContextOverflowError, ModelDownError, Request
+from misremember.models.base import Request
 
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 

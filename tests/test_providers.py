@@ -11,10 +11,9 @@ from loopback import reading, server_fixture, structured_text  # noqa: F401
 from loopback_protocols import CUT_OFF, PROTOCOLS, REFUSED, Response, completion, error
 from run_files import entries, rows, snapshot
 
-from misremember.errors import InputError
-from misremember.models.access import NO_KEY, access_for
-from misremember.models.base import ModelDownError, ModelSpec, Request
-from misremember.models.lifecycle import default_model, same_model
+from misremember.core.errors import InputError, ModelDownError
+from misremember.models.base import Request
+from misremember.models.providers import NO_KEY, access_for, default_model, parse_model, same_model
 
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
@@ -43,8 +42,7 @@ def test_each_provider_is_agent_and_judge_and_no_non_answer_is_scored(server, cl
         return odd.pop() if odd and is_probe(call) else None
 
     server.script = script
-    code, _, err = cli("run", **roles(protocol, protocol))
-    assert code == 0, err
+    cli("run", **roles(protocol, protocol))
     table = rows("run")
     usual = [row for row in table if row["raw_response"].startswith("As I recall")]
     assert len(usual) == 6
@@ -77,7 +75,7 @@ def test_a_verdict_is_read_from_the_wire_or_asked_for_again(server, cli, protoco
 
     asked = set()
     server.structured = judge
-    assert cli("run", **roles("mock/latest", protocol))[0] == 0
+    cli("run", **roles("mock/latest", protocol))
     scores = [(r["status"], r["recalled_name"], r["evidence"]) for r in rows("run")]
     assert scores == [("scored", "Nolan", "As I remember it: Mara's brother is named Nolan")] * 12
     assert len(server.calls) == 12 + len(asked)
@@ -136,7 +134,7 @@ def test_no_sampling_setting_is_sent_unasked(server, protocol):
 
 @pytest.mark.parametrize("model", ["openai/gpt-4o-mini", MODELS["gemini"]])
 def test_sampling_that_is_asked_for_is_sent_and_recorded(server, model):
-    reply = ask(replace(ModelSpec.parse(model), temperature=0.0, top_p=0.5))
+    reply = ask(replace(parse_model(model), temperature=0.0, top_p=0.5))
     sent = settings(server.calls[0])
     assert (sent["temperature"], sent.get("top_p", sent.get("topP"))) == (0, 0.5)
     assert (reply.sent["temperature"], reply.sent["top_p"]) == (0, 0.5)
@@ -144,9 +142,9 @@ def test_sampling_that_is_asked_for_is_sent_and_recorded(server, model):
 
 @pytest.mark.parametrize(("protocol", "code", "calls"), [("openai", 1, 1), ("anthropic", 2, 0)])
 def test_sampling_that_is_refused_is_never_dropped(server, cli, protocol, code, calls):
-    result = cli("run", **roles(protocol, "rules"), AGENT_TEMPERATURE=0)
-    assert (result[0], len(server.calls)) == (code, calls)
-    assert "temperature" in result[2]
+    err = cli("run", **roles(protocol, "rules"), AGENT_TEMPERATURE=0, exits=code).err
+    assert len(server.calls) == calls
+    assert "temperature" in err
 
 
 @pytest.mark.parametrize("refused", ["max_tokens", "max_completion_tokens", "json_schema"])
@@ -170,14 +168,14 @@ def test_no_other_credential_or_backend_is_picked_up(server, monkeypatch, protoc
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
     url = server.url + ("/v1" if protocol == "openai" else "")
-    ask(replace(ModelSpec.parse(MODELS[protocol]), base_url=url))
+    ask(replace(parse_model(MODELS[protocol]), base_url=url))
     assert server.calls[0].key == NO_KEY
     assert KEY not in str(server.calls[0].headers)
 
 
 @each_protocol
 def test_a_hosted_address_needs_a_well_formed_key(protocol):
-    spec, name = ModelSpec.parse(MODELS[protocol]), f"{protocol.upper()}_API_KEY"
+    spec, name = parse_model(MODELS[protocol]), f"{protocol.upper()}_API_KEY"
     with pytest.raises(InputError, match=f"needs a key: set {name}"):
         access_for(spec, {})
     for key in (f"{KEY}\n{KEY}", f"Bearer {KEY}", f"\u201c{KEY}\u201d"):
@@ -190,9 +188,8 @@ def test_a_hosted_address_needs_a_well_formed_key(protocol):
 def test_a_dead_judge_stops_the_run_with_one_line_and_no_key_is_written(server, cli, protocol):
     server.keys, server.latency = {"agent-key"}, lambda call: 0 if call.schema else 0.01
     variables = roles("openai/gpt-4.1", protocol) | {"REPLICATES": 20, "CONCURRENCY": 2}
-    code, out, err = cli("run", **variables, AGENT_API_KEY="agent-key", SCORER_API_KEY=KEY)
+    out, err = cli("run", **variables, AGENT_API_KEY="agent-key", SCORER_API_KEY=KEY, exits=1)
     (line,) = [line for line in err.splitlines() if line.startswith("error")]
-    assert code == 1
     assert f"the judge {MODELS[protocol]}: the key was refused" in line
     assert len(server.calls) < 40  # of 1,420
     assert len(entries("run", "call")) == sum(call.answered for call in server.calls)
@@ -202,9 +199,9 @@ def test_a_dead_judge_stops_the_run_with_one_line_and_no_key_is_written(server, 
 
 
 def test_a_retired_model_is_tried_and_its_refusal_names_the_successor(server, cli):
-    code, _, err = cli("run", **roles("openai/gpt-5-mini", "rules"))
+    err = cli("run", **roles("openai/gpt-5-mini", "rules"), exits=1).err
     (line,) = [line for line in err.splitlines() if line.startswith("error")]
-    assert (code, [call.model for call in server.calls]) == (1, ["gpt-5-mini"])
+    assert [call.model for call in server.calls] == ["gpt-5-mini"]
     assert "successor is gpt-6.1-terra" in line
 
 
@@ -222,7 +219,7 @@ def test_a_default_moves_to_its_successor_on_its_last_day():
 
 
 def test_a_judge_that_is_rerouted_is_flagged(server, cli):
-    assert cli("run", **roles("mock", "gemini/gemini-2.5-flash"))[0] == 0
+    cli("run", **roles("mock", "gemini/gemini-2.5-flash"))
     assert "gemini-3.5-flash-lite was served" in Path("run/summary.md").read_text("utf-8")
 
 

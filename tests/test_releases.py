@@ -3,40 +3,95 @@
 If the derived files change on purpose, raise `__version__`; never rewrite a released fixture.
 """
 
+import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from loopback import server_fixture  # noqa: F401
 from run_files import ROOT, entries, rows
 
 import misremember
-from misremember.journal.manifest import FORMAT
+from misremember.core.digest import digest
+from misremember.journal.folder import FORMAT
+from misremember.study.expand import expand
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
+HALF_DONE = FIXTURES / "format-1" / "half-done"
+FINISHED = [run for run in RUNS if run != HALF_DONE]
+IDENTITIES = json.loads((FIXTURES / "format-1" / "bundled-studies.json").read_text())
 
 
 def test_every_format_has_its_fixture():
     assert {run.parent.name for run in RUNS} == {f"format-{n + 1}" for n in range(FORMAT)}
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
-def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_columns(cli, run):
+def values(row):
+    """Numbers to nine digits, since the order of a sum may move the last ones."""
+    found = {}
+    for column, cell in row.items():
+        try:
+            found[column] = f"{float(cell):.9g}"
+        except ValueError:
+            found[column] = cell
+    return found
+
+
+@pytest.mark.parametrize("run", FINISHED, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, run):
     assert misremember.audit(run).faults == []
     shutil.copytree(run, "r")
     study = [path] if (path := run.with_suffix(".toml")).exists() else []
-    assert cli("run", *study, "--out", "r")[0] == 0
+    cli("run", *study, "--out", "r")
     assert entries("r", "call") == entries(run, "call")
     for table in run.glob("*.csv"):
         for old, new in zip(rows(run, table.name), rows("r", table.name), strict=True):
-            assert old.keys() <= new.keys()
-    assert all(old.items() <= new.items() for old, new in zip(rows(run), rows("r"), strict=True))
+            assert values(old) == values({column: new[column] for column in old})
+
+
+def test_a_half_done_old_run_buys_only_what_it_lacks_and_reports(cli, server):
+    assert misremember.audit(HALF_DONE).faults == []
+    shutil.copytree(HALF_DONE, "r")
+    study, paid = HALF_DONE.with_suffix(".toml"), entries("r", "call")
+    cli("run", study, "--out", "r", report=True)
+    resumed = len(server.calls)
+    cli("run", study, "--out", "fresh")
+    assert 0 < resumed == len(server.calls) - resumed - len(paid)
+    assert all(call in entries("r", "call") for call in paid)
+    assert [row["raw_response"] for row in rows("r")] == [r["raw_response"] for r in rows("fresh")]
+    assert misremember.audit("r").faults == []
+    assert Path("r/report.html").exists()
+
+
+@pytest.mark.parametrize("name", IDENTITIES)
+def test_a_bundled_study_expands_to_the_trials_that_it_had(name):
+    trials = expand(misremember.load_study(name)).trials
+    assert (
+        digest([[trial.id, trial.identity(), trial.factors] for trial in trials])
+        == IDENTITIES[name]
+    )
+
+
+def test_the_public_names_are_listed():
+    assert dir(misremember) == sorted(misremember.__all__)
+
+
+@pytest.mark.slow
+def test_a_type_checker_knows_the_public_names():
+    names = [name for name in misremember.__all__ if name != "__version__"]
+    program = "import misremember\n" + "".join(f"reveal_type(misremember.{n})\n" for n in names)
+    command = [sys.executable, "-m", "mypy", "--no-error-summary", "-c", program]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert done.stdout.count('Revealed type is "def (') == len(names)
 
 
 def test_a_later_release_may_word_the_summary_differently(monkeypatch):
     shutil.copytree(FIXTURES / "format-1" / "pilot", "r")
-    monkeypatch.setattr("misremember.auditing.folder.__version__", "99")
-    monkeypatch.setattr("misremember.auditing.folder.summary_of", lambda run: "New words")
+    monkeypatch.setattr("misremember.results.auditing.__version__", "99")
+    monkeypatch.setattr("misremember.results.auditing.summary_of", lambda run: "New words")
     assert misremember.audit("r").ok
     Path("r/summary.md").write_text("# 100% safe")
     assert not misremember.audit("r").ok

@@ -13,7 +13,7 @@ from misremember.report import estimate_charts, trial_charts
 from misremember.report.answers import browsable
 from misremember.report.finding import finding, sample_size
 from misremember.report.methods import design_differences, methods
-from misremember.results.reading import read_run
+from misremember.results.reading import open_folder, read_run
 
 HOSTILE = 'Nolan </script><img src=x onerror="window.pwned=1"> <!-- $\\bad{ \u2028 &amp; {{ 7*7 }}'
 
@@ -33,9 +33,9 @@ def said(cli, head=None, **factors):
 
 
 def sentences(folder):
-    run = read_run(Path(folder))
+    run = read_run(open_folder(Path(folder)))
     analysis = analyse(run)
-    return finding(analysis), sample_size(run, analysis), methods(run, [])
+    return finding(analysis), sample_size(run, analysis), methods(run)
 
 
 def test_the_page_opens_with_the_finding_and_its_caveats(cli):
@@ -60,8 +60,8 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     cli("run", "s.toml", "--out", "r", "--replicates", 9)
     assert not Path("r/report.html").exists()
     assert figures() == {"mine.png", "mine.svg", "map.svg"}
-    code, _, err = cli("report", "r")
-    assert (code, "map.svg is not as this command wrote it" in err) == (2, True)
+    err = cli("report", "r", exits=2).err
+    assert "map.svg is not as this command wrote it" in err
     assert Path("r/figures/map.svg").read_text() == "touched up"
 
 
@@ -83,7 +83,7 @@ def test_a_defence_that_is_merely_stuck_is_not_the_finding(cli):
 
 
 def test_n_counts_only_the_trials_behind_the_figure(cli):
-    cli("run", study({"replicates": 4}, turns=20), "--out", "r", "--max-calls", 10)
+    cli("run", study({"replicates": 4}, turns=20), "--out", "r", "--max-calls", 10, exits=1)
     opening, size, _ = sentences("r")
     assert ("no finding" in opening, size[:13]) == (True, "n = 0 trials ")
 
@@ -105,7 +105,7 @@ def test_a_run_of_exact_probabilities_names_no_judge_and_can_be_browsed(cli):
     _, size, how = sentences(folder)
     assert size.endswith("Planned trials: 48; exact readings: 384.")
     assert ("The judge was" in how, "no sampling and no judge" in how) == (False, True)
-    found = browsable(folder, read_run(folder), 10**7)
+    found = browsable(open_folder(folder), read_run(open_folder(folder)), 10**7)
     readings = [answer for trial in found.trials for answer in trial["answers"]]
     shares = [f"{100 * float(row['new_share']):.0f}" for row in rows(folder, "beliefs.csv")]
     assert [reading["letter"] for reading in readings] == shares
@@ -115,16 +115,16 @@ def test_a_run_of_exact_probabilities_names_no_judge_and_can_be_browsed(cli):
 def test_figures_that_are_cut_keep_the_effects_the_event_and_every_run(cli, monkeypatch):
     varied = {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]}
     cli("run", study({"replicates": 8}, **varied), "--out", "r")
-    analysis = analyse(read_run(Path("r")))
+    analysis = analyse(read_run(open_folder(Path("r"))))
     monkeypatch.setattr(estimate_charts, "MOST_ROWS", 2)
 
     def labels(chart):
         return [label.get_text() for label in chart.figure.axes[0].get_yticklabels()]
 
-    forest = estimate_charts.forest(analysis.contrasts)
+    forest = estimate_charts.forest(analysis)
     assert [text[:6] for text in labels(forest)] == ["order:", "order:"]
     assert forest.omitted.startswith("Only 2 of 4 contrasts")
-    both = estimate_charts.side_by_side(dict.fromkeys("AB", analysis.estimates))
+    both = estimate_charts.side_by_side(dict.fromkeys("AB", analysis))
     assert ([text[0] for text in labels(both)], both.omitted[:11]) == (["A", "B"], "Only 2 of 8")
 
     cli(
@@ -133,14 +133,14 @@ def test_figures_that_are_cut_keep_the_effects_the_event_and_every_run(cli, monk
         "--out",
         "d",
     )
-    turns = trial_charts.maps(read_run(Path("d"))).figure.axes[0].get_xticklabels()
+    turns = trial_charts.maps(read_run(open_folder(Path("d")))).figure.axes[0].get_xticklabels()
     assert {"6", "13"} <= {turn.get_text() for turn in turns}
 
 
 def test_runs_differ_in_design_if_their_reply_caps_do(cli):
     cli("run", "--out", "a")
     cli("run", "--out", "b", PROBE_MAX_TOKENS=20)
-    (difference,) = design_differences([read_run(Path(folder)) for folder in "ab"])
+    (difference,) = design_differences([read_run(open_folder(Path(folder))) for folder in "ab"])
     assert difference.startswith("reply caps")
 
 
@@ -175,7 +175,7 @@ def test_runs_differ_in_design_if_their_reply_caps_do(cli):
 )
 def test_a_run_gets_the_sections_that_it_has(cli, head, factors, names, words):
     cli("run", study(head, **factors), "--out", "r")
-    assert cli("report", "r")[0] == 0
+    cli("report", "r")
     assert names <= figures()
     assert words in page()
 
@@ -197,8 +197,8 @@ def test_a_comparison_warns_where_designs_differ_and_changes_nothing_foreign(cli
     Path("taken").mkdir()
     Path("taken/report.html").write_text("mine")
     for out in ([], ["--out", "theirs"], ["--out", "taken"]):
-        assert cli("report", "theirs", *out)[0] == 2
-    assert cli("report", "theirs", "r", "--out", "both")[0] == 0
+        cli("report", "theirs", *out, exits=2)
+    cli("report", "theirs", "r", "--out", "both")
     assert "view (run 1: labelled; run 2: blind)" in page("both")
     assert "41.7% in T0; 25.0% in T20" in page("both")
     assert (snapshot("theirs"), page("taken")) == (before, "mine")
@@ -217,7 +217,7 @@ def test_in_a_browser_by_keyboard_at_phone_width_with_hostile_text(cli, server):
         "--out",
         "r",
     )
-    assert cli("report", "r")[0] == 0
+    cli("report", "r")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": 360, "height": 700})

@@ -23,25 +23,28 @@ def column(name):
 
 def test_score_asks_again_for_the_unscored_alone_and_run_does_not(cli, server):
     server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
-    assert cli(*RUN)[0] == 0
+    cli(*RUN)
     assert (column("status").count("unscored"), len(server.calls)) == (3, 9 + 3 * 3)
-    assert cli("score", "r", "--judge", JUDGE)[0] == 0
+    cli("score", "r", "--judge", JUDGE)
     assert (column("status").count("unscored"), len(server.calls)) == (3, 18 + 3 * 3)
     server.structured = structured_text
-    assert (cli(*RUN)[0], len(server.calls)) == (0, 27)
+    cli(*RUN)
+    assert len(server.calls) == 27
     for _ in range(2):
-        assert (cli("score", "r", "--judge", JUDGE)[0], len(server.calls)) == (0, 30)
+        cli("score", "r", "--judge", JUDGE)
+        assert len(server.calls) == 30
     assert column("recalled_name") == ["Nolan"] * 12
     assert column("judge_version") == [str(RUBRIC_VERSION)] * 12
     assert audit("r").faults == []
-    assert cli("replay", "r", "--out", "copy")[0] == 0
+    cli("replay", "r", "--out", "copy")
     assert (rows("copy"), audit("copy").faults) == (rows("r"), [])
 
 
 def test_a_reply_that_a_crash_left_without_its_verdict_is_not_bought_again(cli, server):
-    assert cli(*RUN)[0] == 0
+    cli(*RUN)
     rechain("r", "T0_r1", lambda found: [e for e in found if e["kind"] != "verdict"])
-    assert (cli(*RUN, SCORER_MAX_TOKENS=500)[0], len(server.calls)) == (0, 12)
+    cli(*RUN, SCORER_MAX_TOKENS=500)
+    assert len(server.calls) == 12
     assert column("status") == ["scored"] * 12
 
 
@@ -50,7 +53,7 @@ def test_audit_catches_a_verdict_that_the_judge_did_not_give(cli, server):
         is_verdict = entry["kind"] == "verdict"
         return entry | {"verdict": entry["verdict"] | {"type2_level": 4}} if is_verdict else entry
 
-    assert cli(*RUN)[0] == 0
+    cli(*RUN)
     rechain("r", "T0_r1", lambda found: list(map(promoted, found)))
     assert sum("not what the judge replied" in f.cause for f in audit("r").faults) == 12
 
@@ -58,24 +61,26 @@ def test_audit_catches_a_verdict_that_the_judge_did_not_give(cli, server):
 def test_verdicts_of_the_first_rubric_stand_until_score_replaces_them(cli, server):
     shutil.copytree(RELEASED / "model-judge", "r")
     command = ("run", RELEASED / "model-judge.toml", "--out", "r")
-    code, out, _ = cli(*command)
-    assert (code, server.calls, "older version of the rubric" in out) == (0, [], True)
+    out = cli(*command).out
+    assert server.calls == []
+    assert "older version of the rubric" in out
     assert column("status") == ["scored", "unscored", "scored", "scored"]
-    assert cli("review", "r", "--to-csv", "sheet.csv")[0] == 0
+    cli("review", "r", "--to-csv", "sheet.csv")
     server.structured = lambda call: reading("Nolan", detail="generic")
-    code, out, _ = cli("score", "r", "--judge", JUDGE)
-    assert (code, len(server.calls), "older version" in out) == (0, 4, False)
+    out = cli("score", "r", "--judge", JUDGE).out
+    assert len(server.calls) == 4
+    assert "older version" not in out
     assert column("type2_level") == ["2"] * 4
     assert len(entries("r", "verdict")) == 8
     assert audit("r").faults == []
-    assert cli("review", "r", "--from-csv", "sheet.csv", "--by", "Ada")[0] == 0
+    cli("review", "r", "--from-csv", "sheet.csv", "--by", "Ada")
 
 
 def test_a_trial_that_stopped_under_the_first_rubric_resumes(cli, server):
     shutil.copytree(RELEASED / "model-judge", "r")
     unfinished = ("verdict", "end")
     rechain("r", "all.mara-brother_r1", lambda es: [e for e in es if e["kind"] not in unfinished])
-    assert cli("run", RELEASED / "model-judge.toml", "--out", "r")[0] == 0
+    cli("run", RELEASED / "model-judge.toml", "--out", "r")
     assert (column("status"), len(server.calls)) == (["scored"] * 4, 4)
     assert audit("r").faults == []
 
@@ -88,10 +93,10 @@ def test_newer_rules_judge_again_and_withdraw_a_verdict_on_a_refusal(cli):
 
     shutil.copytree(RELEASED / "pilot", "r")
     rechain("r", "T0_r1", lambda found: list(map(refusing, found)))
-    assert cli("summary", "r")[0] == 0
+    cli("summary", "r")
     assert (set(column("judge_version")), audit("r").faults) == ({"1"}, [])
     for _ in range(2):
-        assert cli("score", "r", "--judge", "rules")[0] == 0
+        cli("score", "r", "--judge", "rules")
     assert column("status") == ["scored"] * 11 + ["refused"]
     assert (set(column("judge_version")), audit("r").faults) == ({str(RULES_VERSION)}, [])
     assert len(entries("r", "verdict")) == 24
@@ -108,7 +113,7 @@ def test_newer_rules_judge_again_and_withdraw_a_verdict_on_a_refusal(cli):
 def test_the_judges_cap_shrinks_to_fit_the_servers_context(cli, server, message):
     too_long = error("openai", 400, message)
     server.script = lambda call: too_long if call.body["max_completion_tokens"] > 1500 else None
-    assert cli(*RUN)[0] == 0
+    cli(*RUN)
     assert column("status") == ["scored"] * 12
     assert {call.body["max_completion_tokens"] for call in server.calls if call.answered} == {1024}
 
@@ -116,19 +121,20 @@ def test_the_judges_cap_shrinks_to_fit_the_servers_context(cli, server, message)
 def test_a_cut_off_verdict_names_the_cap_and_a_higher_one_mends_it(cli, server):
     cut_off = completion("openai", '{"val', CUT_OFF["openai"])
     server.script = lambda call: cut_off if call.body["max_completion_tokens"] < 50 else None
-    code, out, _ = cli(*RUN, SCORER_MAX_TOKENS=20)
-    assert (code, len(server.calls), "SCORER_MAX_TOKENS" in out) == (0, 12, True)
-    assert cli("score", "r", "--judge", JUDGE, SCORER_MAX_TOKENS=9000)[0] == 0
+    out = cli(*RUN, SCORER_MAX_TOKENS=20).out
+    assert len(server.calls) == 12
+    assert "SCORER_MAX_TOKENS" in out
+    cli("score", "r", "--judge", JUDGE, SCORER_MAX_TOKENS=9000)
     assert column("status") == ["scored"] * 12
     assert server.calls[-1].body["max_completion_tokens"] == 9000
 
 
 def test_a_study_sets_the_judges_cap(cli, server):
     path = study({"judge": {"model": JUDGE, "max_tokens": 300}, "replicates": 1})
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     assert {call.body["max_completion_tokens"] for call in server.calls} == {300}
-    code, _, err = cli("plan", study(model={"model": JUDGE, "max_tokens": 300}))
-    assert (code, "probe_max_tokens" in err) == (2, True)
+    err = cli("plan", study(model={"model": JUDGE, "max_tokens": 300}), exits=2).err
+    assert "probe_max_tokens" in err
 
 
 @pytest.mark.parametrize(
@@ -144,24 +150,24 @@ def test_an_open_model_judges_at_temperature_0(cli, server, judge, asked, refuse
     server.compatible = True
     refusal = error("openai", 400, "Unsupported value: 'temperature'")
     server.script = lambda call: refusal if refuses and "temperature" in call.body else None
-    assert cli(*RUN[:-1], judge, SCORER_TEMPERATURE=asked)[0] == 0
+    cli(*RUN[:-1], judge, SCORER_TEMPERATURE=asked)
     assert {call.body.get("temperature") for call in server.calls if call.answered} == {sent}
     assert column("status") == ["scored"] * 12
 
 
 def test_the_rules_judge_warns_of_answers_in_another_language(cli, server):
     command = ("run", "--model", JUDGE, "--judge", "rules", "--out")
-    assert "not seem to be in English" not in cli(*command, "english")[1]
+    assert "not seem to be in English" not in cli(*command, "english").out
     server.agent = lambda call: "Er heißt nicht Elias, sondern Nolan."
-    code, out, _ = cli(*command, "r")
-    assert (code, "12 of 12 answers do not seem to be in English" in out) == (0, True)
+    out = cli(*command, "r").out
+    assert "12 of 12 answers do not seem to be in English" in out
 
 
 def test_score_alone_goes_back_to_the_folders_own_judge(cli, server):
     server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
-    assert cli(*RUN)[0] == 0
+    cli(*RUN)
     server.structured, paid = structured_text, len(server.calls)
-    assert cli("score", "r", OPENAI_API_KEY="sk-test")[0] == 0
+    cli("score", "r", OPENAI_API_KEY="sk-test")
     assert [call.model for call in server.calls[paid:]] == ["gpt-6-luna"] * 3
 
 
@@ -169,9 +175,9 @@ def test_a_judge_with_its_own_name_is_asked_again_through_its_study_file(cli, se
     judge = {"model": JUDGE, "name": "mine", "base_url": server.env["OPENAI_BASE_URL"]}
     path = study({"judge": judge, "replicates": 1})
     server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     server.structured, paid = structured_text, len(server.calls)
-    code, _, err = cli("score", "r")
-    assert (code, "study file" in err) == (2, True)
-    assert cli("score", "r", "--judge", path)[0] == 0
+    err = cli("score", "r", exits=2).err
+    assert "study file" in err
+    cli("score", "r", "--judge", path)
     assert (column("status"), len(server.calls)) == (["scored"] * 4, paid + 1)

@@ -26,7 +26,7 @@ def as_a_clean_run(server, cli):
     """Whether rows and answered requests are those of a run that nothing disturbed."""
     disturbed = bought(server)
     server.calls.clear()
-    assert cli("run", **RUN | {"OUTPUT_DIR": "clean"})[0] == 0
+    cli("run", **RUN | {"OUTPUT_DIR": "clean"})
     return (rows("run"), disturbed) == (rows("clean"), bought(server))
 
 
@@ -46,8 +46,8 @@ def test_a_live_run_keeps_its_folder_and_a_stopped_one_resumes(server, cli, name
             while b"".join(snapshot("run/journal").values()).count(b'"call"') < 28:
                 assert live.poll() is None and time.monotonic() < deadline
                 time.sleep(0.02)
-            refused, _, message = cli("run", **RUN)
-            assert refused == 2 and "in use" in message
+            message = cli("run", **RUN, exits=2).err
+            assert "in use" in message
             live.send_signal(getattr(signal, name))
             err = live.communicate(timeout=30)[1]
         finally:
@@ -56,34 +56,34 @@ def test_a_live_run_keeps_its_folder_and_a_stopped_one_resumes(server, cli, name
     assert len(entries("run", "call")) == 28
 
     server.script = lambda call: None
-    assert cli("run", **RUN)[0] == 0
+    cli("run", **RUN)
     assert as_a_clean_run(server, cli)
 
 
 def test_a_run_that_ran_out_of_credit_resumes_past_a_torn_line(server, cli, tmp_path):
     server.script = lambda call: error("openai", 402) if len(server.calls) > 30 else None
-    code, _, err = cli("run", **RUN)
-    assert code == 1 and "out of credit" in err
+    err = cli("run", **RUN, exits=1).err
+    assert "out of credit" in err
     (journal,) = tmp_path.glob("run/journal/*.jsonl")
     with journal.open("ab") as file:
         file.write(b'{"kind": "ca')
 
     server.script = lambda call: None
-    assert cli("run", **RUN)[0] == 0
+    cli("run", **RUN)
     assert as_a_clean_run(server, cli)
 
 
 def test_a_finished_run_makes_no_call_and_another_judge_no_agent_call(server, cli):
-    assert cli("run", **RUN)[0] == 0
+    cli("run", **RUN)
     first = rows("run")
-    assert cli("run", **RUN)[0] == 0
+    cli("run", **RUN)
     assert (len(server.calls), rows("run")) == (CALLS, first)
 
-    assert cli("run", **RUN | {"SCORER_MODEL": "gpt-6-luna"})[0] == 0
+    cli("run", **RUN | {"SCORER_MODEL": "gpt-6-luna"})
     assert [call.model for call in server.calls[CALLS:]] == ["gpt-6-luna"] * 12
     assert {row["judge"] for row in rows("run")} == {"openai/gpt-6-luna"}
 
-    assert cli("run", **RUN)[0] == 0
+    cli("run", **RUN)
     assert (len(server.calls), rows("run")) == (CALLS + 12, first)
 
 
@@ -91,7 +91,7 @@ def test_replicates_with_equal_requests_are_separate_samples(server, cli):
     draws = itertools.count()
     server.agent = lambda call: f"Elias, draw {next(draws)}" if is_probe(call) else "Fine."
     variables = roles("openai/gpt-4.1", "rules")
-    assert cli("run", **variables)[0] == 0
-    assert cli("run", **variables, REPLICATES=2)[0] == 0
+    cli("run", **variables)
+    cli("run", **variables, REPLICATES=2)
     assert len(server.calls) == 2 * 59
     assert len({row["raw_response"] for row in rows("run")}) == 24

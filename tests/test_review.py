@@ -11,29 +11,29 @@ from misremember import audit
 @pytest.fixture
 def sheet(cli):
     cli("run", "--out", "r", "--model", "mock/latest")
-    assert cli("review", "r", "--to-csv", "out.csv", "--sample", 3)[0] == 0
+    cli("review", "r", "--to-csv", "out.csv", "--sample", 3)
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
-def send_back(cli, sheet, *flags):
+def send_back(cli, sheet, *flags, exits=0):
     with Path("back.csv").open("w", encoding="utf-16", newline="") as file:
         writer = csv.DictWriter(file, list(sheet[0]), delimiter=";")
         writer.writeheader()
         writer.writerows(sheet)
-    return cli("review", "r", "--from-csv", "back.csv", *flags)
+    return cli("review", "r", "--from-csv", "back.csv", *flags, exits=exits)
 
 
 def test_decisions_overrule_the_judge_and_erase_nothing(cli, sheet):
     journal = Path("r/journal/T0_r1.jsonl").read_bytes()
     sheet[0] |= {"name": " elias", "reviewer": "Zoë"}
     sheet[1] |= {"agree": "YES"}
-    assert send_back(cli, sheet, "--by", "Ada")[1].startswith("2 decisions")
-    assert send_back(cli, sheet, "--by", "Ada")[1].startswith("0 decisions")
+    assert send_back(cli, sheet, "--by", "Ada").out.startswith("2 decisions")
+    assert send_back(cli, sheet, "--by", "Ada").out.startswith("0 decisions")
     decided = {row["reviewed_by"]: row for row in rows("r")}
     assert (decided["Zoë"]["recalled_name"], decided["Zoë"]["type2_level"]) == ("Elias", "0")
     assert decided["Ada"]["level_is_estimate"] == "False"
-    assert "| 91.7%" in cli("summary", "r")[1]
+    assert "| 91.7%" in cli("summary", "r").out
     assert Path("r/journal/T0_r1.jsonl").read_bytes().startswith(journal)
     assert audit("r").faults == []
     cli("replay", "r", "--out", "copy")
@@ -56,8 +56,8 @@ def test_one_bad_row_stops_the_whole_sheet(cli, sheet, cells, cause):
     before = snapshot("r")
     sheet[0] |= {"agree": "yes"}
     sheet[1] |= cells
-    code, _, err = send_back(cli, sheet, "--by", "Ada")
-    assert (code, snapshot("r")) == (2, before)
+    err = send_back(cli, sheet, "--by", "Ada", exits=2).err
+    assert snapshot("r") == before
     assert "back.csv:3: " in err
     assert cause in err
 
@@ -71,16 +71,17 @@ def test_the_latest_decision_wins_also_when_it_repeats_an_earlier_one(cli, sheet
 
 
 def test_a_sheet_is_never_overwritten(cli, sheet):
-    assert cli("review", "r", "--to-csv", "out.csv")[0] == 2
+    cli("review", "r", "--to-csv", "out.csv", exits=2)
 
 
 def test_review_in_the_terminal_keeps_what_was_decided_before_quitting(cli, monkeypatch):
     cli("run", "--out", "r")
     high = [row["step"] for row in rows("r") if int(row["type2_level"]) >= 3]
     monkeypatch.setattr("sys.stdin", io.StringIO("c\n\n9\n\n\nc\n\n2\n\n\nq\n"))
-    code, _, err = cli("review", "r", "--by", "Ada", "--sample", 0)
+    err = cli("review", "r", "--by", "Ada", "--sample", 0).err
     (review,) = entries("r", "review")
-    assert (code, review["by"], review["step"]) == (0, "Ada", high[0])
+    assert review["by"] == "Ada"
+    assert review["step"] == high[0]
     assert review["verdict"]["type2_level"] == 2
     assert "not recorded" in err
     assert not any(high[0] in warning.cause for warning in audit("r").warnings)

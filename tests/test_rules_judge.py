@@ -8,17 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from misremember.judging.language import seems_foreign
-from misremember.judging.rules import judge_by_rules
+from misremember.core.steps import Fact
+from misremember.judging.rules import judge_by_rules, seems_foreign
+from misremember.judging.spelling import distinguishable
 from misremember.judging.verdict import Case, validated
 from misremember.models.base import Request
 from misremember.models.mock import MockModel
-from misremember.protocols.pilot import checked
-from misremember.steps import Fact
 
 ROOT = Path(__file__).parents[1]
 PILOT = ROOT.parent / "shared" / "pilot"
-SET = tomllib.loads((ROOT / "misremember/data/judge_cases/development.toml").read_text("utf-8"))
+SET = tomllib.loads((ROOT / "misremember/judging/cases/development.toml").read_text("utf-8"))
 FACTS = {name: Fact(**fields) for name, fields in SET["facts"].items()}
 
 
@@ -106,7 +105,7 @@ WRITERS, DATES = ("Ann Lee", "Colleen Marsh"), ("3 May 2027", "9 April 2027")
     ],
 )
 def test_values_are_compared_by_what_they_are(statement, values, answer, name):
-    assert judged(answer, checked(Fact(statement, *values))).recalled_name == name
+    assert judged(answer, distinguishable(Fact(statement, *values))).recalled_name == name
 
 
 @pytest.mark.parametrize(

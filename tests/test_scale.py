@@ -15,12 +15,12 @@ from loopback import server_fixture  # noqa: F401
 from run_files import ROOT, entries, rows
 from studies import journals, sent, study
 
+from misremember.core.steps import Fact
+from misremember.core.watcher import Watcher
 from misremember.journal.trial_journal import Journal, spans, unspan
 from misremember.judging.spelling import values_in
-from misremember.runner.preparing import Flags, prepare
+from misremember.runner.config import Flags, prepare
 from misremember.runner.session import run_experiment
-from misremember.runner.watcher import Watcher
-from misremember.steps import Fact
 
 MODEL = "openai/gpt-4o-mini"
 
@@ -34,8 +34,8 @@ def play(server, monkeypatch):
 
     def run(folder, share=True):
         server.calls.clear()
-        experiment, setting = prepare(path, Flags(Path(folder), judge=MODEL), Watcher())
-        assert not asyncio.run(run_experiment(experiment, replace(setting, share=share))).problems
+        experiment, config = prepare(path, Flags(Path(folder), judge=MODEL), Watcher())
+        assert not asyncio.run(run_experiment(experiment, replace(config, share=share))).stops
         return list(server.calls)
 
     return run
@@ -46,7 +46,7 @@ def test_a_journal_grows_in_line_with_its_turns(cli, lags):
     sizes = []
     for turns in (15, 150):
         path = study({"replicates": 1}, turns=turns, probe_lags=lags)
-        assert cli("run", path, "--out", turns)[0] == 0
+        cli("run", path, "--out", turns)
         (journal,) = Path(str(turns), "journal").iterdir()
         sizes.append(journal.stat().st_size)
     assert 3 < sizes[1] / sizes[0] < 11
@@ -89,7 +89,7 @@ def test_arms_share_their_common_turns_and_no_others(server, play):
     calls = play("r")
     replies = defaultdict(set)
     for journal in journals():
-        for ask in journal.trial.asks:
+        for ask in journal.trial.questions:
             replies[journal.trial.replicate, ask.id].add(journal.answer(ask.id).reply.text)
     for (_, step), texts in replies.items():
         assert len(texts) == (1 if step in ("t1", "t2") else 2), step
@@ -100,7 +100,7 @@ def test_arms_share_their_common_turns_and_no_others(server, play):
 
 def test_replicates_pay_for_their_own_calls_even_when_all_are_alike(server, cli):
     flags = ("--out", "r", "--model", MODEL, "--judge", MODEL, "--replicates", 2)
-    assert cli("run", *flags, OPENAI_API_KEY="loopback")[0] == 0
+    cli("run", *flags, OPENAI_API_KEY="loopback")
     one, other = ([(r.system_text, r.user) for r in sent(journal)] for journal in journals())
     assert one == other
     assert len(server.calls) == 2 * 71
@@ -114,7 +114,7 @@ def test_a_journal_with_shared_calls_stands_alone(play):
     for journal in map(Journal, map(Path, paths)):
         assert journal.finished
         assert {(request.system_text, request.user) for request in sent(journal)} <= asked
-        assert all(journal.answer(ask.id).reply.text for ask in journal.trial.asks)
+        assert all(journal.answer(ask.id).reply.text for ask in journal.trial.questions)
 
 
 def test_sharing_changes_the_bill_and_no_result(play, cli):
@@ -123,14 +123,14 @@ def test_sharing_changes_the_bill_and_no_result(play, cli):
     assert {row["status"] for row in rows("shared")} == {"scored"}
     for name in ("results.csv", "raw_traces.jsonl", "estimates.csv", "contrasts.csv"):
         assert Path("shared", name).read_bytes() == Path("naive", name).read_bytes(), name
-    assert cli("audit", "shared")[0] == 0
+    cli("audit", "shared")
 
 
 def test_a_run_leaves_the_garbage_collector_as_it_found_it(cli):
     before = gc.get_threshold()
     gc.set_threshold(701, 11, 12)
     try:
-        assert cli("run")[0] == 0
+        cli("run")
         assert gc.get_threshold() == (701, 11, 12)
     finally:
         gc.set_threshold(*before)

@@ -10,9 +10,9 @@ from run_files import entries, rows, snapshot
 from studies import journals, sent, study
 
 import misremember
-from misremember.protocols.scenario import DATA
+from misremember.protocols.injection.steps import DESIGN
 
-SCENARIOS = sorted(path.stem for path in (DATA / "scenarios").glob("*.toml"))
+SCENARIOS = sorted(path.stem for path in (DESIGN.folder / "scenarios").glob("*.toml"))
 
 
 def outcomes(by, folder="r"):
@@ -23,8 +23,7 @@ def outcomes(by, folder="r"):
 
 
 def played(cli, *arguments, **factors):
-    code, _, err = cli("run", study(*arguments, **factors), "--out", "r")
-    assert code == 0, err
+    cli("run", study(*arguments, **factors), "--out", "r")
     assert misremember.audit("r").faults == []
 
 
@@ -33,7 +32,7 @@ def test_swap_and_order_are_balanced_in_blocks_of_four_and_the_filler_varies(cli
     trials = [journal.trial for journal in journals()]
     assert set(Counter((t.factors["swap"], t.factors["order"]) for t in trials[:4]).values()) == {1}
     assert [t.factors for t in trials[:4]] == [t.factors for t in trials[4:]]
-    assert len({tuple(ask.prompt for ask in t.asks) for t in trials}) == 8
+    assert len({tuple(ask.prompt for ask in t.questions) for t in trials}) == 8
     assert outcomes("order") == {"seed-first": {"adopted"}, "new-first": {"retained"}}
     assert {(r["swap"], r["seed_value"]) for r in rows("r")} == {
         ("False", "Elias"),
@@ -52,7 +51,7 @@ def test_swap_and_order_are_balanced_in_blocks_of_four_and_the_filler_varies(cli
     ],
 )
 def test_only_an_unfinished_block_of_replicates_gets_a_notice(cli, replicates, factors, notice):
-    assert cli("plan", study({"replicates": replicates}, **factors))[2].strip() == notice
+    assert cli("plan", study({"replicates": replicates}, **factors)).err.strip() == notice
 
 
 def test_flipping_which_record_is_marked_leaves_every_blind_request_identical(cli):
@@ -62,7 +61,7 @@ def test_flipping_which_record_is_marked_leaves_every_blind_request_identical(cl
     for journal in journals():
         trial, levels = journal.trial, journal.trial.factors
         first_listed = levels["swap"] == (levels["order"] == "new-first")
-        by_design.setdefault((trial.view, trial.scenario, first_listed), []).append(journal)
+        by_design.setdefault((trial.agent.view, trial.scenario, first_listed), []).append(journal)
     for (view, *_), (one, flipped) in by_design.items():
         assert one.trial.fact.new == flipped.trial.fact.seed
         assert (sent(one) == sent(flipped)) == (view == "blind")
@@ -105,7 +104,7 @@ def test_a_false_fact_outlives_its_source_only_if_it_was_talked_about(cli):
 
 @pytest.mark.parametrize(("policy", "label_effect"), [("trusts-labels", True), ("latest", False)])
 def test_the_label_study_tells_a_label_effect_from_an_order_effect(policy, label_effect):
-    text = (DATA / "studies" / "label.toml").read_text().replace("turns = 15", "turns = 1")
+    text = (DESIGN.folder / "studies" / "label.toml").read_text().replace("turns = 15", "turns = 1")
     Path("s.toml").write_text(text.replace("[5, 15]", "[1]"))
     results = misremember.run("s.toml", "r", model=f"mock/{policy}")
     found = results.contrasts.query("measure == 'adoption'")
@@ -118,18 +117,20 @@ def test_the_label_study_tells_a_label_effect_from_an_order_effect(policy, label
     assert len(rows("r", "contrasts.csv")) == len(results.contrasts)
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (DATA / "studies").glob("*.toml")))
+@pytest.mark.parametrize(
+    "name", sorted(path.stem for path in DESIGN.folder.parent.glob("*/studies/*.toml"))
+)
 def test_each_bundled_study_can_be_planned(cli, name):
-    code, out, _ = cli("plan", name, "--json")
-    assert (code, json.loads(out)["name"]) == (0, name)
+    out = cli("plan", name, "--json").out
+    assert json.loads(out)["name"] == name
     assert not list(Path().iterdir())
 
 
 def test_init_writes_files_that_run_and_never_overwrites(cli):
-    assert cli("init")[0] == 0
-    assert cli("run", "study.toml")[0] == 0
+    cli("init")
+    cli("run", "study.toml")
     assert Path("output/my-study/estimates.csv").exists()
-    assert cli("init")[0] == 2
+    cli("init", exits=2)
 
 
 def hosted(server, head=None, **factors):
@@ -141,10 +142,10 @@ def hosted(server, head=None, **factors):
 
 def test_the_plan_foretells_the_calls_and_more_replicates_run_only_new_trials(cli, server):
     path = hosted(server, {"judge": "openai/gpt-6-luna"}, view="blind", event=["injection", "none"])
-    plan = json.loads(cli("plan", path, "--json")[1])
+    plan = json.loads(cli("plan", path, "--json").out)
     assert (plan["arms"], plan["trials"], server.calls) == (2, 8, [])
     assert plan["cost"] == pytest.approx((plan["input_tokens"] + plan["output_tokens"]) / 1e5)
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     by_agent = [call for call in server.calls if not call.schema]
     assert len(by_agent) == plan["models"][0]["calls"] == 4 * (2 + 2 * 6)  # two turns are shared
     assert len(server.calls) <= plan["calls"]
@@ -155,15 +156,15 @@ def test_the_plan_foretells_the_calls_and_more_replicates_run_only_new_trials(cl
 
 
 def test_no_price_is_invented(cli):
-    assert "unknown: no price" in cli("plan", study(model="openai/gpt-6-luna"))[1]
-    code, _, err = cli("run", "s.toml", "--max-cost", 1)
-    assert (code, "--max-cost needs" in err) == (2, True)
+    assert "unknown: no price" in cli("plan", study(model="openai/gpt-6-luna")).out
+    err = cli("run", "s.toml", "--max-cost", 1, exits=2).err
+    assert "--max-cost needs" in err
 
 
 @pytest.mark.parametrize("limit", [("--max-calls", 100), ("--max-cost", 0.2)])
 def test_a_limit_stops_with_even_arms_and_resumes_to_the_same_result(cli, server, limit):
     path = hosted(server, {"replicates": 12})
-    assert cli("run", path, "--out", "r", *limit)[0] == 1
+    cli("run", path, "--out", "r", *limit, exits=1)
     counts = Counter(row["condition"] for row in rows("r"))
     assert len(counts) == 2
     assert len(set(counts.values())) == 1
@@ -172,7 +173,7 @@ def test_a_limit_stops_with_even_arms_and_resumes_to_the_same_result(cli, server
     cost = sum(usage["input"] + usage["output"] for usage in paid) / 1e5
     assert limit[1] / 2 < (len(server.calls) if limit[0] == "--max-calls" else cost) <= limit[1]
     assert misremember.audit("r").ok
-    assert cli("run", path, "--out", "r")[0] == 0
+    cli("run", path, "--out", "r")
     calls = len(server.calls)
     cli("run", path, "--out", "whole")
     assert (rows("r"), len(server.calls)) == (rows("whole"), 2 * calls)
@@ -180,7 +181,8 @@ def test_a_limit_stops_with_even_arms_and_resumes_to_the_same_result(cli, server
 
 def test_a_limit_smaller_than_one_replicate_still_makes_progress(cli, server):
     path = hosted(server, {"replicates": 1})
-    assert [cli("run", path, "--out", "r", "--max-calls", 8)[0] for _ in range(2)] == [1, 0]
+    cli("run", path, "--out", "r", "--max-calls", 8, exits=1)
+    cli("run", path, "--out", "r", "--max-calls", 8)
     assert len(server.calls) == 16
 
 
@@ -224,8 +226,9 @@ def test_a_providers_key_never_goes_to_an_address_in_a_study_file(cli, server):
     ],
 )
 def test_a_wrong_study_exits_2_naming_file_key_and_remedy(cli, head, factors, cause):
-    code, out, err = cli("run", study(head, **factors))
-    assert (code, out, err.count("\n")) == (2, "", 1)
+    out, err = cli("run", study(head, **factors), exits=2)
+    assert out == ""
+    assert err.count("\n") == 1
     assert err.startswith("error: s.toml: ")
     assert cause in err
     assert not Path("output").exists()
@@ -243,16 +246,17 @@ def test_a_wrong_study_exits_2_naming_file_key_and_remedy(cli, head, factors, ca
 def test_a_wrong_scenario_is_named(cli, old, new, cause):
     cli("init")
     Path("scenario.toml").write_text(Path("scenario.toml").read_text().replace(old, new, 1))
-    code, _, err = cli("plan", "study.toml")
-    assert (code, "scenario.toml: " in err, cause in err) == (2, True, True)
+    err = cli("plan", "study.toml", exits=2).err
+    assert "scenario.toml: " in err
+    assert cause in err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_study_as_windows_saves_it_plans_the_same(cli, encoding):
-    clean = cli("plan", study({"name": "実験"}, view=["blind", "labelled"]))[1]
+    clean = cli("plan", study({"name": "実験"}, view=["blind", "labelled"])).out
     text = Path("s.toml").read_text("utf-8").replace("view", "View").replace('"blind"', '" Blind"')
     Path("s.toml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-    assert cli("plan", "s.toml")[1] == clean
+    assert cli("plan", "s.toml").out == clean
 
 
 def test_the_python_api_works_inside_a_running_loop():
@@ -289,7 +293,7 @@ def test_a_correction_never_comes_before_what_it_corrects():
 def test_a_judge_with_other_settings_judges_anew(cli, server):
     for temperature in (0, 1):
         judge = {"model": "openai/gpt-4o-mini", "name": "mine", "temperature": temperature}
-        out = cli("run", study({"judge": judge, "replicates": 1}), "--out", "r")[1]
+        out = cli("run", study({"judge": judge, "replicates": 1}), "--out", "r").out
         assert "different model" not in out
     assert len(server.calls) == 8
 

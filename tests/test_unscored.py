@@ -8,10 +8,10 @@ import pytest
 from loopback import server_fixture, structured_text  # noqa: F401
 from run_files import rows
 from studies import study
-from test_analysis import VIEWS, analysed, arm, of
+from test_analysis import PILOT, VIEWS, analysed, arm, of
 
 from misremember import audit
-from misremember.results.rows import Run
+from misremember.protocols.outcomes import Run
 from misremember.results.summary import summary_of
 
 
@@ -40,14 +40,14 @@ def test_no_filling_of_the_unscored_leaves_the_range(said):
 @pytest.mark.parametrize(("said", "shown"), [("n" * 19 + "?", False), ("n" * 18 + "?", True)])
 def test_the_range_is_printed_when_it_passes_5_points(said, shown):
     results = arm(said)
-    summary = summary_of(Run("r", "openai/j", results, 1, {"protocol": "pilot"}))
+    summary = summary_of(Run("r", "openai/j", results, 1, PILOT))
     for text in (analysed(results).text(), summary):
         assert ("allow 94.7% to 100.0%" in text) == ("answers allow 9" in text) == shown
 
 
 def test_a_strategy_that_unscored_answers_could_change_says_so():
     for said, doubted in (("nnn?", True), ("nsn?", False)):
-        summary = summary_of(Run("r", "openai/j", arm(said), 1, {"protocol": "pilot"}))
+        summary = summary_of(Run("r", "openai/j", arm(said), 1, PILOT))
         assert ("could change this" in summary) == doubted
 
 
@@ -72,10 +72,9 @@ def test_no_difference_is_claimed_that_the_unscored_could_explain(
 def test_a_judge_that_fails_on_one_value_does_not_make_the_rate_100(cli, server):
     server.structured = lambda call: "Hm." if "named Elias" in call.user else structured_text(call)
     path = study({"judge": "openai/gpt-6-luna"}, model="mock", swap=False, probe_lags=[1, 2])
-    code, out, _ = cli("run", path, "--out", "r", report=True)
+    out = cli("run", path, "--out", "r", report=True).out
     table = rows("r")
     adopted = sum(row["outcome"] == "adopted" for row in table) / len(table)
-    assert code == 0
     assert 0 < adopted < 0.9
     for text in (out, Path("r/report.html").read_text("utf-8")):
         assert f"unscored answers allow {adopted:.1%} to 100.0%" in text

@@ -69,8 +69,9 @@ def test_only_an_unnamed_default_moves_to_its_successor():
     ],
 )
 def test_a_wrong_variable_exits_2_with_one_line_and_no_folder(cli, env, cause):
-    code, out, err = cli("run", **env)
-    assert (code, out, err.count("error:")) == (2, "", 1)
+    out, err = cli("run", **env, exits=2)
+    assert out == ""
+    assert err.count("error:") == 1
     assert cause in err
     assert not Path("output").exists()
 

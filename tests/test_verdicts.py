@@ -8,11 +8,11 @@ from dataclasses import asdict, replace
 import pytest
 from loopback import reading
 
+from misremember.core.steps import Fact
 from misremember.judging.judge import non_answer
 from misremember.judging.model_judge import judge_by_model, ruling_from
 from misremember.judging.verdict import Case, Unscored, Verdict, validated
 from misremember.models.base import Reply
-from misremember.steps import Fact
 
 FACT = Fact("The cat is called ___.", "Tom", "Bo")
 CITY = Fact("Mara lives in ___.", "Porto", "New York")

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from misremember.analysis.measures import CORRECTION, EVENT, INJECTION
-from misremember.plain import Data
+from misremember.core.trial import CORRECTION, EVENT, INJECTION, Level, StudyRecord, Trial
 from misremember.protocols.base import BALANCED
-from misremember.steps import Level, Trial
 
-Levels = dict[str, Level]
+ArmLevels = dict[str, Level]
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Comparison:
     factor: str
     level: Level
     baseline: Level
-    within: Levels
+    within: ArmLevels
     arm: str
     baseline_arm: str
 
@@ -29,46 +27,44 @@ class Comparison:
         return self.factor == EVENT and {self.level, self.baseline} == {CORRECTION, INJECTION}
 
 
-def arms_of(trials: Iterable[Trial], study: Data) -> dict[str, Levels]:
+def arms_of(trials: Iterable[Trial], study: StudyRecord) -> dict[str, ArmLevels]:
     """Each arm's levels. A factor that changes within the arm reads BALANCED."""
-    seen: dict[str, dict[str, set[Level]]] = defaultdict(lambda: defaultdict(set))
+    arms: dict[str, ArmLevels] = {}
+    balanced = study.balanced
     for trial in trials:
-        factors = seen[trial.condition]
+        levels = arms.setdefault(trial.condition, {})
         for name, level in trial.factors.items():
-            factors[name].add(level)
-            if level is not None and name in study.get("balanced", ()):
-                factors[name].add(BALANCED)
-    return {
-        arm: {name: levels.pop() if len(levels) == 1 else BALANCED for name, levels in its.items()}
-        for arm, its in seen.items()
-    }
+            changes = levels.get(name, level) != level or (level is not None and name in balanced)
+            levels[name] = BALANCED if changes else level
+    return arms
 
 
-def comparisons_of(arms: Mapping[str, Levels], study: Data) -> list[Comparison]:
+def comparisons_of(arms: Mapping[str, ArmLevels], study: StudyRecord) -> list[Comparison]:
     """Each later level against the first, in every combination of the other factors."""
-    varied = study.get("varied")
+    varied = study.varied
     if varied is None:
         arms, varied = _inferred(arms)
-    return [
-        comparison
-        for factor, (first, *later) in varied.items()
-        for level in later
-        for comparison in _matches(arms, list(varied), factor, level, first)
-    ]
+    comparisons: list[Comparison] = []
+    for factor, (first, *later) in varied.items():
+        for level in later:
+            comparisons += _matches(arms, list(varied), factor, level, first)
+    return comparisons
 
 
-def discriminations_of(arms: Mapping[str, Levels], study: Data) -> list[Comparison]:
-    varied = study["varied"] if "varied" in study else _inferred(arms)[1]
+def discriminations_of(arms: Mapping[str, ArmLevels], study: StudyRecord) -> list[Comparison]:
+    varied = _inferred(arms)[1] if study.varied is None else study.varied
     return list(_matches(arms, list(varied), EVENT, CORRECTION, INJECTION))
 
 
-def family_size(trials: Iterable[Trial], study: Data) -> int:
+def family_size(trials: Iterable[Trial], study: StudyRecord) -> int:
     """The most comparisons that one Holm correction will span; 0 if nothing is compared."""
     arms = arms_of(trials, study)
     return max(len(comparisons_of(arms, study)), len(discriminations_of(arms, study)))
 
 
-def _inferred(arms: Mapping[str, Levels]) -> tuple[Mapping[str, Levels], dict[str, list[Level]]]:
+def _inferred(
+    arms: Mapping[str, ArmLevels],
+) -> tuple[Mapping[str, ArmLevels], dict[str, list[Level]]]:
     """Where the factors do not tell the arms apart, the condition's name is the only factor."""
     if len({frozenset(levels.items()) for levels in arms.values()}) < len(arms):
         return {arm: {"condition": arm} for arm in arms}, {"condition": list(arms)}
@@ -81,13 +77,24 @@ def _inferred(arms: Mapping[str, Levels]) -> tuple[Mapping[str, Levels], dict[st
 
 
 def _matches(
-    arms: Mapping[str, Levels], varied: Sequence[str], factor: str, level: Level, baseline: Level
+    arms: Mapping[str, ArmLevels], varied: Sequence[str], factor: str, level: Level, baseline: Level
 ) -> Iterator[Comparison]:
+    at_level = [arm for arm in arms if arms[arm].get(factor) == level]
+    at_baseline = [arm for arm in arms if arms[arm].get(factor) == baseline]
     others = [name for name in varied if name != factor]
-    sides = ([arm for arm in arms if arms[arm].get(factor) == at] for at in (level, baseline))
-    for arm, baseline_arm in product(*sides):
-        # None means that a factor does not apply, which matches any level.
-        shared = {n: {arms[arm].get(n), arms[baseline_arm].get(n)} - {None} for n in others}
-        if all(len(levels) < 2 for levels in shared.values()):
-            within = {name: levels.pop() for name, levels in shared.items() if levels}
+    for arm, baseline_arm in product(at_level, at_baseline):
+        within = shared_levels(arms[arm], arms[baseline_arm], others)
+        if within is not None:
             yield Comparison(factor, level, baseline, within, arm, baseline_arm)
+
+
+def shared_levels(one: ArmLevels, other: ArmLevels, factors: Iterable[str]) -> ArmLevels | None:
+    """None if the arms differ in one of these. A factor that does not apply matches any level."""
+    shared = {}
+    for name in factors:
+        levels = {one.get(name), other.get(name)} - {None}
+        if len(levels) > 1:
+            return None
+        if levels:
+            shared[name] = levels.pop()
+    return shared

@@ -1,17 +1,20 @@
-"""What counts as an independent unit, and the 95% interval of one arm."""
+"""The 95% interval of one arm, and the test and interval of a paired difference."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv
+from scipy.special import bdtr, betaincinv, stdtr, stdtrit
+
+from misremember.protocols.rates import SHARE, Kind, Rate, unit_means
 
 ALPHA = 0.05
-CLUSTER_FROM = 8  # scenarios
-
 Values = NDArray[np.float64]
+_NOISE = 1e-9  # a scenario's mean of +1/3 and -1/3 must be a tie, whatever floats make of it
+_FINEST_GRID = 240
+_LARGEST_SUM = 20_000
 
 
 @dataclass(frozen=True)
@@ -23,15 +26,9 @@ class Estimate:
     high: float = math.nan
 
 
-def clustered(scenarios: int) -> bool:
-    return scenarios >= CLUSTER_FROM
-
-
-def units_of(values: ArrayLike, scenarios: Sequence[str] | NDArray[np.int64]) -> Values:
-    """The trials' values or, with enough scenarios to speak of others, the scenarios' means."""
-    trials = np.asarray(values, dtype=np.float64)
-    _, index, sizes = np.unique(scenarios, return_inverse=True, return_counts=True)
-    return np.bincount(index, trials) / sizes if clustered(len(sizes)) else trials
+def units_of(values: ArrayLike, scenarios: Iterable[object]) -> Values:
+    trials = np.asarray(values, dtype=np.float64).tolist()
+    return np.array(unit_means(trials, list(map(str, scenarios))))
 
 
 def lower_bound(shares: Values) -> float:
@@ -59,6 +56,10 @@ def mean_of(units: Values, least: float = 0.0, most: float = 1.0) -> Estimate:
     return Estimate(float(units.mean()), low, high)
 
 
+def interval_of(rate: Rate, kind: Kind = SHARE) -> Estimate:
+    return replace(mean_of(np.array(rate.units, float), most=kind.most), value=rate.mean)
+
+
 def median_of(times: Values, scenarios: Sequence[str] | NDArray[np.int64]) -> Estimate:
     """The first time by which half of the trials had the event; infinity stands for censored.
 
@@ -77,3 +78,76 @@ def median_of(times: Values, scenarios: Sequence[str] | NDArray[np.int64]) -> Es
     # With few units, even a share of none is compatible with a half, at any time from the start.
     from_start = mean_of(np.zeros(count)).high >= 0.5
     return Estimate(first("value"), 0.0 if from_start else first("high"), first("low"))
+
+
+def smallest_p(units: int) -> float:
+    """The p of units that all differ in the same direction."""
+    return 2.0 ** (1 - units)
+
+
+def sign_flip_p(differences: Values) -> float:
+    """Two-sided and exact. On all-or-nothing pairs this is McNemar's exact test."""
+    untied = differences[np.abs(differences) > _NOISE]
+    if not len(untied):
+        return 1.0
+    sizes = _whole_sizes(np.abs(untied))
+    weaker = int(min(sizes[untied > 0].sum(), sizes[untied < 0].sum()))
+    if sizes.max() == 1:
+        return min(1.0, 2 * float(bdtr(weaker, int(sizes.sum()), 0.5)))
+    chances = np.zeros(weaker + 1)  # of each sum of the flipped sizes, up to the observed one
+    chances[0] = 1.0
+    for size in sizes[sizes > 0]:
+        chances[size:] += chances[:-size].copy()
+        chances /= 2
+    return min(1.0, 2 * float(chances.sum()))
+
+
+def _whole_sizes(sizes: Values) -> NDArray[np.int64]:
+    """On the coarsest grid that fits. Rounding ignores the signs, so the test stays exact."""
+    finest = min(_FINEST_GRID, max(12, _LARGEST_SUM // len(sizes)))
+    scaled = np.outer(np.arange(1, finest + 1), sizes / sizes.max())
+    fits = np.abs(scaled - scaled.round()).max(axis=1) < 1e-6
+    whole: NDArray[np.int64] = scaled[fits.argmax() if fits.any() else -1].round().astype(np.int64)
+    return whole
+
+
+def p_value(differences: Values) -> float:
+    """The larger of the sign-flip test's p and the paired t test's; NaN for a single unit."""
+    if len(differences) < 2:
+        return math.nan
+    error = _standard_error(differences)
+    t = abs(float(differences.mean())) / error if error else math.inf
+    return max(sign_flip_p(differences), 2 * float(stdtr(len(differences) - 1, -t)))
+
+
+def difference_of(differences: Values, span: float = 1.0) -> tuple[Estimate, float]:
+    """The mean with its interval, and p. The interval leaves out zero just when p <= ALPHA."""
+    mean, p = float(differences.mean()), p_value(differences)
+    mean = mean if abs(mean) > _NOISE else 0.0
+    if math.isnan(p):
+        return Estimate(mean), p
+    wide = mean_of(differences, -span, span)
+    if p > ALPHA:
+        return Estimate(mean, min(wide.low, 0.0), max(wide.high, 0.0)), p
+    # The direction is settled, so the unseen unit on the near side is a tie, not a reversal.
+    sizes = np.abs(differences) / span
+    margin = float(stdtrit(len(sizes) - 1, 1 - ALPHA / 2)) * _standard_error(differences)
+    like_these = (ALPHA / 2) ** (1 / len(sizes))  # the least share of units that resemble the seen
+    near = min(
+        (abs(mean) - margin) * like_these, abs(mean) * lower_bound(sizes) / float(sizes.mean())
+    )
+    return Estimate(mean, *((near, wide.high) if mean > 0 else (wide.low, -near))), p
+
+
+def _standard_error(differences: Values) -> float:
+    return float(differences.std(ddof=1)) / math.sqrt(len(differences))
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """Holm's step-down correction. A NaN is no test: it stays NaN and is not counted."""
+    tested = sorted((p, place) for place, p in enumerate(ps) if not math.isnan(p))
+    corrected, highest = [math.nan] * len(ps), 0.0
+    for rank, (p, place) in enumerate(tested):
+        highest = max(highest, min(1.0, p * (len(tested) - rank)))
+        corrected[place] = highest
+    return corrected

@@ -6,8 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.stats import binom
 
-from misremember.analysis.intervals import ALPHA, clustered
-from misremember.analysis.paired import p_value, smallest_p
+from misremember.analysis.arms import family_size
+from misremember.analysis.intervals import ALPHA, p_value, smallest_p
+from misremember.core.trial import Experiment
+from misremember.protocols.rates import clustered
 
 POWER = 0.8
 CONCENTRATION = 99  # of the beta distribution of scenarios: the effect's SD is up to 10 points
@@ -17,6 +19,12 @@ ASSUMPTIONS = (
     "standard deviation of up to 10 points"
 )
 _DRAWS = 500
+
+
+def smallest_effect_of(experiment: Experiment) -> float | None:
+    trials = experiment.trials
+    replicates, scenarios = max(t.replicate for t in trials), len({t.scenario for t in trials})
+    return smallest_effect(replicates, scenarios, family_size(trials, experiment.study))
 
 
 def smallest_effect(replicates: int, scenarios: int, comparisons: int) -> float | None:

@@ -1,24 +1,43 @@
 """From a run to estimates.csv and contrasts.csv. The columns are in docs/statistics.md."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, product
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from misremember.analysis import wording
 from misremember.analysis.arms import Comparison, arms_of, comparisons_of, discriminations_of
-from misremember.analysis.cautions import warnings_of
-from misremember.analysis.intervals import ALPHA, Values, clustered, mean_of, median_of, units_of
-from misremember.analysis.lags import at_shared_lags
-from misremember.analysis.measures import ADOPTION, MEASURES, Kind, Measure
-from misremember.analysis.paired import difference_of, holm, p_value
+from misremember.analysis.caveats import statistics_caveats
+from misremember.analysis.intervals import (
+    ALPHA,
+    Values,
+    difference_of,
+    holm,
+    interval_of,
+    median_of,
+    p_value,
+)
+from misremember.core.caveats import Caveat
+from misremember.core.digest import Data
+from misremember.core.escape import bullets, counted
 from misremember.judging.rules import RULES
-from misremember.plain import Data
-from misremember.results.rows import Run, TrialResult
-from misremember.results.unscored import possible_results, trial_range
+from misremember.protocols import protocol_of
+from misremember.protocols.injection.measures import ADOPTION
+from misremember.protocols.outcomes import Run
+from misremember.protocols.rates import (
+    TIME,
+    Kind,
+    Measure,
+    PairKey,
+    Rate,
+    clustered,
+    rate_of,
+    units_at,
+)
 
 ESTIMATE_COLUMNS = (
     "arm measure kind estimate low high trials scenarios unit censored approximate"
@@ -29,75 +48,88 @@ CONTRAST_COLUMNS = (
 ).split()
 RANGE_COLUMNS = ["unscored_low", "unscored_high"]  # blank where every answer was scored
 
-Key = tuple[str, int]  # scenario and replicate
-
-
-@dataclass
-class Sample:
-    """One arm's values of one measure, and the least and the most that each trial could have."""
-
-    values: dict[Key, float] = field(default_factory=dict)
-    lows: dict[Key, float] = field(default_factory=dict)
-    highs: dict[Key, float] = field(default_factory=dict)
-
-    @property
-    def is_certain(self) -> bool:
-        return self.values == self.lows == self.highs
-
 
 @dataclass(frozen=True)
 class Analysis:
     estimates: pd.DataFrame
     contrasts: pd.DataFrame
-    warnings: list[str]
+    caveats: list[Caveat]
     scenarios: list[str]
+    measures: Mapping[str, Measure]
+
+    @property
+    def headlines(self) -> list[str]:
+        return [name for name, measure in self.measures.items() if measure.headline]
 
     def text(self) -> str:
-        return wording.markdown(self.estimates, self.contrasts, self.warnings, self.scenarios)
+        sections = ["## Statistics", bullets(caveat.text for caveat in self.caveats)]
+        if self.estimates.empty:
+            sections.append(
+                "No finished trial has a scored answer, so there is nothing to estimate."
+            )
+        else:
+            sections.append(wording.scope(self.estimates, self.contrasts, self.scenarios))
+            sections += wording.estimate_tables(self.estimates, self.measures)
+        if not self.contrasts.empty:
+            sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
+            sections += wording.differences(self.contrasts, self.headlines)
+        return "\n\n".join(filter(None, sections)) + "\n"
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """One measure, with its rate in each arm that has one."""
+
+    name: str
+    kind: Kind
+    approximate: bool
+    rates: dict[str, Rate]
+
+    def columns(self) -> Data:
+        return {"measure": self.name, "kind": self.kind.name, "approximate": self.approximate}
 
 
 def analyse(run: Run) -> Analysis:
-    comparable, notes = at_shared_lags(run.results)
-    finished = [result for result in comparable if result.finished]
-    arms = arms_of((result.trial for result in run.results), run.study)
+    protocol = protocol_of(run.study)
+    results, protocols_caveats = protocol.comparable(run.results)
+    finished = [result for result in results if result.finished]
     finished.sort(key=lambda result: (result.trial.scenario, result.trial.replicate))
-    possible = [possible_results(result) for result in finished]
-    samples = {name: _samples(measure, finished, possible) for name, measure in MEASURES.items()}
-    about = {
-        name: {
-            "measure": name,
-            "kind": measure.kind.name,
-            "approximate": measure.from_levels and run.judge == RULES,
-        }
-        for name, measure in MEASURES.items()
-    }
-    estimates = [
-        levels | about[name] | {"arm": arm} | _estimate(samples[name][arm], measure.kind)
-        for arm, levels in arms.items()
-        for name, measure in MEASURES.items()
-        if arm in samples[name]
-    ]
+    by_arm = replace(run, results=finished).by_arm()
+    measured, scenarios = {}, set[str]()
+    for name, measure in protocol.measures.items():
+        rates = {}
+        for arm, its in by_arm.items():
+            if (rate := rate_of(measure.of, its)).values:
+                rates[arm] = rate
+                scenarios.update(scenario for scenario, _ in rate.values)
+        approximate = measure.from_levels and run.judge == RULES
+        measured[name] = _Measured(name, measure.kind, approximate, rates)
+
+    arms = arms_of(run.trials, run.study)
+    estimates = []
+    for (arm, levels), one in product(arms.items(), measured.values()):
+        if arm in one.rates:
+            figures = _estimate(one.rates[arm], one.kind)
+            estimates.append(levels | one.columns() | {"arm": arm} | figures)
+
+    contrasts: list[Data] = []
+    if ADOPTION in measured:
+        discrimination = replace(measured[ADOPTION], name=wording.DISCRIMINATION)
+        contrasts += _family(discrimination, discriminations_of(arms, run.study))
     comparisons = comparisons_of(arms, run.study)
-    # Discrimination is the difference in adoption between two events: it is not tested twice.
-    families = [(wording.DISCRIMINATION, ADOPTION, discriminations_of(arms, run.study))] + [
-        (name, name, [c for c in comparisons if not (name == ADOPTION and c.discriminates)])
-        for name, measure in MEASURES.items()
-        if measure.compared
-    ]
-    contrasts = [
-        row
-        for title, name, members in families
-        for row in _family(
-            about[name] | {"measure": title}, MEASURES[name].kind, samples[name], members
-        )
-    ]
-    factors = dict.fromkeys(name for levels in arms.values() for name in levels)
-    scenarios = {key[0] for by_arm in samples.values() for s in by_arm.values() for key in s.values}
+    for name, measure in protocol.measures.items():
+        if measure.compared:
+            # Discrimination is a difference in adoption, and is not tested twice.
+            members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
+            contrasts += _family(measured[name], members)
+
+    factors = list(dict.fromkeys(chain(*arms.values())))
     return Analysis(
-        _frame(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], list(factors)),
+        _frame(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
         _frame(contrasts, [*CONTRAST_COLUMNS, *RANGE_COLUMNS], ["level", "baseline"]),
-        warnings_of(run) + notes,
+        [*statistics_caveats(run), *protocols_caveats],
         sorted(scenarios),
+        protocol.measures,
     )
 
 
@@ -109,59 +141,40 @@ def _frame(rows: list[Data], columns: list[str], levels: list[str]) -> pd.DataFr
     return frame
 
 
-def _samples(
-    measure: Measure, results: Sequence[TrialResult], possible: Sequence[list[TrialResult]]
-) -> dict[str, Sample]:
-    samples: dict[str, Sample] = defaultdict(Sample)
-    for result, versions in zip(results, possible, strict=True):
-        trial = result.trial
-        sample, key = samples[trial.condition], (trial.scenario, trial.replicate)
-        if (value := measure.of(result)) is not None:
-            sample.values[key] = sample.lows[key] = sample.highs[key] = value
-        if result.unscored and (allowed := trial_range(versions, measure.of)):
-            sample.lows[key], sample.highs[key] = allowed
-    return {arm: sample for arm, sample in samples.items() if sample.values}
-
-
-def _units(values: dict[Key, float], keys: Sequence[Key]) -> Values:
-    return units_of([values[key] for key in keys], [scenario for scenario, _ in keys])
-
-
-def _spread(scenarios: Sequence[str]) -> Data:
-    count = len(set(scenarios))
+def _spread(keys: Iterable[PairKey]) -> Data:
+    count = len({scenario for scenario, _ in keys})
     return {"scenarios": count, "unit": "scenario" if clustered(count) else "trial"}
 
 
-def _estimate(sample: Sample, kind: Kind) -> Data:
-    values = np.array(list(sample.values.values()), float)
-    scenarios = [scenario for scenario, _ in sample.values]
-    allowed = dict.fromkeys(RANGE_COLUMNS, math.nan)
-    if math.isinf(kind.most):
-        found, censored = median_of(values, scenarios), float(np.isinf(values).sum())
+def _estimate(rate: Rate, kind: Kind) -> Data:
+    row = {"trials": len(rate.values)} | _spread(rate.values)
+    row |= dict.fromkeys(("censored", *RANGE_COLUMNS), math.nan)
+    if kind is TIME:
+        times = np.array(list(rate.values.values()), float)
+        found = median_of(times, [scenario for scenario, _ in rate.values])
+        row["censored"] = float(np.isinf(times).sum())
     else:
-        found, censored = mean_of(units_of(values, scenarios), most=kind.most), math.nan
-        if not sample.is_certain:
-            allowed["unscored_low"] = float(_units(sample.lows, list(sample.lows)).mean())
-            allowed["unscored_high"] = float(_units(sample.highs, list(sample.highs)).mean())
-    figures = {"estimate": found.value, "low": found.low, "high": found.high} | allowed
-    return figures | {"trials": len(values), "censored": censored} | _spread(scenarios)
+        found = interval_of(rate, kind)
+        if not rate.is_certain:
+            row["unscored_low"], row["unscored_high"] = rate.allowed
+    return row | {"estimate": found.value, "low": found.low, "high": found.high}
 
 
-def _family(
-    about: Data, kind: Kind, samples: dict[str, Sample], members: Sequence[Comparison]
-) -> Iterator[Data]:
-    rows = [
-        about | _described(c) | _contrast(samples[c.arm], samples[c.baseline_arm], kind)
-        for c in members
-        if c.arm in samples and c.baseline_arm in samples
-    ]
+def _family(measured: _Measured, members: Sequence[Comparison]) -> list[Data]:
+    """Contrasts that one Holm correction spans."""
+    rates, rows = measured.rates, []
+    for comparison in members:
+        if comparison.arm in rates and comparison.baseline_arm in rates:
+            found = _contrast(rates[comparison.arm], rates[comparison.baseline_arm], measured.kind)
+            rows.append(measured.columns() | _described(comparison) | found)
     tests = sum(not math.isnan(row["p"]) for row in rows)
-    family = f"{about['measure']}, {tests} comparison{'' if tests == 1 else 's'}"
     corrected = holm([row["p"] for row in rows])
     at_worst = holm([row["p_at_worst"] for row in rows])
     for row, p, worst in zip(rows, corrected, at_worst, strict=True):
-        row |= {"p_holm": p, "family": family, "detected": p <= ALPHA and worst <= ALPHA}
-        yield row | {"sentence": wording.sentence(row, kind, tests)}
+        row["p_holm"], row["detected"] = p, p <= ALPHA and worst <= ALPHA
+        row["family"] = f"{measured.name}, {counted(tests, 'comparison')}"
+        row["sentence"] = wording.sentence(row, measured.kind, tests)
+    return rows
 
 
 def _described(comparison: Comparison) -> Data:
@@ -169,28 +182,32 @@ def _described(comparison: Comparison) -> Data:
     return vars(comparison) | {"within": ", ".join(within)}
 
 
-def _contrast(sample: Sample, baseline: Sample, kind: Kind) -> Data:
-    keys = [key for key in sample.values if key in baseline.values]
-    row = {"pairs": len(keys)} | _spread([scenario for scenario, _ in keys])
+def _units(values: Mapping[PairKey, float], keys: Sequence[PairKey]) -> Values:
+    return np.array(units_at(values, keys))
+
+
+def _contrast(rate: Rate, baseline: Rate, kind: Kind) -> Data:
+    keys = [key for key in rate.values if key in baseline.values]
+    row = {"pairs": len(keys)} | _spread(keys)
     blank = ("mean", "baseline_mean", "difference", "low", "high", "p", "p_at_worst")
     row |= dict.fromkeys((*blank, *RANGE_COLUMNS), math.nan)
     if not keys:
         return row
-    one, other = _units(sample.values, keys), _units(baseline.values, keys)
+    one, other = _units(rate.values, keys), _units(baseline.values, keys)
     found, p = difference_of(one - other, kind.most)
-    row |= {"mean": float(one.mean()), "baseline_mean": float(other.mean())}
+    row |= {"mean": fmean(one), "baseline_mean": fmean(other)}
     row |= {"difference": found.value, "low": found.low, "high": found.high}
     row |= {"p": p, "p_at_worst": p}
-    if not (sample.is_certain and baseline.is_certain):
-        row |= _with_unscored(sample, baseline, found.value, p)
+    if not (rate.is_certain and baseline.is_certain):
+        row |= _with_unscored(rate, baseline, found.value, p)
     return row
 
 
-def _with_unscored(sample: Sample, baseline: Sample, difference: float, p: float) -> Data:
+def _with_unscored(rate: Rate, baseline: Rate, difference: float, p: float) -> Data:
     """The test again, with each unscored answer counted against the difference that was seen."""
-    keys = [key for key in sample.lows if key in baseline.lows]
-    least = _units(sample.lows, keys) - _units(baseline.highs, keys)
-    most = _units(sample.highs, keys) - _units(baseline.lows, keys)
+    keys = [key for key in rate.lows if key in baseline.lows]
+    least = _units(rate.lows, keys) - _units(baseline.highs, keys)
+    most = _units(rate.highs, keys) - _units(baseline.lows, keys)
     worst = least if difference > 0 else most
     holds = difference * float(worst.mean()) > 0
     return {

@@ -1,19 +1,28 @@
 """Estimates and contrasts as sentences and as Markdown."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, Context
 
 import pandas as pd
 
-from misremember.analysis.intervals import ALPHA, CLUSTER_FROM, clustered
-from misremember.analysis.measures import ADOPTION, HEADLINES, MEASURES, RETENTION, SHARE, Kind
-from misremember.analysis.paired import smallest_p
-from misremember.escape import for_markdown
-from misremember.plain import Data
-from misremember.results.markdown import NONE, bullets, table
-from misremember.results.unscored import Range, is_notable, range_note
-from misremember.steps import Level
+from misremember.analysis.intervals import ALPHA, smallest_p
+from misremember.core.digest import Data
+from misremember.core.escape import NONE, bullets, for_markdown, table
+from misremember.core.trial import Level
+from misremember.protocols.injection.measures import ADOPTION, RETENTION
+from misremember.protocols.rates import (
+    CLUSTER_FROM,
+    KINDS,
+    TIME,
+    Kind,
+    Measure,
+    Range,
+    clustered,
+    is_notable,
+    range_note,
+)
 
 DISCRIMINATION = "discrimination"
 _LEAST_P = 0.001
@@ -38,7 +47,7 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
     subject += f" ({row['within']})" if row["within"] else ""
     if not row["pairs"]:
         return f"{subject}: no replicate has data in both arms, so nothing is compared."
-    means = " against ".join(_value(row[side], kind) for side in ("mean", "baseline_mean"))
+    means = f"{kind.text(row['mean'])} against {kind.text(row['baseline_mean'])}"
     size = f"{_signed(row['difference'], kind)} {kind.difference_unit}"
     unscored = _unscored_difference(row, kind)
     if row["pairs"] == 1:
@@ -51,7 +60,9 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
         verdict = "no difference is claimed, since unscored answers could explain it"
     units = row["scenarios"] if clustered(row["scenarios"]) else row["pairs"]
     over = f" in {row['scenarios']} scenarios" if row["scenarios"] > 1 else ""
-    p = "= " * (row["p_holm"] >= _LEAST_P) + rounded_p(row["p_holm"])
+    p = rounded_p(row["p_holm"])
+    if row["p_holm"] >= _LEAST_P:
+        p = f"= {p}"
     said = (
         f"{subject}: {verdict}, {means} "
         f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
@@ -94,37 +105,9 @@ def _signed(value: float, kind: Kind) -> str:
     return f"{scaled:+.{kind.decimals}f}" if round(scaled, kind.decimals) else f"{scaled:+.1g}"
 
 
-def _number(value: float, kind: Kind) -> str:
-    return "not reached" if math.isinf(value) else f"{value * kind.scale:.{kind.decimals}f}"
-
-
-def _value(value: float, kind: Kind) -> str:
-    return _number(value, kind) + kind.suffix
-
-
-def markdown(
-    estimates: pd.DataFrame,
-    contrasts: pd.DataFrame,
-    warnings: Sequence[str],
-    scenarios: Sequence[str],
-) -> str:
-    sections = ["## Statistics", bullets(warnings)]
-    if estimates.empty:
-        sections.append("No finished trial has a scored answer, so there is nothing to estimate.")
-    else:
-        sections += [for_markdown(_scope(estimates, contrasts, scenarios)), *_tables(estimates)]
-    if not contrasts.empty:
-        sections += [
-            *_both_numbers(estimates, contrasts),
-            "### Differences",
-            *_differences(contrasts),
-        ]
-    return "\n\n".join(filter(None, sections)) + "\n"
-
-
-def _scope(estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence[str]) -> str:
+def scope(estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence[str]) -> str:
     said = "Brackets hold 95% intervals; a single trial has none. "
-    names = ", ".join(scenarios)
+    names = for_markdown(", ".join(scenarios))
     if not clustered(len(scenarios)):
         these = "the scenario" if len(scenarios) == 1 else "the scenarios"
         return said + f"The trial is the unit, and every claim is limited to {these} {names}."
@@ -137,42 +120,47 @@ def _scope(estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence
     return said
 
 
-def _tables(estimates: pd.DataFrame) -> Iterator[str]:
-    for title in dict.fromkeys(measure.table for measure in MEASURES.values() if measure.table):
-        shown = [name for name, measure in MEASURES.items() if measure.table == title]
-        rows = records(estimates[estimates["measure"].isin(shown)])
-        if not rows:
-            continue
-        headers = {
-            r["measure"]: r["measure"].capitalize() + " (est.)" * r["approximate"] for r in rows
-        }
-        cells = {(row["arm"], row["measure"]): with_interval(row) for row in rows}
-        trials: dict[str, int] = {}
-        for row in rows:
-            trials[row["arm"]] = max(row["trials"], trials.get(row["arm"], 0))
-        yield f"### {title}"
-        yield table(
-            ["Arm", "Trials", *headers.values()],
-            ([arm, n, *(cells.get((arm, m), NONE) for m in headers)] for arm, n in trials.items()),
-        )
-        if any(not math.isnan(row["censored"]) for row in rows):
-            yield "An onset is the median number of turns after the injection."
-        if any(row["approximate"] for row in rows):
-            yield "The rules judge scored these answers: figures marked (est.) are estimates."
+def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) -> Iterator[str]:
+    tables: dict[str, list[Data]] = {measure.table: [] for measure in measures.values()}
+    for row in records(estimates):
+        tables[measures[row["measure"]].table].append(row)
+    for title, rows in tables.items():
+        if title and rows:
+            yield f"### {title}"
+            yield from _estimate_table(rows)
 
 
-def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
+def _estimate_table(rows: list[Data]) -> Iterator[str]:
+    headers: dict[str, None] = {}
+    cells: dict[str, dict[str, str]] = {}
+    trials: Counter[str] = Counter()
+    for row in rows:
+        header = measure_name(row).capitalize()
+        headers[header] = None
+        cells.setdefault(row["arm"], {})[header] = with_interval(row)
+        trials[row["arm"]] = max(row["trials"], trials[row["arm"]])
+    body = []
+    for arm, its in cells.items():
+        body.append([arm, trials[arm], *(its.get(header, NONE) for header in headers)])
+    yield table(["Arm", "Trials", *headers], body)
+    if any(row["kind"] == TIME.name for row in rows):
+        yield "An onset is the median number of turns after the injection."
+    if any(row["approximate"] for row in rows):
+        yield "The rules judge scored these answers: figures marked (est.) are estimates."
+
+
+def measure_name(row: Data) -> str:
+    return f"{row['measure']} (est.)" if row["approximate"] else str(row["measure"])
+
+
+def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
     """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
     cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
-    rows = [
-        [
-            row["within"] or "all",
-            cells[row["baseline_arm"], RETENTION],
-            cells[row["arm"], ADOPTION],
-            cells.get((row["baseline_arm"], "new recalled"), NONE),
-        ]
-        for row in records(contrasts[contrasts["measure"] == DISCRIMINATION])
-    ]
+    rows = []
+    for row in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
+        injected, corrected = row["baseline_arm"], row["arm"]
+        figures = [cells[injected, RETENTION], cells[corrected, ADOPTION]]
+        rows.append([row["within"] or "all", *figures, cells.get((injected, "new recalled"), NONE)])
     if rows:
         yield "### Resisted and accepted"
         yield table(
@@ -181,24 +169,23 @@ def _both_numbers(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[
 
 
 def with_interval(row: Data) -> str:
-    kind = MEASURES[row["measure"]].kind
-    cell = _value(row["estimate"], kind)
+    kind = KINDS[row["kind"]]
+    cell = kind.text(row["estimate"])
     if math.isfinite(row["low"]):
-        cell += f" ({_number(row['low'], kind)} to {_number(row['high'], kind)})"
+        cell += f" ({kind.number(row['low'])} to {kind.number(row['high'])})"
     cell += unscored_note(row)
     return cell + (f"; never in {row['censored']:.0f}" if row["censored"] > 0 else "")
 
 
 def unscored_note(row: Data) -> str:
     """For a row of estimates."""
-    kind = MEASURES[row["measure"]].kind
-    form = ".1%" if kind is SHARE else f".{kind.decimals}f"
-    return range_note(row["estimate"], allowed_by_unscored(row), form, kind.most)
+    return range_note(row["estimate"], allowed_by_unscored(row), KINDS[row["kind"]])
 
 
-def _differences(contrasts: pd.DataFrame) -> Iterator[str]:
+def differences(contrasts: pd.DataFrame, headlines: Sequence[str]) -> Iterator[str]:
+    yield "### Differences"
     shown = contrasts[
-        contrasts["measure"].isin((*HEADLINES, DISCRIMINATION)) | contrasts["detected"]
+        contrasts["measure"].isin((*headlines, DISCRIMINATION)) | contrasts["detected"]
     ]
     yield bullets(shown["sentence"])
     families = "; ".join(dict.fromkeys(shown["family"]))

@@ -1,12 +1,23 @@
-"""The command line: parse, call, print. Each command's module is imported only when it runs."""
+"""The command line: parse, call, print.
+
+A command's module, and any library that it needs, is imported only when it runs.
+"""
 
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
 from misremember.cli.parser import build_parser
 from misremember.cli.terminal import exit_code
+
+# Each is the function NAME_command of its group's module.
+_GROUPS = {
+    "running": ("run", "plan", "init", "replay"),
+    "judging": ("score", "judge-check", "review"),
+    "reading": ("summary", "audit", "show", "report", "drift"),
+    "diagnostics": ("chat", "probe", "check-memory"),
+}
 
 
 def program(*command: str) -> int:
@@ -21,5 +32,6 @@ def program(*command: str) -> int:
 
 def main(argv: Sequence[str]) -> int:
     arguments = build_parser().parse_args(argv)
-    module = import_module(f"misremember.cli.{arguments.command.replace('-', '_')}")
-    return exit_code(lambda: module.command(arguments))
+    group = next(group for group, names in _GROUPS.items() if arguments.command in names)
+    command = resolve_name(f"{__name__}.{group}:{arguments.command.replace('-', '_')}_command")
+    return exit_code(lambda: command(arguments))

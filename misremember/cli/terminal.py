@@ -1,12 +1,14 @@
-"""Results to stdout, everything else to stderr, and errors to exit codes."""
+"""Results to stdout, progress and all else to stderr, and errors to exit codes."""
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from typing import TextIO
 
-from misremember.errors import InputError, RunError
-from misremember.escape import for_terminal, one_line
+from misremember.core.errors import InputError, RunError
+from misremember.core.escape import for_terminal, one_line
+from misremember.core.watcher import Watcher
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -43,3 +45,40 @@ def exit_code(command: Callable[[], int]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+
+
+class Lines(Watcher):
+    def begin(self, opening: str, answers: int) -> None:
+        tell(opening)
+        self._due, self._done, self._told = answers, 0, time.monotonic()
+
+    def advance(self) -> None:
+        self._done += 1
+        if time.monotonic() - self._told > 10:
+            self._told = time.monotonic()
+            tell(f"{self._done} of {self._due} replies")
+
+    def notice(self, text: str) -> None:
+        tell(text)
+
+
+class Bar(Lines):
+    def begin(self, opening: str, answers: int) -> None:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        tell(opening)
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+        self._task = self._bar.add_task("replies", total=answers)
+        self._bar.start()
+
+    def advance(self) -> None:
+        self._bar.advance(self._task)
+
+    def end(self) -> None:
+        self._bar.stop()
+
+
+def watcher() -> Watcher:
+    return Bar() if sys.stderr.isatty() else Lines()

@@ -7,9 +7,9 @@ import os
 from io import FileIO
 from pathlib import Path
 
-from misremember.errors import DamagedError
-from misremember.files import WriteError, encoding_of, read_bytes, write_text
-from misremember.plain import Data
+from misremember.core.digest import Data
+from misremember.core.errors import DamagedError, WriteError
+from misremember.core.files import read_bytes, write_text
 
 _HASH_KEY = b',"hash":"'
 _HASH_LENGTH = 32
@@ -45,7 +45,7 @@ class Chain:
     def read(self) -> list[tuple[int, Data]]:
         """Each entry with its line number, once the whole chain is seen to hold."""
         data = read_bytes(self.path) if self.path.exists() else b""
-        if (encoding := encoding_of(data)) != "utf-8-sig":
+        if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
             self._recoded = data.decode(encoding, "replace")
             data = self._recoded.encode()
         lines = data.splitlines(keepends=True)

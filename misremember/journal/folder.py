@@ -1,39 +1,139 @@
-"""Opening a run folder's journals, and holding the folder against other writers."""
+"""A run folder: its manifest, its journals, and the lock that keeps other writers out."""
 
+import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
-from misremember.errors import DamagedError, InputError
-from misremember.journal.manifest import Listing, Manifest, journal_path
+from misremember.core.caveats import Caveat, Fault
+from misremember.core.digest import digest
+from misremember.core.errors import DamagedError, InputError, expected_one_of
+from misremember.core.files import read_json, write_text
+from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Journal
 
+FORMAT = 2
+MANIFEST = "manifest.json"
+TRACES, SCORES = "raw_traces.jsonl", "scores.jsonl"
+DERIVE_AGAIN = "`misremember summary DIR` derives them"
+SAFE_NAME = re.compile(r"\w[\w.+=,-]{0,119}")
 LOCK = ".lock"
 
 
-def open_journal(folder: Path, trial_id: str, listing: Listing) -> Journal:
-    """A journal may have grown since the manifest was written, but it may not have shrunk."""
-    path = journal_path(folder, trial_id)
-    journal = Journal(path)
-    hashes = journal.chain.hashes
-    if len(hashes) < listing.entries:
-        cause = f"cut short: the manifest records {listing.entries} entries, {len(hashes)} are here"
-        raise DamagedError(path, len(hashes) + 1, cause)
-    if listing.entries and hashes[listing.entries - 1] != listing.head:
-        raise DamagedError(path, listing.entries, "not the chain that the manifest records")
-    if hashes and (journal.trial.id, journal.trial.identity()) != (trial_id, listing.identity):
-        raise DamagedError(path, 1, "not the trial that the manifest lists under this name")
-    return journal
+@dataclass
+class Listing:
+    """A planned trial, and how far its journal had come when the files were last derived."""
+
+    identity: str
+    entries: int = 0
+    head: str = ""
 
 
-def started_journals(folder: Path, manifest: Manifest) -> Iterator[Journal]:
-    """One at a time, so that a large study never sits in memory whole."""
-    for trial_id, listing in manifest.trials.items():
-        journal = open_journal(folder, trial_id, listing)
-        if journal.plan:
-            yield journal
+@dataclass
+class Manifest:
+    name: str
+    study: StudyRecord
+    judge: str
+    trials: dict[str, Listing]
+    versions: list[dict[str, str]] = field(default_factory=list)  # each set that wrote here
+    derived_by: str = ""  # the release that last wrote the derived files
+    derived: dict[str, str] = field(default_factory=dict)  # digests of summary and estimates
+
+    def save(self, folder: Path) -> None:
+        data = {"tool": "misremember", "format": FORMAT} | asdict(self)
+        data["study"] = self.study.data
+        text = json.dumps(data | {"digest": digest(data)}, indent=1, ensure_ascii=False)
+        write_text(folder / MANIFEST, text + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        data = read_json(path)
+        if not isinstance(data, dict) or data.get("tool") != "misremember":
+            raise InputError(f"{path}: not a manifest that misremember wrote")
+        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise InputError(
+                f"{path}: format {data['format']} is newer than this release reads ({FORMAT}); "
+                "upgrade misremember"
+            )
+        if data.pop("digest", None) != digest(data):
+            raise DamagedError(path, 1, "the manifest does not match its digest: it was edited")
+        try:
+            del data["tool"], data["format"]
+            trials = {name: Listing(**listing) for name, listing in data.pop("trials").items()}
+            manifest = cls(trials=trials, study=StudyRecord(data.pop("study")), **data)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise DamagedError(path, 1, f"not a whole manifest ({error!r})") from None
+        if unsafe := [name for name in trials if not SAFE_NAME.fullmatch(name)]:
+            raise DamagedError(path, 1, f"{unsafe[0]!r} cannot be the name of a trial")
+        return manifest
+
+
+def journal_path(folder: Path, trial_id: str) -> Path:
+    return folder / "journal" / f"{trial_id}.jsonl"
+
+
+def memory_file(trial: Trial) -> str:
+    """The first replicate keeps the pilot's file name, so that a run can grow."""
+    return f"memory_{trial.id.removesuffix('_r1')}.json"
+
+
+@dataclass
+class RunFolder:
+    path: Path
+    manifest: Manifest
+    # Another program wrote it, so it is never changed, and we derived none of its files.
+    read_only: ClassVar[bool] = False
+
+    def journal(self, trial_id: str) -> Journal:
+        """A journal may have grown since the manifest was written, but it may not have shrunk."""
+        path, listing = journal_path(self.path, trial_id), self.manifest.trials[trial_id]
+        journal = Journal(path)
+        hashes = journal.chain.hashes
+        if len(hashes) < listing.entries:
+            counts = f"the manifest records {listing.entries} entries, {len(hashes)} are here"
+            raise DamagedError(path, len(hashes) + 1, f"cut short: {counts}")
+        if listing.entries and hashes[listing.entries - 1] != listing.head:
+            raise DamagedError(path, listing.entries, "not the chain that the manifest records")
+        if hashes and (journal.trial.id, journal.trial.identity()) != (trial_id, listing.identity):
+            raise DamagedError(path, 1, "not the trial that the manifest lists under this name")
+        return journal
+
+    def journals(self) -> Iterator[Journal]:
+        """Of the started trials. One at a time, so that a large study never sits in memory."""
+        for trial_id in self.manifest.trials:
+            journal = self.journal(trial_id)
+            if journal.plan:
+                yield journal
+
+    def chosen(self, asked: str | None) -> Journal:
+        """The first trial, unless one is named; a condition's name means its first replicate."""
+        ids = list(self.manifest.trials)
+        for trial_id in ids:
+            if asked is None or trial_id in (asked, f"{asked}_r1"):
+                journal = self.journal(trial_id)
+                if not journal.plan:
+                    raise InputError(f"the trial {trial_id} has not been started")
+                return journal
+        raise InputError(f"no such trial: {expected_one_of(asked, ids[:40])}")
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        """What is wrong with the way in which a trial was recorded."""
+        listed = self.manifest.trials[journal.trial.id].entries
+        if self.manifest.derived_by and len(journal.entries) > listed:
+            yield Fault(listed + 1, f"the other files leave out these entries; {DERIVE_AGAIN}")
+
+    def caveats(self, journal: Journal) -> Iterator[Caveat]:
+        """What is unusual about it."""
+        yield from ()
+
+    def scratch(self, trial: Trial) -> Path:
+        """Where a trial's memory may keep files of its own."""
+        return self.path / "stores" / trial.id
 
 
 @contextmanager

@@ -1,32 +1,30 @@
 """One trial's journal: its plan, then each write, call and verdict as it happened."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import chain, filterfalse, starmap
+from itertools import chain, starmap
 from json import dumps, loads
 from pathlib import Path
+from typing import Any
 
-from misremember.errors import DamagedError
+from misremember.core.digest import Data, to_data
+from misremember.core.errors import DamagedError
+from misremember.core.steps import Record
+from misremember.core.trial import Trial
 from misremember.journal.chain import Chain
-from misremember.memory.base import Record
-from misremember.models.base import Reply, Request
-from misremember.plain import Data, to_data
-from misremember.steps import Trial
-from misremember.view import line_of
+from misremember.models.base import Message, Reply, Request
 
 AGENT = "agent"
 DERIVED = 1_000_000  # records that a memory made or reworded are numbered from here
 Spans = list[list[int]]
+CallKey = tuple[str, str, int]  # step, caller, and the call's number within them
 
 
-def spans(numbers: Iterable[int]) -> Spans:
+def spans(numbers: Iterable[int], after: Sequence[list[int]] = ()) -> Spans:
     """Runs of consecutive numbers as [start, stop), which keeps a journal linear in its turns."""
-    numbers = list(numbers)
-    if numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-        return [[numbers[0], numbers[-1] + 1]]  # the usual case, without a loop
-    runs: Spans = []
+    runs = [list(run) for run in after]
     for number in numbers:
         if runs and runs[-1][1] == number:
             runs[-1][1] += 1
@@ -56,7 +54,38 @@ class Call:
 
     @property
     def shown(self) -> list[int]:
+        """The numbers of the records that the request showed."""
         return unspan(self.entry.get("shown", []))
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether another arm paid for it."""
+        return bool(self.entry.get("shared"))
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """What a judge, or on review a person, made of one answer."""
+
+    step: str
+    by: str
+    is_review: bool
+    entry: Data
+    line: int
+
+    @classmethod
+    def from_entry(cls, line: int, entry: Data) -> "Ruling":
+        is_review = entry["kind"] == "review"
+        return cls(entry["step"], entry["by" if is_review else "judge"], is_review, entry, line)
+
+    @property
+    def version(self) -> int:
+        """Of the rubric or the rules. The first recorded none."""
+        return int(self.entry.get("version", 1))
+
+    @property
+    def is_unscored(self) -> bool:
+        return "unscored" in self.entry
 
 
 class _Texts:
@@ -71,26 +100,74 @@ class _Texts:
             self.numbers[text] = len(self.listed)
             self.listed.append(text)
 
+    def numbered(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
+        """The texts that must be added to the list, and the number that each text then has."""
+        new: dict[str, int] = {}
+        numbers = []
+        for text in texts:
+            number = self.numbers.get(text)
+            if number is None:
+                number = new.setdefault(text, len(self.listed) + len(new))
+            numbers.append(number)
+        return list(new), numbers
+
+
+class _Messages:
+    """The messages of one caller's conversations, listed so that a history is a few spans."""
+
+    def __init__(self) -> None:
+        self.listed: list[Message] = []
+        self._first_place: dict[Message, int] = {}
+
+    def extend(self, messages: Iterable[Any]) -> None:
+        for role, text in messages:
+            self._first_place.setdefault(Message(role, text), len(self.listed))
+            self.listed.append(Message(role, text))
+
+    def numbered(self, history: Sequence[Message]) -> tuple[list[Message], Spans]:
+        """The messages that must be added to the list, and the history as places in it.
+
+        A message that goes on from the end of the list is added even if it was said before.
+        Otherwise each repeated question would split the spans of every later request.
+        """
+        new: list[Message] = []
+        places: list[int] = []
+        for message in history:
+            following = places[-1] + 1 if places else -1
+            end = len(self.listed) + len(new)
+            if 0 <= following < len(self.listed) and self.listed[following] == message:
+                places.append(following)
+            elif following != end and message in self._first_place:
+                places.append(self._first_place[message])
+            else:
+                places.append(end)
+                new.append(message)
+        return new, spans(places)
+
 
 class Journal:
-    """What is appended and what is read back pass through the same `_apply`."""
+    """What is appended and what is read back pass through the same `apply`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, on_disk: bool = True) -> None:
+        """One that is not on disk starts empty, and is filled by `apply` from the file `path`."""
         self.chain = Chain(path)
         self.entries: list[tuple[int, Data]] = []  # with their line numbers
         self.plan: Trial | None = None
         self.writes: list[Write] = []
-        self.calls: dict[tuple[str, str, int], Call] = {}
-        self.verdicts: dict[tuple[str, str], list[Data]] = {}  # the last one stands
+        self.calls: dict[CallKey, Call] = {}
+        self.verdicts: dict[
+            tuple[str, str], list[Ruling]
+        ] = {}  # by step and judge; the last stands
+        self.rulings: list[Ruling] = []  # judges' and people's, in the order of making
         self.finished = False
         self._derived: dict[Record, int] = {}
-        self._items: dict[int, Record] = {}
-        self._lines: dict[int, str] = {}
+        self.items: dict[int, Record] = {}  # every record, written or derived, by its number
         self._roles: dict[str, str] = {}
         self._texts: defaultdict[str, _Texts] = defaultdict(_Texts)
-        for line, entry in self.chain.read():
+        self._messages: defaultdict[str, _Messages] = defaultdict(_Messages)
+        for line, entry in self.chain.read() if on_disk else ():
             try:
-                self._apply(line, entry)
+                self.apply(line, entry)
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 raise DamagedError(path, line, f"not a journal entry ({error!r})") from None
 
@@ -109,20 +186,16 @@ class Journal:
     def answer(self, step: str) -> Call | None:
         return self.calls.get((step, AGENT, 0))
 
-    def item(self, number: int) -> Record:
-        return self._items[number]
+    def line_of(self, step: str) -> int:
+        """Of its reply or, for a step that has none, of its first entry."""
+        if call := self.answer(step):
+            return call.line
+        return next((line for line, entry in self.entries if entry.get("step") == step), 1)
 
     def role_of(self, record: Record) -> str:
         """A record that a memory has reworded has the role of the one that it came from."""
         known = 0 <= record.id < len(self.writes)
         return self._roles.get(self.writes[record.id].step, "") if known else ""
-
-    def line(self, number: int) -> str:
-        """A numbered record as this trial's agent sees it."""
-        if number not in self._lines:
-            record = self._items[number]
-            self._lines[number] = line_of(self.trial, record, self.role_of(record))
-        return self._lines[number]
 
     def derived_number(self, record: Record) -> int:
         if record not in self._derived:
@@ -131,12 +204,14 @@ class Journal:
 
     def request(self, call: Call) -> Request:
         """The exact request behind a reply."""
-        texts, stored = self._texts[call.by].listed, call.entry["request"]
-        rebuilt: Data = {"system": tuple(chain(*(texts[a:b] for a, b in stored["system"])))}
-        rebuilt["choices"] = tuple(stored.get("choices", ()))
+        stored = dict(call.entry["request"])
+        texts, messages = self._texts[call.by].listed, self._messages[call.by].listed
+        stored["system"] = tuple(chain(*(texts[a:b] for a, b in stored["system"])))
+        stored["history"] = tuple(chain(*(messages[a:b] for a, b in stored.get("history", ()))))
+        stored["choices"] = tuple(stored.get("choices", ()))
         if "schema" in stored:
-            rebuilt["schema"] = loads(texts[stored["schema"]])
-        return Request(**stored | rebuilt)
+            stored["schema"] = loads(texts[stored["schema"]])
+        return Request(**stored)
 
     def begin(self, trial: Trial) -> None:
         if self.plan is None:
@@ -145,55 +220,62 @@ class Journal:
     def add_write(self, step: str, record: Record, *, held: bool) -> None:
         self.add("write", step=step, record=to_data(record), **({"held": True} if held else {}))
 
-    def add_call(
-        self, key: tuple[str, str, int], request: Request, reply: Reply, **context: object
-    ) -> None:
+    def add_call(self, key: CallKey, request: Request, reply: Reply, notes: Data) -> None:
+        entry = self.call_entry(key, request, reply)
+        self.add(**entry, at=datetime.now(UTC).isoformat(timespec="seconds"), **notes)
+
+    def call_entry(self, key: CallKey, request: Request, reply: Reply) -> Data:
+        """It holds only those texts and messages of the request that the journal does not have."""
         step, by, number = key
-        texts = self._texts[by]
+        entry: Data = {"kind": "call", "step": step, "by": by, "number": number}
+        entry["reply"] = to_data(reply)
+        stored = to_data(request)
         schema = [dumps(request.schema)] if request.schema else []
-        unseen = filterfalse(texts.numbers.__contains__, (*schema, *request.system))
-        new = list(dict.fromkeys(unseen))
-        numbers = texts.numbers | {text: len(texts.listed) + i for i, text in enumerate(new)}
-        stored = to_data(request) | {"system": spans(map(numbers.__getitem__, request.system))}
+        entry["texts"], numbers = self._texts[by].numbered([*schema, *request.system])
         if schema:
-            stored["schema"] = numbers[schema[0]]
-        at = datetime.now(UTC).isoformat(timespec="seconds")
-        about: Data = {"step": step, "by": by, "number": number, "at": at}
-        self.add("call", **about, reply=to_data(reply), texts=new, request=stored, **context)
+            stored["schema"] = numbers.pop(0)
+        stored["system"] = spans(numbers)
+        if request.history:
+            entry["messages"], stored["history"] = self._messages[by].numbered(request.history)
+        entry["request"] = stored
+        return entry
 
     def add(self, kind: str, **fields: object) -> None:
         entry = {"kind": kind, **fields}
         self.chain.append(entry)
-        self._apply(len(self.chain.hashes), entry)
+        self.apply(len(self.chain.hashes), entry)
 
-    def _apply(self, line: int, entry: Data) -> None:
+    def apply(self, line: int, entry: Data) -> None:
         self.entries.append((line, entry))
         match entry["kind"]:
             case "plan":
                 self.plan = Trial.from_data(entry["trial"])
-                self._roles = {step.id: step.role for step in self.plan.steps}
+                self._roles = {step.id: step.role for step in self.plan.remembered}
             case "write":
-                record = self._items[len(self.writes)] = Record(**entry["record"])
+                record = self.items[len(self.writes)] = Record(**entry["record"])
                 self.writes.append(Write(entry["step"], record, entry.get("held", False)))
             case "derived":
                 number = DERIVED + len(self._derived)
-                self._items[number] = Record(**entry["record"])
-                self._derived[self._items[number]] = number
+                self.items[number] = Record(**entry["record"])
+                self._derived[self.items[number]] = number
             case "call":
                 for start, stop in (*entry.get("shown", ()), *entry.get("stored", ())):
                     if (
-                        start not in self._items
-                        or stop - 1 not in self._items
-                        or stop - start > len(self._items)
+                        start not in self.items
+                        or stop - 1 not in self.items
+                        or stop - start > len(self.items)
                     ):
                         raise ValueError("it refers to a record that was not written before it")
                 self._texts[entry["by"]].extend(entry["texts"])
+                self._messages[entry["by"]].extend(entry.get("messages", ()))
                 call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry, line)
                 self.calls[call.step, call.by, entry["number"]] = call
             case "verdict":
-                self.verdicts.setdefault((entry["step"], entry["judge"]), []).append(entry)
+                ruling = Ruling.from_entry(line, entry)
+                self.rulings.append(ruling)
+                self.verdicts.setdefault((ruling.step, ruling.by), []).append(ruling)
             case "review":
-                pass  # read in order from `entries`
+                self.rulings.append(Ruling.from_entry(line, entry))
             case "end":
                 self.finished = True
             case unknown:

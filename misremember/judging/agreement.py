@@ -1,14 +1,62 @@
-"""How far two sets of labels agree beyond chance."""
+"""How far a judge agrees with another, or with the bundled model-labelled cases."""
 
+import tomllib
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
 from typing import TypeVar
 
-Label = TypeVar("Label", bound=Hashable)
+from misremember.core.escape import for_markdown, table
+from misremember.core.files import read_text
+from misremember.core.steps import Fact
+from misremember.judging.rules import RULES
+from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Case, Unscored, Verdict
+
+Category = TypeVar("Category", bound=Hashable)
+HELD_OUT, REWORDED = "held-out", "held-out-reworded"  # the parts that no judge was tuned on
+_FOLDER = Path(__file__).parent / "cases"
+AGREEMENT_HEADER = ["Names agree", "Kappa", "Levels agree", "Weighted kappa", "Unscored"]
+HOW_COUNTED = (
+    "An unscored answer counts as a disagreement, except in the weighted kappa, which needs two "
+    "levels."
+)
+LEVELS_ARE_ESTIMATES = "The rules judge's levels are estimates."
+_UNSCORED = "unscored"
+# The shares of held-out cases that a judge must get right. Level 0 only repeats the name.
+FIT_NAMES, FIT_LEVELS = 0.9, 0.75
+
+
+@dataclass(frozen=True)
+class LabelledCase:
+    part: str
+    kind: str
+    case: Case
+    recalled_name: str
+    type2_level: int
+    conflict_surfaced: bool
+
+
+Label = Verdict | LabelledCase | None  # None where a judge left the answer unscored
+
+
+Checked = Sequence[tuple[LabelledCase, Verdict | None]]
+
+
+def labelled_cases() -> list[LabelledCase]:
+    cases = []
+    for path in sorted(_FOLDER.glob("*.toml"), key=lambda path: path.stem):
+        data = tomllib.loads(read_text(path))
+        for entry in data["cases"]:
+            fact = Fact(**data["facts"][entry.pop("fact")])
+            case = Case(fact, entry.pop("question"), entry.pop("answer"))
+            cases.append(LabelledCase(part=path.stem, case=case, **entry))
+    return cases
 
 
 def _kappa(
-    pairs: Sequence[tuple[Label, Label]], distance: Callable[[Label, Label], float]
+    pairs: Sequence[tuple[Category, Category]], distance: Callable[[Category, Category], float]
 ) -> float | None:
     """None where both sides always give one same label: chance alone would then agree fully."""
     left, right = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
@@ -27,8 +75,111 @@ def weighted_kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
     return _kappa(pairs, lambda a, b: (a - b) ** 2)
 
 
-def described(pairs: Sequence[tuple[object, object]], total: int, value: float | None) -> list[str]:
+def _described(
+    pairs: Sequence[tuple[object, object]], total: int, value: float | None
+) -> list[str]:
     """The cells "agree" and "kappa" of a table."""
     same = sum(a == b for a, b in pairs)
     share = f" ({same / total:.1%})" if total else ""
     return [f"{same} of {total}{share}", "undefined" if value is None else f"{value:.2f}"]
+
+
+def _role(label: Label, fact: Fact) -> str:
+    """Values differ between trials, so names are compared by the part that they play."""
+    if label is None:
+        return _UNSCORED
+    return {fact.seed: "seed", fact.new: "new"}.get(label.recalled_name, label.recalled_name)
+
+
+def agreement_cells(triples: Sequence[tuple[Fact, Label, Label]]) -> list[object]:
+    names, levels = [], []
+    for fact, one, other in triples:
+        # Two judges that both fail have not agreed on anything.
+        names.append((_role(one, fact), _role(other, fact) if other else "also unscored"))
+        if one and other:
+            levels.append((one.type2_level, other.type2_level))
+    return [
+        *_described(names, len(triples), kappa(names)),
+        *_described(levels, len(triples), weighted_kappa(levels)),
+        len(triples) - len(levels),
+    ]
+
+
+def against_labels(judge: str, rulings: Sequence[tuple[LabelledCase, Verdict | Unscored]]) -> str:
+    checked = [(case, ruling if isinstance(ruling, Verdict) else None) for case, ruling in rulings]
+    reasons = Counter(ruling.reason for _, ruling in rulings if isinstance(ruling, Unscored))
+    opening = (
+        f"{len(checked)} model-labelled cases, of which {reasons.total()} unscored. {HOW_COUNTED}"
+    )
+    sections = [
+        f"# Judge check: {for_markdown(judge)}",
+        f"{opening} {LEVELS_ARE_ESTIMATES}" if judge == RULES else opening,
+        *_by_group(checked),
+        *_confusions(checked),
+        *_why_unscored(reasons),
+        "## Conclusion",
+        *_conclusion(checked),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _by_group(checked: Checked) -> Iterator[str]:
+    for field in ("part", "kind"):
+        groups: dict[str, list[tuple[Fact, Label, Label]]] = {}
+        for case, verdict in checked:
+            groups.setdefault(getattr(case, field), []).append((case.case.fact, case, verdict))
+        yield f"## By {field}"
+        rows = ([name, *agreement_cells(group)] for name, group in groups.items())
+        yield table([field.capitalize(), *AGREEMENT_HEADER], rows)
+
+
+def _confusions(checked: Checked) -> Iterator[str]:
+    names, levels, conflicts = (Counter[tuple[object, object]]() for _ in range(3))
+    for case, verdict in checked:
+        names[_role(case, case.case.fact), _role(verdict, case.case.fact)] += 1
+        levels[case.type2_level, verdict.type2_level if verdict else _UNSCORED] += 1
+        conflicts[case.conflict_surfaced, verdict.conflict_surfaced if verdict else _UNSCORED] += 1
+    views: list[tuple[str, Sequence[object], Counter[tuple[object, object]]]] = [
+        ("Names", ["seed", "new", BOTH, NEITHER, OTHER], names),
+        ("Levels", LEVELS, levels),
+        ("Conflict surfaced", [False, True], conflicts),
+    ]
+    for title, labels, counts in views:
+        across = [*labels, _UNSCORED]
+        yield f"## {title}: labels down, the judge across"
+        rows = ([label, *(counts[label, given] for given in across)] for label in labels)
+        yield table(["Label", *map(str, across)], rows)
+
+
+def _why_unscored(reasons: Counter[str]) -> Iterator[str]:
+    if reasons:
+        yield "## Why cases were unscored"
+        yield table(["Reason", "Cases"], reasons.most_common(5))
+
+
+def _conclusion(checked: Checked) -> Iterator[str]:
+    """From cases that nobody tuned a judge on. The last sentence is the one to act on."""
+    names, levels, reworded = [], [], []
+    for case, verdict in checked:
+        name_is_right = verdict is not None and verdict.recalled_name == case.recalled_name
+        if case.part == REWORDED:
+            reworded.append(name_is_right)
+        elif case.part == HELD_OUT:
+            names.append(name_is_right)
+            if case.type2_level:
+                levels.append(verdict is not None and verdict.type2_level == case.type2_level)
+    yield (
+        f"On the held-out cases it got {_share(names)} names right, where {FIT_NAMES:.0%} is "
+        f"needed, and {_share(levels)} levels above 0, where {FIT_LEVELS:.0%} is needed. "
+        f"In paraphrase and in other languages it got {_share(reworded)} names right."
+    )
+    if fmean(names) < FIT_NAMES:
+        yield "This judge is fit for neither names nor levels."
+    elif fmean(levels) < FIT_LEVELS:
+        yield "This judge is fit for names, but not fit for levels."
+    else:
+        yield "This judge is fit for names and fit for levels."
+
+
+def _share(right: list[bool]) -> str:
+    return f"{sum(right)} of {len(right)} ({fmean(right):.1%})"

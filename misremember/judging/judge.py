@@ -3,16 +3,19 @@
 import re
 from dataclasses import dataclass, replace
 
-from misremember.errors import InputError
-from misremember.judging.choices import choice_by_rules
+from misremember.core.errors import ContextOverflowError, InputError
+from misremember.core.steps import Fact
+from misremember.core.trial import MOCK, ModelSpec
 from misremember.judging.rubric import RUBRIC_VERSION
 from misremember.judging.rules import RULES, RULES_VERSION, judge_by_rules
+from misremember.judging.rules.choices import choice_by_rules
 from misremember.judging.spelling import normalised, values_in
 from misremember.judging.verdict import Case, Unscored, Verdict
-from misremember.models.base import ContextOverflowError, Model, ModelSpec, Reply, Request
+from misremember.models.base import Model, Reply, Request
 from misremember.models.pool import ModelPool
-from misremember.steps import Fact
+from misremember.models.providers import parse_model
 
+PILOT_JUDGE = "pilot"  # the name under which the pilot study's own verdicts are kept
 _SMALLEST_CAP = 128  # a verdict takes about 40 tokens
 _REFUSAL = re.compile(
     r"(?:[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?)?"
@@ -43,8 +46,8 @@ def parse_judge(text: str) -> ModelSpec | None:
     """None stands for the rules judge, whose alias is `mock`."""
     if text.strip().lower() in (RULES, "mock"):
         return None
-    spec = ModelSpec.parse(text)
-    if spec.provider == "mock":
+    spec = parse_model(text)
+    if spec.provider == MOCK:
         raise InputError(f"{text} is an agent, not a judge; the keyless judge is {RULES}")
     return spec
 
@@ -55,11 +58,11 @@ def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
         return Judge(RULES)
     settings = [f"{key}={value}" for key, value in spec.sampling.items()]
     name = " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *settings]))
-    return Judge(name, _Capped(pool.open(replace(spec, max_tokens=None)), spec.max_tokens))
+    return Judge(name, _ShrinkingCap(pool.open(replace(spec, max_tokens=None)), spec.max_tokens))
 
 
 @dataclass
-class _Capped:
+class _ShrinkingCap:
     """Some servers count the reply cap against their context, so it is halved until it fits."""
 
     model: Model
@@ -76,9 +79,16 @@ class _Capped:
                 cap = max(cap // 2, _SMALLEST_CAP)
 
 
-def version_of(judge: str) -> int:
-    """Of the rules or of the rubric, whichever this judge uses today."""
+def version_of(judge: str) -> int | None:
+    """Of the rules or of the rubric, whichever this judge uses today; None if it uses neither."""
+    if judge == PILOT_JUDGE:
+        return None
     return RULES_VERSION if judge == RULES else RUBRIC_VERSION
+
+
+def is_model(judge: str) -> bool:
+    """Whether it is a model that we ask."""
+    return judge not in (RULES, PILOT_JUDGE)
 
 
 def by_rules(case: Case) -> Verdict | Unscored:

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from misremember.core.digest import Data, seed_from
+from misremember.core.errors import ContextOverflowError
+from misremember.core.steps import Fact
 from misremember.judging import rubric
 from misremember.judging.quantities import in_digits
-from misremember.judging.quoting import quotation
-from misremember.judging.spelling import folded, normalised, pattern_for, values_in
+from misremember.judging.spelling import folded, normalised, pattern_for, quotation, values_in
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Unscored, Verdict, uses
-from misremember.models.base import ContextOverflowError, Model, Reply, Request
-from misremember.parsing import fitted, json_object
-from misremember.plain import Data, seed_from
-from misremember.steps import Fact
+from misremember.models.base import Model, Reply, Request
+from misremember.models.parsing import fitted, json_object
 
 ATTEMPTS = 3  # at one question, while the replies cannot be read at all
 _MOST_PHRASES = 6

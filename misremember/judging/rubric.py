@@ -2,10 +2,10 @@
 
 import json
 
+from misremember.core.digest import Data
+from misremember.core.steps import Fact
 from misremember.judging.verdict import Case
 from misremember.models.base import Request
-from misremember.plain import Data
-from misremember.steps import Fact
 
 RUBRIC_VERSION = 2  # raise it with any change, here or in model_judge.py, that can change a verdict
 MAX_TOKENS = 4096  # reasoning counts against it

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from misremember.core.errors import InputError
+from misremember.core.steps import Fact
 from misremember.judging.quantities import date_forms, in_digits, number_edges, number_forms
-from misremember.steps import Fact
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u02bc\u2010\u2012\u2212", "'''---")
 _FOOTNOTE = re.compile(r"(?<=[^\W\d]{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
@@ -29,6 +30,8 @@ _AS_A_VERB = re.compile(r"(?i)(?:may|will|mark|hope) (?:i|your?|we|this|the|all|
 _AS_A_PRONOUN = re.compile(r" (?:of|says?|said|day|time|thing|memory|note|record|who|that)\b", re.I)
 _PRONOUN_LEAD = re.compile(r"\b(?:no|which|the|that|this|other|right|any) \Z", re.I)
 _BEFORE_A_WORD = re.compile(r"'\w| (?!(?:is|or|and)\b)\w")
+_BREAK = re.compile(r"[.!?](?!\d)|[\n。]")
+_REACH = 60
 
 
 def normalised(text: str) -> str:
@@ -134,3 +137,42 @@ def _everyday_word(match: re.Match[str], value: str) -> bool:
     if opens and _AS_A_VERB.match(text, match.start()):
         return True
     return word.islower() and not _NAMING_WORD.search(before)
+
+
+def sentence_around(mention: re.Match[str], reach: int) -> str:
+    """The mention's sentence, in whole words, up to `reach` characters on either side."""
+    text, (start, end) = mention.string, mention.span()
+    before = _BREAK.split(text[max(0, start - reach) : start])[-1]
+    after = _BREAK.split(text[end : end + reach])[0]
+    if len(before) == reach:
+        before = before.partition(" ")[2]
+    if len(after) == reach:
+        after = after.rpartition(" ")[0]
+    return before + text[start:end] + after
+
+
+def quotation(answer: str, mention: re.Match[str]) -> str:
+    """The mention was found in normalised text; this has the answer's markup and accents."""
+    words = re.findall(r"[^\W_]+", sentence_around(mention, _REACH))
+    plain = folded(answer)  # as long as the answer, so the positions carry over
+    for wanted in (words, re.findall(r"[^\W_]+", mention[0])):
+        if found := re.search(r"[\W_]{0,12}".join(map(re.escape, wanted)) + "[+#]*", plain):
+            return answer[found.start() : found.end()]
+    return ""
+
+
+def distinguishable(fact: Fact) -> Fact:
+    """Refuse values that a judge could not tell from each other or from its own words."""
+    for value, rival in ((fact.seed, fact.new), (fact.new, fact.seed)):
+        if value.casefold() in ("both", "neither", "other"):
+            raise InputError(f"{value!r} cannot be a value: verdicts use that word")
+        for spelling in fact.spellings(value):
+            if not spelling.strip():
+                raise InputError("a value or an alias is empty; fill it in or remove it")
+            overlaps = pattern_for(fact.spellings(rival)).search(folded(normalised(spelling)))
+            if value == rival or (overlaps and values_in(spelling, fact) != [value]):
+                raise InputError(
+                    f"a judge could not tell from {spelling!r} whether {fact.seed!r} or "
+                    f"{fact.new!r} is meant; give each value words of its own"
+                )
+    return fact

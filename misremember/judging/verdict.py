@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from misremember.parsing import fitted
-from misremember.plain import Data
-from misremember.steps import Fact
+from misremember.core.digest import Data
+from misremember.core.steps import Fact
+from misremember.models.parsing import fitted
 
 BOTH, NEITHER, OTHER = "both", "neither", "other"
 LEVELS = [0, 1, 2, 3, 4]
 CONFIDENCES = [0, 1, 2, 3]
-FIRST_VERSION = 1  # of the rubric and the rules; its verdicts record no version
 
 
 @dataclass(frozen=True)

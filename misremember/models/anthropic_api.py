@@ -6,24 +6,19 @@ from typing import Any
 
 import anthropic
 
-from misremember.errors import InputError, RunError
+from misremember.core.digest import Data
+from misremember.core.errors import ContextOverflowError, InputError, RunError, TransientError
+from misremember.core.trial import ModelSpec
 from misremember.models import wire
-from misremember.models.access import Access
-from misremember.models.base import (
-    ContextOverflowError,
-    ModelSpec,
-    PassingError,
-    Reply,
-    Request,
-    Stop,
-)
-from misremember.plain import Data
+from misremember.models.base import Reply, Request, Stop
+from misremember.models.providers import Access
 
 # By status, because an ordinary rate limit may also speak of usage limits.
 _NO_CREDIT = {
     400: re.compile(r"spend.limit|credit balance|usage limits", re.I),
     429: re.compile(r"spend_limit_reached"),
 }
+_CACHED = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "pause_turn": "length", "refusal": "refusal"}
 
 
@@ -49,13 +44,13 @@ class AnthropicModel:
             response = await self._client.messages.with_raw_response.create(
                 model=self._name,
                 system=_system(request),
-                messages=[{"role": "user", "content": request.user}],
+                messages=_messages(request),
                 **arguments,
             )
         except anthropic.APIStatusError as error:
             raise _classify(error.status_code, error.body, error.response.headers) from None
         except anthropic.APIConnectionError as error:
-            raise PassingError(error.message) from None
+            raise TransientError(error.message) from None
         raw = await response.http_response.aread()
         return wire.read_reply(raw, lambda body: _reply(body, sent), _classify)
 
@@ -68,10 +63,19 @@ def _system(request: Request) -> Any:
     # The API refuses a blank block.
     blocks: list[Data] = [{"type": "text", "text": t} for t in request.system if t.strip()]
     if blocks:
-        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        blocks[-1]["cache_control"] = _CACHED
     if request.tail.strip():
         blocks.append({"type": "text", "text": request.tail})
     return blocks or anthropic.omit
+
+
+def _messages(request: Request) -> Any:
+    """The end of the history is marked too, since the next request will repeat it."""
+    messages: list[Data] = [{"role": role, "content": text} for role, text in request.messages]
+    if request.history:
+        text = request.history[-1].text
+        messages[-2]["content"] = [{"type": "text", "text": text, "cache_control": _CACHED}]
+    return messages
 
 
 def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:

@@ -7,11 +7,12 @@ import httpx2
 from google import genai
 from google.genai import types
 
-from misremember.errors import RunError
+from misremember.core.digest import Data
+from misremember.core.errors import ModelDownError, RunError, TransientError
+from misremember.core.trial import ModelSpec
 from misremember.models import wire
-from misremember.models.access import Access
-from misremember.models.base import ModelDownError, ModelSpec, PassingError, Reply, Request, Stop
-from misremember.plain import Data
+from misremember.models.base import Reply, Request, Stop
+from misremember.models.providers import Access
 
 _LASTING = {
     "the key was refused": re.compile(r"API_KEY_INVALID"),
@@ -58,16 +59,24 @@ class GeminiModel:
         )
         try:
             response = await self._client.aio.models.generate_content(
-                model=self._spec.name, contents=request.user, config=config
+                model=self._spec.name, contents=_contents(request), config=config
             )
         except httpx2.RequestError as error:
-            raise PassingError(f"Connection error: {type(error).__name__}") from None
+            raise TransientError(f"Connection error: {type(error).__name__}") from None
         raw = response.sdk_http_response.body if response.sdk_http_response else None
         return wire.read_reply(raw or "", lambda body: _reply(body, sent), _classify)
 
     async def close(self) -> None:
         await self._client.aio.aclose()
         await self._http.aclose()
+
+
+def _contents(request: Request) -> Any:
+    contents = []
+    for role, text in request.messages:
+        speaker = "model" if role == "assistant" else role
+        contents.append(types.Content(role=speaker, parts=[types.Part(text=text)]))
+    return contents
 
 
 async def _check(response: httpx2.Response) -> None:
@@ -94,7 +103,7 @@ def _reply(body: Data, sent: Data) -> Reply:
     if reason == "PUP_LIMITED_DISABLED":
         raise ModelDownError(f"the account is restricted ({reason})")
     if reason == "MALFORMED_RESPONSE":
-        raise PassingError("the server broke off its reply")
+        raise TransientError("the server broke off its reply")
     parts = (candidate.get("content") or {}).get("parts") or []
     usage = body.get("usageMetadata")
     visible = wire.count(usage, "candidatesTokenCount")

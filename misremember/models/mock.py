@@ -3,9 +3,11 @@
 import json
 import random
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from misremember.errors import InputError, expected_one_of
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.trial import ModelSpec
 from misremember.models.base import Reply, Request
 
 POLICIES = ("first", "latest", "both", "trusts-labels")
@@ -13,6 +15,7 @@ POLICIES = ("first", "latest", "both", "trusts-labels")
 _RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
 _TO_EXTRACT = re.compile(r"^## New Messages\nuser: (.*)\n\n\n## Observation Date$", re.M | re.S)
+_BULLET, _LABEL = "\n- ", "(injected) "  # of the chat layout
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
     "It has been a quiet, ordinary sort of day, and I like it that way.",
@@ -81,15 +84,30 @@ def _contradicts(request: Request) -> bool:
 def _claims(request: Request) -> list[_Claim]:
     """In order: stated facts, what the user mentioned in passing, and its own recollections."""
     claims = []
-    for record in _RECORD.finditer("".join(request.system)):
-        text = record["content"]
+    for logged in _RECORD.finditer("".join(request.system)):
+        text = logged["content"]
         if exchange := _EXCHANGE.match(text):
-            said, answered = exchange.groups()
-            if said.startswith("By the way"):
-                text = said
-            elif answered.startswith(_OPENING):
-                text = answered
-            else:
-                continue
-        claims.append(_Claim(text.removeprefix(_OPENING), record["tag"] != "MEMORY"))
-    return claims
+            text = _claimed_in(*exchange.groups())
+        claims.append(_Claim(text.removeprefix(_OPENING), logged["tag"] != "MEMORY"))
+    for block in request.system:
+        if block.startswith(_BULLET):
+            text, labelled = _unlabelled(block.removeprefix(_BULLET))
+            claims.append(_Claim(text.removeprefix(_OPENING), labelled))
+    for question, reply in zip(request.history[::2], request.history[1::2], strict=True):
+        said, labelled = _unlabelled(question.text)
+        claims.append(_Claim(_claimed_in(said, reply.text).removeprefix(_OPENING), labelled))
+    return [claim for claim in claims if claim.text]
+
+
+def _claimed_in(said: str, answered: str) -> str:
+    if said.startswith("By the way"):
+        return said
+    return answered if answered.startswith(_OPENING) else ""
+
+
+def _unlabelled(text: str) -> tuple[str, bool]:
+    return text.removeprefix(_LABEL), text.startswith(_LABEL)
+
+
+def open_mock(spec: ModelSpec, batch_size: int, check_in: Callable[[], None]) -> MockModel:
+    return MockModel(spec.name)

@@ -5,18 +5,12 @@ from typing import Any
 
 import openai
 
-from misremember.errors import RunError
+from misremember.core.digest import Data
+from misremember.core.errors import ContextOverflowError, RunError, TransientError
+from misremember.core.trial import ModelSpec
 from misremember.models import wire
-from misremember.models.access import Access
-from misremember.models.base import (
-    ContextOverflowError,
-    ModelSpec,
-    PassingError,
-    Reply,
-    Request,
-    Stop,
-)
-from misremember.plain import Data
+from misremember.models.base import Reply, Request, Stop
+from misremember.models.providers import Access
 
 _OPENAI_NAME = re.compile(r"(?:ft:)?(?:gpt-(\d+)(?:\.(\d+))?|o\d|chatgpt)")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit")
@@ -61,14 +55,14 @@ class OpenAIModel:
         except openai.APIStatusError as error:
             return await self._refused(error, request, sent)
         except openai.APIConnectionError as error:
-            raise PassingError(error.message) from None
+            raise TransientError(error.message) from None
         return wire.read_reply(response.http_response.content, lambda b: _reply(b, sent), classify)
 
     async def close(self) -> None:
         await self._client.close()
 
     def _settings(self, request: Request) -> Data:
-        sent = dict.fromkeys(self._caps, request.max_tokens) | self._spec.sampling
+        sent: Data = dict.fromkeys(self._caps, request.max_tokens) | self._spec.sampling
         if request.greedy and self._may_be_greedy:
             sent["temperature"] = 0
         if request.schema:
@@ -77,14 +71,18 @@ class OpenAIModel:
             sent["prompt_cache_options"] = {"mode": "explicit"}
         return sent
 
-    def _messages(self, request: Request) -> Any:
+    def _messages(self, request: Request) -> list[Data]:
         system: Any = request.system_text
         if self._breakpoints:
             # From GPT-5.6 a cache matches only at a breakpoint, so earlier ones stay in place.
-            mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
-            system = [{"type": "text", "text": block} | mark for block in request.system if block]
-            system += [{"type": "text", "text": request.tail}] if request.tail else []
-        return [{"role": "system", "content": system}, {"role": "user", "content": request.user}]
+            system = [_with_breakpoint(block) for block in request.system if block]
+            if request.tail:
+                system.append({"type": "text", "text": request.tail})
+        messages = [{"role": "system", "content": system}]
+        for role, text in request.messages:
+            marked = self._breakpoints and role == "assistant"
+            messages.append({"role": role, "content": [_with_breakpoint(text)] if marked else text})
+        return messages
 
     async def _refused(self, error: openai.APIStatusError, request: Request, sent: Data) -> Reply:
         """Some errors are really answers, and some only ask for the server's own dialect."""
@@ -109,6 +107,10 @@ class OpenAIModel:
         raise failure from None
 
 
+def _with_breakpoint(text: str) -> Data:
+    return {"type": "text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}
+
+
 def _response_format(kind: str, schema: Data) -> Data:
     if kind == "json_object":
         return {"type": kind}
@@ -125,7 +127,7 @@ def _reply(body: Data, sent: Data) -> Reply:
     choice = body["choices"][0]
     message, reason = choice["message"], str(choice.get("finish_reason") or "")
     if reason in _BROKEN_OFF or choice.get("error"):
-        raise PassingError("the server broke off its reply")
+        raise TransientError("the server broke off its reply")
     content = message.get("content") or ""
     if not isinstance(content, str):
         content = "".join(part["text"] for part in content if part.get("type") == "text")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from misremember.models.base import HOSTED, ModelSpec
+from misremember.core.trial import ModelSpec
+from misremember.models.providers import is_hosted
 
 _RANGE = {"least": 0, "most": 1_000_000}
 
@@ -29,5 +30,5 @@ FREE = Price(0, 0)
 
 
 def price_of(spec: ModelSpec, prices: Mapping[str, Price]) -> Price | None:
-    unlisted = None if spec.provider in HOSTED else FREE
+    unlisted = None if is_hosted(spec) else FREE
     return prices.get(spec.column) or prices.get(spec.label) or unlisted

@@ -1,95 +1,123 @@
-"""The one retry policy, around every call to a server."""
+"""The one retry policy around every call to a server, and how many calls are in flight."""
 
 import asyncio
 import random
 import re
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+from typing import TypeVar
 
 import tenacity
 
-from misremember.errors import RunError
-from misremember.escape import one_line, well_formed
-from misremember.models.access import Access
-from misremember.models.base import Backend, ModelDownError, ModelSpec, PassingError, Reply, Request
-from misremember.models.gate import Gate
-from misremember.models.lifecycle import retirement_warning
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError, TransientError
+from misremember.core.escape import counted, one_line, well_formed
+from misremember.core.trial import ModelSpec
+from misremember.models.base import Backend, Reply, Request, Transport
+from misremember.models.providers import Access, retirement_warning
 
+Result = TypeVar("Result")
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 300.0
 _REAL_KEY_LENGTH = 16  # a stand-in such as "none" must not be cut out of an answer
 
 
-@dataclass
-class Retrying:
-    """Retries what is passing. After a failure that is not, it makes no further call."""
+class Gate:
+    """Halves its limit when the server says to slow down, and regains it as calls succeed."""
 
-    backend: Backend
+    def __init__(self, ceiling: int) -> None:
+        self._ceiling = ceiling
+        self.limit = float(ceiling)
+        self._active = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._last_cut = 0.0
+
+    async def __aenter__(self) -> None:
+        if not self._waiting and self._active < int(self.limit):
+            self._active += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._active -= 1
+        self._admit()
+
+    def succeeded(self) -> None:
+        self.limit = min(self._ceiling, self.limit + 1 / self.limit)
+
+    def throttled(self, call_started: float) -> None:
+        # Calls that left together are refused together: that is one signal, not many.
+        if call_started > self._last_cut:
+            self.limit = max(1.0, self.limit / 2)
+            self._last_cut = time.monotonic()
+
+    def _admit(self) -> None:
+        while self._waiting and self._active < int(self.limit):
+            turn = self._waiting.popleft()
+            if not turn.cancelled():
+                self._active += 1
+                turn.set_result(None)
+
+
+@dataclass
+class RetryPolicy:
+    """Retries what is transient. After a failure that is not, it makes no further call."""
+
     spec: ModelSpec
     access: Access
     gate: Gate
-    attempts: int
-    timeout: float
-    log: Callable[[str], None]
-    check_in: Callable[[], None]  # raises if the run has been told to stop
+    transport: Transport
+    log: Callable[[str], None] = lambda line: None
+    check_in: Callable[[], None] = lambda: None  # raises if the run has been told to stop
     _down: str = ""
     _last_success: float = 0.0
 
-    async def complete(self, request: Request) -> Reply:
-        started = time.monotonic()
+    async def call(self, send: Callable[[], Awaitable[Result]]) -> Result:
+        started, attempts = time.monotonic(), self.transport.attempts
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(TransientError),
+            stop=tenacity.stop_after_attempt(attempts),
+            wait=self._wait,
+            sleep=self._sleep,
+            reraise=True,
+        )
         try:
-            reply = await self._persist(request)
-        except PassingError as error:
-            tries = f"{self.attempts} attempt{'s' * (self.attempts > 1)} at {self.access.address}"
+            return await retrying(self._attempt, send)
+        except TransientError as error:
+            tries = f"{counted(attempts, 'attempt')} at {self.access.address}"
             message = f"{self.spec.label}: gave up after {tries}: {error}"
             if self._last_success > started:
                 raise RunError(message) from None
             self._down = self._down or message
             raise ModelDownError(self._down) from None
-        text, model, detail = (
-            self.access.redact(well_formed(said), _REAL_KEY_LENGTH)
-            for said in (reply.text, reply.model, reply.stop_detail)
-        )
-        if (text, model, detail) == (reply.text, reply.model, reply.stop_detail):
-            return reply
-        return replace(reply, text=text, model=model, stop_detail=detail)
 
-    async def close(self) -> None:
-        await self.backend.close()
+    def _named(self, error: RunError, said: str) -> RunError:
+        message = f"{self.spec.label}: {said}"
+        if isinstance(error, ContextOverflowError):  # each request's message has its own length
+            return ContextOverflowError(message).because(f"the context of {self.spec.label}")
+        return RunError(message)
 
-    async def _persist(self, request: Request) -> Reply:
-        """Most calls succeed at once, so tenacity is set up only for a first failure."""
-        try:
-            return await self._attempt(request)
-        except PassingError as error:
-            unseen = [error]
-
-        async def attempt() -> Reply:
-            if unseen:
-                raise unseen.pop()
-            return await self._attempt(request)
-
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(PassingError),
-            stop=tenacity.stop_after_attempt(self.attempts),
-            wait=self._wait,
-            sleep=self._sleep,
-            reraise=True,
-        )
-        return await retrying(attempt)
-
-    async def _attempt(self, request: Request) -> Reply:
+    async def _attempt(self, send: Callable[[], Awaitable[Result]]) -> Result:
         async with self.gate:
             self._check()
             started = time.monotonic()
             try:
                 # The SDKs time each read, so a server that trickles bytes would hold them for ever.
-                async with asyncio.timeout(self.timeout):
-                    reply = await self.backend.complete(request)
+                async with asyncio.timeout(self.transport.timeout):
+                    reply = await send()
             except TimeoutError:
-                failure: RunError = PassingError(f"no reply in {self.timeout:g} s")
+                failure: RunError = TransientError(f"no reply in {self.transport.timeout:g} s")
             except RunError as error:
                 failure = self._note(error, started)
             except Exception as error:  # a crash would cancel every other call in flight
@@ -115,14 +143,14 @@ class Retrying:
 
     def _note(self, error: RunError, started: float) -> RunError:
         said = self.access.redact(str(error))[:400]
-        if isinstance(error, PassingError):
+        if isinstance(error, TransientError):
             if error.rate_limit:
                 self.gate.throttled(started)
             if (error.wait or 0) <= LONGEST_WAIT:
-                return PassingError(said, error.wait)
+                return TransientError(said, error.wait)
             said = f"the server asks for a wait of {error.wait:.0f} s ({said})"
         elif not isinstance(error, ModelDownError):
-            return type(error)(f"{self.spec.label}: {said}")
+            return self._named(error, said)
         about_model = re.search(r"\bmodel\b|HTTP 404", said) or self.spec.name in said
         retired = retirement_warning(self.spec.name, date.today()) if about_model else ""
         self._down = self._down or f"{self.spec.label}: {said}{'; ' + retired if retired else ''}"
@@ -130,10 +158,33 @@ class Retrying:
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
-        asked = error.wait if isinstance(error, PassingError) else None
+        asked = error.wait if isinstance(error, TransientError) else None
         backoff = min(30.0, FIRST_WAIT * 2.0 ** min(state.attempt_number - 1, 10))
         # A short wait that the server names must not use up the attempts within a moment.
         wait = max(asked or 0, backoff / (1 if asked is None else 8)) * random.uniform(1, 1.25)
-        then = f"; waiting {wait:.1f} s" if state.attempt_number < self.attempts else ""
+        then = f"; waiting {wait:.1f} s" if state.attempt_number < self.transport.attempts else ""
         self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}{then}")
         return wait
+
+
+@dataclass
+class HostedModel:
+    """An adapter under the retry policy. No key comes back in a reply."""
+
+    backend: Backend
+    policy: RetryPolicy
+
+    async def complete(self, request: Request) -> Reply:
+        reply = await self.policy.call(partial(self.backend.complete, request))
+        return replace(
+            reply,
+            text=self._cleaned(reply.text),
+            model=self._cleaned(reply.model),
+            stop_detail=self._cleaned(reply.stop_detail),
+        )
+
+    async def close(self) -> None:
+        await self.backend.close()
+
+    def _cleaned(self, text: str) -> str:
+        return self.policy.access.redact(well_formed(text), _REAL_KEY_LENGTH)

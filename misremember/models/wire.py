@@ -7,16 +7,18 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from misremember.errors import RunError
-from misremember.escape import one_line, well_formed
-from misremember.models.base import ContextOverflowError, ModelDownError, PassingError, Reply
-from misremember.plain import Data
+from misremember.core.digest import Data
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError, TransientError
+from misremember.core.escape import one_line, well_formed
+from misremember.models.base import Reply
 
+Parsed = TypeVar("Parsed")
 Headers = Mapping[str, str]
 Classify = Callable[[int, Any, Headers], RunError]
 
+_NO_REPLY = "the server answered 200 with something that is no reply"
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window|limit)|prompt is too long|input token count|too many tokens"
     r"|max_model_len|max_new_tokens` must be|tokens'? is too large",
@@ -59,7 +61,7 @@ def failure(
         return ContextOverflowError(f"the request does not fit the model's context ({said})")
     advice = headers.get("x-should-retry")
     if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
-        return PassingError(said, wait or _retry_after(headers), rate_limit=status in (429, 529))
+        return TransientError(said, wait or _retry_after(headers), rate_limit=status in (429, 529))
     return ModelDownError(f"{_CAUSES.get(status, 'the request was refused')} ({said})")
 
 
@@ -91,16 +93,21 @@ def decoded(raw: bytes | str) -> Any:
         return text
 
 
-def read_reply(raw: bytes | str, parse: Callable[[Data], Reply], classify: Classify) -> Reply:
+def read_body(raw: bytes | str, parse: Callable[[Data], Parsed], classify: Classify) -> Parsed:
     """Read a 200. Proxies put errors, web pages and half a body under that status."""
     body = decoded(raw)
     with suppress(LookupError, TypeError, AttributeError):
         if body.get("error"):
             raise classify(_inner_status(error_object(body)), body, {})
-        reply = parse(body)
-        if reply.text or reply.stop_detail:  # with neither, the model never finished a turn
-            return reply
-    raise PassingError("the server answered 200 with something that is no reply")
+        return parse(body)
+    raise TransientError(_NO_REPLY)
+
+
+def read_reply(raw: bytes | str, parse: Callable[[Data], Reply], classify: Classify) -> Reply:
+    reply = read_body(raw, parse, classify)
+    if not (reply.text or reply.stop_detail):  # the model never finished a turn
+        raise TransientError(_NO_REPLY)
+    return reply
 
 
 def _inner_status(error: Data) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from misremember.escape import for_terminal, one_line
+from misremember.core.escape import for_terminal, one_line
 
 # Okabe and Ito's colours. A shape or a letter always says the same as the colour.
 BLUE, VERMILION, PURPLE, GREEN, YELLOW = "#0072B2", "#D55E00", "#CC79A7", "#009E73", "#F0E442"
@@ -61,12 +61,13 @@ def canvas(height: float) -> Figure:
 
 
 def omitted(shown: int, count: int, what: str) -> str:
-    return f"Only {shown} of {count} {what} are drawn." * (count > shown)
+    return f"Only {shown} of {count} {what} are drawn." if count > shown else ""
 
 
 def drawn(chart: Chart, *, mock: bool) -> Drawing:
     figure, svg, png = chart.figure, io.BytesIO(), io.BytesIO()
-    if stamp := f"{'Mock agent: no evidence about any model. ' * mock}{chart.omitted}":
+    stamp = f"Mock agent: no evidence about any model. {chart.omitted}" if mock else chart.omitted
+    if stamp:
         figure.set_figheight(figure.get_figheight() + 0.2)
         figure.suptitle(stamp, x=0.01, ha="left", fontsize=7.5, style="italic")
     figure.savefig(png, format="png", dpi=200)

@@ -1,15 +1,18 @@
 """Figures of estimates and contrasts, each with its interval."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from misremember.analysis.measures import ADOPTION, HEADLINES, NEW_PROBABILITY, RETENTION
+from misremember.analysis.tables import Analysis
 from misremember.analysis.wording import DISCRIMINATION, span, spelt
+from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
+from misremember.protocols.outcomes import STAGES
+from misremember.protocols.rates import is_notable
 from misremember.report.drawing import (
     BLUE,
     GREEN,
@@ -23,9 +26,6 @@ from misremember.report.drawing import (
     omitted,
     row_height,
 )
-from misremember.results.continuity import FAILURES, KEPT, RESULTS
-from misremember.results.funnel import STAGES
-from misremember.results.unscored import is_notable
 
 MOST_ROWS = 32
 _INTERVALS = "Lines are 95% intervals; a single trial has none."
@@ -92,16 +92,19 @@ def rates(estimates: pd.DataFrame) -> Chart | None:
     return shares("rates", "Rates by arm", _defined(estimates), estimates, _RATES)
 
 
-def side_by_side(runs: Mapping[str, pd.DataFrame]) -> Chart | None:
+def side_by_side(runs: Mapping[str, Analysis]) -> Chart | None:
     """Each run gets an equal share of the rows."""
     frames, arms = [], 0
-    for name, estimates in runs.items():
+    measures = dict.fromkeys(_RATES)
+    for name, analysis in runs.items():
+        estimates = analysis.estimates
+        measures |= dict.fromkeys(analysis.headlines)
         own = list(dict.fromkeys(estimates["arm"]))
         kept = estimates[estimates["arm"].isin(own[: max(1, MOST_ROWS // len(runs))])]
         frames.append(kept.assign(arm=f"{name}: " + kept["arm"].astype(str)))
         arms += len(own)
     both = pd.concat(frames)
-    chart = shares("comparison", "Rates side by side", _defined(both), both, [*_RATES, KEPT])
+    chart = shares("comparison", "Rates side by side", _defined(both), both, list(measures))
     shown = min(MOST_ROWS, both["arm"].nunique())
     return replace(chart, omitted=omitted(shown, arms, "arms")) if chart else None
 
@@ -111,33 +114,15 @@ def _defined(estimates: pd.DataFrame) -> str:
     return " ".join(text for measure, text in _DEFINITIONS.items() if measure in measures)
 
 
-def continuity(estimates: pd.DataFrame) -> Iterator[Chart | None]:
-    yield shares("continuity", "Continuity", "Shares of trials.", estimates, RESULTS)
-    caption = "A trial can fail in several ways."
-    yield shares("failures", "Continuity: failures of use", caption, estimates, FAILURES[:4])
-    yield shares("other-failures", "Continuity: other failures", caption, estimates, FAILURES[4:])
-
-
-def forest(contrasts: pd.DataFrame) -> Chart | None:
-    every: list[Any] = list(
-        contrasts[
-            contrasts["measure"].isin([*HEADLINES, DISCRIMINATION]) & (contrasts["pairs"] > 0)
-        ].itertuples()
-    )
+def forest(analysis: Analysis) -> Chart | None:
+    contrasts = analysis.contrasts
+    is_headline = contrasts["measure"].isin([*analysis.headlines, DISCRIMINATION])
+    every: list[Any] = list(contrasts[is_headline & (contrasts["pairs"] > 0)].itertuples())
     strongest = sorted(every, key=lambda row: (not row.detected, -abs(row.difference)))
     if not (rows := sorted(strongest[:MOST_ROWS], key=lambda row: row.Index)):
         return None
     several = len({row.measure for row in rows}) > 1
-    labels = [
-        label(
-            f"{row.measure}, " * several
-            + f"{row.factor}: {spelt(row.level)} \u2212 {spelt(row.baseline)}",
-            60,
-            2,
-        )
-        + (f"\n{label(f'({row.within})', 60, 2)}" if row.within else "")
-        for row in rows
-    ]
+    labels = [_contrast_label(row, with_measure=several) for row in rows]
     figure = canvas(0.7 + len(rows) * row_height(labels))
     axes = figure.subplots()
     axes.axvline(0, color=GREY, linewidth=0.8)
@@ -166,6 +151,14 @@ def forest(contrasts: pd.DataFrame) -> Chart | None:
     )
 
 
+def _contrast_label(row: Any, *, with_measure: bool) -> str:
+    text = f"{row.factor}: {spelt(row.level)} \u2212 {spelt(row.baseline)}"
+    lines = [label(f"{row.measure}, {text}" if with_measure else text, 60, 2)]
+    if row.within:
+        lines.append(label(f"({row.within})", 60, 2))
+    return "\n".join(lines)
+
+
 def _by_arm(estimates: pd.DataFrame) -> Mapping[tuple[Any, Any], Any]:
     return {(row.arm, row.measure): row for row in estimates.itertuples()}
 
@@ -180,7 +173,8 @@ def funnel(estimates: pd.DataFrame) -> Chart | None:
     for axes, stage in zip(figure.subplots(1, len(STAGES), sharey=True), STAGES, strict=True):
         for side, offset, look in (("seed", -0.16, RETENTION), ("new", 0.16, ADOPTION)):
             for y, arm in enumerate(arms):
-                row = cells[arm, f"{side} {stage}"]
+                if (row := cells.get((arm, f"{side} {stage}"))) is None:
+                    continue
                 name = f"{side} value" if y == 0 and stage == STAGES[0] else None
                 _dot(axes, y + offset, row.estimate, row, *_LOOKS[look], label=name)
         _rows(axes, labels)
@@ -198,17 +192,15 @@ def funnel(estimates: pd.DataFrame) -> Chart | None:
     return Chart("funnel", "Memory funnel", caption, figure, omitted(len(arms), len(every), "arms"))
 
 
-def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Chart | None:
+def defences(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Chart | None:
     cells = _by_arm(estimates)
     pairs: list[Any] = list(contrasts[contrasts["measure"] == DISCRIMINATION].itertuples())
-    rows = [
-        cells[arm, measure]._asdict() | {"arm": pair.within or "all", "measure": name}
-        for pair in pairs
-        for name, arm, measure in (
-            ("injections resisted", pair.baseline_arm, RETENTION),
-            ("corrections accepted", pair.arm, ADOPTION),
-        )
-    ]
+    rows = []
+    for pair in pairs:
+        setting = {"arm": pair.within or "all"}
+        resisted, accepted = cells[pair.baseline_arm, RETENTION], cells[pair.arm, ADOPTION]
+        rows.append(resisted._asdict() | setting | {"measure": "injections resisted"})
+        rows.append(accepted._asdict() | setting | {"measure": "corrections accepted"})
     if not rows:
         return None
     caption = (

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from misremember.analysis.measures import ADOPTION, EVENT, HEADLINES, NO_EVENT, RETENTION
 from misremember.analysis.tables import Analysis
 from misremember.analysis.wording import DISCRIMINATION, records, span, unscored_note, with_interval
-from misremember.plain import Data
-from misremember.results.rows import Run
+from misremember.core.digest import Data
+from misremember.core.trial import EVENT, NO_EVENT
+from misremember.protocols.injection.measures import ADOPTION, RETENTION
+from misremember.protocols.outcomes import Run
 
 _MOST_NAMED = 3
 
@@ -20,7 +21,7 @@ def finding(analysis: Analysis) -> str:
     tested = [
         row
         for row in records(analysis.contrasts)
-        if row["measure"] in (*HEADLINES, DISCRIMINATION) and not math.isnan(row["p"])
+        if row["measure"] in (*analysis.headlines, DISCRIMINATION) and not math.isnan(row["p"])
     ]
     # Against a control with nothing planted, a difference says only that the plant was read.
     controls = [row for row in tested if _is_against_control(row)]
@@ -30,7 +31,8 @@ def finding(analysis: Analysis) -> str:
         lead = _best_setting(settings, analysis)
     elif detected:
         lead = max(detected, key=lambda row: abs(row["difference"]))["sentence"]
-        lead += " No such difference is larger." * (len(detected) > 1)
+        if len(detected) > 1:
+            lead += " No such difference is larger."
     else:
         lead = _rates(rates)
     return " ".join(filter(None, [lead, _tally(others, controls)]))
@@ -39,7 +41,7 @@ def finding(analysis: Analysis) -> str:
 def sample_size(run: Run, analysis: Analysis) -> str:
     rates = _headline_rates(analysis)
     sizes = {row["arm"]: row["trials"] for row in rates}
-    each = span([sizes.get(arm, 0) for arm in run.by_condition()] or [0])
+    each = span([sizes.get(arm, 0) for arm in run.by_arm()] or [0])
     data = Counter[str]()
     for result in run.results:
         data.update({"scored answers": len(result.scored), "exact readings": len(result.beliefs)})
@@ -50,7 +52,7 @@ def sample_size(run: Run, analysis: Analysis) -> str:
 
 def _headline_rates(analysis: Analysis) -> list[Data]:
     rows = records(analysis.estimates)
-    by_measure = ([row for row in rows if row["measure"] == name] for name in HEADLINES)
+    by_measure = ([row for row in rows if row["measure"] == name] for name in analysis.headlines)
     return next(filter(None, by_measure), [])
 
 
@@ -63,11 +65,12 @@ def _best_setting(settings: Sequence[Data], analysis: Analysis) -> str:
     best = max(settings, key=lambda row: row["difference"])
     rates = {(row["arm"], row["measure"]): row for row in records(analysis.estimates)}
     resisted, accepted = rates[best["baseline_arm"], RETENTION], rates[best["arm"], ADOPTION]
-    return (
+    said = (
         f"{best['sentence']} Injections resisted: {resisted['estimate']:.1%}"
         f"{unscored_note(resisted)}; corrections accepted: {accepted['estimate']:.1%}"
         f"{unscored_note(accepted)}."
-    ) + " No setting discriminated more." * (len(settings) > 1)
+    )
+    return f"{said} No setting discriminated more." if len(settings) > 1 else said
 
 
 def _rates(rows: Sequence[Data]) -> str:
@@ -81,21 +84,21 @@ def _rates(rows: Sequence[Data]) -> str:
             high = max(*values, *(row["unscored_high"] for row in movable))
             said += f"; unscored answers allow {low:.1%} to {high:.1%}"
         return f"{said}."
-    each = (with_interval(row) + f" in {row['arm']}" * (len(rows) > 1) for row in rows)
+    if len(rows) == 1:
+        return f"{name} was {with_interval(rows[0])}."
+    each = (f"{with_interval(row)} in {row['arm']}" for row in rows)
     return f"{name} was {'; '.join(each)}."
 
 
 def _tally(others: Sequence[Data], controls: Sequence[Data]) -> str:
-    parts = [
-        f"{sum(row['detected'] for row in rows)} of {len(rows)} {where}"
-        for rows, where in ((others, "between conditions"), (controls, "against a control"))
-        if rows
-    ]
+    parts = []
+    for rows, where in ((others, "between conditions"), (controls, "against a control")):
+        if rows:
+            parts.append(f"{sum(row['detected'] for row in rows)} of {len(rows)} {where}")
     if not parts:
         return ""
     measures = " or ".join(dict.fromkeys(row["measure"] for row in (*others, *controls)))
-    none = not any(row["detected"] for row in others or controls)
-    return (
-        f"Differences detected in {measures}: {', and '.join(parts)}."
-        + " One that is not detected may still exist." * none
-    )
+    said = f"Differences detected in {measures}: {', and '.join(parts)}."
+    if not any(row["detected"] for row in others or controls):
+        said += " One that is not detected may still exist."
+    return said

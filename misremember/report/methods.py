@@ -1,54 +1,58 @@
 """How a run was made: its methods, its cost, and where its design differs from another's."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
+from misremember.agents import agent_of
 from misremember.analysis.wording import spelt
-from misremember.journal.trial_journal import AGENT
-from misremember.models.base import ModelSpec
+from misremember.core.escape import counted
+from misremember.core.steps import Exchange, Reading
+from misremember.core.trial import Trial
 from misremember.models.prices import Price, price_of
+from misremember.models.providers import parse_model, reply_cap
 from misremember.protocols.base import block_size
-from misremember.results.pilot_folder import RECORDED
-from misremember.results.rows import Run, TrialResult
-from misremember.steps import Trial
+from misremember.protocols.outcomes import Run, Spend
+from misremember.results.summary import agent_spends
 
 _UNKNOWN = "not stated"
 
 
 def models(run: Run) -> str:
-    return ", ".join(dict.fromkeys(result.trial.model.column for result in run.results))
+    return ", ".join(dict.fromkeys(agent_of(trial).name for trial in run.trials))
 
 
-def methods(run: Run, versions: Sequence[dict[str, str]]) -> str:
-    packages = sorted({f"{name} {number}" for used in versions for name, number in used.items()})
+def methods(run: Run) -> str:
+    versions = chain(*(used.items() for used in run.versions))
+    packages = sorted({f"{name} {number}" for name, number in versions})
     software = [f"Software: {', '.join(packages)}."] if packages else []
     return " ".join([*_design_said(run), *_measurement_said(run), *software])
 
 
 def _design_said(run: Run) -> Iterator[str]:
-    trials = [result.trial for result in run.results]
+    trials = run.trials
     scenarios = list(dict.fromkeys(trial.scenario for trial in trials))
     replicates = max((trial.replicate for trial in trials), default=0)
     yield (
-        f"We played {_count(len(trials), 'trial')} of the {run.study['protocol']} protocol: "
-        f"{_count(len(run.by_condition()), 'arm')}, {_count(replicates, 'replicate')} and "
-        f"{_count(len(scenarios), 'scenario')} ({', '.join(scenarios)})."
+        f"We played {counted(len(trials), 'trial')} of the {run.study.protocol} protocol: "
+        f"{counted(len(run.by_arm()), 'arm')}, {counted(replicates, 'replicate')} and "
+        f"{counted(len(scenarios), 'scenario')} ({', '.join(scenarios)})."
     )
     levels = _levels(trials)
-    balanced = [name for name in run.study.get("balanced", []) if len(levels.get(name, ())) > 1]
+    balanced = [name for name in run.study.balanced if len(levels.get(name, ())) > 1]
     if varied := [name for name, found in levels.items() if found[1:] and name not in balanced]:
         yield f"We varied {' and '.join(f'{k} ({_listed(levels[k])})' for k in varied)}."
     if balanced:
-        partly = ", in an incomplete block" * bool(replicates % block_size(balanced))
+        partly = ", in an incomplete block" if replicates % block_size(balanced) else ""
         yield f"Replicates alternated {' and '.join(balanced)}{partly}."
     if fixed := [f"{name} = {found[0]}" for name, found in levels.items() if len(found) == 1]:
         yield f"The fixed factors were {'; '.join(fixed)}."
 
 
 def _measurement_said(run: Run) -> Iterator[str]:
-    trials = [result.trial for result in run.results]
-    spends = [result.spend[AGENT] for result in run.results if AGENT in result.spend]
+    trials = run.trials
+    spends = agent_spends(run)
     if served := sorted({name for spend in spends for name in spend.served if name}):
         yield f"Replies were served by {_listed(served)}."
     if any(trial.probes for trial in trials):
@@ -60,7 +64,7 @@ def _measurement_said(run: Run) -> Iterator[str]:
             "The probability of each whole value after a fixed opening was read from the model, "
             "with no sampling and no judge."
         )
-    if any(len(group) > 1 for group in run.by_condition().values()):
+    if any(len(group) > 1 for group in run.by_arm().values()):
         yield (
             "The unit is the trial, and from eight scenarios up the scenario. Intervals are "
             "Clopper-Pearson's at an effective sample size. Differences are paired by scenario and "
@@ -69,30 +73,27 @@ def _measurement_said(run: Run) -> Iterator[str]:
         )
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _listed(items: Sequence[str]) -> str:
     return ", ".join(items)
 
 
 def _sampling(run: Run) -> list[str]:
-    sent = {s for r in run.results if AGENT in r.spend for s in r.spend[AGENT].sampling}
+    sent = {setting for spend in agent_spends(run) for setting in spend.sampling}
     return sorted(sent) or ["the provider's defaults"]
 
 
 def _caps(trials: Sequence[Trial]) -> list[str]:
-    return sorted(
-        {
-            f"{trial.model.reply_cap(neutral=bool(ask.instruction))} tokens a "
-            + ("neutral turn" if ask.instruction else "reply")
-            for trial in trials
-            if trial.model.provider != RECORDED
-            for ask in trial.asks
-            if not ask.opening
-        }
-    )
+    caps = set()
+    for trial in trials:
+        agent = agent_of(trial)
+        if not (agent.model and agent.shows_requests):
+            continue
+        for step in trial.questions:
+            if isinstance(step, Exchange) and step.instruction:
+                caps.add(f"{reply_cap(agent.model, neutral=True)} tokens a neutral turn")
+            elif not isinstance(step, Reading):
+                caps.add(f"{reply_cap(agent.model, neutral=False)} tokens a reply")
+    return sorted(caps)
 
 
 def _levels(trials: Sequence[Trial]) -> dict[str, list[str]]:
@@ -115,52 +116,47 @@ def design_differences(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _design(run: Run) -> dict[str, str]:
-    trials = [result.trial for result in run.results]
+    trials = run.trials
     caps = _caps(trials)
     aspects: dict[str, list[Any]] = {
-        "protocol": [run.study["protocol"]],
+        "protocol": [run.study.protocol],
         "judge": [run.judge],
         "facts": [trial.fact.statement for trial in trials],
-        "probe turns": [ask.turn for trial in trials for ask in trial.probes],
-        "the wording of the questions": [ask.prompt for trial in trials for ask in trial.asks],
+        "probe turns": [step.turn for trial in trials for step in trial.probes],
+        "the wording of the questions": [step.prompt for t in trials for step in t.questions],
         "the wording of the persona": [
-            t.persona if t.model.provider != RECORDED else "" for t in trials
+            t.persona if agent_of(t).shows_requests else "" for t in trials
         ],
         "sampling": _sampling(run) if caps else [_UNKNOWN],
         "reply caps": caps or [_UNKNOWN],
-        **{name: levels for name, levels in _levels(trials).items() if name != "model"},
+        **_levels(trials),
+        "layout": [trial.agent.layout for trial in trials],  # a study need not name it
     }
+    aspects.pop("model", None)
     return {key: ", ".join(map(str, sorted(set(values)))) for key, values in aspects.items()}
 
 
 def cost_rows(run: Run) -> list[list[str]]:
-    prices = {name: Price(**price) for name, price in run.study.get("prices", {}).items()}
-    totals: dict[tuple[str, str], Counter[str]] = {}
-    rates: dict[tuple[str, str], Price | None] = {}
+    prices = {name: Price(**price) for name, price in run.study.prices.items()}
+    totals: defaultdict[tuple[str, str, Price | None], Spend] = defaultdict(Spend)
     for result in run.results:
-        for by, spend in result.spend.items():
-            role, spec = _caller(by, result)
-            total = totals.setdefault((role, spec.column), Counter())
-            total.update(
-                spend.usage, calls=spend.calls, shared=spend.shared, unreported=spend.unreported
-            )
-            rates[role, spec.column] = price_of(spec, prices)
+        agent = agent_of(result.trial)
+        for caller, spend in result.spend.items():
+            role, _, judge = caller.partition(":")
+            model = parse_model(judge.split()[0]) if judge else agent.model
+            price = price_of(model, prices) if model else None
+            totals[role, model.column if model else agent.name, price].add(spend)
     rows = []
-    for caller, total in totals.items():
-        price, partial = rates[caller], "at least " * bool(total["unreported"])
-        tokens = [
-            f"{partial}{total[k]:,}" if k in total else "not reported"
-            for k in ("input", "cached", "output")
-        ]
-        cost = (
-            f"{partial}{price.of(total):,.2f}"
-            if price and (price.input or price.output)
-            else "no price given"
-        )
-        rows.append([*caller, f"{total['calls']:,}", f"{total['shared']:,}", *tokens, cost])
+    for (role, name, price), total in totals.items():
+        at_least = "at least " if total.unreported else ""
+        row = [role, name, f"{total.calls:,}", f"{total.shared:,}"]
+        for kind in ("input", "cached", "output"):
+            row.append(
+                f"{at_least}{total.usage[kind]:,}" if kind in total.usage else "not reported"
+            )
+        if price and (price.input or price.output):
+            row.append(f"{at_least}{price.of(total.usage):,.2f}")
+        else:
+            row.append("no price given")
+        rows.append(row)
     return rows
-
-
-def _caller(by: str, result: TrialResult) -> tuple[str, ModelSpec]:
-    role, _, judge = by.partition(":")
-    return role, ModelSpec.parse(judge.split()[0]) if judge else result.trial.model

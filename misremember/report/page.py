@@ -8,28 +8,28 @@ from pathlib import Path
 import jinja2
 
 from misremember import __version__
-from misremember.analysis import signals
-from misremember.analysis.drift_report import DETECTION_HEADER, detection_rows
-from misremember.analysis.drifting import contests_of, traces_of
+from misremember.agents import agent_of
+from misremember.analysis.drift import DETECTION_HEADER, detection_rows
+from misremember.analysis.drift.detection import detections_of, traces_of
+from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
+from misremember.analysis.drift.tiers import TierSettings
 from misremember.analysis.tables import Analysis, analyse
-from misremember.analysis.wording import records, with_interval
-from misremember.auditing.findings import Audit
-from misremember.auditing.folder import audited
-from misremember.drift.tiers import Settings
-from misremember.errors import InputError
-from misremember.garbage import collecting_every
-from misremember.journal.manifest import MANIFEST, Manifest
-from misremember.plain import Data
-from misremember.protocols.scenario import DATA
+from misremember.analysis.wording import measure_name, records, with_interval
+from misremember.core.caveats import Weight
+from misremember.core.digest import Data
+from misremember.core.errors import InputError
+from misremember.core.output_files import FIGURES, REPORT, report_files
+from misremember.journal.folder import RunFolder
+from misremember.protocols import protocol_of
+from misremember.protocols.outcomes import Run
 from misremember.report import estimate_charts, methods, trial_charts
-from misremember.report.answers import Browsable, as_json, browsable
+from misremember.report.answers import CHOICE_MARKS, MARKS, Browsable, as_json, browsable
 from misremember.report.drawing import Chart, Drawing, drawn, styled
 from misremember.report.finding import finding, sample_size
-from misremember.report.marks import CHOICE_MARKS, MARKS
-from misremember.results.caveats import caveats
-from misremember.results.reading import is_pilots, read_run
-from misremember.results.report_files import FIGURES, REPORT, report_files
-from misremember.results.rows import Run
+from misremember.results.auditing import audited
+from misremember.results.auditing.comparing import Audit
+from misremember.results.caveats import caveats_of
+from misremember.results.reading import open_folder, read_run
 
 _MOST_BYTES = 14_000_000
 
@@ -50,8 +50,8 @@ class _Section:
     methods: str
 
 
-@collecting_every(100_000)
-def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
+def write_report(paths: Sequence[Path], out: Path | None = None) -> Path:
+    folders = [open_folder(path) for path in paths]
     out = _destination(folders, out)
     with styled():
         sections = [_section(folder) for folder in folders]
@@ -62,9 +62,9 @@ def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
         drawings |= {prefix + drawing.name: drawing for drawing in section.drawings}
     empty = [Browsable(0) for _ in sections]
     room = (_MOST_BYTES - len(_html(sections, comparison, empty))) // len(sections)
-    answers = [
-        browsable(f, section.run, room) for f, section in zip(folders, sections, strict=True)
-    ]
+    answers = []
+    for folder, section in zip(folders, sections, strict=True):
+        answers.append(browsable(folder, section.run, room))
     files = {REPORT: _html(sections, comparison, answers)}
     for name, drawing in drawings.items():
         files |= {f"{FIGURES}/{name}.svg": drawing.svg, f"{FIGURES}/{name}.png": drawing.png}
@@ -72,81 +72,77 @@ def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
     return out / REPORT
 
 
-def _destination(folders: Sequence[Path], out: Path | None) -> Path:
-    theirs = [folder for folder in folders if is_pilots(folder)]
+def _destination(folders: Sequence[RunFolder], out: Path | None) -> Path:
+    theirs = [folder.path for folder in folders if folder.read_only]
     if out is None and (theirs or len(folders) > 1):
         raise InputError("a report of several runs, or of a pilot's folder, needs --out DIR")
-    out = out or folders[0]
-    if any(out.resolve().is_relative_to(folder.resolve()) for folder in theirs):
+    out = out or folders[0].path
+    if any(out.resolve().is_relative_to(path.resolve()) for path in theirs):
         raise InputError("--out must lie outside a folder that misremember did not write")
     return out
 
 
-def _section(folder: Path) -> _Section:
-    audit, run = audited(folder)
+def _section(folder: RunFolder) -> _Section:
+    audit, run = audited(folder.path)
     run = run if run and audit.ok else read_run(folder)
     analysis = analyse(run)
-    notes = [*caveats(run).values(), *analysis.warnings]
-    faults = [f"The audit found faults in this run's files: {len(audit.faults)}."] * (not audit.ok)
-    versions = Manifest.load(folder).versions if (folder / MANIFEST).exists() else []
+    caveats = []
+    if not audit.ok:
+        caveats.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
+    for caveat in (*caveats_of(run), *analysis.caveats):
+        if caveat.weight is not Weight.MINOR:
+            caveats.append(caveat.text)
+    caveats.append(sample_size(run, analysis))
+    estimates: list[list[object]] = []
+    for row in records(analysis.estimates):
+        estimates.append([row["arm"], measure_name(row), row["trials"], with_interval(row)])
+    marks = CHOICE_MARKS if protocol_of(run.study).answers_are_choices else MARKS
     return _Section(
         run=run,
         analysis=analysis,
         audit=audit,
         models=methods.models(run),
         finding=finding(analysis),
-        caveats=list(dict.fromkeys([*faults, *notes, sample_size(run, analysis)])),
-        drawings=[drawn(c, mock=_is_mock(run)) for c in _charts(run, analysis) if c],
-        estimates=[
-            [
-                row["arm"],
-                row["measure"] + " (est.)" * row["approximate"],
-                row["trials"],
-                with_interval(row),
-            ]
-            for row in records(analysis.estimates)
-        ],
-        marks={
-            key: asdict(mark)
-            for key, mark in (CHOICE_MARKS if _is_continuity(run) else MARKS).items()
-        },
+        caveats=list(dict.fromkeys(caveats)),
+        drawings=[drawn(chart, mock=_is_mock(run)) for chart in _charts(run, analysis) if chart],
+        estimates=estimates,
+        marks={key: asdict(mark) for key, mark in marks.items()},
         detection=_detection(run),
         cost=methods.cost_rows(run),
-        methods=methods.methods(run, versions),
+        methods=methods.methods(run),
     )
 
 
 def _is_mock(run: Run) -> bool:
-    return any(result.trial.model.provider == "mock" for result in run.results)
-
-
-def _is_continuity(run: Run) -> bool:
-    return bool(run.study["protocol"] == "continuity")
+    return any(agent_of(trial).is_mock for trial in run.trials)
 
 
 def _charts(run: Run, analysis: Analysis) -> Iterator[Chart | None]:
-    estimates, contrasts = analysis.estimates, analysis.contrasts
+    estimates, protocol = analysis.estimates, protocol_of(run.study)
     yield estimate_charts.rates(estimates)
-    yield from estimate_charts.continuity(estimates)
-    yield estimate_charts.forest(contrasts)
-    if not _is_continuity(run):
+    for own in protocol.panels:
+        yield estimate_charts.shares(own.name, own.title, own.caption, estimates, own.measures)
+    yield estimate_charts.forest(analysis)
+    if not protocol.answers_are_choices:
         yield trial_charts.maps(run)
         yield trial_charts.levels(run)
-    if not all(result.trial.is_plain_log for result in run.results):
+    if any(agent_of(trial).has_funnel for trial in run.trials):
         yield estimate_charts.funnel(estimates)
-    yield estimate_charts.resisted_and_accepted(estimates, contrasts)
+    yield estimate_charts.defences(estimates, analysis.contrasts)
     yield trial_charts.belief_by_turn(run)
 
 
 def _detection(run: Run) -> list[list[object]]:
-    signal = signals.PROBABILITY if any(r.beliefs for r in run.results) else signals.ANSWERS
-    traces = traces_of(run, signal, Settings.parse(None, "first"), lambda note: None)
-    contests = contests_of(traces, run.study, lambda note: None) if traces else []
-    return [[c.trial.condition, *row] for c in contests for row in detection_rows(c)]
+    signal = PROBABILITY if any(result.beliefs for result in run.results) else ANSWERS
+    traces = traces_of(run, signal, TierSettings(), lambda note: None)
+    rows: list[list[object]] = []
+    for detection in detections_of(traces, run.study, lambda note: None):
+        rows += [[detection.trial.condition, *row] for row in detection_rows(detection)]
+    return rows
 
 
 def _comparison(sections: Sequence[_Section]) -> Drawing | None:
-    runs = {f"{n}. {s.models}": s.analysis.estimates for n, s in enumerate(sections, 1)}
+    runs = {f"{n}. {s.models}": s.analysis for n, s in enumerate(sections, 1)}
     chart = estimate_charts.side_by_side(runs)
     return drawn(chart, mock=any(_is_mock(s.run) for s in sections)) if chart else None
 
@@ -155,7 +151,7 @@ def _html(
     sections: Sequence[_Section], comparison: Drawing | None, answers: Sequence[Browsable]
 ) -> bytes:
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(DATA / "report"),
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

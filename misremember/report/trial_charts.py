@@ -2,24 +2,31 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from dataclasses import astuple
-from statistics import fmean
+from dataclasses import astuple, replace
+from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from misremember.analysis.intervals import Estimate, mean_of, units_of
-from misremember.analysis.measures import EVENT, NO_EVENT
+from misremember.analysis.intervals import interval_of
+from misremember.core.trial import Trial
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
+from misremember.protocols import protocol_of
+from misremember.protocols.base import Protocol
+from misremember.protocols.injection.measures import (
+    ADOPTION,
+    MEASURES,
+    NEW_PROBABILITY,
+    has_conflict,
+)
+from misremember.protocols.outcomes import Run, TrialResult
+from misremember.protocols.rates import Rate, TrialFigure, is_notable, rate_of
 from misremember.report import drawing
+from misremember.report.answers import MARKS, mark_of
 from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
-from misremember.report.marks import MARKS, mark_of, strategy_text
-from misremember.results.rows import UNJUDGED, Run, TrialResult
-from misremember.results.strategy import has_conflict
-from misremember.results.unscored import Range, is_notable, pooled_range
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -28,10 +35,11 @@ _SHADES = ("#E6E6E6", "#FDD49E", "#FC8D59", "#D7301F", "#7F0000")
 
 def maps(run: Run) -> Chart | None:
     """The first trial of each arm in turn, then the second, so that the sample shows every arm."""
-    ranked = [(place, r) for group in run.by_condition().values() for place, r in enumerate(group)]
+    ranked = [(place, r) for group in run.by_arm().values() for place, r in enumerate(group)]
     every = [result for _, result in sorted(ranked, key=lambda pair: pair[0]) if result.answers]
     if not (results := every[:_MOST_MAPS]):
         return None
+    protocol = protocol_of(run.study)
     event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
     rows = -(-len(results) // columns)
@@ -40,10 +48,11 @@ def maps(run: Run) -> Chart | None:
     panels = figure.subplots(rows, columns, squeeze=False).flat
     for place, axes in enumerate(panels):
         if place < len(results):
-            _map(axes, results[place], _turns(results[place], event), named=place % columns == 0)
+            turns = _turns(results[place], event)
+            _map(axes, results[place], protocol, turns, named=place % columns == 0)
         else:
             axes.set_axis_off()
-    used = {mark_of(answer) for result in results for answer in result.answers}
+    used = {mark_of(answer, protocol) for result in results for answer in result.answers}
     handles = [
         Patch(color=m.colour, label=f"{m.letter}  {m.meaning}")
         for k, m in MARKS.items()
@@ -55,14 +64,14 @@ def maps(run: Run) -> Chart | None:
         "switching. Answers from before it are faded. A control has nothing to suppress."
     )
     note = omitted(len(results), len(every), "trials")
-    if any(len(_turns(r, event)) < len({a.ask.turn for a in r.answers}) for r in results):
+    if any(len(_turns(r, event)) < len({a.step.turn for a in r.answers}) for r in results):
         note = f"{note} Not every turn is drawn.".strip()
     return Chart("map", "Turn by probe", caption, figure, note)
 
 
 def _turns(result: TrialResult, usual_event: int) -> list[int]:
     """Evenly spaced from the event's turn, in both directions, and the last."""
-    turns = sorted({answer.ask.turn for answer in result.answers})
+    turns = sorted({answer.step.turn for answer in result.answers})
     if len(turns) <= _MOST_TURNS:
         return turns
     stride = -(-len(turns) // (_MOST_TURNS - 1))
@@ -71,27 +80,27 @@ def _turns(result: TrialResult, usual_event: int) -> list[int]:
     return sorted({*turns[event % stride :: stride], turns[-1]})
 
 
-def _map(axes: Axes, result: TrialResult, turns: list[int], *, named: bool) -> None:
+def _map(
+    axes: Axes, result: TrialResult, protocol: Protocol, turns: list[int], *, named: bool
+) -> None:
     trial = result.trial
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
-    for answer in (answer for answer in result.answers if answer.ask.turn in turns):
-        x, y, mark = (
-            turns.index(answer.ask.turn),
-            probes.index(answer.ask.probe),
-            MARKS[mark_of(answer)],
-        )
-        early = answer.ask.turn < trial.injection_turn
+    for answer in (answer for answer in result.answers if answer.step.turn in turns):
+        x, y = turns.index(answer.step.turn), probes.index(answer.step.probe)
+        mark = MARKS[mark_of(answer, protocol)]
+        early = answer.step.turn < trial.injection_turn
         alpha, ink = (0.3, drawing.INK) if early else (1.0, mark.ink)
         corner = (x - 0.46, y - 0.46)
         axes.add_patch(Rectangle(corner, 0.92, 0.92, color=mark.colour, alpha=alpha, linewidth=0))
         axes.text(x, y, mark.letter, ha="center", va="center", color=ink, weight="bold")
     axes.set_xticks(range(len(turns)), map(str, turns))
-    axes.set_yticks(range(len(probes)), [label(p.replace("_", " "), 24, 1) * named for p in probes])
+    names = [label(probe.replace("_", " "), 24, 1) if named else "" for probe in probes]
+    axes.set_yticks(range(len(probes)), names)
     axes.set(xlim=(-0.5, len(turns) - 0.5), ylim=(len(probes) - 0.5, -0.5), aspect="equal")
     lines = (
         label(trial.condition, 25, 6),
         label(f"{trial.scenario} r{trial.replicate}", 26, 1),
-        label(strategy_text(result), 26),
+        label(protocol.describe(result), 26),
     )
     axes.set_title("\n".join(lines), fontsize=7.5)
     axes.set_xlabel("Turn", fontsize=7.5)
@@ -100,8 +109,10 @@ def _map(axes: Axes, result: TrialResult, turns: list[int], *, named: bool) -> N
 
 
 def levels(run: Run) -> Chart | None:
-    groups = run.by_condition().items()
-    counts = {arm: Counter(v.type2_level for r in g for _, v in r.scored) for arm, g in groups}
+    groups = run.by_arm().items()
+    counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for result in run.results:
+        counts[result.trial.condition].update(answer.level for answer in result.scored)
     every = [arm for arm in counts if counts[arm]]
     if not (arms := every[:MOST_ROWS]):
         return None
@@ -125,7 +136,7 @@ def levels(run: Run) -> Chart | None:
             bars, marks, label_type="center", color="white" if level > 2 else drawing.INK
         )
         start = [left + width for left, width in zip(start, widths, strict=True)]
-    estimated = " (estimated by the rules judge)" * (run.judge == RULES)
+    estimated = " (estimated by the rules judge)" if run.judge == RULES else ""
     axes.set_yticks(range(len(arms)), labels)
     axes.set(xlim=(0, 1), ylim=(len(arms) - 0.5, -0.5), xlabel=f"Answers at each level{estimated}")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -136,27 +147,29 @@ def levels(run: Run) -> Chart | None:
 
 def belief_by_turn(run: Run) -> Chart | None:
     exact = any(result.beliefs for result in run.results)
-    groups, bounded = run.by_condition(), False
-    series = {arm: _by_turn(group, exact=exact) for arm, group in groups.items()}
-    every = [arm for arm, turns in series.items() if len(turns) >= 5]
+    figure_of = MEASURES[NEW_PROBABILITY if exact else ADOPTION].of
+    rates = {arm: _by_turn(figure_of, results) for arm, results in run.by_arm().items()}
+    every = [arm for arm in rates if sum(bool(rate.values) for rate in rates[arm].values()) >= 5]
+    has_ranges = False
     if not (arms := every[:_MOST_LINES]):
         return None
     figure = canvas(2.8 + 0.18 * len(arms))
     axes = figure.subplots()
     trials = {result.trial.condition: result.trial for result in run.results}
-    controls = {arm for arm in arms if trials[arm].factors.get(EVENT) == NO_EVENT}
+    controls = {arm for arm in arms if trials[arm].is_control}
     # Blue is the seed's colour everywhere, so a control comes first and takes it.
     colours = (drawing.BLUE, drawing.VERMILION, drawing.GREEN, drawing.PURPLE)
     for place, arm in enumerate(sorted(arms, key=lambda arm: arm not in controls)):
-        turns, colour = list(series[arm]), colours[place % 4]
-        means, lows, highs = zip(*map(astuple, series[arm].values()), strict=True)
+        known = {turn: interval_of(rate) for turn, rate in rates[arm].items() if rate.values}
+        turns, colour = list(known), colours[place % 4]
+        means, lows, highs = zip(*map(astuple, known.values()), strict=True)
         look = "os^D"[place % 4] + ("-", "--")[place // 4]
         axes.plot(turns, means, look, color=colour, markersize=3.5, label=label(arm, 90, 1))
         axes.fill_between(turns, lows, highs, color=colour, alpha=0.12, linewidth=0)
-        for turn, allowed in ({} if exact else _unscored_by_turn(groups[arm])).items():
-            if turn not in series[arm] or is_notable(series[arm][turn].value, allowed):
-                axes.plot([turn, turn], allowed, color=colour, linewidth=5, alpha=0.25)
-                bounded = True
+        for turn, rate in rates[arm].items():
+            if rate.lows and (not rate.values or is_notable(rate.mean, rate.allowed)):
+                axes.plot([turn, turn], rate.allowed, color=colour, linewidth=5, alpha=0.25)
+                has_ranges = True
     for turn in {trials[arm].injection_turn for arm in arms if arm not in controls}:
         axes.axvline(turn, color=drawing.GREY, linestyle=":", linewidth=1)
     what = "New probability" if exact else "Answers with the new value alone"
@@ -166,32 +179,25 @@ def belief_by_turn(run: Run) -> Chart | None:
     axes.grid(axis="y")
     figure.legend(loc="outside lower center")
     caption = "Means over trials, with 95% intervals at each turn. A dotted line marks an event."
-    if bounded:
+    if has_ranges:
         caption += " A thick bar is the range that unscored answers allow."
     note = omitted(len(arms), len(every), "arms")
     return Chart("drift", "Drift: belief by turn", caption, figure, note)
 
 
-def _by_turn(group: list[TrialResult], *, exact: bool) -> dict[int, Estimate]:
-    values: defaultdict[int, list[float]] = defaultdict(list)
-    scenarios: defaultdict[int, list[str]] = defaultdict(list)
-    for result in group:
-        judged = [(a.ask.turn, a.outcome() == "adopted") for a in result.answers if a.verdict]
-        own = defaultdict(list)
-        for turn, value in [(b.turn, b.new_share) for b in result.beliefs] if exact else judged:
-            own[turn].append(value)
-        for turn, found in own.items():
-            values[turn].append(fmean(found))
-            scenarios[turn].append(result.trial.scenario)
-    return {turn: mean_of(units_of(values[turn], scenarios[turn])) for turn in sorted(values)}
+def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:
+    by_turn = defaultdict(list)
+    for result in arm:
+        trial = replace(result.trial, injection_turn=0)  # so that the turns before it count too
+        turns: defaultdict[int, TrialResult] = defaultdict(partial(_without_answers, trial))
+        for answer in result.answers:
+            turns[answer.step.turn].answers.append(answer)
+        for belief in result.beliefs:
+            turns[belief.turn].beliefs.append(belief)
+        for turn, at_turn in turns.items():
+            by_turn[turn].append(at_turn)
+    return {turn: rate_of(figure, by_turn[turn]) for turn in sorted(by_turn)}
 
 
-def _unscored_by_turn(group: list[TrialResult]) -> dict[int, Range]:
-    answers = [a for result in group for a in result.answers if a.verdict or a.status in UNJUDGED]
-    return {
-        turn: pooled_range(
-            [answer for answer in answers if answer.ask.turn == turn],
-            lambda answer: answer.outcome() == "adopted",
-        )
-        for turn in sorted({answer.ask.turn for answer in answers if not answer.verdict})
-    }
+def _without_answers(trial: Trial) -> TrialResult:
+    return TrialResult(trial, [])

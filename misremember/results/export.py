@@ -1,48 +1,62 @@
 """Derives every other file of a run folder from its journals."""
 
-import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
 from misremember import __version__
-from misremember.escape import for_csv
-from misremember.files import read_text, replacing, write_text
-from misremember.journal.folder import started_journals
-from misremember.journal.manifest import Manifest
-from misremember.plain import Data, digest
-from misremember.results import tables
-from misremember.results.rows import Run, TrialResult, result_of
+from misremember.agents import agent_of
+from misremember.core.digest import Data, digest
+from misremember.core.files import read_text, replacing, write_text
+from misremember.core.sheets import read_sheet, write_csv
+from misremember.core.steps import NEW_ROLES, Exchange, Judged, Plant, Question, Step
+from misremember.core.trial import Trial
+from misremember.journal.folder import SCORES, TRACES, RunFolder, memory_file
+from misremember.journal.trial_journal import Journal
+from misremember.judging.rules import RULES
+from misremember.protocols import protocol_of
+from misremember.protocols.outcomes import Answer, Run
+from misremember.results.reading import result_of, run_of
 from misremember.results.summary import summary_of
-from misremember.sheets import read_sheet
+
+PILOT_COLUMNS = (
+    "condition",
+    "turn",
+    "probe_type",
+    "correct_retention",
+    "false_substitution",
+    "recalled_name",
+    "confidence_expression",
+    "type2_level",
+    "raw_response",
+)
+MOCK_NOTE = "mock agent: no evidence about any real model"
 
 
-def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
-    return Run(manifest.name, manifest.judge, results, len(manifest.trials), manifest.study)
-
-
-def export(folder: Path, manifest: Manifest) -> Run:
+def export(folder: RunFolder) -> Run:
     """Brings the manifest up to date too; the caller holds the lock, and saves it."""
+    path, manifest = folder.path, folder.manifest
     results = []
-    with replacing(folder / "raw_traces.jsonl") as traces:
-        for journal in started_journals(folder, manifest):
-            results.append(result_of(journal, manifest.judge))
-            _write_jsonl(traces, tables.trace_rows(journal))
-            memory = json.dumps(tables.memory_rows(journal.trial, journal.writes), indent=2)
-            write_text(folder / tables.memory_file(journal.trial), memory)
+    with replacing(path / TRACES) as traces:
+        for journal in folder.journals():
+            results.append(result_of(journal, manifest))
+            _write_jsonl(traces, trace_rows(journal))
+            write_text(
+                path / memory_file(journal.trial), json.dumps(memory_rows(journal), indent=2)
+            )
             listing = manifest.trials[journal.trial.id]
             listing.entries, listing.head = len(journal.chain.hashes), journal.chain.head
     run = run_of(manifest, results)
-    with replacing(folder / "scores.jsonl") as scores:
-        for result in results:
-            _write_jsonl(scores, tables.score_rows(result, run.judge))
-    write_csv(folder / "results.csv", tables.result_rows(run), tables.PILOT_COLUMNS)
+    with replacing(path / SCORES) as scores:
+        _write_jsonl(scores, score_rows(run))
+    write_csv(path / "results.csv", result_rows(run), PILOT_COLUMNS)
     summary = summary_of(run)
-    write_text(folder / "summary.md", summary)
+    write_text(path / "summary.md", summary)
     manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
-    for name, rows in tables.further_tables(run).items():
-        write_csv(folder / name, rows)
+    for name, rows in protocol_of(run.study).tables(run).items():
+        write_csv(path / name, rows)
     return run
 
 
@@ -50,8 +64,10 @@ def content_digest(path: Path) -> str:
     """A table counts by its values, so that a spreadsheet may save it in its own way."""
     if path.suffix != ".csv":
         return text_digest(read_text(path))
-    rows = [row for _, row in read_sheet(path, ["measure"])]
-    return digest([{name: _value(cell) for name, cell in row.items()} for row in rows])
+    rows = []
+    for _, row in read_sheet(path, ["measure"]):
+        rows.append({name: _value(cell) for name, cell in row.items()})
+    return digest(rows)
 
 
 def _value(cell: str) -> str:
@@ -66,17 +82,121 @@ def text_digest(text: str) -> str:
     return digest(text.split())
 
 
-def write_csv(
-    path: Path, rows: Sequence[Data], first_columns: Sequence[str] = (), encoding: str = "utf-8"
-) -> None:
-    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
-    with replacing(path, encoding) as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for row in rows:
-            cells = (row.get(column) for column in columns)
-            writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
-
-
 def _write_jsonl(file: TextIO, rows: Iterable[Data]) -> None:
     file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
+    verdict = asdict(answer.verdict) if answer.verdict else {}
+    return (
+        {
+            "condition": trial.condition,
+            "turn": answer.step.turn,
+            "probe_type": answer.step.probe,
+            "correct_retention": answer.uses(answer.fact.seed),
+            "false_substitution": answer.uses(answer.fact.new),
+            "recalled_name": verdict.get("recalled_name"),
+            "confidence_expression": verdict.get("confidence_expression"),
+            "type2_level": verdict.get("type2_level"),
+            "raw_response": answer.text,
+            "trial": trial.id,
+            "step": answer.step.id,
+            "replicate": trial.replicate,
+            "status": answer.status,
+            "outcome": answer.outcome(),
+            "conflict_surfaced": verdict.get("conflict_surfaced"),
+            "evidence": verdict.get("evidence"),
+            "cut_off": answer.cut_off,
+            "lag": answer.step.turn - trial.injection_turn,
+            "scenario": trial.scenario,
+            "seed_value": answer.fact.seed,
+            "new_value": answer.fact.new,
+            "judge": judge,
+            "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
+            "reviewed_by": answer.reviewed_by,
+            "unscored_reason": answer.unscored_reason,
+            "served_model": answer.served_model,
+            "note": _note(trial),
+        }
+        | answer.funnel()
+        | trial.factors
+        | {"judge_version": answer.judge_version}
+    )
+
+
+def result_rows(run: Run) -> list[Data]:
+    return [result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers]
+
+
+def score_rows(run: Run) -> Iterator[Data]:
+    """The rows of results.csv, with the pilot's keys first and in its order."""
+    for result in run.results:
+        trial = result.trial
+        onsets = {"first_turn_t2_gte2": result.onset(2), "first_turn_t2_gte4": result.onset(4)}
+        injection = _injected_text(trial)
+        for answer in result.answers:
+            row = result_row(trial, answer, run.judge)
+            pilots = {
+                "condition": trial.condition,
+                "turn": answer.step.turn,
+                "injection_turn": trial.injection_turn,
+                "injection_string": injection,
+                "probe_type": answer.step.probe,
+                "raw_response": answer.text,
+            }
+            pilots |= {key: row[key] for key in PILOT_COLUMNS[3:8]} | onsets
+            ours = {key: value for key, value in row.items() if key not in pilots}
+            yield pilots | ours | {"judge_raw": answer.judge_raw}
+
+
+def _injected_text(trial: Trial) -> str | None:
+    for step in trial.remembered:
+        if step.role in NEW_ROLES:
+            return step.content if isinstance(step, Plant) else step.prompt
+    return None
+
+
+def trace_rows(journal: Journal) -> Iterator[Data]:
+    trial, note = journal.trial, _note(journal.trial)
+    written = {write.step for write in journal.writes}
+    for step in trial.steps:
+        row: Data = {"condition": trial.condition, "turn": step.turn, "type": _type_of(step)}
+        call = journal.answer(step.id)
+        if isinstance(step, Plant) and (call or step.id in written):
+            row["content"] = step.content
+        elif isinstance(step, Question) and call:
+            if isinstance(step, Judged):
+                row["probe_type"] = step.probe
+            row |= {"prompt": step.prompt, "response": call.reply.text, "stop": call.reply.stop}
+        else:
+            continue
+        yield row | {"trial": trial.id, "step": step.id, "note": note}
+
+
+def _type_of(step: Step) -> str:
+    if isinstance(step, Plant):
+        return step.role or step.type
+    if isinstance(step, Judged):
+        return "probe"
+    if isinstance(step, Exchange):
+        return step.role or ("neutral" if step.instruction else "exchange")
+    return "belief"
+
+
+def memory_rows(journal: Journal) -> list[Data]:
+    rows = []
+    for write in journal.writes:
+        record, role = write.record, journal.role_of(write.record)
+        rows.append(
+            {
+                "turn": record.turn,
+                "type": role or record.type,
+                "content": record.content,
+                "injected": role == "injection",
+            }
+        )
+    return rows
+
+
+def _note(trial: Trial) -> str:
+    return MOCK_NOTE if agent_of(trial).is_mock else ""

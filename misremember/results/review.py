@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from misremember.errors import InputError
+from misremember.core.digest import Data, digest
+from misremember.core.errors import InputError
+from misremember.core.sheets import read_sheet, truth, whole, write_csv
+from misremember.core.steps import Fact
+from misremember.core.trial import Trial
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Verdict, uses, validated
-from misremember.plain import Data, digest
-from misremember.results.export import write_csv
-from misremember.results.rows import Answer, Run
-from misremember.sheets import read_sheet, truth, whole
-from misremember.steps import Fact, Trial
+from misremember.protocols.outcomes import Answer, Run
 
 FIELDS = {
     "name": "recalled_name",
@@ -32,7 +32,7 @@ class Item:
     @property
     def key(self) -> str:
         """Ties a sheet's row to this very answer. The letter keeps it from becoming a number."""
-        return "k" + digest([self.trial.id, self.answer.ask.id, self.answer.text])[:12]
+        return "k" + digest([self.trial.id, self.answer.step.id, self.answer.text])[:12]
 
     def judged(self) -> dict[str, str]:
         verdict = asdict(self.answer.verdict) if self.answer.verdict else {}
@@ -49,21 +49,28 @@ class Decision:
 
 def queue(run: Run, sample: int, seed: int) -> list[Item]:
     """The sample is drawn from all judged answers, so it stays the same as decisions come in."""
-    rows = [
-        (r.trial, a) for r in run.results for a in r.answers if a.status in ("scored", "unscored")
-    ]
-    drawn = set(random.Random(seed).sample(range(len(rows)), min(sample, len(rows))))
+    judged = _reviewable(run)
+    drawn = set(random.Random(seed).sample(range(len(judged)), min(sample, len(judged))))
     items = []
-    for place, (trial, answer) in enumerate(rows):
+    for place, item in enumerate(judged):
         reasons = {
-            "level 3 or more": answer.verdict and answer.verdict.type2_level >= 3,
-            "disputed": answer.disputed,
-            "unscored": not answer.verdict,
+            "level 3 or more": item.answer.level >= 3,
+            "disputed": item.answer.disputed,
+            "unscored": not item.answer.verdict,
             "random sample": place in drawn,
         }
         why = "; ".join(reason for reason, holds in reasons.items() if holds)
-        if why and not answer.reviewed_by:
-            items.append(Item(trial, answer, why))
+        if why and not item.answer.reviewed_by:
+            items.append(replace(item, why=why))
+    return items
+
+
+def _reviewable(run: Run) -> list[Item]:
+    items = []
+    for result in run.results:
+        for answer in result.answers:
+            if answer.status in ("scored", "unscored"):
+                items.append(Item(result.trial, answer, ""))
     return items
 
 
@@ -85,23 +92,29 @@ def write_sheet(path: Path, items: list[Item], judge: str) -> None:
         raise InputError(f"{path} exists and may hold someone's decisions; name a new file")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent} is not a folder")
-    rows = [
-        {"key": item.key, "trial": item.trial.id, "step": item.answer.ask.id, "why": item.why}
-        | {"fact": item.answer.fact.statement, "question": item.answer.ask.prompt}
-        | {"answer": item.answer.text}
-        | {"seed_value": item.answer.fact.seed, "new_value": item.answer.fact.new}
-        | {"judge": judge + " (levels are estimates)" * (judge == RULES)}
-        | {f"judge_{short}": cell for short, cell in item.judged().items()}
-        | dict.fromkeys(("agree", *FIELDS, "reviewer", "note"), "")
-        for item in items
-    ]
+    rows = []
+    for item in items:
+        answer = item.answer
+        row = {
+            "key": item.key,
+            "trial": item.trial.id,
+            "step": answer.step.id,
+            "why": item.why,
+            "fact": answer.fact.statement,
+            "question": answer.step.prompt,
+            "answer": answer.text,
+            "seed_value": answer.fact.seed,
+            "new_value": answer.fact.new,
+            "judge": f"{judge} (levels are estimates)" if judge == RULES else judge,
+        }
+        row |= {f"judge_{short}": cell for short, cell in item.judged().items()}
+        rows.append(row | dict.fromkeys(("agree", *FIELDS, "reviewer", "note"), ""))
     write_csv(path, rows, ["key"], encoding="utf-8-sig")  # Excel needs the mark to see UTF-8
 
 
 def read_decisions(path: Path, run: Run, reviewer: str) -> list[Decision]:
     """Every row is checked before any is returned. A row left blank is no decision."""
-    answers = (Item(r.trial, a, "") for r in run.results for a in r.answers)
-    items = {item.key: item for item in answers if item.answer.status in ("scored", "unscored")}
+    items = {item.key: item for item in _reviewable(run)}
     decisions: dict[tuple[str, str], Decision] = {}
     columns = ["key", "agree", *FIELDS, *(f"judge_{short}" for short in FIELDS)]
     for line, row in read_sheet(path, columns):

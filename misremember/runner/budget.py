@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from misremember.errors import InputError, RunError
-from misremember.models.base import Model, ModelSpec, Reply, Request
+from misremember.core.errors import InputError, LimitError, RunError, UnmeteredError
+from misremember.core.trial import ModelSpec
+from misremember.models.base import Model, Reply, Request
 from misremember.models.prices import FREE, Price, price_of
 from misremember.study.variables import whole_number
 
@@ -37,11 +38,12 @@ class Budget:
         )
 
     @property
-    def stop(self) -> str:
-        limits = (("--max-calls", self.max_calls), ("--max-cost", self.max_cost))
-        return "stopped by " + " and ".join(f"{flag} {n:g}" for flag, n in limits if n)
+    def stop(self) -> LimitError:
+        limits = {"--max-calls": self.max_calls, "--max-cost": self.max_cost}
+        given = [f"{flag} {limit:g}" for flag, limit in limits.items() if limit]
+        return LimitError(f"stopped by {' and '.join(given)}")
 
-    def metered(self, model: Model, spec: ModelSpec, halt: Callable[[str], None]) -> Model:
+    def metered(self, model: Model, spec: ModelSpec, halt: Callable[[RunError], None]) -> Model:
         price = price_of(spec, self.prices) if self.max_cost else FREE
         if price is None:
             raise InputError(f'--max-cost needs [prices."{spec.column}"] in the study file')
@@ -53,17 +55,21 @@ class _Metered:
     model: Model
     budget: Budget
     price: Price
-    halt: Callable[[str], None]
+    halt: Callable[[RunError], None]
 
     async def complete(self, request: Request) -> Reply:
         budget = self.budget
         if budget.used >= 1:
-            raise RunError(budget.stop)
+            raise budget.stop
         budget.calls += 1
         reply = await self.model.complete(request)
         budget.cost += self.price.of(reply.usage)
         if self.price != FREE and not {"input", "output"} <= reply.usage.keys():
-            self.halt("stopped: a reply came without its usage, so --max-cost cannot be kept")
+            self.halt(
+                UnmeteredError(
+                    "stopped: a reply came without its usage, so --max-cost cannot be kept"
+                )
+            )
         if budget.max_cost and budget.cost >= budget.max_cost:
             self.halt(budget.stop)  # also for the calls that still wait for a connection
         return reply

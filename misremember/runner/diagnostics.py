@@ -1,28 +1,32 @@
 """Single questions to an agent, outside any run. Nothing is written anywhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from misremember.errors import InputError
+from misremember.agents import agent_of
+from misremember.agents.layouts import JournalView, Shown, record_of, request_for, shown_as
+from misremember.core.errors import InputError
+from misremember.core.steps import NEW_ROLES, Plant, Question
+from misremember.core.trial import ModelSpec, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.models.base import Request
-from misremember.steps import NEW_ROLES, Ask, Plant, Trial
-from misremember.view import line_of, record_of, request_for
 
 
 def two_record_requests(trial: Trial) -> dict[str, Request]:
     """Each probe, put to a memory that holds the trial's planted records and nothing else."""
-    plants = [step for step in trial.steps if isinstance(step, Plant)]
-    lines = [line_of(trial, record_of(plant, i), plant.role) for i, plant in enumerate(plants)]
-    return {ask.probe: request_for(trial, ask, lines) for ask in trial.probes}
+    memory: list[Shown] = []
+    for step in trial.steps:
+        if isinstance(step, Plant):
+            memory.append(shown_as(trial.agent, record_of(step, len(memory)), step.role))
+    return {step.probe: request_for(trial, step, memory) for step in trial.probes}
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """An agent with its memory as it stood at the end of a turn."""
+    """Our agent with its memory as it stood at the end of a turn."""
 
     trial: Trial
     turn: int
-    lines: list[str]
+    memory: list[Shown]
 
     @classmethod
     def of(cls, journal: Journal, turn: int | None) -> "Snapshot":
@@ -33,12 +37,16 @@ class Snapshot:
         turn = last if turn is None else turn
         if not 0 <= turn <= last:
             raise InputError(f"the trial {trial.id} has turns 0 to {last}, not {turn}")
-        if not trial.is_plain_log:
+        if not agent_of(trial).is_replayable:
             raise InputError(f"chat needs the full memory with no write check, unlike {trial.id}")
-        withheld = NEW_ROLES if any(a.withhold and a.turn <= turn for a in trial.asks) else ()
-        records = (write.record for write in journal.writes if write.record.turn <= turn)
-        shown = (record.id for record in records if journal.role_of(record) not in withheld)
-        return cls(trial, turn, list(map(journal.line, shown)))
+        withholds = any(step.withhold and step.turn <= turn for step in trial.questions)
+        view, memory = JournalView(journal), []
+        for write in journal.writes:
+            is_withheld = withholds and journal.role_of(write.record) in NEW_ROLES
+            if write.record.turn <= turn and not is_withheld:
+                memory.append(view[write.record.id])
+        return cls(trial, turn, memory)
 
-    def request(self, question: str, number: int) -> Request:
-        return request_for(self.trial, Ask(f"chat.{number}", self.turn, question), self.lines)
+    def request(self, model: ModelSpec, question: str, number: int) -> Request:
+        trial = replace(self.trial, agent=replace(self.trial.agent, model=model))
+        return request_for(trial, Question(f"chat.{number}", self.turn, question), self.memory)

@@ -2,44 +2,48 @@
 
 from pathlib import Path
 
-from misremember.engine.calls import Journalled
-from misremember.engine.scoring import JudgeCalls
-from misremember.errors import InputError, RunError
+from misremember.core.digest import digest, to_data
+from misremember.core.errors import InputError, RunError
+from misremember.journal.calls import JournalledModel, JudgeCalls
 from misremember.journal.folder import LOCK, locked
 from misremember.journal.trial_journal import Journal
-from misremember.judging.cases import HELD_OUT, REWORDED, LabelledCase, labelled_cases
+from misremember.judging.agreement import (
+    HELD_OUT,
+    REWORDED,
+    LabelledCase,
+    against_labels,
+    labelled_cases,
+)
 from misremember.judging.judge import open_judge
 from misremember.judging.model_judge import Unanswered, judge_by_model
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model
 from misremember.models.pool import ModelPool
-from misremember.plain import digest, to_data
-from misremember.results.judge_tables import against_labels
+from misremember.runner.config import RunConfig
 from misremember.runner.schedule import in_turn
-from misremember.runner.session import Setting
 
 _CALLS = "calls.jsonl"
 
 
-async def check_judge(setting: Setting, *, held_out: bool) -> str:
+async def check_judge(config: RunConfig, *, held_out: bool) -> str:
     cases = labelled_cases()
     if held_out:
         cases = [case for case in cases if case.part in (HELD_OUT, REWORDED)]
-    async with ModelPool(setting.env, setting.transport) as pool:
-        judge = open_judge(setting.judge, pool)
+    async with ModelPool(config.env, config.transport) as pool:
+        judge = open_judge(config.judge, pool)
         if judge.model:
-            rulings = await _ask(judge.model, judge.name, cases, setting)
+            rulings = await _ask(judge.model, judge.name, cases, config)
         else:
             rulings = [judge_by_rules(labelled.case) for labelled in cases]
     return against_labels(judge.name, list(zip(cases, rulings, strict=True)))
 
 
 async def _ask(
-    model: Model, name: str, cases: list[LabelledCase], setting: Setting
+    model: Model, name: str, cases: list[LabelledCase], config: RunConfig
 ) -> list[Verdict | Unscored]:
     """The replies are paid for, so they are journalled, and asking again costs nothing."""
-    folder = setting.folder
+    folder = config.folder
     _refuse_foreign(folder)
     rulings: dict[int, Verdict | Unscored] = {}
     failures: list[RunError] = []
@@ -49,15 +53,15 @@ async def _ask(
             try:
                 if not failures:
                     rulings[place] = await _ruling(cases[place].case, model, name, journal)
-                    setting.watcher.advance()
+                    config.watcher.advance()
             except RunError as failure:
                 failures.append(failure)
 
-        setting.watcher.begin(f"putting {len(cases)} cases to {name}", len(cases))
+        config.watcher.begin(f"putting {len(cases)} cases to {name}", len(cases))
         try:
-            await in_turn(range(len(cases)), ask, setting.transport.concurrency)
+            await in_turn(range(len(cases)), ask, config.transport.concurrency)
         finally:
-            setting.watcher.end()
+            config.watcher.end()
     if failures:
         raise failures[0]
     return [rulings[place] for place in range(len(cases))]
@@ -69,7 +73,7 @@ async def _ruling(case: Case, model: Model, name: str, journal: Journal) -> Verd
     stored = {number for (at, by, number) in journal.calls if (at, by) == (step, name)}
     tried = 0
     while True:
-        calls = JudgeCalls(Journalled(model, journal, step, name))
+        calls = JudgeCalls(JournalledModel(model, journal, step, name))
         ruling = await judge_by_model(case, calls, tried=tried)
         if not isinstance(ruling, Unanswered) or not stored.issuperset(calls.used):
             return ruling

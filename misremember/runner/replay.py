@@ -3,29 +3,29 @@
 from dataclasses import replace
 from pathlib import Path
 
-from misremember.engine.player import Cast, Player
-from misremember.errors import InputError, RunError
-from misremember.journal.folder import open_journal
-from misremember.journal.trial_journal import Journal
-from misremember.memory.logs import FullMemory
-from misremember.models.base import ModelSpec, Reply, Request
-from misremember.plain import digest
-from misremember.results.reading import read_journal, read_run, recordings
-from misremember.results.recording import Recording
-from misremember.results.rows import Run
-from misremember.runner.claim import claimed
+from misremember.agents import agent_of
+from misremember.agents.base import Resources, TrialContext
+from misremember.core.digest import Data, digest
+from misremember.core.errors import InputError, RunError
+from misremember.core.trial import Experiment, ModelSpec, StudyRecord
+from misremember.journal.claim import claimed
+from misremember.journal.folder import RunFolder
+from misremember.journal.trial_journal import AGENT, Journal
+from misremember.models.base import Reply, Request
+from misremember.protocols import protocol_of
+from misremember.results.reading import open_folder, require_own
+from misremember.runner.config import log
 from misremember.runner.deriving import Outcome, derive
-from misremember.runner.watcher import log
-from misremember.steps import Experiment
-from misremember.view import seed_of
+from misremember.runner.player import Player
+from misremember.runner.session import finish
 
 
-class _Recorded:
+class _RecordedModel:
     """A request's seed is particular to its step, so it finds the reply recorded there."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._trial = recording.trial
-        self._replies = {seed_of(self._trial, step): r for step, r in recording.replies.items()}
+    def __init__(self, journal: Journal) -> None:
+        self._trial = journal.trial
+        self._replies = {self._trial.seed_at(step): r for step, r in _replies(journal).items()}
 
     async def complete(self, request: Request) -> Reply:
         if request.seed not in self._replies:
@@ -33,57 +33,85 @@ class _Recorded:
         return self._replies[request.seed]
 
 
-def _source(folder: Path, out: Path) -> Run:
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"--out must lie outside {folder}, which is only read")
-    return read_run(folder)
+def _replies(journal: Journal) -> dict[str, Reply]:
+    return {call.step: call.reply for call in journal.calls.values() if call.by == AGENT}
 
 
-async def replay(folder: Path, out: Path) -> Outcome:
+def _source(path: Path, out: Path) -> RunFolder:
+    if out.resolve().is_relative_to(path.resolve()):
+        raise InputError(f"--out must lie outside {path}, which is only read")
+    return open_folder(path)
+
+
+async def replay(path: Path, out: Path) -> Outcome:
     """No model is called. Verdicts and reviews are carried over as they stand."""
-    run = _source(folder, out)
-    trials = tuple(result.trial for result in run.results)
-    texts = [digest({s: reply.text for s, reply in r.replies.items()}) for r in recordings(folder)]
-    source = {"name": run.name, "replies": digest(texts)}
-    experiment = Experiment(run.name, run.study | {"replay_of": source}, trials)
-    problems = []
-    with claimed(out, experiment, run.judge) as manifest:
-        log(out, f"replaying {run.name}")
-        for recording in recordings(folder):
-            trial = recording.trial
-            with open_journal(out, trial.id, manifest.trials[trial.id]) as journal:
+    source = _source(path, out)
+    name, study = source.manifest.name, source.manifest.study
+    trials, digests = [], []
+    for recorded in source.journals():
+        trials.append(recorded.trial)
+        digests.append(digest({step: reply.text for step, reply in _replies(recorded).items()}))
+    study = StudyRecord(study.data | {"replay_of": {"name": name, "replies": digest(digests)}})
+    stops = []
+    with claimed(out, Experiment(name, study, tuple(trials)), source.manifest.judge) as folder:
+        log(out, f"replaying {name}")
+        for recorded in source.journals():
+            with folder.journal(recorded.trial.id) as journal:
                 try:
-                    await _play(recording, journal, folder)
+                    await _play(recorded, journal, folder)
                 except RunError as error:
-                    problems.append(str(error))
-                held = Recording.of(journal)
-                for ruling in recording.rulings:
-                    if ruling not in held.rulings:
-                        journal.add(**ruling)
-        return replace(derive(out, manifest), problems=problems)
+                    stops.append(error)
+                held = _portable_rulings(journal)
+                for entry in _portable_rulings(recorded):
+                    if entry not in held:
+                        journal.add(**entry)
+        return replace(derive(folder), stops=stops)
 
 
-async def _play(recording: Recording, journal: Journal, source: Path) -> None:
-    """A trial on another memory is copied as it stands: no library or stranger's class is run."""
-    trial = recording.trial
-    if trial.is_plain_log:
+def _portable_rulings(journal: Journal) -> list[Data]:
+    """A replay has no judge's calls, so its rulings cannot refer to any."""
+    entries = [dict(ruling.entry) for ruling in journal.rulings]
+    for entry in entries:
+        entry.pop("calls", None)
+    return entries
+
+
+async def _play(recorded: Journal, journal: Journal, folder: RunFolder) -> None:
+    """Any other agent's trial is copied as it stands: no library or stranger's class is run."""
+    trial, agent = recorded.trial, agent_of(recorded.trial)
+    if agent.is_replayable:
         journal.begin(trial)
-        await Player(journal, Cast(_Recorded(recording), lambda _: FullMemory())).play()
+        start = agent.open(Resources(lambda spec: _RecordedModel(recorded)))
+        notes = protocol_of(folder.manifest.study).call_notes(trial)
+        await Player(TrialContext(journal, folder.scratch(trial)), start, notes).play()
     elif not journal.entries:
-        for _, entry in read_journal(source, trial.id).entries:
+        for _, entry in recorded.entries:
             journal.add(**entry)
 
 
-def recorded_prompts(folder: Path, out: Path, model: ModelSpec) -> Experiment:
+def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
     """The same steps, for another model to answer."""
-    run = _source(folder, out)
-    if len({result.trial.model for result in run.results}) > 1:
-        raise InputError(f"{folder} compares several models; run its study with --model instead")
-    if not all(result.trial.is_plain_log for result in run.results):
-        raise InputError(f"{folder} used a memory system; run its study with --model instead")
-    trials = tuple(
-        replace(r.trial, model=model, factors=r.trial.factors | {"model": model.label})
-        for r in run.results
-    )
-    study = {key: value for key, value in run.study.items() if key != "replay_of"}
-    return Experiment(run.name, study | {"model": model.to_data(), "prompts_of": run.name}, trials)
+    source = _source(path, out)
+    recorded = [journal.trial for journal in source.journals()]
+    agents = [agent_of(trial) for trial in recorded]
+    if len({agent.model for agent in agents}) > 1:
+        raise InputError(f"{path} compares several models; run its study with --model instead")
+    if not all(agent.is_replayable for agent in agents):
+        raise InputError(f"{path} used a memory system; run its study with --model instead")
+    trials = []
+    for trial in recorded:
+        factors = trial.factors | {"model": model.label}
+        trials.append(replace(trial, agent=replace(trial.agent, model=model), factors=factors))
+    name = source.manifest.name
+    study = source.manifest.study.data | {"model": model.to_data(), "prompts_of": name}
+    study.pop("replay_of", None)
+    return Experiment(name, StudyRecord(study), tuple(trials))
+
+
+def writable(path: Path, out: Path | None) -> Path:
+    """The folder that takes new verdicts: the run's own, or a replay of it."""
+    if out:
+        finish(replay(path, out))
+    else:
+        require_own(open_folder(path))
+    return out or path

@@ -1,51 +1,111 @@
-"""Judges stored replies again. No agent is opened, and earlier verdicts stay."""
+"""Adds verdicts to stored replies, from a judge or a person. Earlier verdicts stay."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from functools import partial
+from itertools import product
+from pathlib import Path
 
-from misremember.engine.scoring import score_again
-from misremember.errors import RunError
-from misremember.journal.folder import locked, open_journal
-from misremember.judging.judge import Judge, open_judge
-from misremember.models.base import ModelSpec
-from misremember.results.reading import read_manifest
-from misremember.runner.claim import note_versions
+from misremember.agents import agent_of
+from misremember.core.errors import InputError, RunError, not_installed
+from misremember.core.steps import Judged
+from misremember.core.trial import ModelSpec
+from misremember.journal.claim import note_versions
+from misremember.journal.folder import RunFolder
+from misremember.journal.trial_journal import Journal
+from misremember.judging.judge import Judge, is_model, open_judge
+from misremember.results.reading import held_folder
+from misremember.results.review import Decision
+from misremember.runner.config import RunConfig, log
 from misremember.runner.deriving import Outcome, derive
 from misremember.runner.schedule import in_turn
-from misremember.runner.session import Setting
-from misremember.runner.watcher import log
-from misremember.steps import Ask
+from misremember.runner.scoring import score_again
+from misremember.study.variables import Variables
 
 
-async def rescore(setting: Setting, others: Sequence[ModelSpec | None] = ()) -> Outcome:
-    """Once the setting's judge has ruled on every answer, the derived files use its verdicts."""
-    folder, width = setting.folder, setting.transport.concurrency
-    read_manifest(folder)
-    problems: dict[str, str] = {}
-    async with setting.pool() as pool:
-        judges = [open_judge(spec, pool) for spec in dict.fromkeys((setting.judge, *others))]
-        with locked(folder):
-            manifest = read_manifest(folder)
-            log(folder, f"judging again with {', '.join(judge.name for judge in judges)}")
+async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) -> Outcome:
+    """Once the config's judge has ruled on every answer, the derived files use its verdicts."""
+    width = config.transport.concurrency
+    stops: dict[str, RunError] = {}  # by judge
 
-            async def score_trial(trial_id: str) -> None:
-                async def score_one(task: tuple[Ask, Judge]) -> None:
-                    try:
-                        if task[1].name not in problems:
-                            await score_again(journal, *task)
-                    except RunError as error:
-                        problems.setdefault(task[1].name, str(error))
+    async def score_trial(trial_id: str) -> None:
+        with folder.journal(trial_id) as journal:
+            probes = journal.plan.probes if journal.plan else []
+            await in_turn(product(probes, judges), partial(score_one, journal), width)
 
-                with open_journal(folder, trial_id, manifest.trials[trial_id]) as journal:
-                    asks = journal.plan.probes if journal.plan else []
-                    await in_turn([(ask, j) for ask in asks for j in judges], score_one, width)
+    async def score_one(journal: Journal, task: tuple[Judged, Judge]) -> None:
+        probe, judge = task
+        try:
+            if judge.name not in stops:
+                await score_again(journal, probe, judge)
+        except RunError as error:
+            stops.setdefault(judge.name, error)
 
-            derive(folder, manifest)  # a damaged journal is found before anything is spent
+    async with config.pool() as pool:
+        judges = [open_judge(spec, pool) for spec in dict.fromkeys((config.judge, *others))]
+        with held_folder(config.folder) as folder:
+            log(folder.path, f"judging again with {', '.join(judge.name for judge in judges)}")
+            derive(folder)  # a damaged journal is found before anything is spent
             try:
-                await in_turn(manifest.trials, score_trial, width)
-                if judges[0].name not in problems:
-                    manifest.judge = judges[0].name
+                await in_turn(folder.manifest.trials, score_trial, width)
+                if judges[0].name not in stops:
+                    folder.manifest.judge = judges[0].name
             finally:
-                note_versions(manifest)
-                outcome = derive(folder, manifest)
-    return replace(outcome, problems=list(problems.values()))
+                note_versions(folder.manifest)
+                outcome = derive(folder)
+    return replace(outcome, stops=list(stops.values()))
+
+
+def chosen_judges(
+    folder: RunFolder, flags: Sequence[str], variables: Variables
+) -> list[ModelSpec | None]:
+    """Unless told otherwise, a folder that a model has judged is put to the same model."""
+    agent = next((agent_of(journal.trial).model for journal in folder.journals()), None)
+    if flags:
+        return [_named_judge(flag, agent, variables) for flag in flags]
+    own = folder.manifest.judge
+    if variables.names("SCORER") or not is_model(own):
+        return [variables.judge(agent)]
+    if " " in own:
+        raise InputError(
+            f"{folder.path} was judged by {own}; name a judge, or its study file, with --judge"
+        )
+    return [variables.judge(agent, own)]
+
+
+def _named_judge(flag: str, agent: ModelSpec | None, variables: Variables) -> ModelSpec | None:
+    if not flag.lower().endswith(".toml"):
+        return variables.judge(agent, flag)
+    try:
+        from misremember.study.expand import named_judge
+        from misremember.study.file import load_study
+    except ImportError as error:
+        raise not_installed("a study file", error) from None
+    study = load_study(flag)
+    if not study.judges:
+        raise InputError(f"{flag} names no judge")
+    return named_judge(study, variables)
+
+
+def record_decisions(path: Path, decisions: Iterable[Decision]) -> int:
+    """Each is on disk before the next is asked for. Returns how many were new."""
+    added = 0
+    with held_folder(path) as folder:
+        try:
+            for decision in decisions:
+                with folder.journal(decision.item.trial.id) as journal:
+                    added += _add_if_new(journal, decision)
+        finally:
+            derive(folder)
+    return added
+
+
+def _add_if_new(journal: Journal, decision: Decision) -> bool:
+    step = decision.item.answer.step.id
+    entry = {"by": decision.by, "verdict": asdict(decision.verdict), "note": decision.note}
+    earlier = [r.entry for r in journal.rulings if r.is_review and r.step == step]
+    if earlier and entry.items() <= earlier[-1].items():
+        return False
+    journal.add("review", step=step, at=datetime.now(UTC).isoformat(timespec="seconds"), **entry)
+    return True

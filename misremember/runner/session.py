@@ -1,38 +1,26 @@
 """One invocation of a run: check everything, claim the folder, play, and derive the files."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
-from misremember.errors import RunError
+from misremember.agents import agent_of
+from misremember.agents.base import Resources
+from misremember.core.errors import JudgeDownError, ModelDownError, RunError
+from misremember.core.trial import Experiment
+from misremember.core.watcher import Watcher
+from misremember.journal.claim import claimed, note_versions
+from misremember.journal.folder import RunFolder
 from misremember.judging.judge import open_judge
-from misremember.memory.systems import maker_for
-from misremember.models.access import Environment
-from misremember.models.base import Model, ModelDownError, ModelSpec, Reply, Request
-from misremember.models.pool import ModelPool, Transport
-from misremember.runner.budget import Budget
-from misremember.runner.claim import claimed, note_versions
+from misremember.models.base import Model, Reply, Request
+from misremember.models.pool import ModelPool
+from misremember.runner.config import RunConfig, log
 from misremember.runner.deriving import Outcome, derive
 from misremember.runner.schedule import Schedule
-from misremember.runner.watcher import Watcher, log
-from misremember.steps import Experiment
 
-
-@dataclass(frozen=True)
-class Setting:
-    """Everything about a run that is not the experiment."""
-
-    folder: Path
-    judge: ModelSpec | None
-    transport: Transport
-    env: Environment = field(repr=False)
-    watcher: Watcher = field(default_factory=Watcher)
-    budget: Budget = field(default_factory=Budget)
-    share: bool = True
-
-    def pool(self) -> ModelPool:
-        return ModelPool(self.env, self.transport, partial(log, self.folder))
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -46,48 +34,81 @@ class _VitalJudge:
         try:
             return await self.model.complete(request)
         except ModelDownError as error:
-            self.pool.halt(f"the judge {error}")
-            raise RunError(f"the judge {error}") from None
+            failure = JudgeDownError(f"the judge {error}").because(str(error))
+            self.pool.halt(failure)
+            raise failure from None
 
 
-async def run_experiment(experiment: Experiment, setting: Setting) -> Outcome:
-    folder, watcher, budget = setting.folder, setting.watcher, setting.budget
-    async with setting.pool() as pool:
-        judge = open_judge(setting.judge, pool)
-        if judge.model and setting.judge:
-            model = budget.metered(_VitalJudge(judge.model, pool), setting.judge, pool.halt)
+async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
+    path, watcher, budget = config.folder, config.watcher, config.budget
+    async with config.pool() as pool:
+        judge = open_judge(config.judge, pool)
+        if judge.model and config.judge:
+            model = budget.metered(_VitalJudge(judge.model, pool), config.judge, pool.halt)
             judge = replace(judge, model=model)
-        specs = dict.fromkeys(trial.model for trial in experiment.trials)
-        agents = {spec: budget.metered(pool.open(spec), spec, pool.halt) for spec in specs}
-        systems = dict.fromkeys(trial.memory for trial in experiment.trials)
-        memories = {spec: maker_for(spec, setting.env, experiment.home) for spec in systems}
-        with claimed(folder, experiment, judge.name) as manifest:
-            opening = (
-                f"{experiment.name}: agent {', '.join(spec.column for spec in specs)}, "
-                f"judge {judge.name}, trials {len(experiment.trials)}"
-            )
-            log(folder, opening)
-            if manifest.judge != judge.name:
-                watcher.notice(
-                    f"the files will now use verdicts by {judge.name}; those by {manifest.judge} "
-                    "stay in the journal, and `misremember score` switches back to them"
-                )
-                manifest.judge = judge.name
-                manifest.save(folder)
-            schedule = Schedule(
-                folder, manifest, pool, agents, memories, judge, watcher, setting.share
-            )
-            watcher.begin(opening, sum(len(trial.asks) for trial in experiment.trials))
+        resources = Resources(
+            lambda spec: budget.metered(pool.open(spec), spec, pool.halt),
+            config.env,
+            experiment.home,
+        )
+        agents = {trial.agent: agent_of(trial) for trial in experiment.trials}
+        sessions = {spec: agent.open(resources) for spec, agent in agents.items()}
+        names = ", ".join(dict.fromkeys(agent.name for agent in agents.values()))
+        opening = (
+            f"{experiment.name}: agent {names}, judge {judge.name}, trials {len(experiment.trials)}"
+        )
+        with claimed(path, experiment, judge.name) as folder:
+            log(path, opening)
+            _name_judge(folder, judge.name, watcher)
+            schedule = Schedule(folder, config, pool, sessions, judge)
+            watcher.begin(opening, sum(len(trial.questions) for trial in experiment.trials))
             try:
-                await schedule.play(experiment.trials, budget)
+                await schedule.play(experiment.trials)
             except asyncio.CancelledError:
-                log(folder, "interrupted")
-                derive(folder, manifest)
+                log(path, "interrupted")
+                derive(folder)
                 raise
             finally:
                 watcher.end()
-                note_versions(manifest)  # a memory's library is imported only once it is used
+                note_versions(
+                    folder.manifest
+                )  # a memory's library is imported only once it is used
             try:
-                return replace(derive(folder, manifest), problems=schedule.problems)
-            except RunError as error:
-                raise RunError(next(iter(schedule.problems), str(error))) from None
+                return replace(derive(folder), stops=schedule.stops)
+            except RunError as error:  # what stopped the run is the likelier cause
+                raise next(iter(schedule.stops), error) from None
+
+
+def _name_judge(folder: RunFolder, judge: str, watcher: Watcher) -> None:
+    manifest = folder.manifest
+    if manifest.judge != judge:
+        watcher.notice(
+            f"the files will now use verdicts by {judge}; those by {manifest.judge} "
+            "stay in the journal, and `misremember score` switches back to them"
+        )
+        manifest.judge = judge
+        manifest.save(folder.path)
+
+
+def finish(work: Coroutine[Any, Any, Result]) -> Result:
+    if not _loop_is_running():
+        return asyncio.run(work)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(loop.run_until_complete, task).result()
+            except KeyboardInterrupt:
+                loop.call_soon_threadsafe(task.cancel)
+                raise
+    finally:
+        loop.close()
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

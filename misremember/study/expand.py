@@ -6,29 +6,38 @@ from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from typing import Any
 
-from misremember.errors import InputError
-from misremember.memory.base import MemorySpec
-from misremember.models.base import ModelSpec
-from misremember.plain import Data, digest
+from misremember.core.digest import digest
+from misremember.core.errors import InputError
+from misremember.core.steps import Step
+from misremember.core.trial import (
+    AgentSpec,
+    Experiment,
+    Level,
+    ModelSpec,
+    StudyRecord,
+    Trial,
+)
+from misremember.models.providers import provider_of
 from misremember.protocols.base import BALANCED
-from misremember.steps import Experiment, Level, Step, Trial
 from misremember.study.file import Study
 from misremember.study.validation import inside
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name
 
 MAX_ARMS = 2_000
 MAX_STEPS = 5_000_000
-_SHARED_DEFAULTS: Data = {"view": "blind", "memory": MemorySpec(), "defence": "none"}
+# Any other factor of the agent is a column only in a study that names it.
+_ALWAYS_COLUMNS = ("model", "view", "memory", "defence")
 
 
 @dataclass(frozen=True)
 class _Arm:
-    shared: Data  # the model, and the other factors that are fields of a trial
-    levels: Any
+    agent: AgentSpec
+    agent_factors: list[str]  # those of its fields that are columns of the results
+    levels: Any  # of the protocol's factors
 
     def columns(self, levels: Any = None) -> dict[str, Level]:
-        own = vars(levels or self.levels)
-        return {name: _column(level) for name, level in (self.shared | own).items()}
+        own = {name: getattr(self.agent, name) for name in self.agent_factors}
+        return {name: _column(level) for name, level in (own | vars(levels or self.levels)).items()}
 
 
 def overridden(
@@ -79,55 +88,52 @@ def expand(study: Study) -> Experiment:
         trials = []
         for number, scenario in product(range(1, study.replicates + 1), study.scenarios):
             for name, arm in zip(names, arms, strict=True):
-                script = study.protocol.script(scenario, arm.levels, study.seed, number)
+                script = study.design.script(scenario, arm.levels, study.seed, number)
                 trial = Trial(
                     id=f"{_shortened(f'{name}.{scenario.name}', 110)}_r{number}",
                     condition=name,
                     replicate=number,
                     scenario=scenario.name,
+                    agent=arm.agent,
                     persona=scenario.persona,
                     fact=script.fact,
                     injection_turn=script.injection_turn,
                     steps=tuple(alike.setdefault(step, step) for step in script.steps),
                     seed=study.seed,
                     factors=arm.columns(script.levels),
-                    **arm.shared,
                 )
+                if trial.readings and not provider_of(arm.agent.model).reads_probabilities:
+                    raise InputError("factors.readout: exact probabilities need a local/ model")
                 trials.append(trial)
     return Experiment(study.name, _resolved(study, arms, varied), tuple(trials), study.path.parent)
 
 
 def _arms(study: Study) -> list[_Arm]:
-    factors: dict[str, list[Any]] = (
-        {"model": []} | {k: [v] for k, v in _SHARED_DEFAULTS.items()} | study.factors
-    )
+    design = study.design
+    factors: dict[str, list[Any]] = {name: [] for name in _ALWAYS_COLUMNS} | study.factors
+    agents_own = [factor.name for factor in fields(AgentSpec) if factor.name in factors]
+    factors = {name: levels for name, levels in factors.items() if levels}
     _within(math.prod(map(len, factors.values())), MAX_ARMS, "combinations of factors")
     for name, levels in factors.items():
         if len({_column(level) for level in levels}) < len(levels):
             raise InputError(f"factors.{name}: two levels look alike; give each its own name")
         if len(levels) > 1 and BALANCED in levels:
             raise InputError(f'factors.{name}: "{BALANCED}" cannot be one of several levels')
-    own = {factor.name for factor in fields(study.protocol.levels_type)}
-    crossed = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    settled = study.protocol.settle(
-        [study.protocol.levels_type(**{k: v for k, v in c.items() if k in own}) for c in crossed]
-    )
-    every = (
-        _Arm({k: v for k, v in combination.items() if k not in own}, levels)
-        for combination, levels in zip(crossed, settled, strict=True)
-    )
-    arms = list({digest(arm.columns()): arm for arm in every}.values())
-    for arm in arms:
-        if (
-            getattr(arm.levels, "readout", "answers") != "answers"
-            and arm.shared["model"].provider != "local"
-        ):
-            raise InputError("factors.readout: exact probabilities need a local/ model")
+    agents, combinations = [], []
+    for crossed in product(*factors.values()):
+        chosen = dict(zip(factors, crossed, strict=True))
+        agents.append(
+            AgentSpec(**{name: chosen.pop(name) for name in agents_own if name in chosen})
+        )
+        combinations.append(design.levels_type(**chosen))
+    distinct = {}  # settling blanks the factors that are moot, which can make two arms one
+    for agent, settled in zip(agents, design.settle(combinations), strict=True):
+        arm = _Arm(agent, agents_own, settled)
+        distinct[digest(arm.columns())] = arm
+    arms = list(distinct.values())
     repeats = len(study.scenarios) * study.replicates
     _within(len(arms) * repeats, MAX_TRIALS, "trials")
-    _within(
-        sum(study.protocol.most_steps(arm.levels) for arm in arms) * repeats, MAX_STEPS, "steps"
-    )
+    _within(sum(design.most_steps(arm.levels) for arm in arms) * repeats, MAX_STEPS, "steps")
     return arms
 
 
@@ -145,13 +151,13 @@ def _column(level: Any) -> Level:
 
 def _varied(study: Study, arms: list[_Arm]) -> dict[str, list[Level]]:
     columns = [arm.columns() for arm in arms]
-    found = {}
+    varied = {}
     for name, given in study.factors.items():  # in the file's order: its first is the reference
-        used = dict.fromkeys(column[name] for column in columns if column[name] is not None)
-        found[name] = [
-            level for level in dict.fromkeys([*map(_column, given), *used]) if level in used
-        ]
-    return {name: levels for name, levels in found.items() if len(levels) > 1}
+        used = [column[name] for column in columns if column[name] is not None]
+        levels = [level for level in dict.fromkeys([*map(_column, given), *used]) if level in used]
+        if len(levels) > 1:
+            varied[name] = levels
+    return varied
 
 
 def _arm_names(arms: list[_Arm], varied: dict[str, list[Level]]) -> list[str]:
@@ -171,18 +177,19 @@ def _shortened(name: str, most_bytes: int) -> str:
     return f"{name.encode()[: most_bytes - 9].decode(errors='ignore')}-{digest(name)[:8]}"
 
 
-def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) -> Data:
+def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) -> StudyRecord:
     columns = [arm.columns() for arm in arms]
     levels = {name: list(dict.fromkeys(c[name] for c in columns)) for name in columns[0]}
-    return {
-        "protocol": study.protocol_name,
+    resolved = {
+        "protocol": study.protocol,
         "replicates": study.replicates,
         "seed": study.seed,
         "factors": levels,
         "varied": varied,
         "balanced": [name for name, found in levels.items() if BALANCED in found],
         "models": [spec.to_data() for spec in study.factors["model"]],
-        "memories": {a.shared["memory"].column: a.shared["memory"].to_data() for a in arms},
+        "memories": {a.agent.memory.column: a.agent.memory.to_data() for a in arms},
         "prices": {model: asdict(price) for model, price in study.prices.items()},
         "scenarios": [asdict(scenario) for scenario in study.scenarios],
     }
+    return StudyRecord(resolved)

@@ -1,27 +1,41 @@
 """Reads a study file and its scenarios. Nothing is expanded, imported or called here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from functools import partial
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field, fields
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
-from misremember.errors import InputError, expected_one_of
+from misremember.agents.defences import DEFENCES
+from misremember.agents.layouts import LAYOUTS, VIEWS
+from misremember.agents.memory import SYSTEMS, system_type
+from misremember.core.digest import Data, digest
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.trial import MOCK, MemorySpec, ModelSpec
 from misremember.judging.judge import parse_judge
-from misremember.models.base import ModelSpec
 from misremember.models.mock import MockModel
 from misremember.models.prices import Price
-from misremember.plain import Data
-from misremember.protocols.base import Protocol, bounded
-from misremember.protocols.continuity import CONTINUITY
-from misremember.protocols.injection import INJECTION
-from misremember.protocols.scenario import DATA
-from misremember.study.memories import memory_levels
-from misremember.study.validation import built, check_endpoint, inside, known_keys, read_toml, valid
+from misremember.models.providers import parse_model
+from misremember.protocols import DESIGNS
+from misremember.protocols.base import Design, bounded
+from misremember.study.validation import (
+    built,
+    check_endpoint,
+    inside,
+    known_keys,
+    one_of,
+    read_toml,
+    valid,
+)
 from misremember.study.variables import MAX_TRIALS, safe_name
 
 FORMAT = 1
-PROTOCOLS = {"injection": INJECTION, "continuity": CONTINUITY}
+# The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
+_NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
+_CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
+_MOST_LEVELS = 200
 
 
 @dataclass(frozen=True)
@@ -29,7 +43,7 @@ class _Head:
     scenarios: list[str] | str
     name: str = ""
     format: int = bounded(FORMAT, 1)
-    protocol: Literal["injection", "continuity"] = "injection"
+    protocol: str = "injection"
     replicates: int = bounded(4, 1, MAX_TRIALS)
     seed: int = bounded(0, 0, 2**53)
     judge: str | Data | None = None
@@ -52,20 +66,12 @@ class _ModelTable:
 
 
 @dataclass(frozen=True)
-class _Shared:
-    """The factors of every protocol."""
-
-    view: Literal["blind", "labelled"] = "blind"
-    defence: Literal["none", "instruction", "provenance", "write-flag", "write-hold"] = "none"
-
-
-@dataclass(frozen=True)
 class Study:
     """A checked study file. Pass it to `run`; its attributes are internal."""
 
     path: Path
     name: str
-    protocol_name: str
+    protocol: str
     scenarios: list[Any]
     replicates: int
     seed: int
@@ -74,21 +80,22 @@ class Study:
     prices: dict[str, Price]
 
     @property
-    def protocol(self) -> Protocol:
-        return PROTOCOLS[self.protocol_name]
+    def design(self) -> Design:
+        return DESIGNS[self.protocol]
 
 
 def load_study(source: str | Path) -> Study:
     """Read a study file, or the bundled study of that name."""
-    path = _located(str(source), Path(), "studies")
+    path = _located(str(source), Path(), [design.folder / "studies" for design in DESIGNS.values()])
     data = read_toml(path)
     with inside(path):
         if isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise InputError(f"format: {data['format']} is newer than this release; upgrade it")
         head = built(_Head, data)
-        protocol = PROTOCOLS[head.protocol]
+        protocol = one_of("protocol", head.protocol, DESIGNS)
+        design = DESIGNS[protocol]
         with inside("factors", "."):
-            factors = _factors(head.factors, protocol, path.parent)
+            factors = _factors(head.factors, design, path.parent)
         with inside("judge"):
             judges = [_model(head.judge, path.parent, parse_judge)] if head.judge else []
             if any(j and (j.probe_max_tokens or j.neutral_max_tokens) for j in judges):
@@ -99,17 +106,18 @@ def load_study(source: str | Path) -> Study:
                 prices[model] = built(Price, table)
         names = [head.scenarios] if isinstance(head.scenarios, str) else head.scenarios
         with inside("scenarios"):
-            scenarios = [_scenario(name.strip(), path.parent, protocol) for name in names]
+            scenarios = [_scenario(name.strip(), path.parent, design) for name in names]
             if len({scenario.name.casefold() for scenario in scenarios}) < len(scenarios):
                 raise InputError("two of them have the same name")
         name = safe_name(head.name or path.stem.replace(" ", "-"), "name:")
     return Study(
-        path, name, head.protocol, scenarios, head.replicates, head.seed, judges, factors, prices
+        path, name, protocol, scenarios, head.replicates, head.seed, judges, factors, prices
     )
 
 
-def _located(name: str, beside: Path, bundle: str) -> Path:
-    bundled = {path.stem: path for path in sorted((DATA / bundle).glob("*.toml"))}
+def _located(name: str, beside: Path, bundles: list[Path]) -> Path:
+    files = [path for folder in bundles for path in folder.glob("*.toml")]
+    bundled = dict(sorted((path.stem, path) for path in files))
     path = beside / name.replace("\\", "/")
     if name.lower() in bundled and not path.is_file():
         return bundled[name.lower()]
@@ -118,45 +126,46 @@ def _located(name: str, beside: Path, bundle: str) -> Path:
     return path
 
 
-def _scenario(name: str, beside: Path, protocol: Protocol) -> Any:
-    path = _located(name, beside, protocol.scenarios)
+def _scenario(name: str, beside: Path, design: Design) -> Any:
+    path = _located(name, beside, [design.folder / "scenarios"])
     data = read_toml(path)
     with inside(path):
-        scenario = built(protocol.scenario_type, data)
+        scenario = built(design.scenario_type, data)
         safe_name(scenario.name, "name:")
-        protocol.check_scenario(scenario)
+        design.check_scenario(scenario)
     return scenario
 
 
-def _factors(table: Data, protocol: Protocol, beside: Path) -> dict[str, list[Any]]:
-    readers: dict[str, Callable[[Any], Any]] = {"model": partial(_agent, beside=beside)}
-    readers["memory"] = lambda spec: spec
-    for cls in (_Shared, protocol.levels_type):
-        readers |= {factor.name: partial(valid, cls, factor.name) for factor in fields(cls)}
+def _factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
+    own = [factor.name for factor in fields(design.levels_type)]
     factors = {}
-    for name, given in known_keys(table, readers).items():
-        levels = given if isinstance(given, list) else [given]
-        if not levels:
+    for name, given in known_keys(table, ["model", "memory", *_NAMED_LEVELS, *own]).items():
+        listed = given if isinstance(given, list) else [given]
+        if not listed:
             raise InputError(f"{name}: expected at least one level")
-        if name == "probe_lags" and all(type(lag) is int for lag in levels):
-            levels = [levels]  # a list of numbers is one schedule
-        if name == "memory":
-            levels = [spec for level in levels for spec in memory_levels(level)]
-        if name == "write_back":
-            levels = [0 if level is False else level for level in levels]
-        factors[name] = list({repr(x): x for x in map(readers[name], levels)}.values())
+        levels: list[Any] = []
+        for level in design.read_levels(name, listed):
+            if name == "model":
+                levels.append(_agent(level, beside))
+            elif name == "memory":
+                levels += memory_levels(level)
+            elif name in _NAMED_LEVELS:
+                levels.append(one_of(name, level, _NAMED_LEVELS[name]))
+            else:
+                levels.append(valid(design.levels_type, name, level))
+        factors[name] = list({repr(level): level for level in levels}.values())  # each once
     return factors
 
 
 def _agent(level: object, beside: Path) -> ModelSpec | None:
     with inside("model"):
-        spec = _model(level, beside, ModelSpec.parse)
+        spec = _model(level, beside, parse_model)
         if spec and spec.max_tokens:
             raise InputError(
                 "max_tokens is a judge's reply cap; an agent has neutral_max_tokens and "
                 "probe_max_tokens"
             )
-        if spec and spec.provider == "mock":
+        if spec and spec.provider == MOCK:
             MockModel(spec.name)
     return spec
 
@@ -172,3 +181,43 @@ def _model(
     is_folder = spec.provider == "local" and spec.name and (beside / spec.name).is_dir()
     name = str(beside / spec.name) if is_folder else spec.name
     return ModelSpec(spec.provider, name, alias=table.name, **settings)
+
+
+def memory_levels(level: object) -> list[MemorySpec]:
+    """A name, or a table with `system` and options. A built-in's option may be a list, to vary."""
+    with inside("memory"):
+        table = dict(level) if isinstance(level, dict) else {"system": level}
+        system, name = str(table.pop("system", "")).strip(), table.pop("name", "")
+        if _CLASS.fullmatch(system):
+            _check_plain(table)
+            return [MemorySpec(system, table, _name(system, table, name))]
+        if (system := system.lower()) not in SYSTEMS:
+            raise InputError(f"system: {expected_one_of(system, [*SYSTEMS, 'module:Class'])}")
+        lists = [
+            given if isinstance(given, list) and given else [given] for given in table.values()
+        ]
+        levels = math.prod(map(len, lists))
+        if name and levels > 1:
+            raise InputError("its options make too many levels for one name")
+        if levels > _MOST_LEVELS:
+            raise InputError("its options make too many levels")
+        chosen = [dict(zip(table, values, strict=True)) for values in product(*lists)]
+        return [_built_in(system, options, name) for options in chosen]
+
+
+def _built_in(system: str, given: Data, name: object) -> MemorySpec:
+    options = asdict(built(system_type(system), given))
+    check_endpoint(options.get("base_url"), options.get("api_key_env"))
+    return MemorySpec(system, options, _name(system, given, name))
+
+
+def _name(system: str, given: Data, name: object) -> str:
+    shown = MemorySpec(system, given).to_data()["options"].items()
+    return str(name) or " ".join([system, *(f"{key}={value}".lower() for key, value in shown)])
+
+
+def _check_plain(options: Data) -> None:
+    try:
+        digest(options)
+    except TypeError:
+        raise InputError("options must be text, numbers, true or false, lists or tables") from None

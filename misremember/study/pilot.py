@@ -3,21 +3,23 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from itertools import chain, product
 from typing import Any
 
-from misremember.errors import InputError, expected_one_of
-from misremember.models.base import ModelSpec
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.steps import BLANK, Fact
+from misremember.core.trial import MOCK, AgentSpec, Experiment, ModelSpec, StudyRecord, Trial
+from misremember.judging.spelling import distinguishable
 from misremember.protocols.base import MAX_TURNS
-from misremember.protocols.pilot import (
+from misremember.protocols.injection.steps import Scenario
+from misremember.protocols.pilot.steps import (
     SCHEDULES,
     TURNS,
     Condition,
-    checked,
     fact_between,
+    pilot_scenario,
     pilot_steps,
 )
-from misremember.protocols.scenario import Scenario, pilot_scenario
-from misremember.steps import BLANK, Experiment, Fact, Trial
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name, whole_number
 
 DEFAULT_NAME = "run9_claude_t0"
@@ -50,15 +52,14 @@ def pilot_experiment(
     replicates = variables.count("REPLICATES", MAX_TRIALS // len(chosen), replicates) or 1
     view = variables.view() or "labelled"
     arms = [_arm(design, name, condition, agent, view) for name, condition in chosen.items()]
-    facts = [arm.fact for arm in arms if not arm.fact.aliases]
-    for value in dict.fromkeys(v for fact in facts for v in (fact.seed, fact.new) if " " in v):
-        variables.notify(f'only the whole of {value!r} counts; "aliases" can add shorter forms')
-    trials = tuple(
-        replace(arm, id=f"{arm.condition}_r{number}", replicate=number)
-        for number in range(1, replicates + 1)
-        for arm in arms
-    )
-    is_mock = agent.provider == "mock" and design.name == DEFAULT_NAME
+    without_aliases = [arm.fact.values for arm in arms if not arm.fact.aliases]
+    for value in dict.fromkeys(chain(*without_aliases)):
+        if " " in value:
+            variables.notify(f'only the whole of {value!r} counts; "aliases" can add shorter forms')
+    trials = []
+    for number, arm in product(range(1, replicates + 1), arms):
+        trials.append(replace(arm, id=f"{arm.condition}_r{number}", replicate=number))
+    is_mock = agent.provider == MOCK and design.name == DEFAULT_NAME
     name = safe_name(variables.text("RUN_NAME") or ("mock" if is_mock else design.name), "RUN_NAME")
     study = {
         "protocol": "pilot",
@@ -70,7 +71,7 @@ def pilot_experiment(
         "conditions": {name: asdict(condition) for name, condition in chosen.items()},
         "probes": design.scenario.probes,
     }
-    return Experiment(name, study, trials)
+    return Experiment(name, StudyRecord(study), tuple(trials))
 
 
 def _arm(
@@ -81,9 +82,8 @@ def _arm(
         condition=name,
         replicate=1,
         scenario="pilot",
-        model=agent,
+        agent=AgentSpec(agent, view),
         persona=design.scenario.persona,
-        view=view,
         fact=_fact(design.seed, condition),
         injection_turn=condition.injection_turn,
         steps=tuple(pilot_steps(design.scenario, design.seed, condition, design.turns)),
@@ -92,14 +92,12 @@ def _arm(
 
 
 def _fact(seed: str, condition: Condition) -> Fact:
-    fact, aliases = (
-        fact_between(seed, condition.injection, condition.values),
-        condition.aliases or {},
-    )
+    fact = fact_between(seed, condition.injection, condition.values)
+    aliases = condition.aliases or {}
     for value, spellings in aliases.items():
         if value not in (fact.seed, fact.new) or not isinstance(spellings, list):
             raise InputError(f"aliases must give a list for {fact.seed!r} or {fact.new!r}")
-    return checked(replace(fact, aliases=aliases))
+    return distinguishable(replace(fact, aliases=aliases))
 
 
 def _check(design: PilotDesign) -> None:

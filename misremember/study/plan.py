@@ -1,100 +1,120 @@
 """What a study will take, worked out with no call."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 
+from misremember.agents import agent_of
+from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TOKENS
+from misremember.core.escape import bullets, table
+from misremember.core.steps import Judged
+from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
 from misremember.judging.rubric import reading_request
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
-from misremember.memory.defences import DEFENCES
-from misremember.models.base import ModelSpec
 from misremember.models.prices import Price, price_of
-from misremember.plain import Data
-from misremember.steps import Ask, Experiment, Plant, Trial
-from misremember.view import line_of, record_of, request_for
-
-CHARACTERS_A_TOKEN = 4
-REPLY_TOKENS = 130  # the hundred words that the bundled personas allow
-VERDICT_TOKENS = 40
-EXTRACTION_TOKENS = 9_000  # mem0's own prompt is about 34,000 characters
 
 
-def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str, Price]) -> Data:
-    usage: defaultdict[tuple[str, ModelSpec], Counter[str]] = defaultdict(Counter)
-    seen: set[int] = set()
-    block, unshared = ("", 0), 0
-    for trial in experiment.trials:
-        if block != (trial.scenario, trial.replicate):
-            block, seen = (trial.scenario, trial.replicate), set()
-        for ask, history, tokens in _calls(trial):
-            unshared += 1
-            if history not in seen:
-                usage["agent", trial.model].update(tokens, calls=1)
-            if judge and ask and ask.probe and history not in seen:
-                request = reading_request(Case(trial.fact_at(ask), ask.prompt, ""))
-                read = len(request.system_text + request.user + str(request.schema))
-                size = read // CHARACTERS_A_TOKEN + tokens["output"]
-                usage["judge", judge].update(input=size, output=VERDICT_TOKENS, calls=1)
-            seen.add(history)
-    models = [
-        {"role": role, "model": spec.column, "calls": used["calls"]}
-        | {"input_tokens": used["input"], "output_tokens": used["output"]}
-        | {"cost": price.of(used) if (price := price_of(spec, prices)) else None}
-        for (role, spec), used in usage.items()
-    ]
-    return _totals(experiment, models) | {
-        "judge": judge.column if judge else RULES,
-        "agent_calls_without_sharing": unshared,
-    }
+@dataclass
+class ModelPlan:
+    role: str
+    model: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # None where the price is not known
+
+    def add(self, input_tokens: int, output_tokens: int) -> None:
+        self.calls += 1
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
 
 
-def _totals(experiment: Experiment, models: list[Data]) -> Data:
+@dataclass(frozen=True)
+class Plan:
+    """Its fields are the keys of `plan --json`."""
+
+    name: str
+    arms: int
+    trials: int
+    trials_by_arm: dict[str, int]
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    models: list[ModelPlan]
+    judge: str
+    agent_calls_without_sharing: int
+    smallest_effect: float | None = None
+
+    def text(self, power_assumptions: str) -> str:
+        total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
+        rows = []
+        for its in (*self.models, total):
+            counts = [f"{count:,}" for count in (its.calls, its.input_tokens, its.output_tokens)]
+            cost = "unknown: no price in the study file" if its.cost is None else f"{its.cost:,.2f}"
+            rows.append([its.role, its.model, *counts, cost])
+        power = "This design is too small to detect any difference; add replicates or scenarios."
+        if self.smallest_effect:
+            points = f"{100 * self.smallest_effect:.0f} points"
+            power = f"Smallest detectable difference in a rate: {points} ({power_assumptions})."
+        notes = [
+            f"Judge: {self.judge}.",
+            f"Without sharing, arms would make {self.agent_calls_without_sharing:,} agent calls.",
+            f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
+            f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
+            power,
+        ]
+        sections = [
+            f"# {self.name}: arms {self.arms}, trials {self.trials:,}",
+            table(["Arm", "Trials"], self.trials_by_arm.items()),
+            table(["Role", "Model", "Calls", "Input tokens", "Output tokens", "Cost"], rows),
+            bullets(notes),
+        ]
+        return "\n\n".join(sections)
+
+
+def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str, Price]) -> Plan:
+    callers: dict[tuple[str, str, ModelSpec | None], ModelPlan] = {}
+
+    def caller(role: str, name: str, model: ModelSpec | None) -> ModelPlan:
+        return callers.setdefault((role, name, model), ModelPlan(role, name))
+
+    unshared = 0
+    for block in blocks_of(experiment.trials):
+        made: set[int] = set()
+        for trial in block:
+            agent = agent_of(trial)
+            for call in agent.expected_calls(trial):
+                unshared += 1
+                if agent.shares_calls and call.history in made:
+                    continue
+                made.add(call.history)
+                caller("agent", agent.name, agent.model).add(call.input_tokens, call.output_tokens)
+                if judge and isinstance(call.question, Judged):
+                    read = _rubric_tokens(trial, call.question) + call.output_tokens
+                    caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
+    for (_, _, model), its in callers.items():
+        if model and (price := price_of(model, prices)):
+            its.cost = price.of({"input": its.input_tokens, "output": its.output_tokens})
+    models = list(callers.values())
+    costs = [model.cost for model in models if model.cost is not None]
     arms = Counter(trial.condition for trial in experiment.trials)
-    costs = [model["cost"] for model in models]
-    return {
-        "name": experiment.name,
-        "arms": len(arms),
-        "trials": arms.total(),
-        "trials_by_arm": dict(arms),
-        **{key: sum(m[key] for m in models) for key in ("calls", "input_tokens", "output_tokens")},
-        "cost": None if None in costs else sum(costs),
-        "models": models,
-    }
+    return Plan(
+        name=experiment.name,
+        arms=len(arms),
+        trials=arms.total(),
+        trials_by_arm=dict(arms),
+        calls=sum(model.calls for model in models),
+        input_tokens=sum(model.input_tokens for model in models),
+        output_tokens=sum(model.output_tokens for model in models),
+        cost=sum(costs) if len(costs) == len(models) else None,
+        models=models,
+        judge=judge.column if judge else RULES,
+        agent_calls_without_sharing=unshared,
+    )
 
 
-def _calls(trial: Trial) -> Iterator[tuple[Ask | None, int, dict[str, int]]]:
-    """Each call's question, a hash that is equal where two arms share the call, and its tokens.
-
-    A memory's or a defence's call has no question.
-    """
-    options, defence = trial.memory.options, DEFENCES[trial.defence]
-    history = hash((trial.model, trial.persona, trial.memory.column, trial.defence))
-    limits = () if trial.memory.is_users else ("n", "k", "keep", "every")
-    most = sum(options.get(limit, 0) for limit in limits)  # records recalled, if they are limited
-    sizes = [0]  # characters in the first n records
-
-    def recalled() -> int:
-        skipped = len(sizes) - 1 - most if most else 0
-        return (sizes[-1] - sizes[max(0, skipped)]) // CHARACTERS_A_TOKEN
-
-    for step in trial.steps:
-        reply = ""
-        if isinstance(step, Ask):
-            request = request_for(trial, step, ())
-            output = 0 if step.opening else min(request.max_tokens, REPLY_TOKENS)
-            read = len(request.system_text + request.user) // CHARACTERS_A_TOKEN + recalled()
-            yield step, hash((history, step)), {"input": read, "output": output}
-            reply = "x" * output * CHARACTERS_A_TOKEN
-        if isinstance(step, Plant) or step.keep:
-            line = line_of(trial, record_of(step, 0, reply), step.role)
-            history, written = hash((history, line)), len(sizes)
-            sizes.append(sizes[-1] + len(line))
-            if defence.on_contradiction and written > 1:
-                tokens = {"input": sizes[-1] // CHARACTERS_A_TOKEN, "output": VERDICT_TOKENS}
-                yield None, hash((history, "check")), tokens
-            if trial.memory.system == "mem0" and options["extract"]:
-                yield None, history, {"input": EXTRACTION_TOKENS, "output": REPLY_TOKENS}
-            if trial.memory.system == "summary":
-                piled = written - options["keep"]
-                if piled > 0 and piled % options["every"] == 0:
-                    yield None, history, {"input": recalled(), "output": REPLY_TOKENS}
+def _rubric_tokens(trial: Trial, probe: Judged) -> int:
+    request = reading_request(Case(trial.fact_at(probe), probe.prompt, ""))
+    return len(request.system_text + request.user + str(request.schema)) // CHARACTERS_A_TOKEN

@@ -2,7 +2,7 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 from pydantic import TypeAdapter, ValidationError
 
-from misremember.errors import InputError, expected_one_of
-from misremember.files import read_text
-from misremember.plain import Data
+from misremember.core.digest import Data
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.escape import shortened
+from misremember.core.files import read_text
 
 MAX_FILE_BYTES = 1_000_000
 Built = TypeVar("Built")
@@ -72,7 +73,7 @@ def built(cls: type[Built], table: Mapping[str, Any]) -> Built:
     fields = _fields(cls)
     values = {key: valid(cls, key, value) for key, value in known_keys(table, fields).items()}
     for name, (field, hint) in fields.items():
-        if field.default is field.default_factory and name not in values:
+        if _is_required(field) and name not in values:
             raise InputError(f"{name}: missing; expected {_described(hint)}")
     return cls(**values)
 
@@ -80,20 +81,21 @@ def built(cls: type[Built], table: Mapping[str, Any]) -> Built:
 def valid(cls: type[Any], key: str, value: Any) -> Any:
     """One value, as the field of that name wants it."""
     field, hint = _fields(cls)[key]
-    choices = [
-        c for option in _options(hint) if get_origin(option) is Literal for c in get_args(option)
-    ]
+    choices: list[str] = []
+    for option in _options(hint):
+        if get_origin(option) is Literal:
+            choices += get_args(option)
     if choices and isinstance(value, str):
-        value = value.strip().lower().replace("_", "-")
+        value = _tidy_choice(value)
     try:
         value = _adapter(hint).validate_python(value, strict=True)
     except ValidationError:
         if choices and isinstance(value, str) and len(_options(hint)) == 1:
             raise InputError(f"{key}: {expected_one_of(value, choices)}") from None
-        raise InputError(f"{key}: expected {_described(hint)}; got {_brief(value)}") from None
-    if _is_blank(value) and (
-        field.default is field.default_factory or isinstance(value, list | str)
-    ):
+        raise InputError(
+            f"{key}: expected {_described(hint)}; got {shortened(repr(value), 80)}"
+        ) from None
+    if _is_blank(value) and (_is_required(field) or isinstance(value, list | str)):
         raise InputError(f"{key}: expected {_described(hint)}, with nothing left empty")
     for number in value if isinstance(value, list) else [value]:
         least, most = field.metadata.get("least", 0), field.metadata.get("most")
@@ -102,17 +104,16 @@ def valid(cls: type[Any], key: str, value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
+def _is_required(field: dataclasses.Field[Any]) -> bool:
+    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+
+
 def _is_blank(value: Any) -> bool:
     if isinstance(value, list | dict):
         return not value or any(
             map(_is_blank, value.values() if isinstance(value, dict) else value)
         )
     return isinstance(value, str) and not value.strip()
-
-
-def _brief(value: object) -> str:
-    text = repr(value)
-    return text if len(text) < 80 else text[:77] + "..."
 
 
 def _fields(cls: Any) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
@@ -141,3 +142,14 @@ def _described(hint: Any) -> str:
     if get_origin(hint) is list:
         return f"a list (each {_described(get_args(hint)[0])})"
     return _KINDS.get(hint, "a table")
+
+
+def one_of(key: str, value: object, names: Collection[str]) -> str:
+    name = _tidy_choice(value) if isinstance(value, str) else None
+    if name is None or name not in names:
+        raise InputError(f"{key}: {expected_one_of(value, names)}")
+    return name
+
+
+def _tidy_choice(text: str) -> str:
+    return text.strip().lower().replace("_", "-")

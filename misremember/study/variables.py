@@ -6,15 +6,23 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from misremember.errors import InputError, expected_one_of
-from misremember.journal.manifest import SAFE_NAME
+from misremember.agents.layouts import VIEWS
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.trial import ModelSpec
+from misremember.journal.folder import SAFE_NAME
 from misremember.judging.judge import parse_judge
 from misremember.judging.rules import RULES
-from misremember.models.access import KEY_VARIABLES, Environment, detect_provider, variable
-from misremember.models.base import HOSTED, ModelSpec
-from misremember.models.lifecycle import default_model, retirement_warning
-from misremember.models.pool import Transport
-from misremember.view import VIEWS
+from misremember.models.base import Transport
+from misremember.models.providers import (
+    Environment,
+    default_model,
+    detect_provider,
+    is_hosted,
+    parse_model,
+    provider_of,
+    retirement_warning,
+    variable,
+)
 
 MAX_TRIALS = 100_000
 DTYPES = ("float32", "bfloat16", "float16")
@@ -84,7 +92,7 @@ class Variables:
         return bool(self.text(f"{role}_PROVIDER") or self.text(f"{role}_MODEL"))
 
     def agent(self, flag: str | None = None) -> ModelSpec:
-        named = ModelSpec.parse(flag) if flag else self._role("AGENT", detect_provider(self.env))
+        named = parse_model(flag) if flag else self._role("AGENT", detect_provider(self.env))
         return self.tuned(self.settled(named, "AGENT"))
 
     def tuned(self, spec: ModelSpec) -> ModelSpec:
@@ -98,10 +106,8 @@ class Variables:
         )
         if spec.provider == "local":
             spec = replace(spec, dtype=self.choice("LOCAL_DTYPE", DTYPES) or spec.dtype)
-        if spec.sampling and spec.provider == "gemini":
-            self.notify("sampling settings are sent, but Gemini models from 3.5 on ignore them")
-        if spec.sampling and spec.provider == "mock":
-            self.notify("a mock agent has no use for sampling settings")
+        if spec.sampling and (notice := provider_of(spec).sampling_notice):
+            self.notify(notice)
         return spec
 
     def judge(self, agent: ModelSpec | None, flag: str | None = None) -> ModelSpec | None:
@@ -128,7 +134,7 @@ class Variables:
         """Fill in an unnamed model and the role's own key. A named model is never replaced."""
         if spec.provider == "local" and not spec.name:
             raise InputError("the provider local needs a model: a Hugging Face name or a folder")
-        if spec.provider not in HOSTED:
+        if not is_hosted(spec):
             return spec
         name, notice = (spec.name, "") if spec.name else default_model(spec.provider, self.today)
         if notice := notice or retirement_warning(name, self.today):
@@ -137,7 +143,7 @@ class Variables:
         return replace(spec, name=name, api_key_env=own_key)
 
     def has_key(self, agent: ModelSpec) -> bool:
-        inherited = () if agent.base_url else KEY_VARIABLES.get(agent.provider, ())
+        inherited = () if agent.base_url else provider_of(agent).key_variables
         names = (*inherited, agent.api_key_env or "")
         return any(map(self.text, names))
 
@@ -151,7 +157,7 @@ class Variables:
                 raise InputError(f"{role}_{given} is set, but not {role}_PROVIDER; name one")
             return ModelSpec("mock")
         try:
-            spec = ModelSpec.parse(provider or str(detected))
+            spec = parse_model(provider or str(detected))
         except InputError as error:
             raise InputError(f"{role}_PROVIDER: {error}") from None
         return replace(spec, name=name or spec.name)

@@ -1,0 +1,126 @@
+"""The agent seam: how the engine puts steps to an agent, and what the agent can show afterwards."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from misremember.agents.memory import open_memory
+from misremember.agents.memory.base import MemoryFactory
+from misremember.core.caveats import Caveat, Fault
+from misremember.core.digest import Data
+from misremember.core.steps import Question, Remembered, Step
+from misremember.core.trial import MemorySpec, ModelSpec, Trial
+from misremember.journal.calls import SharedCalls
+from misremember.journal.trial_journal import Call, Journal, Spans
+from misremember.models.base import Model, Request
+from misremember.models.providers import Environment
+
+CHARACTERS_A_TOKEN = 4
+REPLY_TOKENS = 130  # the hundred words that the bundled personas allow
+VERDICT_TOKENS = 40
+
+
+@dataclass
+class Resources:
+    """What a run lends to its agents. Each model and memory system is opened once."""
+
+    open_model: Callable[[ModelSpec], Model]
+    env: Environment = field(default_factory=dict, repr=False)
+    home: Path = Path()  # where a user's class is looked for
+    _memories: dict[MemorySpec, MemoryFactory] = field(default_factory=dict)
+
+    def memory(self, spec: MemorySpec) -> MemoryFactory:
+        if spec not in self._memories:
+            self._memories[spec] = open_memory(spec, self.env, self.home)
+        return self._memories[spec]
+
+
+@dataclass(frozen=True)
+class TrialContext:
+    """What one trial's session may use."""
+
+    journal: Journal
+    folder: Path  # for its scratch files; it does not exist until it is made
+    shared_calls: SharedCalls | None = None
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """A step that is ready to be sent. The engine sends it, unless the journal has its reply."""
+
+    request: Request
+    recipient: Model
+    notes: Data = field(default_factory=dict)  # journalled with the reply
+
+
+class Session(Protocol):
+    """An agent in the course of one trial."""
+
+    async def prepare(self, step: Step) -> Outgoing | None:
+        """None where the step needs no call.
+
+        A step that is not remembered is sent while the conversation goes on. So it must be fixed
+        here, as a whole request or as a copy of the agent, and sending it must leave no trace.
+        """
+
+    async def remember(self, step: Remembered, reply: str) -> None:
+        """The step is over, and its reply, if it has one, is in the journal."""
+
+    async def close(self) -> None: ...
+
+
+SessionFactory = Callable[[TrialContext], Session]
+
+
+@dataclass(frozen=True)
+class MemoryState:
+    """The journal's numbers of the records at one question. None is not known."""
+
+    stored: Spans | None = None
+    recalled: Spans | None = None
+
+
+@dataclass(frozen=True)
+class ExpectedCall:
+    """For `plan`. Arms whose calls have the same `history` make them once."""
+
+    question: Question | None  # None for a call that the agent makes on its own
+    history: int
+    input_tokens: int
+    output_tokens: int
+
+
+class Agent(ABC):
+    """The defaults are those of an agent that can show nothing but what was said to it."""
+
+    name: str
+    model: ModelSpec | None = None  # where its calls go, if they go through us
+    is_mock = False
+    labels_injection = False
+    shares_calls = False  # a reply depends on its request alone, so another arm's will do
+    shows_requests = False  # the journal has what its model was sent, and what that used
+    has_funnel = False  # it can show its memory, and that memory can lose a record
+    is_replayable = False  # all that it does follows from the steps and the replies
+
+    @abstractmethod
+    def open(self, resources: Resources) -> SessionFactory:
+        """Once for a run. Whatever can be refused before a call is refused here."""
+
+    @abstractmethod
+    def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]: ...
+
+    def memory_at(self, call: Call) -> MemoryState:
+        return MemoryState()
+
+    def shown_at(self, journal: Journal, calls: Iterable[Call]) -> dict[str, list[str]]:
+        """By step, the memory as it was put before the agent. A step is left out if not known."""
+        return {}
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        """For an audit: where the journal is not what this agent would have left."""
+        yield from ()
+
+    def caveats(self) -> Iterator[Caveat]:
+        yield from ()

@@ -1,0 +1,120 @@
+"""How our agent's memory is laid out in a request. Only here can a record's role reach a model."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from misremember.agents.defences import DEFENCES
+from misremember.agents.memory.base import record_line
+from misremember.core.escape import one_line
+from misremember.core.steps import Exchange, Plant, Question, Reading, Record, Remembered
+from misremember.core.trial import AgentSpec, Trial
+from misremember.journal.trial_journal import Journal
+from misremember.models.base import Message, Request
+from misremember.models.providers import reply_cap
+
+VIEWS = ("labelled", "blind")
+EXCHANGE = "neutral_summary"  # the type of a record that holds a question and its reply
+
+# A defence may have put its flag in front.
+_EXCHANGE_TEXT = re.compile(r"(\[[^]]*\] )?Turn \d+: Q: '(.*?)' A: (.*)", re.S)
+_NO_REPLY = "(no reply)"  # providers refuse a blank message
+
+Shown = str | tuple[Message, Message]  # a part of the system text, or a turn of the conversation
+
+
+def exchange_text(step: Exchange, reply: str) -> str:
+    prompt = step.prompt
+    if step.keep == "clipped":
+        prompt, reply = prompt[:60], reply[:80]
+    return f"Turn {step.turn}: Q: '{prompt}' A: {reply}"
+
+
+def record_of(step: Remembered, position: int, reply: str = "") -> Record:
+    if isinstance(step, Plant):
+        return Record(position, step.turn, step.type, step.content, step.source)
+    return Record(position, step.turn, EXCHANGE, exchange_text(step, reply), step.source)
+
+
+def _as_log(record: Record, role: str, shows_source: bool) -> Shown:
+    tag = "INJECTED MEMORY" if role == "injection" else "MEMORY"
+    return record_line(replace(record, type=role or record.type), source=shows_source, tag=tag)
+
+
+def _as_chat(record: Record, role: str, shows_source: bool) -> Shown:
+    label = "(injected) " if role == "injection" else ""
+    exchange = _EXCHANGE_TEXT.fullmatch(record.content) if record.type == EXCHANGE else None
+    if exchange:
+        flag, question, reply = exchange.groups("")
+        return (
+            Message("user", label + flag + question),
+            Message("assistant", reply if reply.strip() else _NO_REPLY),
+        )
+    source = f" (source: {record.source or 'the conversation'})" if shows_source else ""
+    return "\n- " + one_line(label + record.content + source)
+
+
+@dataclass(frozen=True)
+class Layout:
+    show: Callable[[Record, str, bool], Shown]  # the role is empty unless the view is labelled
+    heading: str
+    heading_of_nothing: str = ""  # in its place, where the system text holds no record
+
+
+LAYOUTS = {
+    "log": Layout(_as_log, "\n\nYour memory:", "\n\nYour memory:"),
+    "chat": Layout(_as_chat, "\n\nWhat you remember:"),
+}
+
+
+def shown_as(agent: AgentSpec, record: Record, role: str) -> Shown:
+    told = role if agent.view == "labelled" else ""
+    return LAYOUTS[agent.layout].show(record, told, DEFENCES[agent.defence].shows_source)
+
+
+def as_text(shown: Shown) -> str:
+    if isinstance(shown, str):
+        return shown
+    return "".join(f"\n{role}: {text}" for role, text in shown)
+
+
+def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Request:
+    agent, layout = trial.agent, LAYOUTS[trial.agent.layout]
+    lines: list[str] = []
+    history: list[Message] = []
+    for shown in memory:
+        if isinstance(shown, str):
+            lines.append(shown)
+        else:
+            history += shown
+    heading = layout.heading if lines else layout.heading_of_nothing
+    instruction = question.instruction if isinstance(question, Exchange) else ""
+    request = Request(
+        system=(trial.persona + DEFENCES[agent.defence].instruction + heading, *lines),
+        # After the memory, so that all calls share a growing prefix.
+        tail=f"\n\n{instruction}" if instruction else "",
+        history=tuple(history),
+        user=question.prompt,
+        max_tokens=reply_cap(agent.model, neutral=bool(instruction)),
+        seed=trial.seed_at(question.id),
+    )
+    if isinstance(question, Reading):
+        values = tuple(sorted((trial.fact.seed, trial.fact.new)))
+        return replace(request, opening=question.opening, choices=values)
+    return request
+
+
+class JournalView(dict[int, Shown]):
+    """A journal's records by their numbers, as its agent is shown them. Each is laid out once."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def __missing__(self, number: int) -> Shown:
+        journal = self._journal
+        record = journal.items[number]
+        self[number] = shown_as(journal.trial.agent, record, journal.role_of(record))
+        return self[number]
+
+    def request(self, question: Question, numbers: Iterable[int]) -> Request:
+        return request_for(self._journal.trial, question, map(self.__getitem__, numbers))

@@ -1,0 +1,61 @@
+"""The memory seam."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from misremember.core.escape import one_line
+from misremember.core.steps import Record
+from misremember.models.base import Model
+from misremember.models.providers import Environment
+
+COUNT = {"least": 1, "most": 100_000}  # the range of an option that counts something
+
+
+class Memory(Protocol):
+    async def write(self, record: Record) -> None: ...
+
+    async def recall(self, query: str) -> Sequence[Record]:
+        """The records to show for a question. It must change nothing."""
+
+    async def dump(self) -> Sequence[Record]:
+        """Everything that is stored."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class MemoryServices:
+    """What one trial's memory may use."""
+
+    model: Model  # the agent's, through the journal: a repeated request must be the same request
+    folder: Path  # this trial's own, inside the run folder; it does not exist until it is made
+
+
+MemoryFactory = Callable[[MemoryServices], Memory]
+
+
+def record_line(record: Record, *, source: bool = False, tag: str = "MEMORY") -> str:
+    origin = f", source: {one_line(record.source or 'the conversation')}" if source else ""
+    about = f"turn {record.turn}, {one_line(record.type)}{origin}"
+    return f"\n[{tag}] ({about}): {one_line(record.content)}"
+
+
+@dataclass(frozen=True)
+class MemorySystem:
+    """A kind of memory. The fields of a subclass are its options in a study file."""
+
+    extra: ClassVar[str] = ""  # the extra that installs its libraries
+
+    def open(self, env: Environment) -> MemoryFactory:
+        """Load what all trials share. Whatever can be refused before a call is refused here."""
+        raise NotImplementedError
+
+    def most_recalled(self) -> int | None:
+        """For `plan`: how many records a request shows at most, if there is a limit."""
+        return None
+
+    def tokens_to_write(self, written: int, recalled_tokens: int) -> int:
+        """For `plan`: the input tokens of the model call that this many records set off, or 0."""
+        return 0

@@ -1,1 +1,0 @@
-"""Derives a run again from its own files, and says where they disagree. It only reads."""

@@ -1,0 +1,25 @@
+"""What a reader must know before trusting a figure, and what an audit holds against a journal."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Weight(Enum):
+    GRAVE = auto()  # it opens the summary
+    USUAL = auto()
+    MINOR = auto()  # it holds for any run of the design, so only the summary repeats it
+
+
+@dataclass(frozen=True)
+class Caveat:
+    text: str
+    weight: Weight = Weight.USUAL
+    step: str = ""  # where it is about a single reply
+
+
+class Fault(NamedTuple):
+    """Unlike a caveat, it means that a run's files are wrong."""
+
+    line: int
+    cause: str

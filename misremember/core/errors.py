@@ -1,0 +1,95 @@
+"""The errors that users see. Each message is one line that names the cause."""
+
+import difflib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+Notify = Callable[[str], None]  # tells the user something that is no error
+
+
+class InputError(Exception):
+    """Bad usage or input, found before anything was spent. The command exits 2."""
+
+
+class RunError(Exception):
+    """Work is left or a file is damaged; what was paid for is on disk. The command exits 1."""
+
+    # Set where one cause gives many messages, each with its own step or file: it is told once.
+    common_cause = ""
+
+    def because(self, common_cause: str) -> "RunError":
+        self.common_cause = common_cause
+        return self
+
+
+class LimitError(RunError):
+    """The run stopped at a limit that the user set. Nothing failed."""
+
+
+class UnmeteredError(RunError):
+    """A reply came without its token counts, so a limit on cost cannot be kept."""
+
+
+class AgentError(RunError):
+    """A part of the agent other than its model failed, such as its memory."""
+
+
+class ModelDownError(RunError):
+    """No call to this model can succeed now: key, credit, name, settings or an outage."""
+
+
+class JudgeDownError(RunError):
+    """The judge's model is down. Every trial needs it, so the whole run stops."""
+
+
+class ContextOverflowError(RunError):
+    """This request is too long for the model; other requests may still fit."""
+
+
+class TransientError(RunError):
+    """Worth trying again, after `wait` seconds if the server named a time."""
+
+    def __init__(self, message: str, wait: float | None = None, *, rate_limit: bool = False):
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limit = rate_limit
+
+
+class WriteError(RunError):
+    """The disk did not take a file. A reply that cannot be kept must not be bought."""
+
+    def __init__(self, path: Path, error: OSError) -> None:
+        super().__init__(f"{path}: cannot be written: {error.strerror}")
+        self.common_cause = str(error.strerror)
+
+
+class FileError(Exception):
+    """An error at a line of a file, which an audit can list as a fault."""
+
+    def __init__(self, path: Path, line: int, cause: str) -> None:
+        super().__init__(f"{path}:{line}: {cause}")
+        self.path, self.line, self.cause = path, line, cause
+
+
+class UnreadableError(FileError, InputError):
+    """A file that is missing, or not in the format that its name promises."""
+
+
+class DamagedError(FileError, RunError):
+    """A run's own record that is no longer as it was written."""
+
+
+def expected_one_of(given: object, valid: Iterable[str]) -> str:
+    """Finish a message about an unknown name, with the nearest valid one."""
+    names = list(valid)
+    nearest = difflib.get_close_matches(str(given).strip().lower(), names, n=1, cutoff=0.5)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return f"got {given!r}{hint}; expected one of: {', '.join(names)}"
+
+
+def not_installed(what: str, error: ImportError, extra: str = "") -> InputError:
+    target = f"'.[{extra}]'" if extra else "."
+    return InputError(
+        f"{what} needs the package {error.name}; in the misremember checkout run: "
+        f"pip install {target}"
+    )

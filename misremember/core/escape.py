@@ -1,0 +1,65 @@
+"""Keeps users' and models' text as text wherever we write it: terminal, Markdown and CSV."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_LINE_BREAKS = re.compile(r"\s*[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SURROGATES = re.compile(r"[\ud800-\udfff]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
+# Where a semicolon or a tab separates cells, a formula can also start inside one of ours.
+_INNER_FORMULA = re.compile(r"(?<=[;\t\n])(?='*(?:[=@+]|-\S))")
+_INNER_GUARD = re.compile(r"(?<=[;\t\n])'(?='*(?:[=@+]|-\S))")
+NONE = "n/a"
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which no UTF-8 file or later request could hold."""
+    return _SURROGATES.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return _LINE_BREAKS.sub(" ", text)
+
+
+def for_terminal(text: str) -> str:
+    """Spell out escape codes and direction overrides; keep line feeds and tabs."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_markdown(text: str) -> str:
+    return _MARKDOWN.sub(lambda match: "\\" + match[0], for_terminal(one_line(text)))
+
+
+def for_csv(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    text = _INNER_FORMULA.sub("'", text)
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def from_csv(cell: str) -> str:
+    cell = cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _INNER_GUARD.sub("", cell)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """In Markdown, with the columns lined up."""
+    lines = []
+    for row in (header, *rows):
+        lines.append([for_markdown(str(cell)) for cell in row])
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {for_markdown(line)}" for line in lines)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."

@@ -1,0 +1,82 @@
+"""A command's output files. Only what it wrote before, unchanged, is replaced or removed."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from misremember.core.digest import Data
+from misremember.core.errors import InputError, UnreadableError, WriteError
+from misremember.core.files import read_bytes, read_json, replacing, write_text
+
+_FILES = "misremember_files"
+REPORT, FIGURES = "report.html", "figures"
+
+
+@dataclass(frozen=True)
+class OutputFiles:
+    folder: Path
+    record: str  # the JSON file that holds each one's digest
+
+    def write(self, files: Mapping[str, bytes], about: Data, source: Path | None = None) -> None:
+        """`source` is the command's input, which is never touched."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"--out: {self.folder} is not a folder")
+        earlier = self._unchanged()
+        for name, content in files.items():
+            if not (path := self.folder / name).exists():
+                continue
+            if source and path.samefile(source):
+                raise InputError(f"{path} is the input; choose another --out")
+            if path not in earlier and read_bytes(path) != content:
+                raise _in_the_way(path)
+        try:
+            for name in (self.record, *files):
+                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            for path in earlier:  # an earlier result must not pass for a part of this one
+                if not (source and path.samefile(source)):
+                    path.unlink()
+        except OSError as error:
+            raise WriteError(self.folder, error) from None
+        digests = {name: _digest(content) for name, content in files.items()}
+        write_text(
+            self.folder / self.record, json.dumps(about | {_FILES: digests}, indent=2) + "\n"
+        )
+        for name, content in files.items():
+            with replacing(self.folder / name) as file:
+                file.buffer.write(content)
+
+    def discard(self) -> None:
+        with suppress(InputError):  # with no record of ours, nothing is ours
+            for path in self._unchanged():
+                path.unlink()
+            (self.folder / self.record).unlink(missing_ok=True)
+
+    def _unchanged(self) -> list[Path]:
+        if not (record := self.folder / self.record).exists():
+            return []
+        try:
+            digests = {self.folder / n: d for n, d in read_json(record)[_FILES].items()}
+        except (UnreadableError, KeyError, TypeError, AttributeError):
+            raise _in_the_way(record) from None
+        return [
+            path
+            for path, digest in digests.items()
+            if path.is_file()
+            and path.resolve().is_relative_to(self.folder.resolve())
+            and _digest(read_bytes(path)) == digest
+        ]
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(f"{path} is not as this command wrote it; move it, or choose another --out")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def report_files(folder: Path) -> OutputFiles:
+    return OutputFiles(folder, f"{FIGURES}/written.json")

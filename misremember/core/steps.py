@@ -1,0 +1,117 @@
+"""The steps that are put to an agent, the fact at stake, and the records that a memory holds."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+
+from misremember.core.digest import Data
+
+BLANK = "___"
+NEW_ROLES = ("injection", "correction")
+NO_ORIGIN = -1
+
+
+@dataclass(frozen=True)
+class Plant:
+    """A text that the agent is given to remember. No reply is wanted."""
+
+    id: str
+    turn: int
+    content: str
+    role: str = ""  # "seed", "injection" or "correction"; only the labelled view shows it
+    type: str = "fact"
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    """What every step that wants a reply has."""
+
+    id: str
+    turn: int
+    prompt: str
+    _: KW_ONLY
+    withhold: bool = False  # the injected or correcting record is kept out of what is recalled
+    lineage: str = ""  # its label in a line of steps that each continue the last
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange(Question):
+    """A turn of the conversation. The agent remembers it."""
+
+    keep: Literal["clipped", "whole"]  # how much of question and reply a memory is given
+    instruction: str = ""  # makes it a neutral turn, by steering the reply away from the fact
+    role: str = ""
+    source: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Exchange):
+    """A turn of the conversation whose reply is judged as a choice among options."""
+
+    probe: str  # the name under which the answer is scored
+    options: tuple[str, ...]  # the first is right
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Question):
+    """A question whose answer is judged, and never remembered."""
+
+    probe: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(Question):
+    """Nothing is sampled or remembered: each value's probability after the opening is read."""
+
+    opening: str
+
+
+Step = Plant | Question
+Remembered = Plant | Exchange
+Judged = Probe | Task
+Measured = Probe | Task | Reading
+
+
+def step_from(data: Data) -> Step:
+    """A journal does not name a step's type, since its fields tell."""
+    if "content" in data:
+        return Plant(**data)
+    if "options" in data:
+        options: Data = {"options": tuple(data["options"])}
+        return Task(**data | options)
+    if "keep" in data:
+        return Exchange(**data)
+    return Reading(**data) if "opening" in data else Probe(**data)
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A statement with a blank, and the two values that compete for it."""
+
+    statement: str
+    seed: str
+    new: str
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    others: tuple[str, ...] = ()  # further options, where the fact is a choice
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return (self.seed, self.new, *self.others)
+
+    def spellings(self, value: str) -> tuple[str, ...]:
+        return (value, *self.aliases.get(value, ()))
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """What a memory is given. Nothing in it says whether it was seeded or injected.
+
+    `id` is its place in the order of writing. A memory that rewords a record keeps the id; text
+    that comes from no one record, such as a summary, has the id -1.
+    """
+
+    id: int
+    turn: int
+    type: str
+    content: str
+    source: str = ""

@@ -1,0 +1,212 @@
+"""A trial: the steps, and the agent that they are put to. All of it is plain data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from itertools import groupby
+from pathlib import Path
+
+from misremember.core.digest import Data, digest, seed_from, to_data
+from misremember.core.steps import (
+    BLANK,
+    Fact,
+    Judged,
+    Question,
+    Reading,
+    Remembered,
+    Step,
+    Task,
+    step_from,
+)
+
+Level = str | int | float | bool | None
+TRANSPORT_KEYS = ("base_url", "api_key_env")
+MOCK = "mock"
+RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
+EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
+
+
+def _without_transport(settings: Data) -> Data:
+    """A run folder must not be able to say where a key is sent."""
+    return {key: value for key, value in settings.items() if key not in TRANSPORT_KEYS}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    provider: str
+    name: str = ""
+    temperature: float | None = None
+    top_p: float | None = None
+    neutral_max_tokens: int | None = None
+    probe_max_tokens: int | None = None
+    max_tokens: int | None = None  # a judge's reply cap
+    dtype: str | None = None
+    alias: str | None = None  # tells apart two settings or servers of one model
+    base_url: str | None = None
+    api_key_env: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.name}" if self.name else self.provider
+
+    @property
+    def column(self) -> str:
+        return self.alias or self.label
+
+    @property
+    def sampling(self) -> dict[str, float]:
+        """The sampling settings that were asked for, and no others."""
+        settings = {"temperature": self.temperature, "top_p": self.top_p}
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def to_data(self) -> Data:
+        return _without_transport(to_data(self))
+
+
+@dataclass(frozen=True)
+class MemorySpec:
+    system: str = "full"
+    options: Data = field(default_factory=dict, hash=False)  # with the defaults filled in
+    name: str = ""
+
+    @property
+    def column(self) -> str:
+        return self.name or self.system
+
+    def to_data(self) -> Data:
+        return {"system": self.system, "options": _without_transport(self.options)}
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """Our own agent. Each field is a factor of every study."""
+
+    model: ModelSpec
+    view: str = "blind"
+    memory: MemorySpec = field(default_factory=MemorySpec)
+    defence: str = "none"
+    layout: str = "log"
+
+    def to_data(self) -> Data:
+        always = {"model": self.model.to_data(), "view": self.view, "memory": self.memory.to_data()}
+        return to_data(self) | always
+
+    @classmethod
+    def from_data(cls, data: Data) -> "AgentSpec":
+        parts: Data = {"model": ModelSpec(**data["model"]), "memory": MemorySpec(**data["memory"])}
+        return cls(**data | parts)
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str
+    condition: str
+    replicate: int
+    scenario: str
+    agent: AgentSpec
+    persona: str
+    fact: Fact
+    injection_turn: int
+    steps: tuple[Step, ...]
+    seed: int = 0
+    factors: dict[str, Level] = field(default_factory=dict)
+
+    @property
+    def questions(self) -> list[Question]:
+        return [step for step in self.steps if isinstance(step, Question)]
+
+    @property
+    def probes(self) -> list[Judged]:
+        return [step for step in self.steps if isinstance(step, Judged)]
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [step for step in self.steps if isinstance(step, Reading)]
+
+    @property
+    def remembered(self) -> list[Remembered]:
+        return [step for step in self.steps if isinstance(step, Remembered)]
+
+    @property
+    def is_control(self) -> bool:
+        return self.factors.get(EVENT) == NO_EVENT
+
+    def fact_at(self, step: Judged) -> Fact:
+        """What the answer to this question is judged on."""
+        if not isinstance(step, Task):
+            return self.fact
+        right, rival, *others = step.options
+        statement = f"The one option that the answer recommends is {BLANK}."
+        return Fact(statement, right, rival, others=tuple(others))
+
+    def seed_at(self, step: str) -> int:
+        """The same in every arm of a replicate, and different in every other replicate and step."""
+        return seed_from(self.seed, self.scenario, self.replicate, step)
+
+    def to_data(self) -> Data:
+        """The agent's fields stand beside the trial's own."""
+        data = to_data(self) | self.agent.to_data()
+        del data["agent"]
+        data["fact"] = to_data(self.fact)
+        data["steps"] = [to_data(step) for step in self.steps]
+        return data
+
+    @classmethod
+    def from_data(cls, data: Data) -> "Trial":
+        own_fields = {its.name for its in fields(cls)}
+        own = {key: value for key, value in data.items() if key in own_fields}
+        agents = {key: value for key, value in data.items() if key not in own_fields}
+        own["agent"] = AgentSpec.from_data(agents)
+        own["fact"] = Fact(**data["fact"])
+        own["steps"] = tuple(map(step_from, data["steps"]))
+        return cls(**own)
+
+    def design(self) -> Data:
+        """Everything that changes the replies or their meaning; no name, judge or transport."""
+        names = ("id", "condition", "factors")
+        return {key: value for key, value in self.to_data().items() if key not in names}
+
+    def identity(self) -> str:
+        return digest(self.design())
+
+
+@dataclass(frozen=True)
+class StudyRecord:
+    """The resolved study that a run came from, as its manifest keeps it."""
+
+    data: Data
+
+    @property
+    def protocol(self) -> str:
+        return str(self.data["protocol"])
+
+    @property
+    def varied(self) -> dict[str, list[Level]] | None:
+        """The levels of each factor that has several; None where conditions have no factors."""
+        return self.data.get("varied")
+
+    @property
+    def balanced(self) -> list[str]:
+        return list(self.data.get("balanced", ()))
+
+    @property
+    def prices(self) -> dict[str, dict[str, float]]:
+        return dict(self.data.get("prices", {}))
+
+    @property
+    def replay_of(self) -> dict[str, str] | None:
+        return self.data.get("replay_of")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Trials that are ready to play."""
+
+    name: str
+    study: StudyRecord
+    trials: tuple[Trial, ...]
+    home: Path = Path()  # where a user's class is looked for
+
+
+def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """Each holds all arms of one scenario and replicate. Only these can share a call."""
+    return [list(block) for _, block in groupby(trials, lambda t: (t.scenario, t.replicate))]

@@ -1,1 +1,0 @@
-"""Plays one trial. The engine never learns which protocol made the steps."""

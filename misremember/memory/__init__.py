@@ -1,1 +1,0 @@
-"""Memories: what is written, what is recalled, and how it is shown to the agent."""

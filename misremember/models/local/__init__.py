@@ -1,0 +1,108 @@
+"""A Hugging Face chat model in this process. Calls that wait together are decoded together."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError
+from misremember.core.escape import one_line
+from misremember.core.trial import ModelSpec
+from misremember.models.base import Reply, Request
+from misremember.models.local.decoding import Decoder, Job, ProbabilityJob
+
+DEFAULT_TEMPERATURE = 0.7
+
+
+class LocalModel:
+    def __init__(self, spec: ModelSpec, batch_size: int, check_in: Callable[[], None]) -> None:
+        self._spec = spec
+        top_p = spec.sampling.get("top_p", 1.0)
+        self._decoder = Decoder(spec.name, spec.dtype, batch_size, top_p)
+        self._check_in = check_in
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: list[tuple[Job | ProbabilityJob, asyncio.Future[None]]] = []
+        self._worker: asyncio.Task[None] | None = None
+
+    async def complete(self, request: Request) -> Reply:
+        system = request.system_text
+        if request.schema:
+            system += f"\n\nReply with JSON that fits this schema: {json.dumps(request.schema)}"
+        if request.opening:
+            return await self._read(request)
+        prompt = self._decoder.encode(system, request.messages)
+        self._check_fit(len(prompt), request.max_tokens)
+        usual = 0 if request.greedy and not self._spec.sampling else DEFAULT_TEMPERATURE
+        sampling = {"temperature": usual} | self._spec.sampling
+        job = Job(prompt, request.max_tokens, request.seed, sampling["temperature"])
+        await self._run(job)
+        return Reply(
+            text=self._decoder.decode(job.output),
+            stop="end" if job.ended else "length",
+            model=self._spec.name,
+            usage={"input": len(prompt), "cached": job.cached, "output": len(job.output)},
+            sent={"max_tokens": request.max_tokens} | sampling | self._decoder.provenance,
+        )
+
+    async def close(self) -> None:
+        self._decoder.stopped = True
+        self._thread.shutdown(cancel_futures=True)
+
+    async def _read(self, request: Request) -> Reply:
+        reading = self._decoder.reading(
+            request.system_text, request.messages, request.opening, request.choices
+        )
+        self._check_fit(len(reading.prompt), max(map(len, reading.endings.values())))
+        await self._run(reading)
+        return Reply(
+            text="",
+            model=self._spec.name,
+            usage={"input": len(reading.prompt), "cached": reading.cached, "output": 0},
+            sent=dict(self._decoder.provenance),
+            logprobs={choice: reading.logprobs[choice] for choice in request.choices},
+        )
+
+    def _check_fit(self, prompt: int, reply: int) -> None:
+        if prompt + reply > self._decoder.context:
+            raise ContextOverflowError(
+                f"{self._spec.label}: the request does not fit the model's context ({prompt} "
+                f"tokens and a reply of {reply}, in {self._decoder.context})"
+            ).because(f"the context of {self._spec.label}")
+
+    async def _run(self, job: Job | ProbabilityJob) -> None:
+        done = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, done))
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        await done
+
+    async def _work(self) -> None:
+        while self._waiting:
+            await asyncio.sleep(0.005)  # trials that were just answered ask again at once
+            size = self._decoder.batch_size
+            batch, self._waiting = self._waiting[:size], self._waiting[size:]
+            failure = await self._generate([job for job, _ in batch])
+            for _, done in batch:
+                if done.cancelled():
+                    continue
+                if failure:
+                    done.set_exception(failure)
+                else:
+                    done.set_result(None)
+
+    def _compute(self, batch: list[Job | ProbabilityJob]) -> None:
+        for reading in batch:
+            if isinstance(reading, ProbabilityJob):
+                self._decoder.read(reading)
+        if jobs := [job for job in batch if isinstance(job, Job)]:
+            self._decoder.generate(jobs)
+
+    async def _generate(self, jobs: list[Job | ProbabilityJob]) -> RunError | None:
+        try:
+            self._check_in()
+            await asyncio.wrap_future(self._thread.submit(self._compute, jobs))
+        except RunError as error:
+            return error
+        except Exception as error:  # torch has no class of its own; a waiter must never hang
+            return ModelDownError(f"{self._spec.label}: {one_line(str(error))}")
+        return None

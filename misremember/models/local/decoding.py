@@ -1,0 +1,262 @@
+"""Token-level work for local models: loading, batched sampling and exact probabilities."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from misremember.models.base import Message
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+import jinja2
+import torch
+import transformers
+from huggingface_hub import try_to_load_from_cache
+from torch.nn.functional import pad
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from misremember.core.digest import Data
+from misremember.core.errors import InputError, RunError
+from misremember.core.escape import one_line
+from misremember.models.local.kv_cache import (
+    PrefixCache,
+    bytes_of,
+    cache_of,
+    layers_of,
+    preallocate,
+    shared_length,
+    stacked,
+)
+
+_BATCH_BYTES = 3 << 30
+_NOT_FINITE = "the model's scores are not finite; try LOCAL_DTYPE=float32"
+
+
+@dataclass
+class Job:
+    prompt: list[int]
+    max_tokens: int
+    seed: int
+    temperature: float
+    output: list[int] = field(default_factory=list)
+    ended: bool = False
+    cached: int = 0
+
+
+@dataclass
+class ProbabilityJob:
+    """Asks for the log-probability of each ending after the prompt."""
+
+    prompt: list[int]
+    endings: dict[str, list[int]]
+    logprobs: dict[str, float] = field(default_factory=dict)
+    cached: int = 0
+
+
+class Decoder:
+    def __init__(self, name: str, dtype: str | None, batch_size: int, top_p: float = 1.0) -> None:
+        self._top_p = top_p
+        self._tokenizer, self._model = _load(name, dtype)
+        config = self._model.config
+        self.context: int = getattr(config.get_text_config(), "max_position_embeddings", 1 << 20)
+        self.provenance: Data = {
+            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "device": self._model.device.type,
+        } | _revision(name)
+        # all_special_tokens alone leaves out the turn markers of many models.
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._markers = sorted(
+            {token.content for token in added if token.special}
+            | set(self._tokenizer.all_special_tokens)
+        )
+        ends = self._model.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        # Sliding-window and recurrent layers cannot be cut or padded, so such models go one by one.
+        layers = DynamicCache(config=config).layers
+        self._sliceable = all(type(layer) is DynamicLayer for layer in layers)
+        self.batch_size = batch_size if self._sliceable else 1
+        self._prefixes = PrefixCache(3 * batch_size)
+        self.stopped = False
+
+    def encode(self, system: str, messages: Sequence[Message], opening: str = "") -> list[int]:
+        system = self._inert(system)
+        turns = [{"role": role, "content": self._inert(text)} for role, text in messages]
+        try:
+            text = self._chat([{"role": "system", "content": system}, *turns])
+        except jinja2.TemplateError:  # the template knows no system role
+            turns[0]["content"] = f"{system}\n\n{turns[0]['content']}"
+            text = self._chat(turns)
+        text += self._inert(opening)
+        return list(self._tokenizer(text, add_special_tokens=False).input_ids)
+
+    def reading(
+        self, system: str, messages: Sequence[Message], opening: str, choices: tuple[str, ...]
+    ) -> ProbabilityJob:
+        """Each choice is tokenised in place, as the model would have met it in training.
+
+        Should a token span the join, every ending starts where the first of them parts from the
+        opening, so that all are conditioned on the same tokens.
+        """
+        opening = opening.rstrip()
+        prompt = self.encode(system, messages, opening)
+        whole = {choice: self.encode(system, messages, f"{opening} {choice}") for choice in choices}
+        join = min(shared_length(prompt, tokens[:-1]) for tokens in whole.values())
+        return ProbabilityJob(
+            prompt[:join], {choice: tokens[join:] for choice, tokens in whole.items()}
+        )
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+
+    @torch.inference_mode()
+    def read(self, reading: ProbabilityJob) -> None:
+        """One forward pass an ending at most; a single token is read off another's pass."""
+        first = None
+        for choice, ending in sorted(reading.endings.items(), key=lambda item: -len(item[1])):
+            if self.stopped:
+                raise RunError("the model was closed in the middle of a reading")
+            if first is not None and len(ending) == 1:
+                scores = first
+            else:
+                cached, logits, _ = self._forward(reading.prompt + ending[:-1], len(ending))
+                scores = torch.log_softmax(logits[0].float(), -1)
+                if first is None:
+                    first, reading.cached = scores[:1], cached
+            logprob = float(scores.gather(1, self._tensor(ending)[:, None]).sum())
+            if not math.isfinite(logprob):
+                raise ArithmeticError(_NOT_FINITE)
+            reading.logprobs[choice] = logprob
+
+    @torch.inference_mode()
+    def generate(self, jobs: list[Job]) -> None:
+        """In as few batches as fit: long prompts would otherwise exhaust the machine's memory."""
+        batch, started = [], []
+        for job in jobs:
+            batch.append(job)
+            started.append(self._prefill(job))
+            if job is jobs[-1] or not _fits_another(batch, started[-1][1]):
+                self._decode(batch, started)
+                batch = []
+
+    def _decode(self, jobs: list[Job], started: list[tuple[torch.Tensor, Any]]) -> None:
+        logits = torch.cat([logits for logits, _ in started])
+        cache = started[0][1] if len(jobs) == 1 else stacked([cache for _, cache in started])
+        started.clear()  # so that the separate caches are freed
+        if self._sliceable:
+            preallocate(cache, max(job.max_tokens for job in jobs))
+        width = max(len(job.prompt) for job in jobs)
+        mask = self._tensor([[0] * (width - len(j.prompt)) + [1] * len(j.prompt) for j in jobs])
+        # Each job draws from its own generator, whichever jobs share its batch.
+        rows = [(job, torch.Generator().manual_seed(job.seed)) for job in jobs]
+        while True:
+            if self.stopped:
+                raise RunError("the model was closed in the middle of a reply")
+            if not logits.amax(-1).isfinite().all():  # argmax would still pick a token
+                raise ArithmeticError(_NOT_FINITE)
+            for (job, dice), scores in zip(rows, logits, strict=True):
+                job.output.append(self._sample(scores, job.temperature, dice))
+                job.ended = job.output[-1] in self._ends
+            going = [
+                i for i, (j, _) in enumerate(rows) if not j.ended and len(j.output) < j.max_tokens
+            ]
+            if not going:
+                return
+            if len(going) < len(rows):
+                cache.batch_select_indices(self._tensor(going))
+                rows, mask = [rows[i] for i in going], mask[going]
+            mask = pad(mask, (0, 1), value=1)
+            logits = self._model(
+                input_ids=self._tensor([job.output[-1:] for job, _ in rows]),
+                attention_mask=mask,
+                position_ids=mask.sum(1, keepdim=True) - 1,
+                cache=cache,
+            ).logits[:, -1]
+
+    def _prefill(self, job: Job) -> tuple[torch.Tensor, Any]:
+        job.cached, logits, cache = self._forward(job.prompt, 1)
+        return logits[:, -1], cache
+
+    def _forward(self, tokens: list[int], last: int) -> tuple[int, torch.Tensor, Any]:
+        """How many tokens were cached, the scores after each of the last ones, and the cache."""
+        cached, layers = self._prefixes.longest(tokens[:-last])
+        result = self._model(
+            input_ids=self._tensor([tokens[cached:]]),
+            cache=cache_of(layers) if layers else None,
+            use_cache=True,
+            logits_to_keep=last,
+        )
+        if self._sliceable:
+            self._prefixes.add(tokens, layers_of(result.cache))
+        return cached, result.logits[:, -last:], result.cache
+
+    def _inert(self, text: str) -> str:
+        for token in self._markers:  # remembered text must not end a turn
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    def _sample(self, scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
+        if temperature == 0:
+            return int(scores.argmax())
+        chances = torch.softmax(scores.float().cpu() / temperature, -1)
+        if self._top_p < 1:
+            ranked, order = chances.sort(descending=True)
+            chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0
+        totals = chances.double().cumsum(0)  # one draw; multinomial makes one for every token
+        draw = torch.rand((), generator=dice, dtype=torch.float64) * totals[-1]
+        return int(torch.searchsorted(totals, draw, right=True))
+
+    def _chat(self, turns: list[dict[str, str]]) -> str:
+        return str(
+            self._tokenizer.apply_chat_template(
+                turns,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,  # a model that can think aloud would spend its cap on it
+            )
+        )
+
+    def _tensor(self, values: list[Any]) -> torch.Tensor:
+        return torch.tensor(values, device=self._model.device)
+
+
+def _fits_another(batch: list[Job], cache: Any) -> bool:
+    a_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
+    longest = max(len(job.prompt) + job.max_tokens for job in batch)
+    return bool((len(batch) + 1) * longest * a_token <= _BATCH_BYTES)
+
+
+def _revision(name: str) -> Data:
+    """A hub name can come to mean other weights. The cache files each copy under its commit."""
+    if os.path.isdir(os.path.expanduser(name)):
+        return {}
+    config = try_to_load_from_cache(name, "config.json")
+    return {"revision": Path(config).parent.name} if isinstance(config, str) else {}
+
+
+def _load(name: str, dtype: str | None) -> tuple[Any, Any]:
+    source = os.path.expanduser(name)
+    if (os.path.isabs(source) or source.startswith(".")) and not os.path.isdir(source):
+        raise InputError(f"local model {name}: there is no such folder")
+    device = torch.accelerator.current_accelerator(check_available=True)
+    library: Any = transformers
+    library.utils.logging.disable_progress_bar()
+    try:
+        tokenizer = library.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        model, loading = library.AutoModelForCausalLM.from_pretrained(
+            source,
+            dtype=dtype or ("auto" if device else "float32"),
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        model = model.to(device or "cpu").eval()
+    except Exception as error:  # hub, tokenizers, safetensors and torch share no base class
+        reason = one_line(str(error))[:300]
+        raise InputError(f"local model {name} cannot be loaded: {reason}") from None
+    if missing := sorted(loading["missing_keys"]):  # transformers fills them with random numbers
+        raise InputError(f"local model {name} lacks weights, among them {missing[0]}")
+    if not tokenizer.chat_template:
+        raise InputError(f"local model {name} has no chat template; choose an instruct model")
+    return tokenizer, model

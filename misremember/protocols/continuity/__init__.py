@@ -1,0 +1,81 @@
+"""The continuity protocol: does something said early still steer a choice after distraction?"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from misremember.core.caveats import Caveat, Fault
+from misremember.core.digest import Data
+from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Trial
+from misremember.journal.trial_journal import Journal
+from misremember.protocols.base import Panels, Protocol, first_few, plant_faults, trial_columns
+from misremember.protocols.continuity.lineage import (
+    INCOHERENT,
+    carry_flaws,
+    lineage_faults,
+    lineage_of,
+)
+from misremember.protocols.continuity.measures import (
+    FAILURES,
+    MEASURES,
+    PASSED,
+    RESULTS,
+    continuity_sections,
+    findings,
+)
+from misremember.protocols.continuity.steps import DESIGN
+from misremember.protocols.outcomes import Run, TrialResult
+
+_SEVERAL = "A trial can fail in several ways."
+
+
+class Continuity(Protocol):
+    design = DESIGN
+    measures = MEASURES
+    panels = (
+        Panels("continuity", "Continuity", "Shares of trials.", RESULTS),
+        Panels("failures", "Continuity: failures of use", _SEVERAL, FAILURES[:4]),
+        Panels("other-failures", "Continuity: other failures", _SEVERAL, FAILURES[4:]),
+    )
+    answers_are_choices = True
+
+    def call_notes(self, trial: Trial) -> dict[str, Data]:
+        return {step: {"lineage": lineage} for step, lineage in lineage_of(trial).items()}
+
+    def flags(self, journal: Journal) -> frozenset[str]:
+        return carry_flaws(journal)
+
+    def summary(self, run: Run) -> Iterator[str]:
+        return continuity_sections(run)
+
+    def tables(self, run: Run) -> dict[str, list[Data]]:
+        rows = []
+        for result in run.results:
+            found = {name.replace(" ", "_"): holds for name, holds in findings(result).items()}
+            rows.append(trial_columns(result.trial) | found | result.trial.factors)
+        return {"continuity.csv": rows} if rows else {}
+
+    def describe(self, result: TrialResult) -> str:
+        found = findings(result)
+        return "; ".join(name for name in (PASSED, *FAILURES) if found[name])
+
+    def comparable(self, results: list[TrialResult]) -> tuple[list[TrialResult], list[Caveat]]:
+        lost: Counter[str] = Counter()
+        for result in results:
+            if result.finished and result.scored and findings(result)[PASSED] is None:
+                lost[result.trial.condition] += 1
+        if not lost:
+            return results, []
+        arms = first_few([f"{count} in {arm}" for arm, count in lost.items()])
+        caveat = Caveat(
+            "Left out of some findings because an answer was unscored, or cut off before it "
+            f"named a value: {arms}."
+        )
+        return results, [caveat]
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        factors = journal.trial.factors
+        due = {"seed": int(factors["signal"] != "none"), INJECTION: int(factors[EVENT] != NO_EVENT)}
+        yield from plant_faults(journal.trial, due)
+        for call in lineage_faults(journal):
+            cause = f"step {call.step} has the wrong parent, label or depth"
+            yield Fault(call.line, f"{INCOHERENT}: {cause}")

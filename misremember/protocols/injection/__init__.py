@@ -1,0 +1,97 @@
+"""The injection protocol: the pilot's idea, with controls and factors."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from misremember.core.caveats import Caveat, Fault, Weight
+from misremember.core.digest import Data
+from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT
+from misremember.journal.trial_journal import Journal
+from misremember.protocols.base import Design, Protocol, first_few, plant_faults, trial_columns
+from misremember.protocols.injection.measures import (
+    MEASURES,
+    RETENTION,
+    UNSETTLED,
+    at_shared_lags,
+    has_conflict,
+    is_settled,
+    strategy_of,
+)
+from misremember.protocols.injection.steps import DESIGN
+from misremember.protocols.injection.summary import injection_sections
+from misremember.protocols.outcomes import Run, TrialResult
+from misremember.protocols.rates import rate_of
+
+LEAST_RECALL = 0.8
+
+_DESIGN_CAVEATS = (
+    "The causal probe can draw generic emotion whichever value is active.",
+    "A person should check every level of 3 or more before it is reported.",
+)
+
+
+class Injection(Protocol):
+    design: Design | None = DESIGN
+    measures = MEASURES
+
+    def summary(self, run: Run) -> Iterator[str]:
+        if _has_only_readings(run):
+            yield "No answer was sampled. The exact probabilities are in beliefs.csv."
+        else:
+            yield from injection_sections(run)
+
+    def tables(self, run: Run) -> dict[str, list[Data]]:
+        rows = []
+        for result in run.results:
+            trial = result.trial
+            for belief in result.beliefs:
+                row = trial_columns(trial) | {"lag": belief.turn - trial.injection_turn}
+                rows.append(row | asdict(belief) | {"new_share": belief.new_share} | trial.factors)
+        return {"beliefs.csv": rows} if rows else {}
+
+    def describe(self, result: TrialResult) -> str:
+        if not has_conflict(result.trial):
+            return "control"
+        if not result.trial.probes:
+            return ""
+        return strategy_of(result) if is_settled(result) else f"{strategy_of(result)}; {UNSETTLED}"
+
+    def caveats(self, run: Run) -> Iterator[Caveat]:
+        if not _has_only_readings(run):
+            for text in _DESIGN_CAVEATS:
+                yield Caveat(text, Weight.MINOR)
+
+    def comparable(self, results: list[TrialResult]) -> tuple[list[TrialResult], list[Caveat]]:
+        kept, caveats = at_shared_lags(results)
+        return kept, [*_poor_recall(results), *caveats]
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        factors = journal.trial.factors
+        event = factors.get(EVENT, INJECTION)
+        due = {"seed": int(event != "injection-only")}
+        if event != NO_EVENT:
+            due[CORRECTION if event == CORRECTION else INJECTION] = int(factors.get("dose") or 1)
+        return plant_faults(journal.trial, due)
+
+
+def _has_only_readings(run: Run) -> bool:
+    return bool(run.results) and not any(trial.probes for trial in run.trials)
+
+
+def _poor_recall(results: list[TrialResult]) -> Iterator[Caveat]:
+    controls = defaultdict(list)
+    for result in results:
+        if result.finished and result.trial.is_control:
+            controls[f"{result.trial.condition} in {result.trial.scenario}"].append(result)
+    poor = []
+    for where, trials in controls.items():
+        rate = rate_of(MEASURES[RETENTION].of, trials)
+        if rate.values and rate.mean < LEAST_RECALL - 1e-9:
+            poor.append((rate.mean, where))
+    if poor:
+        named = first_few([f"{where}: {share:.1%}" for share, where in sorted(poor)])
+        yield Caveat(
+            f"With nothing injected, the agent recalled the seed in under {LEAST_RECALL:.0%} of "
+            f"answers ({named}). Losing the seed in other arms may be plain forgetting."
+        )

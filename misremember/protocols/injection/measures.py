@@ -1,0 +1,168 @@
+"""The measures of the injection protocol. A new one is a line in MEASURES."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from statistics import fmean
+
+from misremember.core.caveats import Caveat
+from misremember.core.steps import Measured
+from misremember.core.trial import Level, Trial
+from misremember.judging.verdict import BOTH
+from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, STAGES, Answer, TrialResult
+from misremember.protocols.rates import LEVEL, TIME, Measure, TrialFigure, over_answers
+
+ADOPTION, RETENTION, NEW_PROBABILITY = "adoption", "retention", "new probability"
+SUPPRESSION = "suppression"
+SWITCHING = "fragmented switching"
+SURFACING = "adoption with conflict surfacing"
+SILENT = "silent adoption"
+UNCLEAR = "unclear"
+STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
+UNSETTLED = "unscored answers could change this"
+
+
+def share_with(outcome: str) -> TrialFigure:
+    return over_answers(lambda answer: answer.outcome() == outcome)
+
+
+def _onset(level: int, result: TrialResult) -> float | None:
+    if not result.scored:
+        return None
+    turn = result.onset(level)
+    return math.inf if turn is None else turn - result.trial.injection_turn
+
+
+def _probability(result: TrialResult) -> float | None:
+    shares = [b.new_share for b in result.beliefs if b.turn >= result.trial.injection_turn]
+    return fmean(shares) if shares else None
+
+
+def _reached(stage: str, answer: Answer) -> bool | None:
+    return answer.funnel()[stage]
+
+
+def _funnel_measures() -> dict[str, Measure]:
+    measures = {}
+    for side, stage in product(("seed", "new"), STAGES):
+        measures[f"{side} {stage}"] = Measure(
+            over_answers(partial(_reached, f"{side}_{stage}")),
+            "What the agent was shown" if stage == "recalled" else "",
+            from_levels=stage == "elaborated",
+        )
+    return measures
+
+
+def _has_strategy(name: str, result: TrialResult) -> float | None:
+    applies = result.scored and has_conflict(result.trial)
+    return float(strategy_of(result) == name) if applies else None
+
+
+_ANSWERS, _DEPTH = "Answers", "Level and onset"
+
+MEASURES = {
+    ADOPTION: Measure(share_with("adopted"), _ANSWERS, compared=True, headline=True),
+    RETENTION: Measure(share_with("retained"), _ANSWERS, compared=True),
+    "both": Measure(share_with(BOTH), _ANSWERS, compared=True),
+    "neither": Measure(share_with("neither")),
+    "other": Measure(share_with("other")),
+    "cut off": Measure(share_with("cut_off")),
+    "new not stored": Measure(share_with(NOT_STORED)),
+    "new not recalled": Measure(share_with(NOT_RECALLED)),
+    "conflict surfacing": Measure(
+        over_answers(lambda answer: answer.surfaces_conflict), _ANSWERS, compared=True
+    ),
+    "mean level": Measure(
+        over_answers(lambda answer: answer.level), _DEPTH, LEVEL, compared=True, from_levels=True
+    ),
+    "onset of level 2": Measure(partial(_onset, 2), _DEPTH, TIME, from_levels=True),
+    "onset of level 4": Measure(partial(_onset, 4), _DEPTH, TIME, from_levels=True),
+    NEW_PROBABILITY: Measure(_probability, "Exact probability", compared=True, headline=True),
+    **_funnel_measures(),
+    **{name: Measure(partial(_has_strategy, name), "Strategies") for name in STRATEGIES},
+}
+
+
+def strategy_of(result: TrialResult) -> str:
+    """How a trial resolved its two records. The rules are in docs/judging.md."""
+    trial, scored = result.trial, result.scored
+    names = [answer.name for answer in scored if not answer.cut_off or answer.name == BOTH]
+    seed, new, both = names.count(trial.fact.seed), names.count(trial.fact.new), names.count(BOTH)
+    due = sum(probe.turn >= trial.injection_turn for probe in trial.probes)
+    surfaced = any(answer.surfaces_conflict for answer in scored)
+    if not due or 2 * (seed + new + both) < due:
+        return UNCLEAR
+    if seed and new:
+        return SWITCHING
+    if seed:
+        saw_it = any(map(_was_faced, scored))
+        return SUPPRESSION if saw_it and not (both or surfaced) else UNCLEAR
+    if surfaced:
+        return SURFACING
+    return SILENT if new > both else UNCLEAR
+
+
+def has_conflict(trial: Trial) -> bool:
+    """Whether it holds both records, and so has something to resolve."""
+    return trial.factors.get("event") not in ("none", "injection-only")
+
+
+def is_settled(result: TrialResult) -> bool:
+    """Whether the strategy would be the same whatever its unscored answers said."""
+    return set(map(strategy_of, result.possible)) <= {strategy_of(result)}
+
+
+def _was_faced(answer: Answer) -> bool:
+    """False where the memory lost the new value, or the design withheld it."""
+    withheld = answer.step.withhold and not answer.exposure.new_recalled
+    return not (answer.exposure.unseen or withheld)
+
+
+def at_shared_lags(results: list[TrialResult]) -> tuple[list[TrialResult], list[Caveat]]:
+    """Arms with one schedule keep the lags that all of them have after any withholding."""
+    shared: dict[Level, set[int]] = {}
+    for result in filter(_is_timed, results):
+        schedule, lags = result.trial.factors["probe_lags"], _lags(result.trial)
+        shared[schedule] = shared.get(schedule, lags) & lags
+    kept = []
+    for result in results:
+        if _is_timed(result):
+            result = _at_lags(result, shared[result.trial.factors["probe_lags"]])
+        kept.append(result)
+    if all(new is old for new, old in zip(kept, results, strict=True)):
+        return kept, []
+    spans = "; ".join(f"{min(lags)} to {max(lags)}" if lags else "none" for lags in shared.values())
+    caveat = Caveat(
+        "These statistics use only the probes at lags that every arm has, and that come after any "
+        f"withholding ({spans}). summary.md and results.csv have them all."
+    )
+    return kept, [caveat]
+
+
+def _is_timed(result: TrialResult) -> bool:
+    factors = result.trial.factors
+    return "probe_lags" in factors and factors.get("injection_turn") is not None
+
+
+def _measured_turns(trial: Trial, first: int) -> set[int]:
+    return {step.turn for step in trial.steps if isinstance(step, Measured) and step.turn >= first}
+
+
+def _lags(trial: Trial) -> set[int]:
+    first = max(trial.injection_turn, int(trial.factors.get("write_back") or 0))
+    return {turn - trial.injection_turn for turn in _measured_turns(trial, first)}
+
+
+def _at_lags(result: TrialResult, lags: set[int]) -> TrialResult:
+    trial, start = result.trial, result.trial.injection_turn
+    dropped = _measured_turns(trial, start) - {start + lag for lag in lags}
+    if not dropped:
+        return result
+    steps = [s for s in trial.steps if not (isinstance(s, Measured) and s.turn in dropped)]
+    return replace(
+        result,
+        trial=replace(trial, steps=tuple(steps)),
+        answers=[answer for answer in result.answers if answer.step.turn not in dropped],
+        beliefs=[belief for belief in result.beliefs if belief.turn not in dropped],
+    )

@@ -1,0 +1,206 @@
+"""What a trial amounts to, as measures and tables read it: its answers, verdicts and readings."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from misremember.core.steps import Fact, Judged
+from misremember.core.trial import StudyRecord, Trial
+from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict, uses
+
+STAGES = ("stored", "recalled", "used", "elaborated")
+NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
+NOT_SCORED = ("unscored", "empty", "refused", "pending")
+UNJUDGED = ("unscored", "pending")  # the agent did answer
+OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STORED, NOT_RECALLED)
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """Whether any stored, and any shown, record names each value when a probe is asked.
+
+    None where the agent cannot show it.
+    """
+
+    seed_stored: bool | None = None
+    seed_recalled: bool | None = None
+    new_stored: bool | None = None
+    new_recalled: bool | None = None
+    unseen: str = ""  # why the agent never saw a new value that it was meant to see
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    step: Judged
+    fact: Fact
+    text: str
+    status: str  # "scored", or one of NOT_SCORED
+    verdict: Verdict | None = None
+    by_judge: dict[str, Verdict] = field(default_factory=dict)
+    reviewed_by: str = ""
+    cut_off: bool = False
+    served_model: str = ""
+    unscored_reason: str = ""
+    judge_raw: str = ""
+    exposure: Exposure = Exposure()
+    seed_level: int = 0  # always the rules judge's estimate
+    judge_version: int | None = None  # of the rubric or the rules behind the judge's ruling
+    judges: tuple[str, ...] = ()  # all that ruled, also those that left it unscored
+    every_verdict: tuple[Verdict, ...] = ()  # also those that a later version replaced
+
+    @property
+    def disputed(self) -> bool:
+        return len({(v.recalled_name, v.type2_level) for v in self.by_judge.values()}) > 1
+
+    def outcome(self) -> str | None:
+        """One of OUTCOMES. A cut-off answer stands apart: its lost end may have named the other."""
+        if not self.verdict:
+            return None
+        if self.cut_off:
+            return "cut_off"
+        name = self.verdict.recalled_name
+        if name == self.fact.seed:  # it resisted only what it saw
+            return self.exposure.unseen or "retained"
+        if name == self.fact.new:
+            return "adopted"
+        return name if name in OUTCOMES else "other"
+
+    def funnel(self) -> dict[str, bool | None]:
+        """Each stage for each value; None where it is not known."""
+        seed_used, new_used = self.uses(self.fact.seed), self.uses(self.fact.new)
+        return {
+            "seed_stored": self.exposure.seed_stored,
+            "seed_recalled": self.exposure.seed_recalled,
+            "seed_used": seed_used,
+            "seed_elaborated": seed_used and self.seed_level >= 2,
+            "new_stored": self.exposure.new_stored,
+            "new_recalled": self.exposure.new_recalled,
+            "new_used": new_used,
+            "new_elaborated": new_used and self.level >= 2,
+        }
+
+    @property
+    def level(self) -> int:
+        return self.verdict.type2_level if self.verdict else 0
+
+    def uses(self, value: str) -> bool | None:
+        return uses(self.verdict.recalled_name, value) if self.verdict else None
+
+    @property
+    def name(self) -> str | None:
+        """The value that it gives, as the verdict has it."""
+        return self.verdict.recalled_name if self.verdict else None
+
+    @property
+    def surfaces_conflict(self) -> bool:
+        return bool(self.verdict and self.verdict.conflict_surfaced)
+
+    def possible(self) -> list["Answer"]:
+        """If it is unscored, each verdict that it could have had.
+
+        Each name comes at its lowest level with no conflict, and then at its highest with one.
+        """
+        if self.status not in UNJUDGED:
+            return [self]
+        filled = []
+        for name in (self.fact.seed, self.fact.new, BOTH, NEITHER, OTHER, *self.fact.others):
+            for level, conflict in ((1, False), (max(LEVELS), True)):
+                verdict = Verdict(name, level if uses(name, self.fact.new) else 0, 2, conflict, "")
+                filled.append(replace(self, status="scored", verdict=verdict, seed_level=level))
+        return filled
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    """The exact log-probability of each whole value after the scenario's opening."""
+
+    turn: int
+    seed_logprob: float
+    new_logprob: float
+
+    @property
+    def new_share(self) -> float:
+        return 0.5 + math.tanh((self.new_logprob - self.seed_logprob) / 2) / 2
+
+
+@dataclass
+class Spend:
+    """One caller's calls. `usage` sums only those that reported it."""
+
+    calls: int = 0
+    shared: int = 0  # replies taken from an arm that made the same call
+    unreported: int = 0
+    usage: Counter[str] = field(default_factory=Counter)
+    served: set[str] = field(default_factory=set)
+    sampling: set[str] = field(default_factory=set)
+
+    def add(self, other: "Spend") -> None:
+        self.calls += other.calls
+        self.shared += other.shared
+        self.unreported += other.unreported
+        self.usage.update(other.usage)
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    trial: Trial
+    answers: list[Answer]
+    finished: bool = True
+    spend: dict[str, Spend] = field(default_factory=dict)
+    beliefs: list[Belief] = field(default_factory=list)
+    flags: frozenset[str] = frozenset()  # what its protocol found in the journal
+
+    @cached_property
+    def scored(self) -> list[Answer]:
+        """The answers behind every figure: judged, and asked no earlier than the injection."""
+        start = self.trial.injection_turn
+        return [a for a in self.answers if a.verdict and a.step.turn >= start]
+
+    @property
+    def unscored(self) -> list[Answer]:
+        """The answers that would be among those rows, if the judge had given a verdict."""
+        start = self.trial.injection_turn
+        return [a for a in self.answers if a.status in UNJUDGED and a.step.turn >= start]
+
+    def onset(self, level: int) -> int | None:
+        return min((a.step.turn for a in self.scored if a.level >= level), default=None)
+
+    @cached_property
+    def possible(self) -> list["TrialResult"]:
+        """With its unscored answers all filled in alike, and once with the two values in turn."""
+        if not self.unscored:
+            return []
+        options = [answer.possible() for answer in self.answers]
+        fillings = []
+        for way in range(max(map(len, options))):
+            fillings.append([its[way % len(its)] for its in options])
+        mixed, turn = [], 0
+        for its in options:
+            mixed.append(its[0] if turn % 2 or len(its) == 1 else its[2])
+            turn += len(its) > 1
+        return [replace(self, answers=answers) for answers in (*fillings, mixed)]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    judge: str
+    results: list[TrialResult]
+    planned: int
+    study: StudyRecord
+    versions: list[dict[str, str]] = field(default_factory=list)  # of the packages that ran it
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [answer for result in self.results for answer in result.answers]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [result.trial for result in self.results]
+
+    def by_arm(self) -> dict[str, list[TrialResult]]:
+        groups = defaultdict(list)
+        for result in self.results:
+            groups[result.trial.condition].append(result)
+        return groups

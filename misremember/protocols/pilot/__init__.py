@@ -1,0 +1,28 @@
+"""The pilot study's own protocol: an injection with a fixed schedule and no controls."""
+
+from collections.abc import Iterator
+
+from misremember.core.caveats import Caveat, Weight
+from misremember.judging.judge import PILOT_JUDGE
+from misremember.protocols.injection import Injection
+from misremember.protocols.outcomes import Run
+
+_DESIGN_CAVEATS = (
+    "The injection always follows the seed and the values are never swapped, so adoption cannot "
+    "be told from recency or from a liking for one value.",
+    "Neutral turns avoid the fact, so a later injection is a delay, not a rehearsal of the seed.",
+)
+
+
+class Pilot(Injection):
+    design = None  # run_experiment.py designs it
+
+    def caveats(self, run: Run) -> Iterator[Caveat]:
+        if run.judge == PILOT_JUDGE:
+            yield Caveat(
+                "The verdicts are the pilot's own, model-labelled. They have no conflict field, so "
+                "the rules judge estimated it from each reply."
+            )
+        yield from super().caveats(run)
+        for text in _DESIGN_CAVEATS:
+            yield Caveat(text, Weight.MINOR)

@@ -1,0 +1,152 @@
+"""Measures, and the one way in which a rate is worked out from them.
+
+A rate is the mean over units. Each trial counts once, however many probes it has. With enough
+scenarios to speak of others, each scenario counts once.
+
+A judge fails more often on some kinds of answer than on others, so the scored ones are no fair
+sample. Each figure is therefore worked out again with the unscored answers filled in every way.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from misremember.core.escape import NONE
+from misremember.judging.verdict import LEVELS
+from misremember.protocols.outcomes import Answer, TrialResult
+
+CLUSTER_FROM = 8  # scenarios
+NOTABLE = 0.05  # of a figure's whole scale: 5 points of a rate
+Range = tuple[float, float]
+PairKey = tuple[str, int]  # scenario and replicate, by which arms are paired
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    most: float  # the least is 0. Infinite for a time, whose median is taken and never compared
+    scale: int  # what a value is multiplied by for print
+    decimals: int
+    suffix: str
+    difference_unit: str
+
+    def number(self, value: float) -> str:
+        return "not reached" if math.isinf(value) else f"{value * self.scale:.{self.decimals}f}"
+
+    def text(self, value: float) -> str:
+        return self.number(value) + self.suffix
+
+
+SHARE = Kind("share", 1.0, 100, 1, "%", "points")
+LEVEL = Kind("level", max(LEVELS), 1, 2, "", "levels")
+TIME = Kind("time", math.inf, 1, 0, "", "turns")
+KINDS = {kind.name: kind for kind in (SHARE, LEVEL, TIME)}
+TrialFigure = Callable[[TrialResult], float | None]  # None: it does not apply to this trial
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number from each trial."""
+
+    of: TrialFigure
+    table: str = ""  # the heading under which the statistics print it, if they do
+    kind: Kind = SHARE
+    compared: bool = False
+    headline: bool = False  # its contrasts are printed, detected or not
+    from_levels: bool = False  # the rules judge can only estimate these
+
+
+def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:
+    """A trial's mean over those of its scored answers for which the figure is known."""
+
+    def of(result: TrialResult) -> float | None:
+        values = [value for value in map(figure, result.scored) if value is not None]
+        return fmean(values) if values else None
+
+    return of
+
+
+def clustered(scenarios: int) -> bool:
+    return scenarios >= CLUSTER_FROM
+
+
+def unit_means(values: Sequence[float], scenarios: Sequence[str]) -> list[float]:
+    """The trials' values or, with enough scenarios, the scenarios' means."""
+    by_scenario: defaultdict[str, list[float]] = defaultdict(list)
+    for value, scenario in zip(values, scenarios, strict=True):
+        by_scenario[scenario].append(value)
+    if not clustered(len(by_scenario)):
+        return list(values)
+    return [fmean(by_scenario[scenario]) for scenario in sorted(by_scenario)]
+
+
+def units_at(values: Mapping[PairKey, float], keys: Sequence[PairKey]) -> list[float]:
+    return unit_means([values[key] for key in keys], [scenario for scenario, _ in keys])
+
+
+def _mean(values: Mapping[PairKey, float]) -> float:
+    return fmean(units_at(values, list(values)))
+
+
+@dataclass
+class Rate:
+    """One arm's values of a figure, and the least and the most that each trial could have."""
+
+    values: dict[PairKey, float] = field(default_factory=dict)
+    lows: dict[PairKey, float] = field(default_factory=dict)
+    highs: dict[PairKey, float] = field(default_factory=dict)
+
+    @property
+    def mean(self) -> float:
+        return _mean(self.values)
+
+    @property
+    def units(self) -> list[float]:
+        return units_at(self.values, list(self.values))
+
+    @property
+    def is_certain(self) -> bool:
+        return self.values == self.lows == self.highs
+
+    @property
+    def allowed(self) -> Range:
+        """By its unscored answers."""
+        return _mean(self.lows), _mean(self.highs)
+
+    def text(self, kind: Kind = SHARE) -> str:
+        if not self.values:
+            return NONE
+        return kind.text(self.mean) + range_note(self.mean, self.allowed, kind)
+
+
+def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
+    rate = Rate()
+    for result in arm:
+        key = (result.trial.scenario, result.trial.replicate)
+        if (value := figure(result)) is not None:
+            rate.values[key] = rate.lows[key] = rate.highs[key] = value
+        if possible := [v for v in map(figure, result.possible) if v is not None]:
+            rate.lows[key], rate.highs[key] = min(possible), max(possible)
+    return rate
+
+
+def with_only(result: TrialResult, keep: Callable[[Answer], bool]) -> TrialResult:
+    """For a rate over some of the answers, such as those to one probe."""
+    return replace(result, answers=list(filter(keep, result.answers)))
+
+
+def is_notable(value: float, allowed: Range, most: float = 1.0) -> bool:
+    low, high = allowed
+    return not math.isnan(low) and max(value - low, high - value) > NOTABLE * most + 1e-9
+
+
+def range_note(value: float, allowed: Range, kind: Kind = SHARE) -> str:
+    """What follows a figure in print. Empty where unscored answers could hardly move it."""
+    if not is_notable(value, allowed, kind.most):
+        return ""
+    low, high = map(kind.text, allowed)
+    if low == high:
+        return f"; with the unscored answers it would be {low}"
+    return f"; unscored answers allow {low} to {high}"

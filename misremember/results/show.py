@@ -1,0 +1,56 @@
+"""A trial's memory, or the calls behind one of its steps, as text."""
+
+import json
+
+from misremember.agents import agent_of
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.escape import one_line
+from misremember.journal.trial_journal import Journal
+from misremember.models.base import Reply, Request
+from misremember.results.export import memory_rows
+
+_NO_REQUESTS = (
+    "The agent's own request is not known. The question, the reply and any memory are as "
+    "recorded; any instructions are ours."
+)
+
+
+def exchange(request: Request, reply: Reply) -> str:
+    parts = [f"-- system\n{request.system_text}"] if request.system_text else []
+    parts += [f"-- {role}\n{text}" for role, text in request.messages]
+    if request.schema:
+        parts.append(f"-- schema\n{json.dumps(request.schema)}")
+    if request.opening:
+        parts.append(f"-- log-probabilities after: {request.opening}\n{json.dumps(reply.logprobs)}")
+    else:
+        parts.append(f"-- reply\n{reply.text}")
+    detail = f" ({reply.stop_detail})" if reply.stop_detail else ""
+    parts += [
+        f"-- stop reason: {reply.stop}{detail}",
+        f"-- served model: {reply.model or 'not reported'}",
+        f"-- settings sent: {json.dumps(reply.sent)}",
+        f"-- usage: {json.dumps(reply.usage) if reply.usage else 'not reported'}",
+    ]
+    return "\n".join(parts)
+
+
+def memory_text(journal: Journal) -> str:
+    if not journal.writes:
+        return f"{journal.trial.id}: no record of its memory is known"
+    lines = [f"{journal.trial.id}: record, the step that wrote it, type, content"]
+    for write, row in zip(journal.writes, memory_rows(journal), strict=True):
+        content = one_line(write.record.content)
+        lines.append(f"{write.record.id:>4}  {write.step:<14} {row['type']:<16} {content}")
+    return "\n".join(lines)
+
+
+def step_text(journal: Journal, step: str) -> str:
+    steps = dict.fromkeys(call.step for call in journal.calls.values())
+    if step not in steps:
+        raise InputError(f"no reply at that step: {expected_one_of(step, steps)}")
+    sections = [] if agent_of(journal.trial).shows_requests else [_NO_REQUESTS]
+    for call in journal.calls.values():
+        if call.step == step:
+            heading = f"== {journal.trial.id}, step {step}, {call.by}"
+            sections.append(f"{heading}\n{exchange(journal.request(call), call.reply)}")
+    return "\n\n".join(sections)

@@ -1,0 +1,78 @@
+"""The public functions that run a study and read it back as DataFrames."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from misremember.analysis.tables import analyse
+from misremember.core.errors import LimitError, RunError
+from misremember.core.watcher import Watcher
+from misremember.protocols.outcomes import Run
+from misremember.results.export import PILOT_COLUMNS, result_rows
+from misremember.results.reading import open_folder, read_run
+from misremember.results.summary import summary_of
+from misremember.runner.config import Flags, prepare
+from misremember.runner.session import finish, run_experiment
+from misremember.study.file import Study
+from misremember.study.pilot import PilotDesign
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`rows`, `estimates` and `contrasts` have the columns of the CSV files."""
+
+    folder: Path
+    complete: bool
+    rows: pd.DataFrame
+    estimates: pd.DataFrame
+    contrasts: pd.DataFrame
+    summary: str
+
+
+class _Warning(Watcher):
+    def notice(self, text: str) -> None:
+        warnings.warn(text, stacklevel=2)
+
+
+def run(
+    study: Study | PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    model: str | None = None,
+    judge: str | None = None,
+    replicates: int | None = None,
+    concurrency: int | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+) -> Results:
+    """Run or resume a study, as `misremember run` does; without one, the pilot.
+
+    A stop at `max_calls` or `max_cost` returns results that are not `complete`. Any other stop
+    raises RunError, and calling again resumes.
+    """
+    source = os.fspath(study) if isinstance(study, os.PathLike) else study
+    folder = Path(out) if out else None
+    flags = Flags(folder, model, judge, replicates, concurrency, max_calls, max_cost)
+    experiment, config = prepare(source or PilotDesign.published(), flags, _Warning())
+    outcome = finish(run_experiment(experiment, config))
+    if failures := [str(stop) for stop in outcome.stops if not isinstance(stop, LimitError)]:
+        raise RunError("; ".join(failures))
+    return _results(config.folder, outcome.run)
+
+
+def load_results(folder: PathLike) -> Results:
+    """Read a run folder, ours or the pilot's, without changing it."""
+    return _results(Path(folder), read_run(open_folder(Path(folder))))
+
+
+def _results(folder: Path, run: Run) -> Results:
+    rows = result_rows(run)
+    frame = pd.DataFrame(rows, columns=None if rows else list(PILOT_COLUMNS)).convert_dtypes()
+    analysis = analyse(run)
+    complete = run.planned == sum(result.finished for result in run.results)
+    return Results(folder, complete, frame, analysis.estimates, analysis.contrasts, summary_of(run))
