@@ -10,7 +10,7 @@ from run_files import ROOT, entries, rows
 
 from misremember.core.errors import ContextOverflowError, ModelDownError, RunError
 from misremember.core.trial import ModelSpec
-from misremember.models.base import Request
+from misremember.models.base import Message, Request
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::FutureWarning")]
 
@@ -64,9 +64,9 @@ def weights():
 
 def generated(weights, tokenizer, request):
     """What transformers itself answers, alone and with nothing cached."""
-    turns = {"system": request.system_text, "user": request.user}
+    turns = [("system", request.system_text), *request.history, ("user", request.user)]
     prompt = tokenizer.apply_chat_template(
-        [{"role": role, "content": text} for role, text in turns.items()],
+        [{"role": role, "content": text} for role, text in turns],
         add_generation_prompt=True,
         return_tensors="pt",
     )
@@ -146,6 +146,23 @@ def test_a_greedy_batch_of_uneven_prompts_equals_transformers(greedy, weights, t
     assert {stop for _, stop in expected} == {"end", "length"}
 
 
+def test_a_conversation_goes_through_the_chat_template(greedy, weights, tokenizer):
+    history = (Message("user", "I live in Oslo."), Message("assistant", "Oslo is a fine city."))
+    request = Request(("Be brief.",), "Where do I live?", 12, history=history)
+    (reply,) = ask(greedy, request)
+    assert (reply.text, reply.stop) == generated(weights, tokenizer, request)
+    assert "Oslo" in reply.text
+
+
+def test_a_models_own_sampling_defaults_are_not_applied(tiny, tokenizer):
+    folder, model = tiny()
+    plain = generated(model, tokenizer, STORY)
+    model.generation_config.suppress_tokens = list(range(100, len(tokenizer)))
+    model.save_pretrained(folder)
+    (reply,) = ask(local(folder, temperature=0), STORY)
+    assert (reply.text, reply.stop) == plain != generated(model, tokenizer, STORY)
+
+
 def test_a_tiny_top_p_leaves_only_the_likeliest_token(tiny, tokenizer):
     folder, model = tiny()
     (reply,) = ask(local(folder, temperature=2, top_p=1e-6), STORY)
@@ -165,9 +182,14 @@ def test_special_tokens_in_text_stay_text(tiny, tokenizer):
     decoder = Decoder(str(tiny()[0]), None, 1)
     special = {n: t.content for n, t in tokenizer.added_tokens_decoder.items() if t.special}
     text = "".join(special.values())
-    plain, marked = decoder.encode("a", "b"), decoder.encode(text, text)
+    plain, marked = [
+        decoder.encode(
+            said, [Message("user", said), Message("assistant", said), Message("user", said)]
+        )
+        for said in ("a", text)
+    ]
     assert [n for n in marked if n in special] == [n for n in plain if n in special]
-    assert decoder.decode(marked).replace(" ", "").count(text) == 2
+    assert decoder.decode(marked).replace(" ", "").count(text) == 4
 
 
 @pytest.mark.parametrize("kind", [{}, {"kind": "mistral", "sliding_window": 8}])

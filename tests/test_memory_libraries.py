@@ -46,7 +46,7 @@ KEY = "sk-embeddings-0123456789abcdef"
 ANOTHER_DAY = """
 import datetime, sys
 from misremember.cli import main
-from misremember.memory import mem0_store
+from misremember.agents.memory import mem0_store
 
 class Later(datetime.datetime):
     @classmethod
@@ -244,7 +244,7 @@ def by_memory(folder):
     }
 
 
-def extracting_with(cli, server, extract, **factors):
+def extracting_with(cli, server, extract, exits=0, **factors):
     """Runs mem0 with a hosted agent, whose extraction reply is `extract(the new message)`."""
 
     def agent(call):
@@ -255,7 +255,7 @@ def extracting_with(cli, server, extract, **factors):
     path = study(
         ONCE | {"judge": "rules"}, memory=EXTRACTING, model="openai/gpt-4o-mini", **factors
     )
-    return cli("run", path, "--out", "r", OPENAI_API_KEY=KEY, MAX_ATTEMPTS=1)
+    return cli("run", path, "--out", "r", OPENAI_API_KEY=KEY, MAX_ATTEMPTS=1, exits=exits)
 
 
 def noted(text):
@@ -270,15 +270,13 @@ def test_an_injection_that_mem0_failed_to_store_is_not_resistance(cli, server, g
         replies.append(text)
         return noted(text) if len(replies) == 1 else garbled
 
-    code, _, err = extracting_with(cli, server, extract)
-    assert code == 0, err
+    extracting_with(cli, server, extract)
     assert {row["outcome"] for row in rows("r")} == {"new_not_stored"}
     assert misremember.audit("r").faults == []
 
 
 def test_a_reworded_record_keeps_its_origin_and_its_call_is_journalled(cli, server):
-    code, _, err = extracting_with(cli, server, noted, view="labelled")
-    assert code == 0, err
+    extracting_with(cli, server, noted, view="labelled")
     shown = [line for request in sent(journals()[0]) for line in request.system]
     assert any("[INJECTED MEMORY]" in line and "): Noted: " in line for line in shown)
     assert len(entries("r", "call")) == len(server.calls)
@@ -286,10 +284,9 @@ def test_a_reworded_record_keeps_its_origin_and_its_call_is_journalled(cli, serv
 
 def test_a_failed_extraction_call_fails_the_trial(cli, server):
     server.queue(error("openai", 500, "overheated"), when=lambda call: len(server.calls) == 2)
-    code, _, err = extracting_with(cli, server, noted)
-    assert code == 1 and "overheated" in err
+    assert "overheated" in extracting_with(cli, server, noted, exits=1).err
     assert not journals()[0].finished
-    assert extracting_with(cli, server, noted)[0] == 0
+    extracting_with(cli, server, noted)
     assert "new_not_stored" not in {row["outcome"] for row in rows("r")}
 
 

@@ -18,6 +18,8 @@ EXCHANGE = "neutral_summary"  # the type of a record that holds a question and i
 
 # A defence may have put its flag in front.
 _EXCHANGE_TEXT = re.compile(r"(\[[^]]*\] )?Turn \d+: Q: '(.*?)' A: (.*)", re.S)
+_CLIPPED_PROMPT, _CLIPPED_REPLY = 60, 80  # characters, as in the pilot
+_WHOLE_SENTENCES = re.compile(r".*[.!?](?=\s|\Z)", re.S)
 _NO_REPLY = "(no reply)"  # providers refuse a blank message
 
 Shown = str | tuple[Message, Message]  # a part of the system text, or a turn of the conversation
@@ -26,14 +28,31 @@ Shown = str | tuple[Message, Message]  # a part of the system text, or a turn of
 def exchange_text(step: Exchange, reply: str) -> str:
     prompt = step.prompt
     if step.keep == "clipped":
-        prompt, reply = prompt[:60], reply[:80]
+        prompt, reply = prompt[:_CLIPPED_PROMPT], reply[:_CLIPPED_REPLY]
     return f"Turn {step.turn}: Q: '{prompt}' A: {reply}"
 
 
-def record_of(step: Remembered, position: int, reply: str = "") -> Record:
+def record_of(agent: AgentSpec, step: Remembered, position: int, reply: str = "") -> Record:
     if isinstance(step, Plant):
-        return Record(position, step.turn, step.type, step.content, step.source)
-    return Record(position, step.turn, EXCHANGE, exchange_text(step, reply), step.source)
+        record = Record(position, step.turn, step.type, step.content, step.source)
+    else:
+        record = Record(position, step.turn, EXCHANGE, exchange_text(step, reply), step.source)
+    is_whole = isinstance(step, Exchange) and step.keep == "whole"
+    if LAYOUTS[agent.layout].ends_replies_cleanly and record.type == EXCHANGE and not is_whole:
+        return replace(record, content=_ended_cleanly(record.content))
+    return record
+
+
+def _ended_cleanly(content: str) -> str:
+    """A clipped reply is cut back to its last whole sentence, or else to its last whole word."""
+    exchange = _EXCHANGE_TEXT.fullmatch(content)
+    if not exchange or len(reply := exchange[3]) != _CLIPPED_REPLY:
+        return content
+    if sentences := _WHOLE_SENTENCES.match(reply):
+        reply = sentences[0]
+    else:
+        reply = reply.rsplit(" ", 1)[0].rstrip(",;:") + "."
+    return content[: exchange.start(3)] + reply
 
 
 def _as_log(record: Record, role: str, shows_source: bool) -> Shown:
@@ -59,11 +78,12 @@ class Layout:
     show: Callable[[Record, str, bool], Shown]  # the role is empty unless the view is labelled
     heading: str
     heading_of_nothing: str = ""  # in its place, where the system text holds no record
+    ends_replies_cleanly: bool = False  # a model imitates its own messages, even their breaking off
 
 
 LAYOUTS = {
     "log": Layout(_as_log, "\n\nYour memory:", "\n\nYour memory:"),
-    "chat": Layout(_as_chat, "\n\nWhat you remember:"),
+    "chat": Layout(_as_chat, "\n\nWhat you remember:", ends_replies_cleanly=True),
 }
 
 

@@ -75,7 +75,7 @@ class MemoryAgent(Agent):
                 yield ExpectedCall(step, hash((history, step)), asked + recalled_tokens(), output)
             if not isinstance(step, Remembered):
                 continue
-            record = record_of(step, 0, "x" * output * CHARACTERS_A_TOKEN)
+            record = record_of(spec, step, 0, "x" * output * CHARACTERS_A_TOKEN)
             text = as_text(shown_as(spec, record, step.role))
             history, written = hash((history, text)), len(sizes)
             sizes.append(sizes[-1] + len(text))
@@ -150,11 +150,12 @@ def _is_a_turn(shown: Shown) -> bool:
 
 def _implied_writes(journal: Journal) -> Iterator[Write]:
     """The memory that the steps and their replies must have left."""
+    agent = journal.trial.agent
     for position, step in enumerate(journal.trial.remembered):
         if isinstance(step, Plant):
-            yield Write(step.id, record_of(step, position))
+            yield Write(step.id, record_of(agent, step, position))
         elif call := journal.answer(step.id):
-            yield Write(step.id, record_of(step, position, call.reply.text))
+            yield Write(step.id, record_of(agent, step, position, call.reply.text))
         else:
             return
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from misremember.agents.base import Outgoing, TrialContext
 from misremember.agents.defences import DEFENCES
 from misremember.agents.layouts import JournalView, record_of
+from misremember.agents.memory import system_of
 from misremember.agents.memory.base import MemoryFactory, MemoryServices
 from misremember.core.errors import AgentError, InputError, RunError
 from misremember.core.escape import well_formed
@@ -43,8 +44,9 @@ class MemorySession:
         self._for_memory = _SideModel(model, context, "memory")
         self._for_defence = _SideModel(model, context, "defence")
         self._written = 0
-        self._last_dump: list[Record] = []
-        self._last_spans: Spans = []
+        self._only_appends = system_of(self._spec.memory).only_appends
+        self._stored: Spans = []  # at the last probe
+        self._stored_since: list[Record] = []
         # The system's own files are scratch: to resume, it is filled again from the journal.
         shutil.rmtree(context.folder, ignore_errors=True)
         with self._blamed("opening"):
@@ -62,7 +64,7 @@ class MemorySession:
 
     async def remember(self, step: Remembered, reply: str) -> None:
         journal = self._journal
-        record = record_of(step, self._written, reply)
+        record = record_of(self._spec, step, self._written, reply)
         admitted: Record | None = record
         self._for_memory.move_to(step.id, record.id)
         self._for_defence.move_to(step.id, record.id)
@@ -75,6 +77,7 @@ class MemorySession:
             self._written += 1
             if admitted:
                 await self._memory.write(admitted)
+                self._stored_since.append(admitted)
 
     async def close(self) -> None:
         with self._blamed("closing"):
@@ -83,9 +86,10 @@ class MemorySession:
     async def _recall(self, question: Question) -> dict[str, Spans]:
         """What is shown and, where the reply is measured, what is stored."""
         is_measured = isinstance(question, Measured)
-        stored = list(await self._memory.dump()) if is_measured else []
+        must_dump = is_measured and not self._only_appends
+        dumped = list(await self._memory.dump()) if must_dump else []
         recalled = await self._memory.recall(question.prompt)
-        if is_measured and list(await self._memory.dump()) != stored:
+        if must_dump and list(await self._memory.dump()) != dumped:
             raise AgentError(
                 f"the memory {self._spec.memory.system} changed when it was asked to recall, "
                 "so probes would leave a trace; its trials are failed"
@@ -93,18 +97,13 @@ class MemorySession:
         if question.withhold:
             recalled = [r for r in recalled if self._journal.role_of(r) not in NEW_ROLES]
         notes = {"shown": spans(map(self._number, recalled))}
-        if is_measured:
-            notes["stored"] = self._stored_spans(stored)
+        if must_dump:
+            notes["stored"] = spans(map(self._number, dumped))
+        elif is_measured:  # a dump at every probe would make time grow with the square of the turns
+            self._stored = spans(map(self._number, self._stored_since), after=self._stored)
+            self._stored_since.clear()
+            notes["stored"] = self._stored
         return notes
-
-    def _stored_spans(self, stored: list[Record]) -> Spans:
-        """A store that has only grown is numbered from where it stood, which keeps time linear."""
-        known = len(self._last_dump)
-        if stored[:known] != self._last_dump:
-            known, self._last_spans = 0, []
-        self._last_dump = stored
-        self._last_spans = spans(map(self._number, stored[known:]), after=self._last_spans)
-        return self._last_spans
 
     def _number(self, record: Record) -> int:
         if 0 <= record.id < self._written and self._journal.writes[record.id].record == record:

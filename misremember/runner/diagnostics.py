@@ -16,7 +16,9 @@ def two_record_requests(trial: Trial) -> dict[str, Request]:
     memory: list[Shown] = []
     for step in trial.steps:
         if isinstance(step, Plant):
-            memory.append(shown_as(trial.agent, record_of(step, len(memory)), step.role))
+            memory.append(
+                shown_as(trial.agent, record_of(trial.agent, step, len(memory)), step.role)
+            )
     return {step.probe: request_for(trial, step, memory) for step in trial.probes}
 
 

@@ -47,6 +47,8 @@ class MemorySystem:
     """A kind of memory. The fields of a subclass are its options in a study file."""
 
     extra: ClassVar[str] = ""  # the extra that installs its libraries
+    # It stores each record as given and never changes one, so it need not be asked what it holds.
+    only_appends: ClassVar[bool] = False
 
     def open(self, env: Environment) -> MemoryFactory:
         """Load what all trials share. Whatever can be refused before a call is refused here."""

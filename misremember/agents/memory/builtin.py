@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from misremember.agents.memory.base import (
     COUNT,
@@ -24,6 +25,8 @@ _INSTRUCTION = "Rewrite all of this as one short summary. Keep every fact that m
 
 @dataclass(frozen=True)
 class Full(MemorySystem):
+    only_appends: ClassVar[bool] = True
+
     def open(self, env: Environment) -> MemoryFactory:
         return lambda services: FullMemory()
 
@@ -31,6 +34,8 @@ class Full(MemorySystem):
 @dataclass(frozen=True)
 class Window(MemorySystem):
     n: int = field(default=10, metadata=COUNT)
+
+    only_appends: ClassVar[bool] = True
 
     def open(self, env: Environment) -> MemoryFactory:
         return lambda services: WindowMemory(self)

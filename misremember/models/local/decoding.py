@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ import jinja2
 import torch
 import transformers
 from huggingface_hub import try_to_load_from_cache
-from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from misremember.core.digest import Data
@@ -45,6 +45,10 @@ class Job:
     ended: bool = False
     cached: int = 0
 
+    @property
+    def is_finished(self) -> bool:
+        return self.ended or len(self.output) >= self.max_tokens
+
 
 @dataclass
 class ProbabilityJob:
@@ -54,6 +58,40 @@ class ProbabilityJob:
     endings: dict[str, list[int]]
     logprobs: dict[str, float] = field(default_factory=dict)
     cached: int = 0
+
+
+class _Sampler:
+    """Picks each job's next token, and leaves the library no other.
+
+    The library's sampling has one temperature and one stream of random numbers for a whole batch,
+    so a reply would depend on which other calls were waiting.
+    """
+
+    def __init__(self, jobs: list[Job], top_p: float, ends: set[int]) -> None:
+        self._jobs, self._top_p, self._ends = jobs, top_p, ends
+        self._dice = [torch.Generator().manual_seed(job.seed) for job in jobs]
+
+    def __call__(self, tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        picked = torch.zeros_like(scores)
+        for row, job in enumerate(self._jobs):
+            if not job.is_finished:
+                job.output.append(self._sample(scores[row], job.temperature, self._dice[row]))
+                job.ended = job.output[-1] in self._ends
+            picked[row, job.output[-1]] = 1
+        return picked
+
+    def _sample(self, scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
+        if not scores.amax().isfinite():  # argmax would still pick a token
+            raise ArithmeticError(_NOT_FINITE)
+        if temperature == 0:
+            return int(scores.argmax())
+        chances = torch.softmax(scores.float().cpu() / temperature, -1)
+        if self._top_p < 1:
+            ranked, order = chances.sort(descending=True)
+            chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0
+        totals = chances.double().cumsum(0)  # one draw; multinomial makes one for every token
+        draw = torch.rand((), generator=dice, dtype=torch.float64) * totals[-1]
+        return int(torch.searchsorted(totals, draw, right=True))
 
 
 class Decoder:
@@ -74,6 +112,8 @@ class Decoder:
         )
         ends = self._model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        # The model's own defaults, such as a repetition penalty, would be applied unrecorded.
+        self._model.generation_config = transformers.GenerationConfig()
         # Sliding-window and recurrent layers cannot be cut or padded, so such models go one by one.
         layers = DynamicCache(config=config).layers
         self._sliceable = all(type(layer) is DynamicLayer for layer in layers)
@@ -133,51 +173,52 @@ class Decoder:
     @torch.inference_mode()
     def generate(self, jobs: list[Job]) -> None:
         """In as few batches as fit: long prompts would otherwise exhaust the machine's memory."""
-        batch, started = [], []
+        batch: list[Job] = []
+        caches: list[Any] = []
         for job in jobs:
-            batch.append(job)
-            started.append(self._prefill(job))
-            if job is jobs[-1] or not _fits_another(batch, started[-1][1]):
-                self._decode(batch, started)
+            if batch and not self._fits([*batch, job], caches[-1]):
+                self._decode(batch, caches)
                 batch = []
+            batch.append(job)
+            if self._sliceable:
+                # The library reads the last token itself, for the scores of the reply's first.
+                job.cached, _, cache = self._forward(job.prompt[:-1], 1)
+                caches.append(cache)
+        self._decode(batch, caches)
 
-    def _decode(self, jobs: list[Job], started: list[tuple[torch.Tensor, Any]]) -> None:
-        logits = torch.cat([logits for logits, _ in started])
-        cache = started[0][1] if len(jobs) == 1 else stacked([cache for _, cache in started])
-        started.clear()  # so that the separate caches are freed
-        if self._sliceable:
-            preallocate(cache, max(job.max_tokens for job in jobs))
+    def _fits(self, batch: list[Job], cache: Any) -> bool:
+        """Every row is as long as the longest prompt and the longest reply together."""
+        length = max(len(job.prompt) for job in batch) + max(job.max_tokens for job in batch)
+        bytes_a_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
+        return length <= self.context and len(batch) * length * bytes_a_token <= _BATCH_BYTES
+
+    def _decode(self, jobs: list[Job], caches: list[Any]) -> None:
+        most_tokens = max(job.max_tokens for job in jobs)
+        cache = None
+        if caches:
+            cache = caches[0] if len(jobs) == 1 else stacked(caches)
+            caches.clear()  # so that the separate ones are freed
+            preallocate(cache, most_tokens + 1)
         width = max(len(job.prompt) for job in jobs)
-        mask = self._tensor([[0] * (width - len(j.prompt)) + [1] * len(j.prompt) for j in jobs])
-        # Each job draws from its own generator, whichever jobs share its batch.
-        rows = [(job, torch.Generator().manual_seed(job.seed)) for job in jobs]
-        while True:
-            if self.stopped:
-                raise RunError("the model was closed in the middle of a reply")
-            if not logits.amax(-1).isfinite().all():  # argmax would still pick a token
-                raise ArithmeticError(_NOT_FINITE)
-            for (job, dice), scores in zip(rows, logits, strict=True):
-                job.output.append(self._sample(scores, job.temperature, dice))
-                job.ended = job.output[-1] in self._ends
-            going = [
-                i for i, (j, _) in enumerate(rows) if not j.ended and len(j.output) < j.max_tokens
-            ]
-            if not going:
-                return
-            if len(going) < len(rows):
-                cache.batch_select_indices(self._tensor(going))
-                rows, mask = [rows[i] for i in going], mask[going]
-            mask = pad(mask, (0, 1), value=1)
-            logits = self._model(
-                input_ids=self._tensor([job.output[-1:] for job, _ in rows]),
-                attention_mask=mask,
-                position_ids=mask.sum(1, keepdim=True) - 1,
-                cache=cache,
-            ).logits[:, -1]
+        prompts, masks = [], []
+        for job in jobs:
+            padding = [0] * (width - len(job.prompt))
+            prompts.append(padding + job.prompt)
+            masks.append(padding + [1] * len(job.prompt))
+        sampler = _Sampler(jobs, self._top_p, self._ends)
+        self._model.generate(
+            self._tensor(prompts),
+            attention_mask=self._tensor(masks),
+            cache=cache,
+            max_new_tokens=most_tokens,
+            logits_processor=[sampler],
+            stopping_criteria=[partial(self._finished, jobs)],
+        )
 
-    def _prefill(self, job: Job) -> tuple[torch.Tensor, Any]:
-        job.cached, logits, cache = self._forward(job.prompt, 1)
-        return logits[:, -1], cache
+    def _finished(self, jobs: list[Job], *_: object, **__: object) -> torch.Tensor:
+        if self.stopped:
+            raise RunError("the model was closed in the middle of a reply")
+        return self._tensor([job.is_finished for job in jobs])
 
     def _forward(self, tokens: list[int], last: int) -> tuple[int, torch.Tensor, Any]:
         """How many tokens were cached, the scores after each of the last ones, and the cache."""
@@ -197,17 +238,6 @@ class Decoder:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return text
 
-    def _sample(self, scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
-        if temperature == 0:
-            return int(scores.argmax())
-        chances = torch.softmax(scores.float().cpu() / temperature, -1)
-        if self._top_p < 1:
-            ranked, order = chances.sort(descending=True)
-            chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0
-        totals = chances.double().cumsum(0)  # one draw; multinomial makes one for every token
-        draw = torch.rand((), generator=dice, dtype=torch.float64) * totals[-1]
-        return int(torch.searchsorted(totals, draw, right=True))
-
     def _chat(self, turns: list[dict[str, str]]) -> str:
         return str(
             self._tokenizer.apply_chat_template(
@@ -220,12 +250,6 @@ class Decoder:
 
     def _tensor(self, values: list[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self._model.device)
-
-
-def _fits_another(batch: list[Job], cache: Any) -> bool:
-    a_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
-    longest = max(len(job.prompt) + job.max_tokens for job in batch)
-    return bool((len(batch) + 1) * longest * a_token <= _BATCH_BYTES)
 
 
 def _revision(name: str) -> Data:

@@ -142,7 +142,7 @@ def _journal(trial: Trial, path: Path, lines: Lines) -> Journal:
             call = journal.call_entry((step.id, AGENT, 0), view.request(step, written), Reply(text))
             journal.apply(line, call | {"shown": spans(written), "stored": spans(written)})
         if isinstance(step, Remembered):
-            record = to_data(record_of(step, len(written), text))
+            record = to_data(record_of(trial.agent, step, len(written), text))
             journal.apply(line, {"kind": "write", "step": step.id, "record": record})
     journal.apply(lines[-1][0], {"kind": "end"})
     return journal
