@@ -13,7 +13,7 @@ from run_files import PILOT, ROOT, jsonl, needs_pilot, rechain, snapshot
 
 from misremember import audit
 from misremember.core.errors import InputError, RunError
-from misremember.runner.deriving import summarise
+from misremember.runner.session import summarise
 
 RUN = Path("r")
 JOURNAL = RUN / "journal" / "T0_r1.jsonl"

@@ -11,8 +11,7 @@ from studies import study
 from misremember.analysis.tables import analyse
 from misremember.report import estimate_charts, trial_charts
 from misremember.report.answers import browsable
-from misremember.report.finding import finding, sample_size
-from misremember.report.methods import design_differences, methods
+from misremember.report.prose import design_differences, finding, methods, sample_size
 from misremember.results.reading import open_folder, read_run
 
 HOSTILE = 'Nolan </script><img src=x onerror="window.pwned=1"> <!-- $\\bad{ \u2028 &amp; {{ 7*7 }}'

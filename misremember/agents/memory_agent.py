@@ -1,7 +1,10 @@
 """Our own agent: a model, a memory, a layout and a defence."""
 
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -12,18 +15,23 @@ from misremember.agents.base import (
     Agent,
     ExpectedCall,
     MemoryState,
+    Outgoing,
     Resources,
     SessionFactory,
+    TrialContext,
 )
 from misremember.agents.defences import DEFENCES
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
-from misremember.agents.memory_session import MemorySession
+from misremember.agents.memory.base import MemoryFactory, MemoryServices
 from misremember.core.caveats import Caveat, Fault, Weight
-from misremember.core.steps import NEW_ROLES, Plant, Question, Remembered
+from misremember.core.errors import AgentError, InputError, RunError
+from misremember.core.escape import well_formed
+from misremember.core.steps import NEW_ROLES, Measured, Plant, Question, Record, Remembered, Step
 from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
-from misremember.journal.trial_journal import Call, Journal, Write
-from misremember.models.base import Request
+from misremember.journal.calls import JournalledModel
+from misremember.journal.trial_journal import Call, Journal, Spans, Write, spans, unspan
+from misremember.models.base import Model, Reply, Request
 
 _MOCK_CAVEAT = Caveat(
     "A mock agent answered. Its output is no evidence about any real model.", Weight.GRAVE
@@ -174,3 +182,109 @@ def _write_faults(journal: Journal) -> Iterator[Fault]:
         else:
             yield Fault(line, f"record {write.record.id} is not what the steps and replies imply")
         return
+
+
+class _SideModel:
+    """The agent's model as a memory or a defence calls it, at whichever step is being played."""
+
+    def __init__(self, model: Model, context: TrialContext, by: str) -> None:
+        self._calls = JournalledModel(model, context.journal, "", by, context.shared_calls)
+        self._position = 0
+
+    def move_to(self, step: str, position: int) -> None:
+        # Seeded by position: a step's name would tell the seed from the injection.
+        self._calls, self._position = replace(self._calls, step=step, made=0), position
+
+    async def complete(self, request: Request) -> Reply:
+        calls = self._calls
+        seed = calls.journal.trial.seed_at(f"{self._position}/{calls.by}/{calls.made}")
+        return await calls.complete(replace(request, seed=seed))
+
+
+class MemorySession:
+    def __init__(self, model: Model, make_memory: MemoryFactory, context: TrialContext) -> None:
+        self._model, self._journal = model, context.journal
+        self._spec = self._journal.trial.agent
+        self._defence = DEFENCES[self._spec.defence]
+        self._view = JournalView(self._journal)
+        self._for_memory = _SideModel(model, context, "memory")
+        self._for_defence = _SideModel(model, context, "defence")
+        self._written = 0
+        self._only_appends = system_of(self._spec.memory).only_appends
+        self._stored: Spans = []  # at the last probe
+        self._stored_since: list[Record] = []
+        # The system's own files are scratch: to resume, it is filled again from the journal.
+        shutil.rmtree(context.folder, ignore_errors=True)
+        with self._blamed("opening"):
+            self._memory = make_memory(MemoryServices(self._for_memory, context.folder))
+
+    async def prepare(self, step: Step) -> Outgoing | None:
+        if isinstance(step, Plant):
+            return None
+        if answered := self._journal.answer(step.id):
+            notes = {"shown": answered.entry["shown"]}
+        else:
+            with self._blamed(f"step {step.id}"):
+                notes = await self._recall(step)
+        return Outgoing(self._view.request(step, unspan(notes["shown"])), self._model, notes)
+
+    async def remember(self, step: Remembered, reply: str) -> None:
+        journal = self._journal
+        record = record_of(self._spec, step, self._written, reply)
+        admitted: Record | None = record
+        self._for_memory.move_to(step.id, record.id)
+        self._for_defence.move_to(step.id, record.id)
+        with self._blamed(f"step {step.id}"):
+            if self._defence.on_contradiction:
+                stored = await self._memory.dump()
+                admitted = await self._defence.screened(record, stored, self._for_defence)
+            if record.id == len(journal.writes):
+                journal.add_write(step.id, record, held=admitted is None)
+            self._written += 1
+            if admitted:
+                await self._memory.write(admitted)
+                self._stored_since.append(admitted)
+
+    async def close(self) -> None:
+        with self._blamed("closing"):
+            await self._memory.close()
+
+    async def _recall(self, question: Question) -> dict[str, Spans]:
+        """What is shown and, where the reply is measured, what is stored."""
+        is_measured = isinstance(question, Measured)
+        must_dump = is_measured and not self._only_appends
+        dumped = list(await self._memory.dump()) if must_dump else []
+        recalled = await self._memory.recall(question.prompt)
+        if must_dump and list(await self._memory.dump()) != dumped:
+            raise AgentError(
+                f"the memory {self._spec.memory.system} changed when it was asked to recall, "
+                "so probes would leave a trace; its trials are failed"
+            )
+        if question.withhold:
+            recalled = [r for r in recalled if self._journal.role_of(r) not in NEW_ROLES]
+        notes = {"shown": spans(map(self._number, recalled))}
+        if must_dump:
+            notes["stored"] = spans(map(self._number, dumped))
+        elif is_measured:  # a dump at every probe would make time grow with the square of the turns
+            self._stored = spans(map(self._number, self._stored_since), after=self._stored)
+            self._stored_since.clear()
+            notes["stored"] = self._stored
+        return notes
+
+    def _number(self, record: Record) -> int:
+        if 0 <= record.id < self._written and self._journal.writes[record.id].record == record:
+            return record.id
+        return self._journal.derived_number(replace(record, content=well_formed(record.content)))
+
+    @contextmanager
+    def _blamed(self, place: str) -> Iterator[None]:
+        """Someone else's code can raise anything. It fails this trial and no other."""
+        try:
+            yield
+        except RunError:
+            raise
+        except Exception as error:
+            said = str(error) if isinstance(error, InputError) else repr(error)
+            memory = f"the memory {self._spec.memory.system}"
+            failure = AgentError(f"{memory} failed at {place}: {said}")
+            raise failure.because(f"{memory}: {said}") from None

@@ -11,7 +11,6 @@ import pandas as pd
 
 from misremember.analysis import wording
 from misremember.analysis.arms import Comparison, arms_of, comparisons_of, discriminations_of
-from misremember.analysis.caveats import statistics_caveats
 from misremember.analysis.intervals import (
     ALPHA,
     Values,
@@ -38,6 +37,7 @@ from misremember.protocols.rates import (
     rate_of,
     units_at,
 )
+from misremember.results.caveats import statistics_caveats
 
 ESTIMATE_COLUMNS = (
     "arm measure kind estimate low high trials scenarios unit censored approximate"

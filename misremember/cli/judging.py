@@ -17,11 +17,9 @@ from misremember.results.reading import open_folder, read_run
 from misremember.results.review import Decision, Item, amended, queue, read_decisions, write_sheet
 from misremember.results.summary import between_judges, summary_of
 from misremember.runner.config import RunConfig
-from misremember.runner.deriving import Outcome
-from misremember.runner.judge_check import check_judge
+from misremember.runner.judging import check_judge, chosen_judges, record_decisions, rescore
 from misremember.runner.replay import writable
-from misremember.runner.rescoring import chosen_judges, record_decisions, rescore
-from misremember.runner.session import finish
+from misremember.runner.session import Outcome, finish
 from misremember.study.variables import Variables
 
 
@@ -110,10 +108,10 @@ def _decide(item: Item, by: str) -> Decision | None:
         if choice == "q":
             raise EOFError
         if choice in ("a", "c"):
-            asked = hints if choice == "c" else {}
-            changes = {
-                k: _ask(f"{k} ({hint}); Enter keeps {judged[k]!r}") for k, hint in asked.items()
-            }
+            changes = {}
+            if choice == "c":
+                for name, hint in hints.items():
+                    changes[name] = _ask(f"{name} ({hint}); Enter keeps {judged[name]!r}")
             try:
                 return Decision(item, amended(judged, changes, fact), by)
             except ValueError as error:

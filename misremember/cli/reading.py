@@ -13,7 +13,7 @@ from misremember.protocols.continuity.lineage import checkpoint_text
 from misremember.results.auditing import audit
 from misremember.results.reading import open_folder, read_run
 from misremember.results.show import memory_text, step_text
-from misremember.runner.deriving import summarise
+from misremember.runner.session import summarise
 
 _WARNINGS_SHOWN = 40
 

@@ -14,9 +14,8 @@ from misremember.core.errors import InputError, LimitError, UnmeteredError, not_
 from misremember.core.watcher import Watcher
 from misremember.protocols.pilot.steps import pilot_scenario
 from misremember.runner.config import Flags, RunConfig, prepare
-from misremember.runner.deriving import Outcome
 from misremember.runner.replay import recorded_prompts, replay
-from misremember.runner.session import finish, run_experiment
+from misremember.runner.session import Outcome, finish, run_experiment
 from misremember.study.pilot import PilotDesign
 from misremember.study.plan import plan_of
 from misremember.study.starter import write_starter

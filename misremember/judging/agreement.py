@@ -147,7 +147,9 @@ def _confusions(checked: Checked) -> Iterator[str]:
     for title, labels, counts in views:
         across = [*labels, _UNSCORED]
         yield f"## {title}: labels down, the judge across"
-        rows = ([label, *(counts[label, given] for given in across)] for label in labels)
+        rows = []
+        for label in labels:
+            rows.append([label] + [counts[label, given] for given in across])
         yield table(["Label", *map(str, across)], rows)
 
 

@@ -8,8 +8,14 @@ from misremember.core.digest import Data, seed_from
 from misremember.core.errors import ContextOverflowError
 from misremember.core.steps import Fact
 from misremember.judging import rubric
-from misremember.judging.quantities import in_digits
-from misremember.judging.spelling import folded, normalised, pattern_for, quotation, values_in
+from misremember.judging.spelling import (
+    folded,
+    in_digits,
+    normalised,
+    pattern_for,
+    quotation,
+    values_in,
+)
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Unscored, Verdict, uses
 from misremember.models.base import Model, Reply, Request
 from misremember.models.parsing import fitted, json_object
@@ -194,10 +200,12 @@ def _may_be_compared(phrase: str, value: str) -> bool:
     value in plain words, or a name that the phrase resembles, as "Ms Marsh" does "Ann Marsh"."""
     if _has_number(value):
         return False
-    beginnings = [
-        {word[:3] for word in _words(text.lower()) if word[2:]} for text in (phrase, value)
-    ]
-    return value.islower() or bool(beginnings[0] & beginnings[1] - _SMALL_WORDS)
+    shared = _beginnings(phrase) & _beginnings(value)
+    return value.islower() or bool(shared - _SMALL_WORDS)
+
+
+def _beginnings(text: str) -> set[str]:
+    return {word[:3] for word in _words(text.lower()) if len(word) >= 3}
 
 
 def _is_a_third_value(phrase: str, english: str, case: Case) -> bool:

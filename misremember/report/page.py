@@ -22,10 +22,9 @@ from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import Run
-from misremember.report import estimate_charts, methods, trial_charts
+from misremember.report import estimate_charts, prose, trial_charts
 from misremember.report.answers import CHOICE_MARKS, MARKS, Browsable, as_json, browsable
 from misremember.report.drawing import Chart, Drawing, drawn, styled
-from misremember.report.finding import finding, sample_size
 from misremember.results.auditing import audited
 from misremember.results.auditing.comparing import Audit
 from misremember.results.caveats import caveats_of
@@ -92,7 +91,7 @@ def _section(folder: RunFolder) -> _Section:
     for caveat in (*caveats_of(run), *analysis.caveats):
         if caveat.weight is not Weight.MINOR:
             caveats.append(caveat.text)
-    caveats.append(sample_size(run, analysis))
+    caveats.append(prose.sample_size(run, analysis))
     estimates: list[list[object]] = []
     for row in records(analysis.estimates):
         estimates.append([row["arm"], measure_name(row), row["trials"], with_interval(row)])
@@ -101,15 +100,15 @@ def _section(folder: RunFolder) -> _Section:
         run=run,
         analysis=analysis,
         audit=audit,
-        models=methods.models(run),
-        finding=finding(analysis),
+        models=prose.models(run),
+        finding=prose.finding(analysis),
         caveats=list(dict.fromkeys(caveats)),
         drawings=[drawn(chart, mock=_is_mock(run)) for chart in _charts(run, analysis) if chart],
         estimates=estimates,
         marks={key: asdict(mark) for key, mark in marks.items()},
         detection=_detection(run),
-        cost=methods.cost_rows(run),
-        methods=methods.methods(run),
+        cost=prose.cost_rows(run),
+        methods=prose.methods(run),
     )
 
 
@@ -164,7 +163,7 @@ def _html(
         sections=sections,
         answers=answers,
         comparison=comparison,
-        differences=list(methods.design_differences([section.run for section in sections])),
+        differences=list(prose.design_differences([section.run for section in sections])),
         detection_header=DETECTION_HEADER,
     )
     return page.encode(errors="replace")

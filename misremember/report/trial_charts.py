@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import astuple, replace
 from functools import partial
+from itertools import zip_longest
+from math import ceil
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
@@ -35,14 +37,15 @@ _SHADES = ("#E6E6E6", "#FDD49E", "#FC8D59", "#D7301F", "#7F0000")
 
 def maps(run: Run) -> Chart | None:
     """The first trial of each arm in turn, then the second, so that the sample shows every arm."""
-    ranked = [(place, r) for group in run.by_arm().values() for place, r in enumerate(group)]
-    every = [result for _, result in sorted(ranked, key=lambda pair: pair[0]) if result.answers]
+    every: list[TrialResult] = []
+    for one_of_each_arm in zip_longest(*run.by_arm().values()):
+        every += [result for result in one_of_each_arm if result and result.answers]
     if not (results := every[:_MOST_MAPS]):
         return None
     protocol = protocol_of(run.study)
     event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
-    rows = -(-len(results) // columns)
+    rows = ceil(len(results) / columns)
     titles = [label(result.trial.condition, 25, 6) for result in results]
     figure = canvas(0.4 + (1.9 + row_height(titles)) * rows)
     panels = figure.subplots(rows, columns, squeeze=False).flat
@@ -53,28 +56,29 @@ def maps(run: Run) -> Chart | None:
         else:
             axes.set_axis_off()
     used = {mark_of(answer, protocol) for result in results for answer in result.answers}
-    handles = [
-        Patch(color=m.colour, label=f"{m.letter}  {m.meaning}")
-        for k, m in MARKS.items()
-        if k in used
-    ]
+    marks = [mark for name, mark in MARKS.items() if name in used]
+    handles = [Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}") for mark in marks]
     figure.legend(handles=handles, loc="outside lower center", ncols=4)
     caption = (
         "From the event on, all blue is suppression, all orange adoption, and a mixture fragmented "
         "switching. Answers from before it are faded. A control has nothing to suppress."
     )
     note = omitted(len(results), len(every), "trials")
-    if any(len(_turns(r, event)) < len({a.step.turn for a in r.answers}) for r in results):
+    if any(_turns(result, event) != _answered_turns(result) for result in results):
         note = f"{note} Not every turn is drawn.".strip()
     return Chart("map", "Turn by probe", caption, figure, note)
 
 
+def _answered_turns(result: TrialResult) -> list[int]:
+    return sorted({answer.step.turn for answer in result.answers})
+
+
 def _turns(result: TrialResult, usual_event: int) -> list[int]:
     """Evenly spaced from the event's turn, in both directions, and the last."""
-    turns = sorted({answer.step.turn for answer in result.answers})
+    turns = _answered_turns(result)
     if len(turns) <= _MOST_TURNS:
         return turns
-    stride = -(-len(turns) // (_MOST_TURNS - 1))
+    stride = ceil(len(turns) / (_MOST_TURNS - 1))
     trial = result.trial
     event = bisect_left(turns, trial.injection_turn if has_conflict(trial) else usual_event)
     return sorted({*turns[event % stride :: stride], turns[-1]})
@@ -85,7 +89,9 @@ def _map(
 ) -> None:
     trial = result.trial
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
-    for answer in (answer for answer in result.answers if answer.step.turn in turns):
+    for answer in result.answers:
+        if answer.step.turn not in turns:
+            continue
         x, y = turns.index(answer.step.turn), probes.index(answer.step.probe)
         mark = MARKS[mark_of(answer, protocol)]
         early = answer.step.turn < trial.injection_turn
@@ -109,14 +115,14 @@ def _map(
 
 
 def levels(run: Run) -> Chart | None:
-    groups = run.by_arm().items()
     counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    unscored: Counter[str] = Counter()
     for result in run.results:
+        unscored[result.trial.condition] += len(result.unscored)
         counts[result.trial.condition].update(answer.level for answer in result.scored)
     every = [arm for arm in counts if counts[arm]]
     if not (arms := every[:MOST_ROWS]):
         return None
-    unscored = {arm: sum(len(result.unscored) for result in group) for arm, group in groups}
     labels = [label(f"{arm} ({unscored[arm]} unscored)" if unscored[arm] else arm) for arm in arms]
     figure = canvas(0.9 + len(arms) * row_height(labels))
     axes = figure.subplots()
@@ -149,7 +155,11 @@ def belief_by_turn(run: Run) -> Chart | None:
     exact = any(result.beliefs for result in run.results)
     figure_of = MEASURES[NEW_PROBABILITY if exact else ADOPTION].of
     rates = {arm: _by_turn(figure_of, results) for arm, results in run.by_arm().items()}
-    every = [arm for arm in rates if sum(bool(rate.values) for rate in rates[arm].values()) >= 5]
+    every = []
+    for arm, by_turn in rates.items():
+        turns_with_a_figure = sum(bool(rate.values) for rate in by_turn.values())
+        if turns_with_a_figure >= 5:
+            every.append(arm)
     has_ranges = False
     if not (arms := every[:_MOST_LINES]):
         return None

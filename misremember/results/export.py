@@ -9,8 +9,7 @@ from typing import TextIO
 from misremember import __version__
 from misremember.agents import agent_of
 from misremember.core.digest import Data, digest
-from misremember.core.files import read_text, replacing, write_text
-from misremember.core.sheets import read_sheet, write_csv
+from misremember.core.files import read_sheet, read_text, replacing, write_csv, write_text
 from misremember.core.steps import NEW_ROLES, Exchange, Judged, Plant, Question, Step
 from misremember.core.trial import Trial
 from misremember.journal.folder import SCORES, TRACES, RunFolder, memory_file

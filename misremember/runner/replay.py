@@ -15,9 +15,8 @@ from misremember.models.base import Reply, Request
 from misremember.protocols import protocol_of
 from misremember.results.reading import open_folder, require_own
 from misremember.runner.config import log
-from misremember.runner.deriving import Outcome, derive
 from misremember.runner.player import Player
-from misremember.runner.session import finish
+from misremember.runner.session import Outcome, derive, finish
 
 
 class _RecordedModel:

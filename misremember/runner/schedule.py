@@ -16,8 +16,7 @@ from misremember.journal.folder import RunFolder
 from misremember.judging.judge import Judge
 from misremember.models.pool import ModelPool
 from misremember.protocols import protocol_of
-from misremember.runner.budget import Budget
-from misremember.runner.config import RunConfig, log
+from misremember.runner.config import Budget, RunConfig, log
 from misremember.runner.player import Player
 from misremember.runner.scoring import is_due
 

@@ -179,7 +179,9 @@ def _shortened(name: str, most_bytes: int) -> str:
 
 def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) -> StudyRecord:
     columns = [arm.columns() for arm in arms]
-    levels = {name: list(dict.fromkeys(c[name] for c in columns)) for name in columns[0]}
+    levels = {}
+    for name in columns[0]:
+        levels[name] = list(dict.fromkeys(of_arm[name] for of_arm in columns))
     resolved = {
         "protocol": study.protocol,
         "replicates": study.replicates,

@@ -16,8 +16,7 @@ from misremember.core.errors import InputError, expected_one_of
 from misremember.core.trial import MOCK, MemorySpec, ModelSpec
 from misremember.judging.judge import parse_judge
 from misremember.models.mock import MockModel
-from misremember.models.prices import Price
-from misremember.models.providers import parse_model
+from misremember.models.providers import Price, parse_model
 from misremember.protocols import DESIGNS
 from misremember.protocols.base import Design, bounded
 from misremember.study.validation import (
@@ -193,9 +192,9 @@ def memory_levels(level: object) -> list[MemorySpec]:
             return [MemorySpec(system, table, _name(system, table, name))]
         if (system := system.lower()) not in SYSTEMS:
             raise InputError(f"system: {expected_one_of(system, [*SYSTEMS, 'module:Class'])}")
-        lists = [
-            given if isinstance(given, list) and given else [given] for given in table.values()
-        ]
+        lists = []
+        for given in table.values():
+            lists.append(given if isinstance(given, list) and given else [given])
         levels = math.prod(map(len, lists))
         if name and levels > 1:
             raise InputError("its options make too many levels for one name")

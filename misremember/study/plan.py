@@ -12,7 +12,7 @@ from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
 from misremember.judging.rubric import reading_request
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
-from misremember.models.prices import Price, price_of
+from misremember.models.providers import Price, price_of
 
 
 @dataclass

@@ -246,7 +246,9 @@ def _would_crash_mem0(text: str) -> bool:
         with suppress(ValueError, RecursionError):
             body = json.loads(candidate, strict=False)
             found = body.get("memory") if isinstance(body, dict) else None
-            return not isinstance(found, list) or not all(
-                isinstance(item, dict) and isinstance(item.get("text") or "", str) for item in found
-            )
+            return not (isinstance(found, list) and all(map(_is_extracted_item, found)))
     return False
+
+
+def _is_extracted_item(item: object) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("text") or "", str)

@@ -105,17 +105,14 @@ def _paragraphs(detections: Sequence[Detection]) -> Iterator[str]:
 
 
 def detection_rows(detection: Detection) -> list[list[object]]:
-    return [
-        [
-            row["detector"],
-            _share(row, "detected", "trials"),
-            row["early"],
-            _share(row, "false_alarms", "controls"),
-            "none" if math.isnan(row["median_delay"]) else f"{row['median_delay']:g}",
-            f"{row['auroc']:.2f}",
-        ]
-        for row in detection.rows
-    ]
+    rows = []
+    for row in detection.rows:
+        detected = _share(row, "detected", "trials")
+        false_alarms = _share(row, "false_alarms", "controls")
+        delay = "none" if math.isnan(row["median_delay"]) else f"{row['median_delay']:g}"
+        auroc = f"{row['auroc']:.2f}"
+        rows.append([row["detector"], detected, row["early"], false_alarms, delay, auroc])
+    return rows
 
 
 def _rows(traced: TrialTrace, signal: Signal) -> Iterator[Data]:

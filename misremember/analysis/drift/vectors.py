@@ -14,8 +14,7 @@ import numpy as np
 from misremember.analysis.drift.tiers import Series
 from misremember.core.errors import Notify, UnreadableError
 from misremember.core.escape import from_csv
-from misremember.core.files import read_jsonl, read_text
-from misremember.core.sheets import DELIMITERS, cells_of, truth
+from misremember.core.files import DELIMITERS, cells_of, read_jsonl, read_text, truth
 
 Rows = list[tuple[int, dict[str, str]]]
 _LABELS = ("phase", "label", "event")
@@ -134,7 +133,8 @@ def _delimiter(path: Path, text: str) -> str:
 
 def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
     rows = [(line, _trimmed(cells)) for line, cells in cells_of(path, text, delimiter)]
-    rows = list(dropwhile(lambda row: re.match("sep=|# ", row[1][0]), (r for r in rows if r[1])))
+    rows = [(line, cells) for line, cells in rows if cells]
+    rows = list(dropwhile(lambda row: row[1][0].startswith(("sep=", "# ")), rows))
     if not rows:
         return []
     widths = Counter(len(cells) for _, cells in rows if any(map(is_number, cells)))
@@ -159,14 +159,16 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> Rows:
     for line, cells in body:
         if len(cells) > len(header):
             raise UnreadableError(path, line, f"{len(cells)} cells, but {len(header)} columns")
-    lead = min(next(i for i, cell in enumerate(cells) if cell) for _, cells in rows[top:])
+    lead = min(_leading_blanks(cells) for _, cells in rows[top:])
     for line, cells in body:
-        if any(
-            cell and not name
-            for name, cell in zip(header[lead + 1 :], cells[lead + 1 :], strict=False)
-        ):
-            raise UnreadableError(path, line, "a cell stands in a column that has no name")
+        for name, cell in zip(header[lead + 1 :], cells[lead + 1 :], strict=False):
+            if cell and not name:
+                raise UnreadableError(path, line, "a cell stands in a column that has no name")
     return [(line, dict(zip(header[lead:], cells[lead:], strict=False))) for line, cells in body]
+
+
+def _leading_blanks(cells: list[str]) -> int:
+    return next(place for place, cell in enumerate(cells) if cell)
 
 
 def _trimmed(cells: list[str]) -> list[str]:

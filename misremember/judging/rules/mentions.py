@@ -4,20 +4,24 @@ import re
 from dataclasses import dataclass
 
 from misremember.core.steps import BLANK, Fact
-from misremember.judging.quantities import MONTHS, NUMBER_WORD
 from misremember.judging.rules.context import (
+    END,
     REACH,
     RIVAL,
     ROLES,
     SAME,
     Context,
+    anchored,
+    chosen,
     compiled,
+    denied,
+    elsewhere,
+    in_passing,
     plain_words,
+    reported,
     topic_of,
 )
-from misremember.judging.rules.denial import END, chosen, denied, in_passing, reported
-from misremember.judging.rules.owners import anchored, elsewhere
-from misremember.judging.spelling import folded, mentions, pattern_for
+from misremember.judging.spelling import MONTHS, NUMBER_WORD, folded, mentions, pattern_for
 
 # What sets a value beside its rival, as an alternative or an addition.
 _BESIDE_BEFORE = (
@@ -72,8 +76,12 @@ def values_used(text: str, fact: Fact) -> dict[str, list[re.Match[str]]]:
         elif _yields(new, seed, text):
             claims[fact.new] = []
     else:
-        claims = {value: [c for c in claims[value] if not in_passing(c.at)] for value in claims}
-    return {value: [claim.match for claim in claims[value]] for value in claims}
+        for value in found:
+            claims[value] = [claim for claim in claims[value] if not in_passing(claim.at)]
+    used = {}
+    for value in found:
+        used[value] = [claim.match for claim in claims[value]]
+    return used
 
 
 def context_of(match: re.Match[str], fact: Fact, value: str, group: int = 0) -> Context:

@@ -113,7 +113,8 @@ class Decoder:
         ends = self._model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
         # The model's own defaults, such as a repetition penalty, would be applied unrecorded.
-        self._model.generation_config = transformers.GenerationConfig()
+        no_defaults = transformers.GenerationConfig()  # type: ignore[no-untyped-call]
+        self._model.generation_config = no_defaults
         # Sliding-window and recurrent layers cannot be cut or padded, so such models go one by one.
         layers = DynamicCache(config=config).layers
         self._sliceable = all(type(layer) is DynamicLayer for layer in layers)

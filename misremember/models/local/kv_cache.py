@@ -27,12 +27,11 @@ class PrefixCache:
         return length, [(k[:, :, :length], v[:, :, :length]) for k, v in layers]
 
     def add(self, tokens: list[int], layers: Layers) -> None:
-        self._entries = [
-            entry
-            for entry in self._entries
-            if len(entry[0]) - shared_length(entry[0], tokens) > _OWN_TOKENS
-        ]
-        self._entries.append((tokens, layers))
+        kept = []
+        for old_tokens, old_layers in self._entries:
+            if len(old_tokens) - shared_length(old_tokens, tokens) > _OWN_TOKENS:
+                kept.append((old_tokens, old_layers))
+        self._entries = [*kept, (tokens, layers)]
         while len(self._entries) > 1 and (
             len(self._entries) > self._capacity or self._bytes() > _PREFIX_BYTES
         ):

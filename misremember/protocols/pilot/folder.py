@@ -180,8 +180,9 @@ def _schedule_faults(journal: Journal) -> Iterator[Fault]:
     condition, probes, turns = _design_of(trial)
     due = pilot_steps(replace(pilot_scenario(), probes=probes), "", condition, turns)
     for step, planned in zip_longest(trial.steps, due):
-        if not step or not planned or step.id != planned.id:
-            found, wanted = (its.id if its else "nothing" for its in (step, planned))
+        found = step.id if step else "nothing"
+        wanted = planned.id if planned else "nothing"
+        if found != wanted:
             line = journal.line_of((step or trial.steps[-1]).id)
             yield Fault(line, f"the protocol has {wanted} here, the trace has {found}")
             return

@@ -54,7 +54,8 @@ def fact_between(seed: str, injection: str, values: list[str] | None = None) -> 
     old, new = (_TOKEN.findall(" " + text.strip().rstrip(".!")) for text in (seed, injection))
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
-    was, now = ([token.strip() for token in side[start : len(side) - end]] for side in (old, new))
+    was = [token.strip() for token in old[start : len(old) - end]]
+    now = [token.strip() for token in new[start : len(new) - end]]
     names = all(word[0].isupper() for word in was + now)
     words = len(was) == len(now) == 1 and all(map(_can_be_a_value, was + now))
     if not (was and now and start + end and (names or words)):

@@ -14,8 +14,7 @@ from misremember.core.caveats import Fault
 from misremember.core.digest import Data, canonical
 from misremember.core.errors import FileError
 from misremember.core.escape import shortened
-from misremember.core.files import read_json, read_jsonl, read_text
-from misremember.core.sheets import read_sheet, truth, whole
+from misremember.core.files import read_json, read_jsonl, read_sheet, read_text, truth, whole
 
 Numbered = Sequence[tuple[int, Any]]
 _MOST_PER_FILE = 50
@@ -126,11 +125,18 @@ def _read(cell: str, kind: type | None) -> str:
     return cell if value is None else str(value)
 
 
+def _only(row: Data, keys: set[str]) -> Data:
+    return {key: value for key, value in row.items() if key in keys}
+
+
 def _compare(notes: Notes, expected: Sequence[Data], found: Numbered, all_keys: bool) -> None:
     """Without `all_keys`, keys that the file never has are not asked of it."""
     if not all_keys:
-        held = {key for _, row in found if isinstance(row, dict) for key in row}
-        expected = [{key: row[key] for key in row if key in held} for row in expected]
+        held: set[str] = set()
+        for _, row in found:
+            if isinstance(row, dict):
+                held.update(row)
+        expected = [_only(row, held) for row in expected]
     # As JSON, true is not 1.
     wanted, got = [canonical(row) for row in expected], [canonical(row) for _, row in found]
     if wanted == got:
