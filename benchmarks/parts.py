@@ -100,6 +100,18 @@ def journal(bench: Bench) -> None:
         bench.target(f"500 / 50 turns, probed {probes}", sizes[1] / sizes[0], 15, "x")
 
 
+def turns(bench: Bench) -> None:
+    """One mock trial with a window memory, probed at every turn, at 500 and 2,000 turns."""
+    times = []
+    for count in (500, 2000):
+        factors = f'turns = {count}\nprobe_lags = "every"\nmemory = "window"\n'
+        study = _study(bench, f"window{count}", 1, factors)
+        run = bench.misremember("run", study, f"--out=window{count}", "--no-report")
+        say(f"{count:,} turns", run)
+        times.append(run.wall)
+    bench.target("time, 2,000 / 500 turns", times[1] / times[0], 4.4, "x")
+
+
 def start(bench: Bench) -> None:
     """`misremember --help`, the median of nine."""
     times = [bench.misremember("--help").wall for _ in range(9)]
@@ -152,4 +164,4 @@ def local(bench: Bench) -> None:
     bench.target("output tokens a second, 8 / 1", rates[1] / rates[0], 3, "x", at_least=True)
 
 
-PARTS = {part.__name__: part for part in (start, journal, tokens, table, scale, local)}
+PARTS = {part.__name__: part for part in (start, journal, turns, tokens, table, scale, local)}

@@ -67,6 +67,14 @@ def test_nothing_changes_a_folder_that_we_did_not_write(cli):
     assert snapshot("theirs") == before
 
 
+def test_chat_does_not_let_the_mock_stand_in_for_a_recorded_agent(cli, monkeypatch):
+    cli("replay", PILOT / RUNS[1], "--out", "new")
+    monkeypatch.setattr("sys.stdin", ["Who is your brother?\n"])
+    for folder in (PILOT / RUNS[1], "new"):
+        assert cli("chat", folder, exits=2).out == ""
+    assert "Nolan" in cli("chat", "new", "--model", "mock/latest").out
+
+
 def test_replay_puts_the_recorded_prompts_to_another_model(cli):
     cli("replay", PILOT / RUNS[2], "--out", "new", "--model", "mock/latest")
     assert {row["recalled_name"] for row in rows("new")} == {"Nolan"}

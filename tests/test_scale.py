@@ -1,8 +1,9 @@
 """What keeps a large study small and cheap. Times are measured by benchmarks/, not here."""
 
 import asyncio
-import gc
+import cProfile
 import itertools
+import pstats
 import shutil
 import subprocess
 import sys
@@ -126,14 +127,17 @@ def test_sharing_changes_the_bill_and_no_result(play, cli):
     cli("audit", "shared")
 
 
-def test_a_run_leaves_the_garbage_collector_as_it_found_it(cli):
-    before = gc.get_threshold()
-    gc.set_threshold(701, 11, 12)
-    try:
-        cli("run")
-        assert gc.get_threshold() == (701, 11, 12)
-    finally:
-        gc.set_threshold(*before)
+@pytest.mark.parametrize("lags", [[5, 15], "every"])
+def test_work_grows_in_line_with_the_turns_of_a_window_memory(cli, lags):
+    """Function calls are counted, since they do not vary with the machine's load."""
+    calls = {}
+    for turns in (20, 25, 100, 400):  # the first run also pays for imports
+        path = study({"replicates": 1}, turns=turns, probe_lags=lags, memory="window")
+        with cProfile.Profile() as profile:
+            cli("run", path, "--out", turns)
+        calls[turns] = pstats.Stats(profile).total_calls
+    growth = (calls[400] - calls[100]) / (calls[100] - calls[25])
+    assert growth == pytest.approx(4, abs=0.3)
 
 
 def test_help_imports_the_standard_library_alone():

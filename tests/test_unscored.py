@@ -45,6 +45,14 @@ def test_the_range_is_printed_when_it_passes_5_points(said, shown):
         assert ("allow 94.7% to 100.0%" in text) == ("answers allow 9" in text) == shown
 
 
+def test_the_summary_and_the_statistics_weigh_uneven_trials_alike():
+    results = arm("n???", "nsss")  # by trial 62.5%; 2 of the 5 answers would be 40%
+    [row] = of(analysed(results).estimates, "adoption")
+    summary = summary_of(Run("r", "openai/j", results, 1, PILOT))
+    assert row["estimate"] == 0.625
+    assert "62.5%" in summary and "40.0%" not in summary
+
+
 def test_a_strategy_that_unscored_answers_could_change_says_so():
     for said, doubted in (("nnn?", True), ("nsn?", False)):
         summary = summary_of(Run("r", "openai/j", arm(said), 1, PILOT))
