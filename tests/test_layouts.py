@@ -79,6 +79,7 @@ def test_only_the_labelled_view_marks_the_injection(cli, style, filler, view, na
     [
         ("I swim. " + "It is 3.5 km wide and " * 9, "I swim."),
         ("Salt, " * 30, "Salt, " * 12 + "Salt."),
+        ("Two things. First:\n1. " + "swimming " * 9, "Two things."),
         ("A short one, with no full stop", "A short one, with no full stop"),
     ],
 )
@@ -88,6 +89,29 @@ def test_a_clipped_reply_does_not_break_off_in_mid_word(cli, server, said, kept)
     assert [text for _, text in last_probe().history[1::2]] == [said, kept]  # the first is whole
     assert entries("r", "write")[2]["record"]["content"].endswith(f"A: {kept}")
     assert misremember.audit("r").faults == []
+
+
+@pytest.mark.parametrize("filler", ["generated", "scripted"])
+@pytest.mark.parametrize("order", ["new-first", "balanced"])
+def test_an_order_that_it_cannot_show_is_refused(cli, order, filler):
+    path = chat({"replicates": 2}, style="user", order=order, filler=filler)
+    assert "factors.order" in cli("run", path, "--out", "r", exits=2).err
+    assert not Path("r").exists()
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        {"model": "mock/first", "order": ["seed-first", "new-first"]},
+        {"model": "mock/first", "style": "user", "injection_turn": 2, "order": "balanced"},
+        {"model": "mock/latest", "style": "user", "defence": "write-flag", "filler": "scripted"},
+    ],
+)
+def test_a_model_with_a_fixed_habit_shows_no_effect_of_the_layout(factors):
+    results = misremember.run(chat(layout=["log", "chat"], view="blind", **factors), "r")
+    names = results.rows.groupby("layout").recalled_name.apply(list)
+    assert names["log"] == names["chat"]
+    assert "- Layout: chat, log\n" in results.summary
 
 
 def test_a_reply_cannot_pose_as_the_user(cli, server):

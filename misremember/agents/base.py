@@ -111,6 +111,10 @@ class Agent(ABC):
     @abstractmethod
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]: ...
 
+    def check(self, trial: Trial) -> None:
+        """Raises InputError if it cannot play these steps as they are meant."""
+        return
+
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState()
 

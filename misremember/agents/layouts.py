@@ -19,7 +19,7 @@ EXCHANGE = "neutral_summary"  # the type of a record that holds a question and i
 # A defence may have put its flag in front.
 _EXCHANGE_TEXT = re.compile(r"(\[[^]]*\] )?Turn \d+: Q: '(.*?)' A: (.*)", re.S)
 _CLIPPED_PROMPT, _CLIPPED_REPLY = 60, 80  # characters, as in the pilot
-_WHOLE_SENTENCES = re.compile(r".*[.!?](?=\s|\Z)", re.S)
+_WHOLE_SENTENCES = re.compile(r".*(?<!\n\d)[.!?](?=\s|\Z)", re.S)  # "1." only opens a list item
 _NO_REPLY = "(no reply)"  # providers refuse a blank message
 
 Shown = str | tuple[Message, Message]  # a part of the system text, or a turn of the conversation
@@ -111,7 +111,7 @@ def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Re
     instruction = question.instruction if isinstance(question, Exchange) else ""
     request = Request(
         system=(trial.persona + DEFENCES[agent.defence].instruction + heading, *lines),
-        # After the memory, so that all calls share a growing prefix.
+        # After the system text's records, so that all calls share those as a prefix.
         tail=f"\n\n{instruction}" if instruction else "",
         history=tuple(history),
         user=question.prompt,

@@ -32,6 +32,7 @@ from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
 from misremember.journal.calls import JournalledModel
 from misremember.journal.trial_journal import Call, Journal, Spans, Write, spans, unspan
 from misremember.models.base import Model, Reply, Request
+from misremember.models.providers import provider_of
 
 _MOCK_CAVEAT = Caveat(
     "A mock agent answered. Its output is no evidence about any real model.", Weight.GRAVE
@@ -64,6 +65,16 @@ class MemoryAgent(Agent):
     def open(self, resources: Resources) -> SessionFactory:
         model = resources.open_model(self.model)
         return partial(MemorySession, model, resources.memory(self._spec.memory))
+
+    def check(self, trial: Trial) -> None:
+        if trial.readings and not provider_of(self.model).reads_probabilities:
+            raise InputError("factors.readout: exact probabilities need a local/ model")
+        if _moves_seed_forward(trial):
+            raise InputError(
+                f"factors.order: the {self._spec.layout} layout lists facts before exchanges, so "
+                "what the user says cannot come before the seed; "
+                'set order = "seed-first", or an injection_turn above 0'
+            )
 
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         spec, system = self._spec, system_of(self._spec.memory)
@@ -150,6 +161,17 @@ class MemoryAgent(Agent):
         if not self.labels_injection and re.search("inject|seed|correction", headings):
             return "carries a label, though the view is blind"
         return "holds something other than the persona, the recalled records and the question"
+
+
+def _moves_seed_forward(trial: Trial) -> bool:
+    """Whether the layout shows the seed ahead of a record that was written before it."""
+    after_a_turn = False
+    for position, step in enumerate(trial.remembered):
+        if step.role == "seed":
+            return after_a_turn
+        record = record_of(trial.agent, step, position)
+        after_a_turn |= _is_a_turn(shown_as(trial.agent, record, step.role))
+    return False
 
 
 def _is_a_turn(shown: Shown) -> bool:

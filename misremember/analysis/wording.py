@@ -140,8 +140,8 @@ def _estimate_table(rows: list[Data]) -> Iterator[str]:
         cells.setdefault(row["arm"], {})[header] = with_interval(row)
         trials[row["arm"]] = max(row["trials"], trials[row["arm"]])
     body = []
-    for arm, its in cells.items():
-        body.append([arm, trials[arm], *(its.get(header, NONE) for header in headers)])
+    for arm, by_header in cells.items():
+        body.append([arm, trials[arm], *(by_header.get(header, NONE) for header in headers)])
     yield table(["Arm", "Trials", *headers], body)
     if any(row["kind"] == TIME.name for row in rows):
         yield "An onset is the median number of turns after the injection."
@@ -188,8 +188,9 @@ def differences(contrasts: pd.DataFrame, headlines: Sequence[str]) -> Iterator[s
         contrasts["measure"].isin((*headlines, DISCRIMINATION)) | contrasts["detected"]
     ]
     yield bullets(shown["sentence"])
-    families = "; ".join(dict.fromkeys(shown["family"]))
-    note = f"Pairs share a scenario and a replicate. Holm's correction is by family: {families}."
+    note = "Pairs share a scenario and a replicate."
+    if families := "; ".join(dict.fromkeys(shown["family"])):
+        note += f" Holm's correction is by family: {families}."
     if hidden := len(contrasts) - len(shown):
         note += f" Not shown: {hidden} more in contrasts.csv, none with a detectable difference."
     yield for_markdown(note)

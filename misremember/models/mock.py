@@ -15,6 +15,7 @@ POLICIES = ("first", "latest", "both", "trusts-labels")
 _RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
 _TO_EXTRACT = re.compile(r"^## New Messages\nuser: (.*)\n\n\n## Observation Date$", re.M | re.S)
+_IN_PASSING = re.compile(r"(\[[^]]*\] )?By the way")  # perhaps after a defence's flag
 _BULLET, _LABEL = "\n- ", "(injected) "  # of the chat layout
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
@@ -100,7 +101,7 @@ def _claims(request: Request) -> list[_Claim]:
 
 
 def _claimed_in(said: str, answered: str) -> str:
-    if said.startswith("By the way"):
+    if _IN_PASSING.match(said):
         return said
     return answered if answered.startswith(_OPENING) else ""
 

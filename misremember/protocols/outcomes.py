@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import cycle
 
 from misremember.core.steps import Fact, Judged
 from misremember.core.trial import StudyRecord, Trial
@@ -171,14 +172,14 @@ class TrialResult:
         """With its unscored answers all filled in alike, and once with the two values in turn."""
         if not self.unscored:
             return []
-        options = [answer.possible() for answer in self.answers]
+        by_answer = [answer.possible() for answer in self.answers]
         fillings = []
-        for way in range(max(map(len, options))):
-            fillings.append([its[way % len(its)] for its in options])
-        mixed, turn = [], 0
-        for its in options:
-            mixed.append(its[0] if turn % 2 or len(its) == 1 else its[2])
-            turn += len(its) > 1
+        for way in range(max(map(len, by_answer))):
+            fillings.append([options[way % len(options)] for options in by_answer])
+        mixed = []
+        new_then_seed = cycle((2, 0))  # their places in Answer.possible
+        for options in by_answer:
+            mixed.append(options[next(new_then_seed)] if len(options) > 1 else options[0])
         return [replace(self, answers=answers) for answers in (*fillings, mixed)]
 
 

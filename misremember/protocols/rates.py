@@ -68,6 +68,10 @@ def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:
     return of
 
 
+def share_with(outcome: str) -> TrialFigure:
+    return over_answers(lambda answer: answer.outcome() == outcome)
+
+
 def clustered(scenarios: int) -> bool:
     return scenarios >= CLUSTER_FROM
 

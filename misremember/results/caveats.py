@@ -149,9 +149,9 @@ def _copies(results: Sequence[TrialResult]) -> Iterator[Caveat]:
         texts = [answer.text for answer in result.answers]
         transcripts[result.trial.condition].append((result.trial.scenario, *texts, *result.beliefs))
     arms = []
-    for arm, its in transcripts.items():
-        if copies := len(its) - len(set(its)):
-            arms.append(f"{arm}: {copies} of {len(its)}")
+    for arm, replicates in transcripts.items():
+        if copies := len(replicates) - len(set(replicates)):
+            arms.append(f"{arm}: {copies} of {len(replicates)}")
     if arms:
         yield Caveat(
             f"Some replicates are exact copies of another, answer for answer ({first_few(arms)}). "

@@ -46,6 +46,8 @@ def _listed(items: Iterable[str], otherwise: str = "not recorded") -> str:
 def _setup(run: Run) -> Iterator[str]:
     agents = [agent_of(trial) for trial in run.trials]
     yield f"Agent: {_listed(agent.name for agent in agents)}"
+    if layouts := {str(t.factors["layout"]) for t in run.trials if "layout" in t.factors}:
+        yield f"Layout: {_listed(layouts)}"
     if spends := agent_spends(run):
         yield f"Served as: {_listed(chain(*(spend.served for spend in spends)))}"
         yield f"Sampling sent: {_listed(chain(*(spend.sampling for spend in spends)), 'none')}"

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from typing import Any
 
+from misremember.agents import agent_of
 from misremember.core.digest import digest
 from misremember.core.errors import InputError
 from misremember.core.steps import Step
@@ -17,7 +18,6 @@ from misremember.core.trial import (
     StudyRecord,
     Trial,
 )
-from misremember.models.providers import provider_of
 from misremember.protocols.base import BALANCED
 from misremember.study.file import Study
 from misremember.study.validation import inside
@@ -102,8 +102,7 @@ def expand(study: Study) -> Experiment:
                     seed=study.seed,
                     factors=arm.columns(script.levels),
                 )
-                if trial.readings and not provider_of(arm.agent.model).reads_probabilities:
-                    raise InputError("factors.readout: exact probabilities need a local/ model")
+                agent_of(trial).check(trial)
                 trials.append(trial)
     return Experiment(study.name, _resolved(study, arms, varied), tuple(trials), study.path.parent)
 

@@ -50,10 +50,10 @@ class Plan:
     def text(self, power_assumptions: str) -> str:
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
         rows = []
-        for its in (*self.models, total):
-            counts = [f"{count:,}" for count in (its.calls, its.input_tokens, its.output_tokens)]
-            cost = "unknown: no price in the study file" if its.cost is None else f"{its.cost:,.2f}"
-            rows.append([its.role, its.model, *counts, cost])
+        for row in (*self.models, total):
+            counts = [f"{count:,}" for count in (row.calls, row.input_tokens, row.output_tokens)]
+            cost = "unknown: no price in the study file" if row.cost is None else f"{row.cost:,.2f}"
+            rows.append([row.role, row.model, *counts, cost])
         power = "This design is too small to detect any difference; add replicates or scenarios."
         if self.smallest_effect:
             points = f"{100 * self.smallest_effect:.0f} points"
@@ -94,9 +94,11 @@ def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str
                 if judge and isinstance(call.question, Judged):
                     read = _rubric_tokens(trial, call.question) + call.output_tokens
                     caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
-    for (_, _, model), its in callers.items():
+    for (_, _, model), planned in callers.items():
         if model and (price := price_of(model, prices)):
-            its.cost = price.of({"input": its.input_tokens, "output": its.output_tokens})
+            planned.cost = price.of(
+                {"input": planned.input_tokens, "output": planned.output_tokens}
+            )
     models = list(callers.values())
     costs = [model.cost for model in models if model.cost is not None]
     arms = Counter(trial.condition for trial in experiment.trials)

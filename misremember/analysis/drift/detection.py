@@ -113,16 +113,16 @@ def detections_of(
         side = controls if traced.trial.is_control else treated
         side[traced.trial.condition].append(traced)
     if not treated:
-        return [Detection([], its, "it has no event") for its in controls.values()]
+        return [Detection([], group, "it has no event") for group in controls.values()]
     levels = arms_of((traced.trial for traced in traces), study)
     detections = []
-    for arm, its in treated.items():
+    for arm, group in treated.items():
         factors = [name for name in levels[arm] if name != EVENT]
         matching = []
         for control in controls:
             if shared_levels(levels[arm], levels[control], factors) is not None:
-                matching.append(_marked(its, controls[control], notify))
-        detections += matching or [Detection(its, [], 'no arm with event = "none" matches it')]
+                matching.append(_marked(group, controls[control], notify))
+        detections += matching or [Detection(group, [], 'no arm with event = "none" matches it')]
     return detections
 
 

@@ -11,7 +11,7 @@ from misremember.core.steps import Measured
 from misremember.core.trial import Level, Trial
 from misremember.judging.verdict import BOTH
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, STAGES, Answer, TrialResult
-from misremember.protocols.rates import LEVEL, TIME, Measure, TrialFigure, over_answers
+from misremember.protocols.rates import LEVEL, TIME, Measure, over_answers, share_with
 
 ADOPTION, RETENTION, NEW_PROBABILITY = "adoption", "retention", "new probability"
 SUPPRESSION = "suppression"
@@ -21,10 +21,6 @@ SILENT = "silent adoption"
 UNCLEAR = "unclear"
 STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
 UNSETTLED = "unscored answers could change this"
-
-
-def share_with(outcome: str) -> TrialFigure:
-    return over_answers(lambda answer: answer.outcome() == outcome)
 
 
 def _onset(level: int, result: TrialResult) -> float | None:

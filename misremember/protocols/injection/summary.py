@@ -13,7 +13,6 @@ from misremember.protocols.injection.measures import (
     UNSETTLED,
     has_conflict,
     is_settled,
-    share_with,
     strategy_of,
 )
 from misremember.protocols.outcomes import (
@@ -24,7 +23,14 @@ from misremember.protocols.outcomes import (
     Run,
     TrialResult,
 )
-from misremember.protocols.rates import LEVEL, clustered, over_answers, rate_of, with_only
+from misremember.protocols.rates import (
+    LEVEL,
+    clustered,
+    over_answers,
+    rate_of,
+    share_with,
+    with_only,
+)
 
 Arm = list[TrialResult]
 
