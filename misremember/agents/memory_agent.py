@@ -167,10 +167,11 @@ def _moves_seed_forward(trial: Trial) -> bool:
     """Whether the layout shows the seed ahead of a record that was written before it."""
     after_a_turn = False
     for position, step in enumerate(trial.remembered):
-        if step.role == "seed":
-            return after_a_turn
         record = record_of(trial.agent, step, position)
-        after_a_turn |= _is_a_turn(shown_as(trial.agent, record, step.role))
+        is_turn = _is_a_turn(shown_as(trial.agent, record, step.role))
+        if step.role == "seed":
+            return after_a_turn and not is_turn
+        after_a_turn |= is_turn
     return False
 
 
