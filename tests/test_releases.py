@@ -83,7 +83,8 @@ def test_the_public_names_are_listed():
 def test_a_type_checker_knows_the_public_names():
     names = [name for name in misremember.__all__ if name != "__version__"]
     program = "import misremember\n" + "".join(f"reveal_type(misremember.{n})\n" for n in names)
-    command = [sys.executable, "-m", "mypy", "--no-error-summary", "-c", program]
+    Path("program.py").write_text(program)
+    command = [sys.executable, "-m", "mypy", Path("program.py").resolve()]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert done.stdout.count('Revealed type is "def (') == len(names)
 
