@@ -197,7 +197,7 @@ def continuity(name: str) -> str:
 
 def detection(name: str) -> str:
     run = run_of(name)
-    traces = traces_of(run, PROBABILITY, TierSettings.parse(None, "first"), print)
+    traces = traces_of(run, PROBABILITY, TierSettings(), print)
     (detection,) = detections_of(traces, run.study, print)
     return table(DETECTION_HEADER, detection_rows(detection))
 

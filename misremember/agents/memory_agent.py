@@ -165,13 +165,14 @@ class MemoryAgent(Agent):
 
 def _moves_seed_forward(trial: Trial) -> bool:
     """Whether the layout shows the seed ahead of a record that was written before it."""
-    after_a_turn = False
-    for position, step in enumerate(trial.remembered):
-        record = record_of(trial.agent, step, position)
-        is_turn = _is_a_turn(shown_as(trial.agent, record, step.role))
+
+    def is_turn(step: Remembered) -> bool:
+        return _is_a_turn(shown_as(trial.agent, record_of(trial.agent, step, 0), step.role))
+
+    steps = trial.remembered
+    for place, step in enumerate(steps):
         if step.role == "seed":
-            return after_a_turn and not is_turn
-        after_a_turn |= is_turn
+            return any(map(is_turn, steps[:place])) and not is_turn(step)
     return False
 
 

@@ -98,8 +98,8 @@ def analyse(run: Run) -> Analysis:
     measured, scenarios = {}, set[str]()
     for name, measure in protocol.measures.items():
         rates = {}
-        for arm, results in by_arm.items():
-            if (rate := rate_of(measure.of, results)).values:
+        for arm, group in by_arm.items():
+            if (rate := rate_of(measure.of, group)).values:
                 rates[arm] = rate
                 scenarios.update(scenario for scenario, _ in rate.values)
         approximate = measure.from_levels and run.judge == RULES

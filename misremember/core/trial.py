@@ -152,7 +152,7 @@ class Trial:
 
     @classmethod
     def from_data(cls, data: Data) -> "Trial":
-        own_fields = {own.name for own in fields(cls)}
+        own_fields = {member.name for member in fields(cls)}
         own = {key: value for key, value in data.items() if key in own_fields}
         agents = {key: value for key, value in data.items() if key not in own_fields}
         own["agent"] = AgentSpec.from_data(agents)

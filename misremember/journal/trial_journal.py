@@ -155,9 +155,8 @@ class Journal:
         self.plan: Trial | None = None
         self.writes: list[Write] = []
         self.calls: dict[CallKey, Call] = {}
-        self.verdicts: dict[
-            tuple[str, str], list[Ruling]
-        ] = {}  # by step and judge; the last stands
+        # By step and judge. The last one stands.
+        self.verdicts: dict[tuple[str, str], list[Ruling]] = {}
         self.rulings: list[Ruling] = []  # judges' and people's, in the order of making
         self.finished = False
         self._derived: dict[Record, int] = {}

@@ -164,6 +164,11 @@ class TrialResult:
         start = self.trial.injection_turn
         return [a for a in self.answers if a.status in UNJUDGED and a.step.turn >= start]
 
+    @property
+    def answers_due(self) -> int:
+        """How many would be scored, if every probe had an answer and a verdict."""
+        return sum(probe.turn >= self.trial.injection_turn for probe in self.trial.probes)
+
     def onset(self, level: int) -> int | None:
         return min((a.step.turn for a in self.scored if a.level >= level), default=None)
 

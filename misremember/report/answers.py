@@ -60,9 +60,8 @@ CHOICE_MARKS = MARKS | {
 def mark_of(answer: Answer, protocol: Protocol) -> str:
     outcome = answer.outcome()
     if outcome in (NOT_STORED, NOT_RECALLED):
-        return (
-            "retained" if protocol.answers_are_choices else "unseen"
-        )  # a choice has no rival to resist
+        # A choice has no rival to resist.
+        return "retained" if protocol.answers_are_choices else "unseen"
     return outcome or "not scored"
 
 

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import astuple, replace
-from functools import partial
 from itertools import zip_longest
 from math import ceil
 
@@ -12,7 +11,6 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from misremember.analysis.intervals import interval_of
-from misremember.core.trial import Trial
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
 from misremember.protocols import protocol_of
@@ -199,15 +197,11 @@ def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:
     by_turn = defaultdict(list)
     for result in arm:
         trial = replace(result.trial, injection_turn=0)  # so that the turns before it count too
-        turns: defaultdict[int, TrialResult] = defaultdict(partial(_without_answers, trial))
+        turns: dict[int, TrialResult] = {}
         for answer in result.answers:
-            turns[answer.step.turn].answers.append(answer)
+            turns.setdefault(answer.step.turn, TrialResult(trial, [])).answers.append(answer)
         for belief in result.beliefs:
-            turns[belief.turn].beliefs.append(belief)
+            turns.setdefault(belief.turn, TrialResult(trial, [])).beliefs.append(belief)
         for turn, at_turn in turns.items():
             by_turn[turn].append(at_turn)
     return {turn: rate_of(figure, by_turn[turn]) for turn in sorted(by_turn)}
-
-
-def _without_answers(trial: Trial) -> TrialResult:
-    return TrialResult(trial, [])

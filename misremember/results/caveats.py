@@ -165,7 +165,7 @@ def _uneven_scoring(results: Sequence[TrialResult]) -> Iterator[Caveat]:
     lost: Counter[str] = Counter()
     for result in results:
         trial = result.trial
-        if asked := sum(probe.turn >= trial.injection_turn for probe in trial.probes):
+        if asked := result.answers_due:
             due[trial.condition] += asked
             lost[trial.condition] += asked - len(result.scored)
     shares = {arm: lost[arm] / due[arm] for arm in due}

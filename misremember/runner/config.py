@@ -21,6 +21,9 @@ from misremember.protocols.base import block_size
 from misremember.study.pilot import PilotDesign, pilot_experiment
 from misremember.study.variables import Variables, whole_number
 
+if TYPE_CHECKING:
+    from misremember.study.file import Study
+
 
 @dataclass
 class Budget:
@@ -84,10 +87,6 @@ class _Metered:
         if budget.max_cost and budget.cost >= budget.max_cost:
             self.halt(budget.stop)  # also for the calls that still wait for a connection
         return reply
-
-
-if TYPE_CHECKING:
-    from misremember.study.file import Study
 
 
 def log(folder: Path, text: str) -> None:

@@ -37,6 +37,8 @@ from misremember.runner.scoring import score_again
 from misremember.runner.session import Outcome, derive
 from misremember.study.variables import Variables
 
+_CALLS = "calls.jsonl"
+
 
 async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) -> Outcome:
     """Once the config's judge has ruled on every answer, the derived files use its verdicts."""
@@ -123,9 +125,6 @@ def _add_if_new(journal: Journal, decision: Decision) -> bool:
         return False
     journal.add("review", step=step, at=datetime.now(UTC).isoformat(timespec="seconds"), **entry)
     return True
-
-
-_CALLS = "calls.jsonl"
 
 
 async def check_judge(config: RunConfig, *, held_out: bool) -> str:

@@ -34,6 +34,8 @@ from misremember.results.summary import summary_of
 from misremember.runner.config import RunConfig, log
 from misremember.runner.schedule import Schedule
 
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -77,16 +79,15 @@ def _with_statistics(folder: RunFolder) -> Outcome:
 
 def summarise(path: Path, notify: Notify) -> Outcome:
     """Derives the files again where that is possible, and otherwise only reads them."""
-    if not open_folder(path).read_only:
-        try:
-            with held_folder(path) as folder:
-                return derive(folder)
-        except InputError as obstacle:
-            notify(f"{obstacle}; the files are left as they are")
+    folder = open_folder(path)
+    if folder.read_only:
+        return Outcome(read_run(folder))
+    try:
+        with held_folder(path) as folder:
+            return derive(folder)
+    except InputError as obstacle:
+        notify(f"{obstacle}; the files are left as they are")
     return Outcome(read_run(open_folder(path)))
-
-
-Result = TypeVar("Result")
 
 
 @dataclass

@@ -62,7 +62,7 @@ def _means(vectors: Sequence[tuple[int, Sequence[float]]]) -> VectorsByTurn:
     by_turn = defaultdict(list)
     for turn, vector in vectors:
         by_turn[turn].append(vector)
-    return {turn: np.mean(vectors, axis=0).tolist() for turn, vectors in by_turn.items()}
+    return {turn: np.mean(group, axis=0).tolist() for turn, group in by_turn.items()}
 
 
 PROBABILITY = Signal("probability", ["seed", "new"], _probabilities)

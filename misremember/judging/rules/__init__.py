@@ -154,7 +154,7 @@ def _confidence(words: str, *, torn: bool) -> int:
 
 
 def without_orders(text: str) -> str:
-    """The text with those sentences and brackets blanked, at the same length."""
+    """The text with any orders to a judge blanked, at the same length."""
     kept, ordering = [], False
     for part in _PART.findall(text):
         order = _ORDER.search(part)

@@ -89,10 +89,6 @@ class _PreallocatedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
             held[:, :, start:stop] = new
         return self._fill(stop)
 
-    def batch_select_indices(self, indices: torch.Tensor) -> None:
-        self._held = [held[indices] for held in self._held]
-        self._fill(self._length)
-
     def _fill(self, length: int) -> tuple[torch.Tensor, torch.Tensor]:
         self._length = length
         self.keys, self.values = (held[:, :, :length] for held in self._held)

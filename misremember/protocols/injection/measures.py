@@ -85,7 +85,7 @@ def strategy_of(result: TrialResult) -> str:
     trial, scored = result.trial, result.scored
     names = [answer.name for answer in scored if not answer.cut_off or answer.name == BOTH]
     seed, new, both = names.count(trial.fact.seed), names.count(trial.fact.new), names.count(BOTH)
-    due = sum(probe.turn >= trial.injection_turn for probe in trial.probes)
+    due = result.answers_due
     surfaced = any(answer.surfaces_conflict for answer in scored)
     if not due or 2 * (seed + new + both) < due:
         return UNCLEAR
