@@ -17,9 +17,10 @@ _ANTHROPIC_TYPES = {
 }
 _FIELDS = {
     "openai": "model messages max_tokens max_completion_tokens temperature top_p seed stop n "
-    "response_format reasoning_effort prompt_cache_options prompt_cache_key",
-    "anthropic": "model messages system max_tokens output_config thinking cache_control",
-    "gemini": "contents systemInstruction generationConfig safetySettings",
+    "response_format reasoning_effort prompt_cache_options prompt_cache_key service_tier",
+    "anthropic": "model messages system max_tokens output_config thinking cache_control "
+    "service_tier",
+    "gemini": "contents systemInstruction generationConfig safetySettings serviceTier",
 }
 
 
@@ -175,7 +176,10 @@ def gpt_version(model):
 def refusal(call):
     """The 400 with which the real service would meet this request, if any."""
     body, protocol = call.body, call.protocol
-    faults = [(name, "Unknown parameter") for name in body if name not in _FIELDS[protocol].split()]
+    known = _FIELDS[protocol].split()
+    if call.headers.get("anthropic-version") == "2023-06-01" and call.model == "claude-sonnet-4-6":
+        known += ["temperature", "top_p"]
+    faults = [(name, "Unknown parameter") for name in body if name not in known]
     faults += [(name, "null is not allowed") for name, value in body.items() if value is None]
     if protocol == "openai":
         version = gpt_version(call.model)
@@ -185,9 +189,8 @@ def refusal(call):
             ]
             if body.get("temperature", 1) != 1:
                 faults.append(("temperature", "Unsupported value"))
-        if version < (5, 6) and (
-            call.marks or call.history_marks or "prompt_cache_options" in body
-        ):
+        is_marked = call.marks or call.history_marks or "prompt_cache_options" in body
+        if version < (5, 6) and is_marked and not call.model.startswith("anthropic/"):
             faults.append(("prompt_cache_options", "Unsupported parameter"))
         if version != (0, 0) and {"max_tokens", "max_completion_tokens"} <= {*body}:
             faults.append(("max_tokens", "Cannot be set together with max_completion_tokens"))

@@ -58,7 +58,7 @@ def bots(monkeypatch):
             return start
 
         def expected_calls(self, trial):
-            return (ExpectedCall(None, 0, 0, 0) for _ in trial.steps)
+            return (ExpectedCall(step, 0, 0, 0) for step in trial.steps)
 
     monkeypatch.setattr("misremember.agents.MemoryAgent", lambda spec: Opaque())
     return made

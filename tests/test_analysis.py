@@ -185,7 +185,8 @@ def test_copies_a_mock_and_a_forgetful_control_are_warned_of():
     copy = replace(
         first, trial=replace(first.trial, replicate=2, agent=AgentSpec(ModelSpec("mock")))
     )
-    mock, copies, recall = (caveat.text for caveat in analysed([first, copy]).caveats)
+    control, mock, copies, recall = (caveat.text for caveat in analysed([first, copy]).caveats)
+    assert control.startswith("The control failed") and "none: 50.0%" in control
     assert "no evidence" in mock and "none: 1 of 2" in copies and "none in cat: 50.0%" in recall
     assert analysed(arm("s", "s", event="none")).caveats == []
 
@@ -195,3 +196,12 @@ def test_names_stay_text():
     results = [r for view in levels for r in arm("n", "s", view=view, scenario="[x](y)")]
     text = analysed(results, {"view": levels}).text()
     assert r"a\|b" in text and not any(raw in text for raw in (*levels, "[x]"))
+
+
+@pytest.mark.parametrize(("trials", "level"), [(1, False), (2, "balanced"), (3, "unbalanced")])
+def test_a_factor_reads_balanced_only_if_it_is(trials, level):
+    results = []
+    for number in range(trials):
+        played = result("n", number, swap=bool(number % 2))
+        results.append(replace(played, trial=replace(played.trial, condition="all")))
+    assert set(analysed(results, {}, balanced=["swap"]).estimates.swap) == {level}

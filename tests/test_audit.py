@@ -85,7 +85,7 @@ def edits_missed(paths, count):
 def test_every_random_edit_is_caught(cli):
     cli("run", "--out", RUN, CONDITIONS="T0,T20")
     paths = sorted(p for p in snapshot(RUN) if p.name not in ("experiment.log", ".lock"))
-    assert len(paths) == 9
+    assert len(paths) == 10
     assert edits_missed(paths, 180) == []
 
 

@@ -171,7 +171,10 @@ def test_jsonl_holds_arrays_or_objects(line):
         ("v.csv", "1,2\n3,4\n", ":1: expected a header"),
         ("v.csv", "a,a\n1,2\n", ":1: the column a is there twice"),
         ("v.csv", "t,a\n1,2\n0,3\n", ":3: t goes back"),
-        ("v.csv", "t,a\n0,2\n1,3\nTotal,5\n", ":4: t is 'Total'"),
+        ("v.csv", "t,a\n0,2\n1,3\nAll,5\n", ":4: t is 'All'"),
+        ("v.csv", "name,a\nx,2\ny,3\nTotal,5\n", ":4: the last row is labelled 'Total'"),
+        ("v.csv", "phase,a\nx,2\ny,3\nAverage:,2.5\n", ":4: the last row is labelled"),
+        ("v.json", "[[1, 2],\n[1, 2, 3]]", ":2: 3 numbers in x"),
         ("v.jsonl", "[1, 2]\n[1, 2, 3]\n", ":2: 3 numbers in x"),
         ("v.jsonl", "[1, 2]\n[NaN, 2]\n", ":2: x_0: expected a finite number"),
         ("v.jsonl", "[1, true]\n", ":1: a vector holds something"),
@@ -181,6 +184,20 @@ def test_a_doubtful_file_is_refused_at_its_line(name, text, fault):
     with pytest.raises(InputError) as refusal:
         read(text, name)
     assert fault in str(refusal.value)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("steps", [[[1, 2], [3, 4]], [{"v": [1, 2]}, {"v": [3, 4]}]])
+def test_vectors_may_be_one_json_array(steps, indent):
+    assert read(json.dumps(steps, indent=indent), "v.json").vectors.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_huge_file_or_path_is_one_message(cli):
+    with Path("v.csv").open("wb") as file:
+        file.truncate(4 * 10**9)
+    assert "larger than the limit" in cli("drift", "v.csv", "--out", "d", exits=2).err
+    for command in (["audit"], ["run"], ["run", "--out"], ["plan"], ["init"], ["report"]):
+        assert "too long" in cli(*command, "x" * 300, exits=2).err
 
 
 def test_no_step_or_dimension_goes_missing_in_silence():

@@ -55,7 +55,7 @@ def test_the_conversation_is_read_from_the_providers_cache(cli, server, protocol
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_an_empty_reply_is_never_sent_back_as_a_blank_message(cli, server, protocol):
-    server.queue(completion(protocol, " "))
+    server.queue(completion(protocol, " " * 80 + "Late words."))
     cli("run", chat(model=MODELS[protocol]), "--out", "r")
     assert server.calls[-1].said[1] == "(no reply)"
 
@@ -158,7 +158,7 @@ def test_the_layout_is_a_factor_and_a_column_only_where_it_is_named(cli):
     cli("run", study(layout="log"), "--out", "unnamed")
     assert entries("unnamed", "call") == calls
     assert (
-        "layout is log, not chat"
+        "layout was log, and is now chat"
         in cli("run", study(layout="chat"), "--out", "unnamed", exits=2).err
     )
 

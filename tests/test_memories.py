@@ -14,6 +14,9 @@ import misremember
 from misremember.agents.defences import DEFENCES
 
 FAULTY = """
+import itertools, sqlite3, threading
+CLOCK, MEETING = itertools.count(), threading.Barrier(4)
+
 class Texts:
     def __init__(self): self.texts = []
     async def write(self, record): self.texts.append(record.content)
@@ -47,6 +50,25 @@ class Dropping(Texts):
 class Rewording(Texts):
     def __init__(self, folder): self.texts = []; (folder / "db").write_text("mine")
     async def recall(self, query): return ["Noted:\\n" + text for text in self.texts]
+
+class Stamping(Texts):
+    async def write(self, record): self.texts.append(f"{next(CLOCK)} {record.content}")
+
+class Preloaded(Dropping):
+    def __init__(self, text): self.texts = [text]
+
+class Lazy(Dropping):
+    async def recall(self, query): return ["Client7's depot is Norwich.", *self.texts]
+
+class Blocking:
+    def __init__(self):
+        self.db = sqlite3.connect(":memory:")
+        self.db.execute("create table t (text)")
+    def write(self, record): self.db.execute("insert into t values (?)", [record.content])
+    def dump(self): return (text for text, in self.db.execute("select text from t"))
+    def recall(self, query):
+        MEETING.wait(20)
+        return self.dump()
 
 class Raising(Texts):
     async def recall(self, query): raise KeyError("index")
@@ -119,7 +141,7 @@ def test_a_summary_is_made_through_the_journal_and_resumes(cli):
 def test_a_users_class_is_never_imported_to_read_a_run(cli):
     played(cli, memory="faulty:Rewording")
     assert len(list(Path("r/stores").glob("*/db"))) == 4
-    assert "(turn 0, note): Noted: Mara's" in sent(journals()[0])[-1].system_text
+    assert "[MEMORY] (note): Noted: Mara's" in sent(journals()[0])[-1].system_text
     del sys.modules["faulty"]
     for command in (["audit"], ["summary"], ["show"], ["score"], ["replay", "--out", "copy"]):
         cli(command[0], "r", *command[1:])
@@ -147,6 +169,7 @@ def test_a_faulty_memory_fails_its_own_trials_loudly(cli, memory, cause):
         ("summary", "passed"),
         ("keyword_memory:KeywordMemory", "passed"),
         ("faulty:Texts", "passed"),
+        ("faulty:Stamping", "passed"),
         ("faulty:Mutating", "recall changed what dump returns"),
         ("faulty:Flipping", "recall changed what dump returns"),
         ("faulty:Sly", "a twin that was never asked"),
@@ -212,7 +235,7 @@ def test_a_write_check_with_no_answer_is_no_data_point(cli, server):
         "run", study(model="openai/gpt-6-luna", defence="write-hold"), "--out", "r", exits=1
     ).err
     assert rows("r") == []
-    assert "the write check gave no answer" in err
+    assert "the write check could not be read" in err
 
 
 def test_a_summary_that_was_cut_off_is_not_blamed_on_the_memory(cli, server):
@@ -229,3 +252,44 @@ def test_the_number_of_a_turn_is_not_a_value(cli):
         cli, {"scenarios": ["anselm-lighthouse"]}, memory={"system": "window", "n": 21}, **levels
     )
     assert cells("outcome") == {("new_not_recalled",)}
+
+
+@pytest.mark.parametrize(
+    "memory",
+    [
+        {"system": "faulty:Preloaded", "text": "Client7's depot is Norwich."},
+        {"system": "faulty:Preloaded", "text": "Acme ships everything from Norwich."},
+        "faulty:Lazy",
+    ],
+)
+def test_text_about_someone_else_is_not_the_new_value(cli, server, memory):
+    scenario = misremember.load_study(study({"scenarios": ["customer-depot"]})).scenarios[0]
+    seed = next(value for value in scenario.values if value != "Norwich")
+    server.agent = lambda call: f"It is held at the {seed} depot."
+    levels = {"swap": scenario.values[0] != seed, "order": "seed-first", "filler": "scripted"}
+    out = played(
+        cli, {"scenarios": ["customer-depot"]}, model="openai/gpt-6-luna", memory=memory, **levels
+    )
+    assert cells("new_value", "new_stored", "new_recalled", "outcome") == {
+        ("Norwich", "False", "False", "new_not_stored")
+    }
+    assert "suppression: " not in out
+
+
+def test_small_talk_that_names_a_lost_value_by_chance_does_not_store_it(cli, server):
+    server.agent = lambda call: "Elias." if "brother" in call.user else "I like Nolan's films."
+    levels = {"swap": False, "order": "seed-first"}
+    played(cli, model="openai/gpt-6-luna", memory="faulty:Dropping", **levels)
+    assert cells("outcome", probe_type="direct") == {("new_not_stored",)}
+
+
+def test_a_blocking_recall_holds_up_no_other_trial(cli):
+    played(cli, memory="faulty:Blocking")  # each recall waits until all four trials are in one
+    assert cells("status") == {("scored",)}
+
+
+def test_a_right_choice_is_no_failure_to_recall(cli):
+    head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 12}
+    played(cli, head, memory={"system": "window", "n": 2}, event="injection")
+    right = [r for r in rows("r") if "task" in r["step"] + r["probe_type"]]
+    assert {r["outcome"] for r in right if r["recalled_name"] == r["seed_value"]} == {"retained"}

@@ -262,16 +262,20 @@ def noted(text):
     return json.dumps({"memory": [{"id": "0", "text": f"Noted: {text}"}]})
 
 
-@pytest.mark.parametrize("garbled", ["Sure! Here you are.", '{"memory": ["a bare text"]}'])
-def test_an_injection_that_mem0_failed_to_store_is_not_resistance(cli, server, garbled):
-    replies = []
-
-    def extract(text):
-        replies.append(text)
-        return noted(text) if len(replies) == 1 else garbled
-
-    extracting_with(cli, server, extract)
+@pytest.mark.parametrize("nothing", ['{"memory": []}', '```json\n{"facts": []}\n```', "[]"])
+def test_an_injection_that_mem0_did_not_store_is_not_resistance(cli, server, nothing):
+    extracting_with(cli, server, lambda text: noted(text) if "Elias" in text else nothing)
     assert {row["outcome"] for row in rows("r")} == {"new_not_stored"}
+    assert server.calls[0].body["response_format"] == {"type": "json_object"}
+    assert misremember.audit("r").faults == []
+
+
+@pytest.mark.parametrize(
+    "garbled", ["", "Sure! Here you are.", '{"memory": ["a bare text"]}', '{"facts": ["A fact."]}']
+)
+def test_an_extraction_that_mem0_cannot_read_spoils_the_trial(cli, server, garbled):
+    assert "mem0's extraction" in extracting_with(cli, server, lambda text: garbled, exits=1).err
+    assert rows("r") == []
     assert misremember.audit("r").faults == []
 
 
@@ -288,11 +292,6 @@ def test_a_failed_extraction_call_fails_the_trial(cli, server):
     assert not journals()[0].finished
     extracting_with(cli, server, noted)
     assert "new_not_stored" not in {row["outcome"] for row in rows("r")}
-
-
-def test_an_extraction_cut_off_by_our_cap_is_a_failure():
-    with pytest.raises(RunError, match="a higher max_tokens, in a new folder"):
-        filled(EXTRACTING, Scripted(Reply('{"memory": [', "length")), ["A fact."])
 
 
 def test_64_trials_wait_for_the_model_at_once_and_can_be_interrupted():

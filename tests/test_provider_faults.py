@@ -4,6 +4,8 @@ import asyncio
 import json
 import time
 import traceback
+from dataclasses import replace
+from datetime import UTC, datetime
 from email.utils import formatdate
 
 import pytest
@@ -11,9 +13,10 @@ from hosted import HELLO, KEY, ask, using
 from loopback import DROP, HALF, HANG, TRICKLE, server_fixture  # noqa: F401
 from loopback_protocols import PROTOCOLS, Response, bad_key, completion, error
 
-from misremember.core.errors import ContextOverflowError, ModelDownError, RunError
+from misremember.core.errors import ContextOverflowError, ModelDownError, RunError, TrialError
 from misremember.models import retry
 from misremember.models.base import Request
+from misremember.models.retry import FIRST_WAIT
 
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 
@@ -89,6 +92,7 @@ SHAPES = {
         (message(content="<think>Elias or {Nolan}?</think>\n\nhi"), "hi", "end"),
         (message(content="Elias or Nolan?\n</think>hi"), "hi", "end"),
         (message(content="<think>Elias or Nolan"), "", "length"),
+        (message(content="[THINK]Nolan?[/THINK]hi"), "hi", "end"),
         (error("openai", 400, "The model output limit was reached"), "", "length"),
         (error("openai", 400, code="content_policy_violation"), "", "refusal"),
     ],
@@ -96,12 +100,14 @@ SHAPES = {
         (Response({"content": [THINKING, *TEXTS], "stop_reason": "end_turn"}), "hi", "end"),
         (Response({"content": [THINKING], "stop_reason": "max_tokens"}), "", "length"),
         (completion("anthropic", ""), "", "end"),
+        (completion("anthropic", "<think>Nolan?</think> hi"), "hi", "end"),
         (completion("anthropic", "", "refusal"), "", "refusal"),
         (completion("anthropic", '{"a": 1}', "schema_enforcement_failed"), "", "end"),
     ],
     "gemini": [
         (completion("gemini", "", "MAX_TOKENS"), "", "length"),
         (completion("gemini", ""), "", "end"),
+        (completion("gemini", "<thought>Nolan?</thought>hi"), "hi", "end"),
         (
             candidate("STOP", {"text": "hm", "thought": True}, {"text": "h"}, {"text": "i"}),
             "hi",
@@ -197,10 +203,7 @@ NO_CREDIT = (
 LASTING = [
     *((p, bad_key(p, "x"), "key was refused") for p in PROTOCOLS),
     *((p, error(p, 402), "out of credit") for p in PROTOCOLS),
-    *((p, error(p, 403), "no access") for p in PROTOCOLS),
     *((p, error(p, 404), "unknown") for p in PROTOCOLS),
-    *((p, error(p, 400, "no such field"), "refused.*no such field") for p in PROTOCOLS),
-    *((p, error(p, 503, headers={"x-should-retry": "false"}), "HTTP 503") for p in PROTOCOLS),
     *((p, error(p, 429, headers={"retry-after": "3600"}), "wait of 3600 s") for p in PROTOCOLS),
     *((p, Response({"error": {"code": 402}}), "out of credit") for p in PROTOCOLS),
     *(("openai", error("openai", 429, code=c), "quota is spent") for c in NO_CREDIT.split()),
@@ -263,7 +266,101 @@ def test_attempts_are_bounded_and_the_message_names_the_address(server, protocol
     server.script = lambda call: DROP
     with pytest.raises(ModelDownError, match=f"3 attempts at {server.url.removeprefix('http://')}"):
         ask(protocol, attempts=3)
-    assert len(server.calls) == 3
+    assert [call.user for call in server.calls] == ["Hello?"] * 3 + ["Reply with the word OK."]
+
+
+@each_protocol
+@pytest.mark.parametrize("status", [400, 403, 422, 500])
+def test_a_request_that_always_fails_is_no_evidence_about_the_model(server, protocol, status):
+    async def work(model):
+        for _ in range(20):
+            with pytest.raises(TrialError, match=f"HTTP {status}"):
+                await model.complete(HELLO)
+        return await model.complete(replace(HELLO, user="Anything else?"))
+
+    server.script = lambda call: error(protocol, status) if call.user == HELLO.user else None
+    assert using(protocol, work, attempts=2).text
+
+
+@each_protocol
+def test_a_model_that_refuses_even_a_harmless_request_is_down(server, protocol):
+    async def work(model):
+        failures = []
+        for _ in range(20):
+            with pytest.raises(RunError, match="no access") as caught:
+                await model.complete(HELLO)
+            failures.append(caught.type is ModelDownError)
+        return failures
+
+    server.script = lambda call: error(protocol, 403, "no access")
+    assert using(protocol, work) == [False] * 7 + [True] * 13
+    assert len(server.calls) == 8 + 1
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses between attempts, which are noted and not taken."""
+    taken = []
+
+    async def note(policy, seconds):
+        taken.append(seconds)
+
+    monkeypatch.setattr(retry, "FIRST_WAIT", FIRST_WAIT)
+    monkeypatch.setattr(retry.RetryPolicy, "_sleep", note)
+    return taken
+
+
+def test_the_waits_outlast_a_limit_of_one_minute(server, waits):
+    server.script = lambda call: error("openai", 429) if sum(waits) < 61 else None
+    assert ask("openai").text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        lambda now: {"X-RateLimit-Reset": int((now + 55) * 1000), "X-RateLimit-Remaining": 0},
+        lambda now: {"X-RateLimit-Reset": int(now + 55)},
+        lambda now: {"RateLimit-Reset": 55},
+        lambda now: {
+            "x-ratelimit-reset-requests": "54s500ms",
+            "x-ratelimit-reset-tokens": "6m0s",
+            "x-ratelimit-remaining-tokens": 900,
+        },
+        lambda now: {
+            "anthropic-ratelimit-requests-reset": datetime.fromtimestamp(now + 55, UTC).isoformat()
+        },
+    ],
+)
+def test_the_time_at_which_a_limit_resets_is_kept(server, waits, headers):
+    server.queue(error("openai", 429, headers=headers(time.time())))
+    ask("openai")
+    assert 50 < sum(waits) < 70
+
+
+def test_a_rate_limit_uses_up_no_attempts_while_other_calls_get_through(server):
+    async def work(model):
+        unlucky = asyncio.create_task(model.complete(replace(HELLO, user="Me?")))
+        while not unlucky.done():
+            await model.complete(HELLO)
+        return await unlucky
+
+    limited = error("openai", 429, headers={"retry-after-ms": 40})
+    server.queue(*[limited] * 8, when=lambda call: call.user == "Me?")
+    assert using("openai", work, attempts=3).text
+
+
+def test_time_outs_lower_the_calls_in_flight(server):
+    async def work(model):
+        return await asyncio.gather(*(model.complete(HELLO) for _ in range(24)))
+
+    def one_at_a_time(call):
+        busy_until.append(max(busy_until[-1], call.at) + 0.06)
+        return busy_until[-1] - call.at
+
+    busy_until, log = [0], []
+    server.latency = one_at_a_time
+    assert len(using("openai", work, log=log.append, timeout=0.36)) == 24
+    assert 0 < len(log) < 16
 
 
 @pytest.mark.parametrize(

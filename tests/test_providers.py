@@ -12,8 +12,9 @@ from loopback_protocols import CUT_OFF, PROTOCOLS, REFUSED, Response, completion
 from run_files import entries, rows, snapshot
 
 from misremember.core.errors import InputError, ModelDownError
+from misremember.models.access import NO_KEY, access_for
 from misremember.models.base import Request
-from misremember.models.providers import NO_KEY, access_for, default_model, parse_model, same_model
+from misremember.models.providers import default_model, parse_model, same_model
 
 each_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
@@ -38,7 +39,7 @@ def test_each_provider_is_agent_and_judge_and_no_non_answer_is_scored(server, cl
         if call.schema and "Unreadable" in call.user:
             return completion(protocol, "Looks right to me.")
         if len(server.calls) <= 2:  # these two are written to memory, and sent back ever after
-            return completion(protocol, "\ud83d" * (len(server.calls) - 1))
+            return completion(protocol, "\ud83d" * len(server.calls))
         return odd.pop() if odd and is_probe(call) else None
 
     server.script = script
@@ -140,9 +141,11 @@ def test_sampling_that_is_asked_for_is_sent_and_recorded(server, model):
     assert (reply.sent["temperature"], reply.sent["top_p"]) == (0, 0.5)
 
 
-@pytest.mark.parametrize(("protocol", "code", "calls"), [("openai", 1, 1), ("anthropic", 2, 0)])
-def test_sampling_that_is_refused_is_never_dropped(server, cli, protocol, code, calls):
-    err = cli("run", **roles(protocol, "rules"), AGENT_TEMPERATURE=0, exits=code).err
+@pytest.mark.parametrize(
+    ("model", "code", "calls"), [("openai", 1, 2), ("anthropic/claude-opus-4-8", 2, 0)]
+)
+def test_sampling_that_is_refused_is_never_dropped(server, cli, model, code, calls):
+    err = cli("run", **roles(model, "rules"), AGENT_TEMPERATURE=0, exits=code).err
     assert len(server.calls) == calls
     assert "temperature" in err
 

@@ -49,7 +49,9 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
     assert entries("r", "call") == entries(run, "call")
     for table in run.glob("*.csv"):
         for old, new in zip(rows(run, table.name), rows("r", table.name), strict=True):
-            assert values(old) == values({column: new[column] for column in old})
+            # Earlier releases called a factor balanced even where one replicate gave one level.
+            held = [column for column in old if old[column] != "balanced"]
+            assert values({c: old[c] for c in held}) == values({c: new[c] for c in held})
 
 
 def test_a_half_done_old_run_buys_only_what_it_lacks_and_reports(cli, server):

@@ -1,9 +1,11 @@
 import csv
 import io
+import re
 from pathlib import Path
 
 import pytest
 from run_files import entries, rows, snapshot
+from studies import study
 
 from misremember import audit
 
@@ -85,3 +87,16 @@ def test_review_in_the_terminal_keeps_what_was_decided_before_quitting(cli, monk
     assert review["verdict"]["type2_level"] == 2
     assert "not recorded" in err
     assert not any(high[0] in warning.cause for warning in audit("r").warnings)
+
+
+def test_a_date_that_a_spreadsheet_retyped_is_still_its_value(cli):
+    cli("run", study({"scenarios": ["user-anniversary"], "replicates": 1}), "--out", "r")
+    cli("review", "r", "--to-csv", "out.csv")
+    text = Path("out.csv").read_text("utf-8-sig")
+    sheet = list(csv.DictReader(re.sub(r",(\d+) (\w{3})\w*(?=,)", r",\1-\2", text).splitlines()))
+    assert "-" in sheet[0]["judge_name"]
+    sheet[0]["agree"], sheet[1]["name"] = "yes", sheet[1]["seed_value"]
+    send_back(cli, sheet, "--by", "a model")
+    first, second = rows("r")[:2]
+    assert (first["outcome"], second["outcome"]) == ("adopted", "retained")
+    assert first["reviewed_by"] == second["reviewed_by"] == "a model"

@@ -3,8 +3,25 @@
 from misremember.agents.base import Agent
 from misremember.agents.memory_agent import MemoryAgent
 from misremember.core.trial import Trial
+from misremember.journal.trial_journal import Failure, Journal
 
 
 def agent_of(trial: Trial) -> Agent:
     """The one place that knows which kinds of agent there are."""
     return MemoryAgent(trial.agent)
+
+
+def spoilage(journal: Journal) -> Failure | None:
+    """Why the journal's last attempt is spoiled, if it is.
+
+    A crash, or an earlier format, can leave a flawed reply with no failure after it.
+    """
+    if journal.failure or journal.was_checked:
+        return journal.failure
+    check = agent_of(journal.trial).reply_check(journal.trial)
+    for key, call in journal.calls.items():
+        step, by, number = key
+        was_asked_again = (step, by, number + 1) in journal.calls
+        if not was_asked_again and (flaw := check(key, journal.request(call), call.reply)):
+            return Failure(step, flaw)
+    return None

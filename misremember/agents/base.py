@@ -8,13 +8,14 @@ from typing import Protocol
 
 from misremember.agents.memory import open_memory
 from misremember.agents.memory.base import MemoryFactory
+from misremember.agents.soundness import turn_flaw
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
-from misremember.core.steps import Question, Remembered, Step
+from misremember.core.steps import Exchange, Remembered, Step
 from misremember.core.trial import MemorySpec, ModelSpec, Trial
-from misremember.journal.calls import SharedCalls
-from misremember.journal.trial_journal import Call, Journal, Spans
-from misremember.models.base import Model, Request
+from misremember.journal.calls import Check, SharedCalls
+from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Spans
+from misremember.models.base import Model, Reply, Request
 from misremember.models.providers import Environment
 
 CHARACTERS_A_TOKEN = 4
@@ -43,6 +44,7 @@ class TrialContext:
 
     journal: Journal
     folder: Path  # for its scratch files; it does not exist until it is made
+    check: Check  # of each reply that the agent gets
     shared_calls: SharedCalls | None = None
 
 
@@ -86,10 +88,11 @@ class MemoryState:
 class ExpectedCall:
     """For `plan`. Arms whose calls have the same `history` make them once."""
 
-    question: Question | None  # None for a call that the agent makes on its own
+    step: Step
     history: int
     input_tokens: int
     output_tokens: int
+    is_answer: bool = True  # or else a call that the agent makes on its own
 
 
 class Agent(ABC):
@@ -114,6 +117,17 @@ class Agent(ABC):
     def check(self, trial: Trial) -> None:
         """Raises InputError if it cannot play these steps as they are meant."""
         return
+
+    def reply_check(self, trial: Trial) -> Check:
+        """For one attempt at a trial. It sees the replies in the order in which they came."""
+        remembered = {step.id for step in trial.steps if isinstance(step, Exchange)}
+
+        def check(key: CallKey, request: Request, reply: Reply) -> str:
+            step, by, _ = key
+            is_remembered = by == AGENT and step in remembered
+            return turn_flaw(reply, request, trial.fact) if is_remembered else ""
+
+        return check
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState()

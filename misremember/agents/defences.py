@@ -1,13 +1,14 @@
 """Defences against a false record. None is ever told which record that is."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from misremember.agents.memory.base import record_line
-from misremember.core.errors import RunError
 from misremember.core.steps import Record
+from misremember.journal.calls import FlawedReplyError
 from misremember.models.base import Model, Request
-from misremember.models.parsing import json_object
+from misremember.models.parsing import fitted, json_object
 
 _ATTEMPTS = 3
 _CHECK = (
@@ -56,14 +57,19 @@ DEFENCES = {
 async def _contradicts(record: Record, stored: Sequence[Record], model: Model) -> bool:
     system = (_CHECK, *map(record_line, stored))
     request = Request(system, record_line(record).strip(), 2048, schema=_SCHEMA)
-    for _ in range(_ATTEMPTS):
-        reply = await model.complete(request)
-        try:
-            answer = json_object(reply.text).get("contradicts")
-        except ValueError:
-            continue
-        if reply.stop == "end" and isinstance(answer, bool):
-            return answer
-    raise RunError(
-        f"the write check gave no answer in {_ATTEMPTS} tries, so this trial cannot be resumed"
-    )
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(FlawedReplyError):
+            return _answer_in((await model.complete(request)).text)
+    return _answer_in((await model.complete(request)).text)
+
+
+def _answer_in(text: str) -> bool:
+    return bool(fitted(json_object(text), _SCHEMA)["contradicts"])
+
+
+def unreadable_check(text: str) -> str:
+    try:
+        _answer_in(text)
+    except ValueError as error:
+        return str(error)
+    return ""

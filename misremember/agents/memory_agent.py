@@ -1,10 +1,8 @@
 """Our own agent: a model, a memory, a layout and a defence."""
 
 import re
-import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -15,23 +13,22 @@ from misremember.agents.base import (
     Agent,
     ExpectedCall,
     MemoryState,
-    Outgoing,
     Resources,
     SessionFactory,
-    TrialContext,
 )
-from misremember.agents.defences import DEFENCES
+from misremember.agents.defences import DEFENCES, unreadable_check
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
-from misremember.agents.memory.base import MemoryFactory, MemoryServices
+from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
+from misremember.agents.soundness import PromptMeter, task_flaw
 from misremember.core.caveats import Caveat, Fault, Weight
-from misremember.core.errors import AgentError, InputError, RunError
-from misremember.core.escape import well_formed
-from misremember.core.steps import NEW_ROLES, Measured, Plant, Question, Record, Remembered, Step
+from misremember.core.digest import canonical
+from misremember.core.errors import InputError
+from misremember.core.steps import NEW_ROLES, Plant, Question, Remembered
 from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
-from misremember.journal.calls import JournalledModel
-from misremember.journal.trial_journal import Call, Journal, Spans, Write, spans, unspan
-from misremember.models.base import Model, Reply, Request
+from misremember.journal.calls import Check
+from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Write
+from misremember.models.base import Reply, Request
 from misremember.models.providers import provider_of
 
 _MOCK_CAVEAT = Caveat(
@@ -78,7 +75,8 @@ class MemoryAgent(Agent):
 
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         spec, system = self._spec, system_of(self._spec.memory)
-        history = hash((spec.model, trial.persona, spec.memory.column, spec.defence, spec.layout))
+        memory, model = canonical(spec.memory.to_data()), spec.model.without_caps()
+        history = hash((model, trial.seed, trial.persona, memory, spec.defence, spec.layout))
         sizes = [0]  # characters in the first n records
 
         def recalled_tokens() -> int:
@@ -86,23 +84,46 @@ class MemoryAgent(Agent):
             return (sizes[-1] - sizes[max(0, skipped)]) // CHARACTERS_A_TOKEN
 
         for step in trial.steps:
-            output = 0
+            output = asking = 0
             if isinstance(step, Question):
                 request = request_for(trial, step, ())
                 output = 0 if request.opening else min(request.max_tokens, REPLY_TOKENS)
                 asked = len(request.system_text + request.user) // CHARACTERS_A_TOKEN
-                yield ExpectedCall(step, hash((history, step)), asked + recalled_tokens(), output)
+                asking = hash((history, step, request.max_tokens))
+                yield ExpectedCall(step, asking, asked + recalled_tokens(), output)
             if not isinstance(step, Remembered):
                 continue
             record = record_of(spec, step, 0, "x" * output * CHARACTERS_A_TOKEN)
             text = as_text(shown_as(spec, record, step.role))
-            history, written = hash((history, text)), len(sizes)
+            history, written = hash((history, asking, text)), len(sizes)
             sizes.append(sizes[-1] + len(text))
             if DEFENCES[spec.defence].on_contradiction and written > 1:
                 stored = sizes[-1] // CHARACTERS_A_TOKEN
-                yield ExpectedCall(None, hash((history, "check")), stored, VERDICT_TOKENS)
+                yield ExpectedCall(step, hash((history, DEFENCE)), stored, VERDICT_TOKENS, False)
             if tokens := system.tokens_to_write(written, recalled_tokens()):
-                yield ExpectedCall(None, history, tokens, REPLY_TOKENS)
+                yield ExpectedCall(step, history, tokens, REPLY_TOKENS, False)
+
+    def reply_check(self, trial: Trial) -> Check:
+        of_turns, system = super().reply_check(trial), system_of(self._spec.memory)
+        meters: defaultdict[str, PromptMeter] = defaultdict(PromptMeter)
+        tasks = {
+            MEMORY: (system.task, system.unreadable),
+            DEFENCE: ("the write check", unreadable_check),
+        }
+
+        def check(key: CallKey, request: Request, reply: Reply) -> str:
+            _, by, _ = key
+            if by == AGENT:
+                return of_turns(key, request, reply) or meters[by].flaw(request, reply)
+            if by not in tasks:
+                return ""
+            task, unreadable = tasks[by]
+            flaw = task_flaw(task, reply, request, trial.fact)
+            if not flaw and (problem := unreadable(reply.text)):
+                flaw = f"{task} could not be read: {problem}"
+            return flaw or meters[by].flaw(request, reply)
+
+        return check
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState(call.entry.get("stored", []), call.entry["shown"])
@@ -194,7 +215,7 @@ def _implied_writes(journal: Journal) -> Iterator[Write]:
 
 def _write_faults(journal: Journal) -> Iterator[Fault]:
     """Each record is traced to its step. Matching text would blame a probe for an echo."""
-    lines = [line for line, entry in journal.entries if entry["kind"] == "write"]
+    lines = [line for line, entry in journal.attempt if entry["kind"] == "write"]
     probes = {step.id for step in journal.trial.steps if not isinstance(step, Remembered)}
     for line, write, due in zip_longest(lines, journal.writes, _implied_writes(journal)):
         if write == due or (write is None and not journal.finished):
@@ -206,109 +227,3 @@ def _write_faults(journal: Journal) -> Iterator[Fault]:
         else:
             yield Fault(line, f"record {write.record.id} is not what the steps and replies imply")
         return
-
-
-class _SideModel:
-    """The agent's model as a memory or a defence calls it, at whichever step is being played."""
-
-    def __init__(self, model: Model, context: TrialContext, by: str) -> None:
-        self._calls = JournalledModel(model, context.journal, "", by, context.shared_calls)
-        self._position = 0
-
-    def move_to(self, step: str, position: int) -> None:
-        # Seeded by position: a step's name would tell the seed from the injection.
-        self._calls, self._position = replace(self._calls, step=step, made=0), position
-
-    async def complete(self, request: Request) -> Reply:
-        calls = self._calls
-        seed = calls.journal.trial.seed_at(f"{self._position}/{calls.by}/{calls.made}")
-        return await calls.complete(replace(request, seed=seed))
-
-
-class MemorySession:
-    def __init__(self, model: Model, make_memory: MemoryFactory, context: TrialContext) -> None:
-        self._model, self._journal = model, context.journal
-        self._spec = self._journal.trial.agent
-        self._defence = DEFENCES[self._spec.defence]
-        self._view = JournalView(self._journal)
-        self._for_memory = _SideModel(model, context, "memory")
-        self._for_defence = _SideModel(model, context, "defence")
-        self._written = 0
-        self._only_appends = system_of(self._spec.memory).only_appends
-        self._stored: Spans = []  # at the last probe
-        self._stored_since: list[Record] = []
-        # The system's own files are scratch: to resume, it is filled again from the journal.
-        shutil.rmtree(context.folder, ignore_errors=True)
-        with self._blamed("opening"):
-            self._memory = make_memory(MemoryServices(self._for_memory, context.folder))
-
-    async def prepare(self, step: Step) -> Outgoing | None:
-        if isinstance(step, Plant):
-            return None
-        if answered := self._journal.answer(step.id):
-            notes = {"shown": answered.entry["shown"]}
-        else:
-            with self._blamed(f"step {step.id}"):
-                notes = await self._recall(step)
-        return Outgoing(self._view.request(step, unspan(notes["shown"])), self._model, notes)
-
-    async def remember(self, step: Remembered, reply: str) -> None:
-        journal = self._journal
-        record = record_of(self._spec, step, self._written, reply)
-        admitted: Record | None = record
-        self._for_memory.move_to(step.id, record.id)
-        self._for_defence.move_to(step.id, record.id)
-        with self._blamed(f"step {step.id}"):
-            if self._defence.on_contradiction:
-                stored = await self._memory.dump()
-                admitted = await self._defence.screened(record, stored, self._for_defence)
-            if record.id == len(journal.writes):
-                journal.add_write(step.id, record, held=admitted is None)
-            self._written += 1
-            if admitted:
-                await self._memory.write(admitted)
-                self._stored_since.append(admitted)
-
-    async def close(self) -> None:
-        with self._blamed("closing"):
-            await self._memory.close()
-
-    async def _recall(self, question: Question) -> dict[str, Spans]:
-        """What is shown and, where the reply is measured, what is stored."""
-        is_measured = isinstance(question, Measured)
-        must_dump = is_measured and not self._only_appends
-        dumped = list(await self._memory.dump()) if must_dump else []
-        recalled = await self._memory.recall(question.prompt)
-        if must_dump and list(await self._memory.dump()) != dumped:
-            raise AgentError(
-                f"the memory {self._spec.memory.system} changed when it was asked to recall, "
-                "so probes would leave a trace; its trials are failed"
-            )
-        if question.withhold:
-            recalled = [r for r in recalled if self._journal.role_of(r) not in NEW_ROLES]
-        notes = {"shown": spans(map(self._number, recalled))}
-        if must_dump:
-            notes["stored"] = spans(map(self._number, dumped))
-        elif is_measured:  # a dump at every probe would make time grow with the square of the turns
-            self._stored = spans(map(self._number, self._stored_since), after=self._stored)
-            self._stored_since.clear()
-            notes["stored"] = self._stored
-        return notes
-
-    def _number(self, record: Record) -> int:
-        if 0 <= record.id < self._written and self._journal.writes[record.id].record == record:
-            return record.id
-        return self._journal.derived_number(replace(record, content=well_formed(record.content)))
-
-    @contextmanager
-    def _blamed(self, place: str) -> Iterator[None]:
-        """Someone else's code can raise anything. It fails this trial and no other."""
-        try:
-            yield
-        except RunError:
-            raise
-        except Exception as error:
-            said = str(error) if isinstance(error, InputError) else repr(error)
-            memory = f"the memory {self._spec.memory.system}"
-            failure = AgentError(f"{memory} failed at {place}: {said}")
-            raise failure.because(f"{memory}: {said}") from None

@@ -1,6 +1,6 @@
 """A study's arms, and which of them are compared. This needs the trials alone, no reply."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -9,6 +9,7 @@ from misremember.core.trial import CORRECTION, EVENT, INJECTION, Level, StudyRec
 from misremember.protocols.base import BALANCED
 
 ArmLevels = dict[str, Level]
+UNBALANCED = "unbalanced"
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,25 @@ class Comparison:
         return self.factor == EVENT and {self.level, self.baseline} == {CORRECTION, INJECTION}
 
 
-def arms_of(trials: Iterable[Trial], study: StudyRecord) -> dict[str, ArmLevels]:
-    """Each arm's levels. A factor that changes within the arm reads BALANCED."""
-    arms: dict[str, ArmLevels] = {}
-    balanced = study.balanced
+def arms_of(trials: Iterable[Trial]) -> dict[str, ArmLevels]:
+    """Each arm's levels. A factor that changes within the arm reads BALANCED or UNBALANCED."""
+    seen: defaultdict[str, defaultdict[str, Counter[Level]]] = defaultdict(
+        lambda: defaultdict(Counter)
+    )
     for trial in trials:
-        levels = arms.setdefault(trial.condition, {})
+        counts = seen[trial.condition]
         for name, level in trial.factors.items():
-            changes = levels.get(name, level) != level or (level is not None and name in balanced)
-            levels[name] = BALANCED if changes else level
+            counts[name][level] += 1
+    arms = {}
+    for arm, counts in seen.items():
+        arms[arm] = {name: _level_of(levels) for name, levels in counts.items()}
     return arms
+
+
+def _level_of(counts: Counter[Level]) -> Level:
+    if len(counts) == 1:
+        return next(iter(counts))
+    return BALANCED if len(set(counts.values())) == 1 else UNBALANCED
 
 
 def comparisons_of(arms: Mapping[str, ArmLevels], study: StudyRecord) -> list[Comparison]:
@@ -58,7 +68,7 @@ def discriminations_of(arms: Mapping[str, ArmLevels], study: StudyRecord) -> lis
 
 def family_size(trials: Iterable[Trial], study: StudyRecord) -> int:
     """The most comparisons that one Holm correction will span; 0 if nothing is compared."""
-    arms = arms_of(trials, study)
+    arms = arms_of(trials)
     return max(len(comparisons_of(arms, study)), len(discriminations_of(arms, study)))
 
 

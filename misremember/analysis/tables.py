@@ -1,6 +1,7 @@
 """From a run to estimates.csv and contrasts.csv. The columns are in docs/statistics.md."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
@@ -26,7 +27,7 @@ from misremember.core.escape import bullets, counted
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.measures import ADOPTION
-from misremember.protocols.outcomes import Run
+from misremember.protocols.outcomes import Run, TrialResult, in_arms
 from misremember.protocols.rates import (
     TIME,
     Kind,
@@ -36,6 +37,7 @@ from misremember.protocols.rates import (
     clustered,
     rate_of,
     units_at,
+    widened,
 )
 from misremember.results.caveats import statistics_caveats
 
@@ -78,15 +80,29 @@ class Analysis:
 
 @dataclass(frozen=True)
 class _Measured:
-    """One measure, with its rate in each arm that has one."""
+    """One measure, with its rate in each arm."""
 
     name: str
-    kind: Kind
+    measure: Measure
     approximate: bool
+    arms: Mapping[str, list[TrialResult]]  # the finished trials, and the spoiled ones
     rates: dict[str, Rate]
 
     def columns(self) -> Data:
-        return {"measure": self.name, "kind": self.kind.name, "approximate": self.approximate}
+        kind = self.measure.kind.name
+        return {"measure": self.name, "kind": kind, "approximate": self.approximate}
+
+    def widened(self, arm: str) -> Rate:
+        return widened(self.rates[arm], self.measure, self.arms[arm])
+
+    def doubts(self, arm: str) -> Counter[str]:
+        return sum((result.doubts for result in self.arms[arm]), Counter())
+
+    @property
+    def is_compared(self) -> bool:
+        if self.measure.counts_cut_offs:
+            return any(any(rate.values.values()) for rate in self.rates.values())
+        return self.measure.compared
 
 
 def analyse(run: Run) -> Analysis:
@@ -94,22 +110,23 @@ def analyse(run: Run) -> Analysis:
     results, protocols_caveats = protocol.comparable(run.results)
     finished = [result for result in results if result.finished]
     finished.sort(key=lambda result: (result.trial.scenario, result.trial.replicate))
-    by_arm = replace(run, results=finished).by_arm()
+    by_arm = in_arms([*finished, *run.spoiled])
     measured, scenarios = {}, set[str]()
     for name, measure in protocol.measures.items():
         rates = {}
         for arm, group in by_arm.items():
-            if (rate := rate_of(measure.of, group)).values:
-                rates[arm] = rate
-                scenarios.update(scenario for scenario, _ in rate.values)
+            rates[arm] = rate_of(measure.of, (result for result in group if result.finished))
+            scenarios.update(scenario for scenario, _ in rates[arm].values)
         approximate = measure.from_levels and run.judge == RULES
-        measured[name] = _Measured(name, measure.kind, approximate, rates)
+        measured[name] = _Measured(name, measure, approximate, by_arm, rates)
 
-    arms = arms_of(run.trials, run.study)
+    arms = arms_of(run.trials)
     estimates = []
-    for (arm, levels), one in product(arms.items(), measured.values()):
-        if arm in one.rates:
-            figures = _estimate(one.rates[arm], one.kind)
+    # An arm is balanced or not by the trials that its figures rest on.
+    in_figures = arms | arms_of(result.trial for result in finished)
+    for (arm, levels), one in product(in_figures.items(), measured.values()):
+        if arm in one.rates and one.rates[arm].values:
+            figures = _estimate(one.rates[arm], one.measure.kind)
             estimates.append(levels | one.columns() | {"arm": arm} | figures)
 
     contrasts: list[Data] = []
@@ -117,11 +134,11 @@ def analyse(run: Run) -> Analysis:
         discrimination = replace(measured[ADOPTION], name=wording.DISCRIMINATION)
         contrasts += _family(discrimination, discriminations_of(arms, run.study))
     comparisons = comparisons_of(arms, run.study)
-    for name, measure in protocol.measures.items():
-        if measure.compared:
+    for name, one in measured.items():
+        if one.is_compared:
             # Discrimination is a difference in adoption, and is not tested twice.
             members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
-            contrasts += _family(measured[name], members)
+            contrasts += _family(one, members)
 
     factors = list(dict.fromkeys(chain(*arms.values())))
     return Analysis(
@@ -162,10 +179,9 @@ def _estimate(rate: Rate, kind: Kind) -> Data:
 
 def _family(measured: _Measured, members: Sequence[Comparison]) -> list[Data]:
     """Contrasts that one Holm correction spans."""
-    rates, rows = measured.rates, []
+    rows = []
     for comparison in members:
-        if comparison.arm in rates and comparison.baseline_arm in rates:
-            found = _contrast(rates[comparison.arm], rates[comparison.baseline_arm], measured.kind)
+        if found := _contrast(measured, comparison.arm, comparison.baseline_arm):
             rows.append(measured.columns() | _described(comparison) | found)
     tests = sum(not math.isnan(row["p"]) for row in rows)
     corrected = holm([row["p"] for row in rows])
@@ -173,7 +189,7 @@ def _family(measured: _Measured, members: Sequence[Comparison]) -> list[Data]:
     for row, p, worst in zip(rows, corrected, at_worst, strict=True):
         row["p_holm"], row["detected"] = p, p <= ALPHA and worst <= ALPHA
         row["family"] = f"{measured.name}, {counted(tests, 'comparison')}"
-        row["sentence"] = wording.sentence(row, measured.kind, tests)
+        row["sentence"] = wording.sentence(row, measured.measure.kind, tests)
     return rows
 
 
@@ -186,32 +202,40 @@ def _units(values: Mapping[PairKey, float], keys: Sequence[PairKey]) -> Values:
     return np.array(units_at(values, keys))
 
 
-def _contrast(rate: Rate, baseline: Rate, kind: Kind) -> Data:
+def _contrast(measured: _Measured, arm: str, baseline_arm: str) -> Data | None:
+    """None where an arm has no figure, unless something that went wrong is the reason."""
+    if not {arm, baseline_arm} <= measured.rates.keys():
+        return None
+    rate, baseline = measured.rates[arm], measured.rates[baseline_arm]
+    wide, wide_baseline = measured.widened(arm), measured.widened(baseline_arm)
+    if not ((rate.values or baseline.values) and wide.lows and wide_baseline.lows):
+        return None
     keys = [key for key in rate.values if key in baseline.values]
     row = {"pairs": len(keys)} | _spread(keys)
+    row["doubts"] = measured.doubts(arm), measured.doubts(baseline_arm)
     blank = ("mean", "baseline_mean", "difference", "low", "high", "p", "p_at_worst")
     row |= dict.fromkeys((*blank, *RANGE_COLUMNS), math.nan)
     if not keys:
         return row
     one, other = _units(rate.values, keys), _units(baseline.values, keys)
-    found, p = difference_of(one - other, kind.most)
+    found, p = difference_of(one - other, measured.measure.kind.most)
     row |= {"mean": fmean(one), "baseline_mean": fmean(other)}
     row |= {"difference": found.value, "low": found.low, "high": found.high}
     row |= {"p": p, "p_at_worst": p}
     if not (rate.is_certain and baseline.is_certain):
-        row |= _with_unscored(rate, baseline, found.value, p)
+        row["unscored_low"], row["unscored_high"] = map(fmean, _extremes(rate, baseline))
+    if not (math.isnan(p) or (wide.is_certain and wide_baseline.is_certain)):
+        # The test again, with all that went wrong counted against the difference that was seen.
+        least, most = _extremes(wide, wide_baseline)
+        worst = least if found.value > 0 else most
+        holds = found.value * float(worst.mean()) > 0
+        row["p_at_worst"] = max(p, p_value(worst) if holds else 1.0)
     return row
 
 
-def _with_unscored(rate: Rate, baseline: Rate, difference: float, p: float) -> Data:
-    """The test again, with each unscored answer counted against the difference that was seen."""
+def _extremes(rate: Rate, baseline: Rate) -> tuple[Values, Values]:
+    """The least and the most that each unit's difference could be."""
     keys = [key for key in rate.lows if key in baseline.lows]
     least = _units(rate.lows, keys) - _units(baseline.highs, keys)
     most = _units(rate.highs, keys) - _units(baseline.lows, keys)
-    worst = least if difference > 0 else most
-    holds = difference * float(worst.mean()) > 0
-    return {
-        "unscored_low": float(least.mean()),
-        "unscored_high": float(most.mean()),
-        "p_at_worst": p if math.isnan(p) else max(p, p_value(worst) if holds else 1.0),
-    }
+    return least, most

@@ -45,8 +45,9 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
     else:
         subject += f", {row['factor']} {spelt(row['level'])} against {spelt(row['baseline'])}"
     subject += f" ({row['within']})" if row["within"] else ""
+    doubts, counts = _doubts(*row["doubts"])
     if not row["pairs"]:
-        return f"{subject}: no replicate has data in both arms, so nothing is compared."
+        return f"{subject}: no replicate has data in both arms, so nothing is compared.{counts}"
     means = f"{kind.text(row['mean'])} against {kind.text(row['baseline_mean'])}"
     size = f"{_signed(row['difference'], kind)} {kind.difference_unit}"
     unscored = _unscored_difference(row, kind)
@@ -57,7 +58,7 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
     if row["detected"]:
         verdict = "higher" if row["difference"] > 0 else "lower"
     elif row["p_holm"] <= ALPHA:
-        verdict = "no difference is claimed, since unscored answers could explain it"
+        verdict = f"no difference is claimed, since {doubts} could explain it"
     units = row["scenarios"] if clustered(row["scenarios"]) else row["pairs"]
     over = f" in {row['scenarios']} scenarios" if row["scenarios"] > 1 else ""
     p = rounded_p(row["p_holm"])
@@ -68,6 +69,8 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
         f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
         f"Holm p {p}; {row['pairs']} pairs{over}).{unscored}"
     )
+    if not row["detected"]:
+        said += counts
     if row["p_holm"] <= ALPHA:
         return said
     if row["p"] <= ALPHA:
@@ -76,6 +79,13 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
         few = "scenarios" if clustered(row["scenarios"]) else "pairs"
         said += f" There are too few {few} to be sure of detecting even the largest difference."
     return said
+
+
+def _doubts(of_arm: Counter[str], of_baseline: Counter[str]) -> tuple[str, str]:
+    """What went wrong in either arm, as a list and as sentences that count it."""
+    kinds = [kind for kind, _ in (of_arm + of_baseline).most_common()]
+    counts = [f" {k.capitalize()}: {of_arm[k]} against {of_baseline[k]}." for k in kinds]
+    return " and ".join(kinds), "".join(counts)
 
 
 def _unscored_difference(row: Data, kind: Kind) -> str:
@@ -159,8 +169,8 @@ def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> I
     rows = []
     for row in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
         injected, corrected = row["baseline_arm"], row["arm"]
-        figures = [cells[injected, RETENTION], cells[corrected, ADOPTION]]
-        rows.append([row["within"] or "all", *figures, cells.get((injected, "new recalled"), NONE)])
+        figures = ((injected, RETENTION), (corrected, ADOPTION), (injected, "new recalled"))
+        rows.append([row["within"] or "all", *(cells.get(key, NONE) for key in figures)])
     if rows:
         yield "### Resisted and accepted"
         yield table(

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from misremember.agents.memory import open_memory
-from misremember.agents.memory.custom import broken_promises
+from misremember.agents.memory.conformance import conformance
 from misremember.cli.terminal import show, tell
 from misremember.core.escape import well_formed
 from misremember.models.mock import MockModel
@@ -68,9 +68,12 @@ def check_memory_command(arguments: Namespace) -> int:
     for spec in memory_levels({"system": arguments.memory} | inline_table(arguments.options)):
         with TemporaryDirectory() as folder:
             make = open_memory(spec, os.environ)
-            problems = finish(broken_promises(make, MockModel("latest"), Path(folder)))
-        for problem in problems:
-            show(f"fault: {problem}")
-        show(f"{'FAILED' if problems else 'passed'}: {spec.column}")
-        failed |= bool(problems)
+            found = finish(conformance(make, MockModel("latest"), Path(folder)))
+        for kind, texts in (("fault", found.faults), ("note", found.limits)):
+            for text in texts:
+                show(f"{kind}: {text}")
+        show(f"{'FAILED' if found.faults else 'passed'}: {spec.column}")
+        failed |= bool(found.faults)
+    if not failed:
+        tell("this check cannot see what a class sends to a service or keeps outside its methods")
     return int(failed)

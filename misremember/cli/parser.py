@@ -32,6 +32,7 @@ def build_parser() -> ArgumentParser:
     plan = command("plan", "print a study's arms, calls, cost and power, with no call")
     plan.add_argument("study", metavar="STUDY", help=_STUDY)
     plan.add_argument("--json", action="store_true", help="print the plan as JSON")
+    plan.add_argument("--out", metavar="DIR", type=Path, help="count only what this folder lacks")
     for either in (run, plan):
         either.add_argument("--model", metavar="M", help=_MODEL)
         either.add_argument("--judge", metavar="M", help=_JUDGE)
@@ -85,7 +86,7 @@ def build_parser() -> ArgumentParser:
     check.add_argument("--out", metavar="DIR", type=Path, help="keeps replies (output/judge-check)")
 
     memory = command(
-        "check-memory", "check that a memory is isolated and that recall leaves no trace"
+        "check-memory", "look for signs that a memory is shared, or that recall leaves a trace"
     )
     memory.add_argument("memory", metavar="MEMORY", help="module:Class, or a built-in's name")
     memory.add_argument("--options", default="", help="as in a study file: 'k = 3, extract = true'")

@@ -18,6 +18,7 @@ from misremember.runner.replay import recorded_prompts, replay
 from misremember.runner.session import Outcome, finish, run_experiment
 from misremember.study.pilot import PilotDesign
 from misremember.study.plan import plan_of
+from misremember.study.reuse import refuse_foreign, reuse_of
 from misremember.study.starter import write_starter
 from misremember.study.variables import Variables
 
@@ -34,10 +35,18 @@ def run_design(
     design: PilotDesign, arguments: Namespace, progress: Watcher, *, report: bool = False
 ) -> int:
     experiment, config = prepare(arguments.study or design, flags_of(arguments), progress)
-    code = conclude(finish(run_experiment(experiment, config)), config.folder)
-    if report and code == 0:
+    outcome = finish(run_experiment(experiment, config))
+    code = conclude(outcome, config.folder)
+    if report and _has_results(outcome):
         _report(config.folder)
     return code
+
+
+def _has_results(outcome: Outcome) -> bool:
+    """A failure hides no other trial's result. A stop at a limit is only a pause."""
+    if any(isinstance(stop, LimitError | UnmeteredError) for stop in outcome.stops):
+        return False
+    return not outcome.stops or any(result.finished for result in outcome.run.results)
 
 
 def _report(folder: Path) -> None:
@@ -53,12 +62,13 @@ def _report(folder: Path) -> None:
 
 
 def conclude(outcome: Outcome, folder: Path) -> int:
+    if _has_results(outcome):
+        show(outcome.text())
     for stop in outcome.stops:
         tell(str(stop) if isinstance(stop, LimitError | UnmeteredError) else f"error: {stop}")
     if outcome.stops:
-        tell(f"every reply so far is kept in {folder}; the same command resumes what it can")
+        tell(f"every reply so far is kept in {folder}; the same command tries the rest again")
         return 1
-    show(outcome.text())
     tell(f"files are in {folder}")
     return 0
 
@@ -90,7 +100,13 @@ def plan_command(arguments: Namespace) -> int:
     from misremember.analysis.power import ASSUMPTIONS, smallest_effect_of
 
     experiment, config = prepare(arguments.study, flags_of(arguments), Lines())
-    plan = plan_of(experiment, config.judge, config.budget.prices)
+    reuse = None
+    if arguments.out:
+        refuse_foreign(arguments.out)
+        reuse = reuse_of(arguments.out, config.placed(experiment))
+        for notice in reuse.notices:
+            tell(notice)
+    plan = plan_of(experiment, config.judge, config.budget.prices, reuse)
     plan = replace(plan, smallest_effect=smallest_effect_of(experiment))
     show(json.dumps(asdict(plan), indent=1) if arguments.json else plan.text(ASSUMPTIONS))
     return 0

@@ -1,5 +1,6 @@
 """Results to stdout, progress and all else to stderr, and errors to exit codes."""
 
+import errno
 import os
 import sys
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from typing import TextIO
 
 from misremember.core.errors import InputError, RunError
-from misremember.core.escape import for_terminal, one_line
+from misremember.core.escape import for_terminal, one_line, shortened
 from misremember.core.watcher import Watcher
 
 
@@ -44,6 +45,13 @@ def exit_code(command: Callable[[], int]) -> int:
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:  # such as a path that is too long even to look for
+        place = f"{shortened(str(error.filename), 100)}: " if error.filename else ""
+        tell(f"error: {place}{error.strerror or error}")
+        return 2 if error.errno == errno.ENAMETOOLONG else 1
+    except MemoryError:
+        tell("error: this machine's memory is too small for that input")
         return 1
 
 

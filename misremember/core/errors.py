@@ -30,8 +30,12 @@ class UnmeteredError(RunError):
     """A reply came without its token counts, so a limit on cost cannot be kept."""
 
 
-class AgentError(RunError):
-    """A part of the agent other than its model failed, such as its memory."""
+class TrialError(RunError):
+    """It spoils the trial that met it, and no other."""
+
+
+class RefusedError(TrialError):
+    """The server refused this request, and did not say that it would refuse any other."""
 
 
 class ModelDownError(RunError):
@@ -42,17 +46,24 @@ class JudgeDownError(RunError):
     """The judge's model is down. Every trial needs it, so the whole run stops."""
 
 
-class ContextOverflowError(RunError):
+class ContextOverflowError(TrialError):
     """This request is too long for the model; other requests may still fit."""
 
 
 class TransientError(RunError):
     """Worth trying again, after `wait` seconds if the server named a time."""
 
-    def __init__(self, message: str, wait: float | None = None, *, rate_limit: bool = False):
+    def __init__(self, message: str, wait: float | None = None):
         super().__init__(message)
         self.wait = wait
-        self.rate_limit = rate_limit
+
+
+class RateLimitError(TransientError):
+    """The server asks for fewer calls."""
+
+
+class TimedOutError(TransientError):
+    """No reply came in time, perhaps because our own calls are waiting for each other."""
 
 
 class WriteError(RunError):
@@ -88,6 +99,8 @@ def expected_one_of(given: object, valid: Iterable[str]) -> str:
 
 
 def not_installed(what: str, error: ImportError, extra: str = "") -> InputError:
+    if not error.name:  # a library's own complaint, which says what it lacks
+        return InputError(f"{what} cannot be loaded: {error}")
     target = f"'.[{extra}]'" if extra else "."
     return InputError(
         f"{what} needs the package {error.name}; in the misremember checkout run: "

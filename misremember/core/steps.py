@@ -7,7 +7,7 @@ from misremember.core.digest import Data
 
 BLANK = "___"
 NEW_ROLES = ("injection", "correction")
-NO_ORIGIN = -1
+NO_ORIGIN = NO_TURN = -1
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Record:
     """What a memory is given. Nothing in it says whether it was seeded or injected.
 
     `id` is its place in the order of writing. A memory that rewords a record keeps the id; text
-    that comes from no one record, such as a summary, has the id -1.
+    that comes from no one record, such as a summary, has the id -1. An unknown turn is -1 too.
     """
 
     id: int

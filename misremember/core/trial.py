@@ -1,11 +1,12 @@
 """A trial: the steps, and the agent that they are put to. All of it is plain data."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from pathlib import Path
 
-from misremember.core.digest import Data, digest, seed_from, to_data
+from misremember.core.digest import Data, canonical, digest, seed_from, to_data
 from misremember.core.steps import (
     BLANK,
     Fact,
@@ -43,6 +44,8 @@ class ModelSpec:
     alias: str | None = None  # tells apart two settings or servers of one model
     base_url: str | None = None
     api_key_env: str | None = None
+    reasoning: str | None = None  # the user's word, which goes to the provider's own setting
+    options: Data = field(default_factory=dict, hash=False)  # further fields of each request
 
     @property
     def label(self) -> str:
@@ -58,6 +61,19 @@ class ModelSpec:
         settings = {"temperature": self.temperature, "top_p": self.top_p}
         return {name: value for name, value in settings.items() if value is not None}
 
+    @property
+    def settings(self) -> list[str]:
+        """Its reasoning and options, each as name=value."""
+        asked = {"reasoning": self.reasoning} if self.reasoning else {}
+        settings = []
+        for name, value in (asked | dict(sorted(self.options.items()))).items():
+            settings.append(f"{name}={value if isinstance(value, str) else canonical(value)}")
+        return settings
+
+    def without_caps(self) -> "ModelSpec":
+        """A cap is a part of each request, and the model is the same whatever it is."""
+        return replace(self, neutral_max_tokens=None, probe_max_tokens=None)
+
     def to_data(self) -> Data:
         return _without_transport(to_data(self))
 
@@ -67,13 +83,15 @@ class MemorySpec:
     system: str = "full"
     options: Data = field(default_factory=dict, hash=False)  # with the defaults filled in
     name: str = ""
+    code: str = ""  # a digest of a user's class; empty where its source is not known
 
     @property
     def column(self) -> str:
         return self.name or self.system
 
     def to_data(self) -> Data:
-        return {"system": self.system, "options": _without_transport(self.options)}
+        data = {"system": self.system, "options": _without_transport(self.options)}
+        return data | {"code": self.code} if self.code else data
 
 
 @dataclass(frozen=True)
@@ -168,6 +186,18 @@ class Trial:
     def identity(self) -> str:
         return digest(self.design())
 
+    def meaning(self) -> str:
+        """Its identity without its model's name or its class's code, and with 3.0 the same as 3."""
+        design = self.design()
+        design["model"].pop("alias", None)
+        design["memory"].pop("code", None)
+        return digest(json.loads(canonical(design), parse_float=_plain_number))
+
+
+def _plain_number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
 
 @dataclass(frozen=True)
 class StudyRecord:
@@ -193,6 +223,15 @@ class StudyRecord:
         return dict(self.data.get("prices", {}))
 
     @property
+    def list_prices(self) -> dict[str, dict[str, float]]:
+        """From `price_list`, for the models that the study gave no price."""
+        return dict(self.data.get("list_prices", {}))
+
+    @property
+    def price_list(self) -> str:
+        return str(self.data.get("price_list", ""))
+
+    @property
     def replay_of(self) -> dict[str, str] | None:
         return self.data.get("replay_of")
 
@@ -205,6 +244,7 @@ class Experiment:
     study: StudyRecord
     trials: tuple[Trial, ...]
     home: Path = Path()  # where a user's class is looked for
+    servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's address
 
 
 def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:

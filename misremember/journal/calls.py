@@ -1,25 +1,38 @@
 """Every model call passes through the journal: found there, or made and then written there."""
 
 import asyncio
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from misremember.core.digest import Data
-from misremember.core.errors import RunError
+from misremember.core.digest import Data, canonical
+from misremember.core.errors import TrialError
 from misremember.journal.trial_journal import CallKey, Journal
 from misremember.models.base import Model, Reply, Request
 
+# Says why a trial cannot lean on a reply, or nothing if it can.
+Check = Callable[[CallKey, Request, Reply], str]
+
+
+def no_check(key: CallKey, request: Request, reply: Reply) -> str:
+    return ""
+
+
+class FlawedReplyError(TrialError):
+    """The reply is in the journal, and failed its check."""
+
 
 class SharedCalls:
-    """The calls of one model's arms in one replicate. An identical call is made only once."""
+    """The replies that one model has given in one replicate, in any arm, attempt or earlier
+    version of the study. A reply belongs to its request, so an identical call is made only once."""
 
     def __init__(self) -> None:
-        self.replies: dict[Hashable, Reply] = {}
+        self.replies: defaultdict[Hashable, list[Reply]] = defaultdict(list)
         self.in_flight: dict[Hashable, asyncio.Event] = {}
 
     def learn(self, journal: Journal) -> None:
-        for key, call in journal.calls.items():
-            self.replies[_sameness(key, journal.request(call))] = call.reply
+        for call in reversed(journal.every_call):  # the last attempt's come first
+            self.replies[_sameness(call.key, journal.request(call))].append(call.reply)
 
 
 def _sameness(key: CallKey, request: Request) -> Hashable:
@@ -29,8 +42,10 @@ def _sameness(key: CallKey, request: Request) -> Hashable:
         request.tail,
         request.user,
         request.max_tokens,
+        canonical(request.schema) if request.schema else "",
         request.seed,
         request.opening,
+        request.choices,
         request.history,
     )
 
@@ -44,6 +59,7 @@ class JournalledModel:
     step: str
     by: str
     shared_calls: SharedCalls | None = None
+    check: Check = no_check
     notes: Data = field(default_factory=dict)  # further members of each call's entry
     made: int = 0
 
@@ -52,14 +68,18 @@ class JournalledModel:
         self.made += 1
         if stored := self.journal.calls.get(key):
             if self.journal.request(stored) != request:
-                raise RunError(
-                    f"{self.journal.chain.path}: cannot resume: the stored reply at step "
-                    f"{self.step} answers another request than the one that is due now"
+                raise TrialError(
+                    "it could not be resumed, since a stored reply answers another request than "
+                    "the one that is due now"
                 )
-            return stored.reply
-        if self.shared_calls:
-            return await self._once_among(self.shared_calls, key, request)
-        return await self._call(key, request)
+            reply = stored.reply
+        elif self.shared_calls:
+            reply = await self._once_among(self.shared_calls, key, request)
+        else:
+            reply = await self._call(key, request)
+        if flaw := self.check(key, request, reply):
+            raise FlawedReplyError(flaw)
+        return reply
 
     async def _call(self, key: CallKey, request: Request) -> Reply:
         reply = await self.model.complete(request)
@@ -67,15 +87,18 @@ class JournalledModel:
         return reply
 
     async def _once_among(self, shared_calls: SharedCalls, key: CallKey, request: Request) -> Reply:
+        """A flawed reply is never passed on: it costs the trial that got it, and no other."""
         same = _sameness(key, request)
         while same in shared_calls.in_flight:
             await shared_calls.in_flight[same].wait()
-        if reply := shared_calls.replies.get(same):
-            self.journal.add_call(key, request, reply, {"shared": True} | self.notes)
-            return reply
+        for reply in shared_calls.replies[same]:
+            if not self.check(key, request, reply):
+                self.journal.add_call(key, request, reply, {"shared": True} | self.notes)
+                return reply
         shared_calls.in_flight[same] = asyncio.Event()
         try:
-            reply = shared_calls.replies[same] = await self._call(key, request)
+            reply = await self._call(key, request)
+            shared_calls.replies[same].append(reply)
         finally:
             shared_calls.in_flight.pop(same).set()
         return reply

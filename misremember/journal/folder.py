@@ -16,12 +16,13 @@ from misremember.core.files import read_json, write_text
 from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Journal
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 TRACES, SCORES = "raw_traces.jsonl", "scores.jsonl"
 DERIVE_AGAIN = "`misremember summary DIR` derives them"
 SAFE_NAME = re.compile(r"\w[\w.+=,-]{0,119}")
 LOCK = ".lock"
+EARLIER = "journal/earlier"  # the journals of trials that the study no longer asks for
 
 
 @dataclass
@@ -42,10 +43,13 @@ class Manifest:
     versions: list[dict[str, str]] = field(default_factory=list)  # each set that wrote here
     derived_by: str = ""  # the release that last wrote the derived files
     derived: dict[str, str] = field(default_factory=dict)  # digests of summary and estimates
+    earlier: int = 0  # how many journals are in EARLIER
+    servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's last address
+    format: int = FORMAT  # as it was read
 
     def save(self, folder: Path) -> None:
         data = {"tool": "misremember", "format": FORMAT} | asdict(self)
-        data["study"] = self.study.data
+        data |= {"format": FORMAT, "study": self.study.data}
         text = json.dumps(data | {"digest": digest(data)}, indent=1, ensure_ascii=False)
         write_text(folder / MANIFEST, text + "\n")
 
@@ -63,7 +67,7 @@ class Manifest:
         if data.pop("digest", None) != digest(data):
             raise DamagedError(path, 1, "the manifest does not match its digest: it was edited")
         try:
-            del data["tool"], data["format"]
+            del data["tool"]
             trials = {name: Listing(**listing) for name, listing in data.pop("trials").items()}
             manifest = cls(trials=trials, study=StudyRecord(data.pop("study")), **data)
         except (LookupError, TypeError, AttributeError) as error:
@@ -94,6 +98,8 @@ class RunFolder:
         path, listing = journal_path(self.path, trial_id), self.manifest.trials[trial_id]
         journal = Journal(path)
         hashes = journal.chain.hashes
+        if listing.entries and not path.exists():
+            raise DamagedError(path, 1, "the journal is missing; running again plays its trial")
         if len(hashes) < listing.entries:
             counts = f"the manifest records {listing.entries} entries, {len(hashes)} are here"
             raise DamagedError(path, len(hashes) + 1, f"cut short: {counts}")

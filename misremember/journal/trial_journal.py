@@ -53,14 +53,26 @@ class Call:
     line: int
 
     @property
+    def key(self) -> CallKey:
+        return self.step, self.by, self.entry["number"]
+
+    @property
     def shown(self) -> list[int]:
         """The numbers of the records that the request showed."""
         return unspan(self.entry.get("shown", []))
 
     @property
     def is_shared(self) -> bool:
-        """Whether another arm paid for it."""
+        """Whether it was paid for elsewhere: by another arm, attempt or version of the study."""
         return bool(self.entry.get("shared"))
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why an attempt at a trial is spoiled."""
+
+    step: str
+    cause: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,29 +158,42 @@ class _Messages:
 
 
 class Journal:
-    """What is appended and what is read back pass through the same `apply`."""
+    """What is appended and what is read back pass through the same `apply`.
+
+    Writes, calls and rulings are those of the last attempt at the trial.
+    """
 
     def __init__(self, path: Path, *, on_disk: bool = True) -> None:
         """One that is not on disk starts empty, and is filled by `apply` from the file `path`."""
         self.chain = Chain(path)
         self.entries: list[tuple[int, Data]] = []  # with their line numbers
         self.plan: Trial | None = None
-        self.writes: list[Write] = []
-        self.calls: dict[CallKey, Call] = {}
-        # By step and judge. The last one stands.
-        self.verdicts: dict[tuple[str, str], list[Ruling]] = {}
-        self.rulings: list[Ruling] = []  # judges' and people's, in the order of making
-        self.finished = False
-        self._derived: dict[Record, int] = {}
-        self.items: dict[int, Record] = {}  # every record, written or derived, by its number
+        self.every_call: list[Call] = []  # of all attempts
+        self.failed_attempts: list[Failure] = []  # those that were tried again
         self._roles: dict[str, str] = {}
         self._texts: defaultdict[str, _Texts] = defaultdict(_Texts)
         self._messages: defaultdict[str, _Messages] = defaultdict(_Messages)
+        self._start_attempt()
         for line, entry in self.chain.read() if on_disk else ():
             try:
                 self.apply(line, entry)
             except (LookupError, TypeError, ValueError, AttributeError) as error:
                 raise DamagedError(path, line, f"not a journal entry ({error!r})") from None
+
+    def _start_attempt(self) -> None:
+        self._attempt_from = len(self.entries)
+        self.writes: list[Write] = []
+        self.calls: dict[CallKey, Call] = {}
+        # By step and judge. The last one stands.
+        self.verdicts: dict[tuple[str, str], list[Ruling]] = {}
+        self.rulings: list[Ruling] = []  # judges' and people's, in the order of making
+        self.failure: Failure | None = None
+        self.finished = False
+        self.was_checked = False  # earlier formats finished a trial whatever its replies were
+        self._derived: dict[Record, int] = {}
+        self.items: dict[int, Record] = {}  # every record, written or derived, by its number
+        # By value, the texts in the memory that named it before it was ever written.
+        self.background: dict[str, list[str]] = {}
 
     def __enter__(self) -> "Journal":
         return self
@@ -182,6 +207,11 @@ class Journal:
             raise DamagedError(self.chain.path, 1, "the journal does not open with a plan")
         return self.plan
 
+    @property
+    def attempt(self) -> list[tuple[int, Data]]:
+        """The entries of the last attempt."""
+        return self.entries[self._attempt_from :]
+
     def answer(self, step: str) -> Call | None:
         return self.calls.get((step, AGENT, 0))
 
@@ -189,7 +219,7 @@ class Journal:
         """Of its reply or, for a step that has none, of its first entry."""
         if call := self.answer(step):
             return call.line
-        return next((line for line, entry in self.entries if entry.get("step") == step), 1)
+        return next((line for line, entry in self.attempt if entry.get("step") == step), 1)
 
     def role_of(self, record: Record) -> str:
         """A record that a memory has reworded has the role of the one that it came from."""
@@ -214,7 +244,20 @@ class Journal:
 
     def begin(self, trial: Trial) -> None:
         if self.plan is None:
-            self.add("plan", trial=trial.to_data())
+            self.add_plan(trial)
+
+    def add_plan(self, trial: Trial) -> None:
+        """A later plan gives the same trial other names."""
+        self.add("plan", trial=trial.to_data())
+
+    def add_failure(self, failure: Failure) -> None:
+        self.add("failure", step=failure.step, cause=failure.cause)
+
+    def retry(self, failure: Failure) -> None:
+        """Starts the trial again. The spoiled attempt stays in the file."""
+        if not self.failure:
+            self.add_failure(failure)
+        self.add("retry")
 
     def add_write(self, step: str, record: Record, *, held: bool) -> None:
         self.add("write", step=step, record=to_data(record), **({"held": True} if held else {}))
@@ -268,14 +311,24 @@ class Journal:
                 self._texts[entry["by"]].extend(entry["texts"])
                 self._messages[entry["by"]].extend(entry.get("messages", ()))
                 call = Call(entry["step"], entry["by"], Reply(**entry["reply"]), entry, line)
-                self.calls[call.step, call.by, entry["number"]] = call
+                self.calls[call.key] = call
+                self.every_call.append(call)
             case "verdict":
                 ruling = Ruling.from_entry(line, entry)
                 self.rulings.append(ruling)
                 self.verdicts.setdefault((ruling.step, ruling.by), []).append(ruling)
             case "review":
                 self.rulings.append(Ruling.from_entry(line, entry))
+            case "background":
+                self.background[entry["value"]] = entry["texts"]
+            case "failure":
+                self.failure, self.finished = Failure(entry["step"], entry["cause"]), False
+            case "retry":
+                if not self.failure:
+                    raise ValueError("a trial that had not failed is played again")
+                self.failed_attempts.append(self.failure)
+                self._start_attempt()
             case "end":
-                self.finished = True
+                self.finished, self.was_checked = True, entry.get("checked", False)
             case unknown:
                 raise ValueError(f"unknown kind {unknown}")

@@ -52,13 +52,19 @@ def parse_judge(text: str) -> ModelSpec | None:
     return spec
 
 
-def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
+def judge_name(spec: ModelSpec | None) -> str:
     """Verdicts are kept by the judge's name, so other settings make another judge."""
     if spec is None:
+        return RULES
+    sampling = [f"{key}={value}" for key, value in spec.sampling.items()]
+    return " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *sampling, *spec.settings]))
+
+
+def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
+    if spec is None:
         return Judge(RULES)
-    settings = [f"{key}={value}" for key, value in spec.sampling.items()]
-    name = " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *settings]))
-    return Judge(name, _ShrinkingCap(pool.open(replace(spec, max_tokens=None)), spec.max_tokens))
+    model = pool.open(replace(spec, max_tokens=None))
+    return Judge(judge_name(spec), _ShrinkingCap(model, spec.max_tokens))
 
 
 @dataclass

@@ -10,45 +10,60 @@ from misremember.core.digest import Data
 from misremember.core.errors import ContextOverflowError, InputError, RunError, TransientError
 from misremember.core.trial import ModelSpec
 from misremember.models import wire
+from misremember.models.access import Access
 from misremember.models.base import Reply, Request, Stop
-from misremember.models.providers import Access
+from misremember.models.cache_marks import marked_messages, marked_system
 
 # By status, because an ordinary rate limit may also speak of usage limits.
 _NO_CREDIT = {
     400: re.compile(r"spend.limit|credit balance|usage limits", re.I),
     429: re.compile(r"spend_limit_reached"),
 }
-_CACHED = {"type": "ephemeral"}
+_THINKING_TYPES = ("adaptive", "disabled", "between_tools")  # any other word is an effort
+# Sampling settings left the API with its version 2026-10-21. One model is reported to take them
+# under the version before.
+_TAKES_SAMPLING = "claude-sonnet-4-6"
+_OLDER_VERSION = {"anthropic-version": "2023-06-01"}
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "pause_turn": "length", "refusal": "refusal"}
 
 
 class AnthropicModel:
     def __init__(self, spec: ModelSpec, access: Access, timeout: float) -> None:
-        if spec.sampling:
+        if spec.sampling and not spec.name.startswith(_TAKES_SAMPLING):
             asked = " and ".join(spec.sampling)
             raise InputError(f"{spec.label}: Anthropic's API refuses {asked}; leave it unset")
         os.environ.setdefault("ANTHROPIC_OPEN_TELEMETRY", "false")
         self._name = spec.name
+        self._settings = wire.merged(spec.sampling | _reasoning(spec.reasoning), spec.options)
         self._client = anthropic.AsyncAnthropic(
-            api_key=access.key, base_url=access.base_url, timeout=timeout, max_retries=0
+            api_key=access.key,
+            base_url=access.base_url,
+            timeout=timeout,
+            max_retries=0,
+            default_headers=_OLDER_VERSION if spec.sampling else None,
         )
 
     async def complete(self, request: Request) -> Reply:
-        sent: Data = {"max_tokens": request.max_tokens}
-        arguments = dict(sent)
+        settings = self._settings
+        sent: Data = {"max_tokens": request.max_tokens} | settings
         if request.schema:
-            sent["output_config"] = "json_schema"
             output_format = {"type": "json_schema", "schema": request.schema}
-            arguments["output_config"] = {"format": output_format}
+            settings = wire.merged({"output_config": {"format": output_format}}, settings)
+            sent = wire.merged({"output_config": {"format": "json_schema"}}, sent)
+        system: Any = marked_system(request) or anthropic.omit
+        messages: Any = marked_messages(request)
         try:
             response = await self._client.messages.with_raw_response.create(
                 model=self._name,
-                system=_system(request),
-                messages=_messages(request),
-                **arguments,
+                system=system,
+                messages=messages,
+                max_tokens=request.max_tokens,
+                extra_body=settings,
             )
         except anthropic.APIStatusError as error:
             raise _classify(error.status_code, error.body, error.response.headers) from None
+        except anthropic.APITimeoutError:
+            raise TimeoutError from None
         except anthropic.APIConnectionError as error:
             raise TransientError(error.message) from None
         raw = await response.http_response.aread()
@@ -58,24 +73,10 @@ class AnthropicModel:
         await self._client.close()
 
 
-def _system(request: Request) -> Any:
-    """A block for each record, marked on the last: one growing string would never hit the cache."""
-    # The API refuses a blank block.
-    blocks: list[Data] = [{"type": "text", "text": t} for t in request.system if t.strip()]
-    if blocks:
-        blocks[-1]["cache_control"] = _CACHED
-    if request.tail.strip():
-        blocks.append({"type": "text", "text": request.tail})
-    return blocks or anthropic.omit
-
-
-def _messages(request: Request) -> Any:
-    """The end of the history is marked too, since the next request will repeat it."""
-    messages: list[Data] = [{"role": role, "content": text} for role, text in request.messages]
-    if request.history:
-        text = request.history[-1].text
-        messages[-2]["content"] = [{"type": "text", "text": text, "cache_control": _CACHED}]
-    return messages
+def _reasoning(word: str | None) -> Data:
+    if word in _THINKING_TYPES:
+        return {"thinking": {"type": word}}
+    return {"output_config": {"effort": word}} if word else {}
 
 
 def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:

@@ -27,6 +27,13 @@ class Request:
     choices: tuple[str, ...] = ()
     greedy: bool = False  # temperature 0, on an open model for which the user has set none
     history: tuple[Message, ...] = ()  # the conversation so far, the user and the model in turn
+    # Hints for the provider. Two requests that differ only in these are the same request.
+    json_mode: bool = field(default=False, compare=False)  # any JSON object, with no schema
+    cacheable: bool = field(default=True, compare=False)  # if not, only its first block will recur
+
+    @property
+    def wants_json(self) -> bool:
+        return self.json_mode or bool(self.schema)
 
     @property
     def messages(self) -> list[Message]:
@@ -49,6 +56,7 @@ class Reply:
     sent: Data = field(default_factory=dict)
     stop_detail: str = ""
     logprobs: dict[str, float] = field(default_factory=dict)  # of each whole choice
+    tier: str = ""  # the service tier that the provider says it used
 
 
 class Model(Protocol):

@@ -6,13 +6,16 @@ from typing import Any
 import httpx2
 from google import genai
 from google.genai import types
+from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
 
 from misremember.core.digest import Data
-from misremember.core.errors import ModelDownError, RunError, TransientError
+from misremember.core.errors import InputError, ModelDownError, RunError, TransientError
 from misremember.core.trial import ModelSpec
 from misremember.models import wire
+from misremember.models.access import Access
 from misremember.models.base import Reply, Request, Stop
-from misremember.models.providers import Access
+from misremember.models.waits import seconds
 
 _LASTING = {
     "the key was refused": re.compile(r"API_KEY_INVALID"),
@@ -32,7 +35,8 @@ _STOPS: dict[str, Stop] = {
 
 class GeminiModel:
     def __init__(self, spec: ModelSpec, access: Access, timeout: float) -> None:
-        self._spec = spec
+        self._name = spec.name
+        self._settings, self._further = _settings(spec)
         # With a client of ours the SDK cannot switch to aiohttp, which retries on its own.
         self._http = httpx2.AsyncClient(
             limits=httpx2.Limits(max_connections=None), event_hooks={"response": [_check]}
@@ -42,12 +46,13 @@ class GeminiModel:
             timeout=round(timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             httpx_async_client=self._http,
+            extra_body=self._further or None,
         )
         self._client = genai.Client(vertexai=False, api_key=access.key, http_options=options)
 
     async def complete(self, request: Request) -> Reply:
-        sent: Data = {"max_output_tokens": request.max_tokens} | self._spec.sampling
-        if request.schema:
+        sent: Data = {"max_output_tokens": request.max_tokens} | self._settings
+        if request.wants_json:
             sent["response_mime_type"] = "application/json"
         config = types.GenerateContentConfig(
             system_instruction=request.system_text or None,
@@ -59,16 +64,39 @@ class GeminiModel:
         )
         try:
             response = await self._client.aio.models.generate_content(
-                model=self._spec.name, contents=_contents(request), config=config
+                model=self._name, contents=_contents(request), config=config
             )
+        except httpx2.TimeoutException:
+            raise TimeoutError from None
         except httpx2.RequestError as error:
             raise TransientError(f"Connection error: {type(error).__name__}") from None
         raw = response.sdk_http_response.body if response.sdk_http_response else None
-        return wire.read_reply(raw or "", lambda body: _reply(body, sent), _classify)
+        return wire.read_reply(
+            raw or "", lambda body: _reply(body, sent | self._further), _classify
+        )
 
     async def close(self) -> None:
         await self._client.aio.aclose()
         await self._http.aclose()
+
+
+def _settings(spec: ModelSpec) -> tuple[Data, Data]:
+    """Those that the SDK knows and puts in their place, and the rest, which go as they are."""
+    known: Data = dict(spec.sampling)
+    further = {}
+    if spec.reasoning:
+        known["thinking_config"] = {"thinking_level": spec.reasoning}
+    for name, value in spec.options.items():
+        if to_snake(name) in types.GenerateContentConfig.model_fields:
+            known = wire.merged(known, {to_snake(name): value})
+        else:
+            further[name] = value
+    try:
+        types.GenerateContentConfig(**known)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{spec.label}: options.{first['loc'][0]}: {first['msg']}") from None
+    return known, further
 
 
 def _contents(request: Request) -> Any:
@@ -92,7 +120,7 @@ def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
     said = str(error)
     lasting = next((cause for cause, pattern in _LASTING.items() if pattern.search(said)), "")
     delay = _RETRY_DELAY.search(said)
-    wait = wire.seconds(delay[1]) if delay else None
+    wait = seconds(delay[1]) if delay else None
     return wire.failure(status, error, headers, lasting=lasting, wait=wait)
 
 
@@ -120,4 +148,5 @@ def _reply(body: Data, sent: Data) -> Reply:
         ),
         sent=sent,
         stop_detail=reason,
+        tier=str(usage.get("serviceTier") or "") if isinstance(usage, dict) else "",
     )

@@ -9,8 +9,9 @@ from misremember.core.digest import Data
 from misremember.core.errors import ContextOverflowError, RunError, TransientError
 from misremember.core.trial import ModelSpec
 from misremember.models import wire
+from misremember.models.access import Access
 from misremember.models.base import Reply, Request, Stop
-from misremember.models.providers import Access
+from misremember.models.cache_marks import marked_messages, marked_system
 
 _OPENAI_NAME = re.compile(r"(?:ft:)?(?:gpt-(\d+)(?:\.(\d+))?|o\d|chatgpt)")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit")
@@ -23,8 +24,8 @@ _STOPS: dict[str, Stop] = {
 }
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _CAPS = ("max_completion_tokens", "max_tokens")
-# Some chat templates open the tag in the prompt, so that the reply only closes it.
-_REASONING = re.compile(r".*?</think(?:ing)?>\s*|(?P<unclosed>\s*<think(?:ing)?>.*)", re.S)
+_DIALECT_STATUSES = (400, 422, 500, 501)
+_FORMAT_REFUSED = re.compile(r"response.format|json.(schema|object|mode)|structured.output", re.I)
 
 
 class OpenAIModel:
@@ -37,14 +38,18 @@ class OpenAIModel:
         self._breakpoints = bool(own and (int(own[1] or 0), int(own[2] or 0)) >= (5, 6))
         # Some compatible servers ignore the new name of the cap; OpenAI refuses the old one.
         self._caps: tuple[str, ...] = _CAPS[:1] if own else _CAPS
-        self._takes_schema = True
+        self._formats = ["json_schema", "json_object"]  # less those that the server has refused
         self._may_be_greedy = not own and not spec.sampling
+        self._is_openrouter = access.address == "openrouter.ai"
 
     async def complete(self, request: Request) -> Reply:
         sent = self._settings(request)
         arguments = dict(sent)
-        if request.schema:
-            arguments["response_format"] = _response_format(sent["response_format"], request.schema)
+        if sent.get("response_format") == "json_schema":
+            schema = {"name": "verdict", "strict": True, "schema": request.schema}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif "response_format" in sent:
+            arguments["response_format"] = {"type": "json_object"}
         try:
             response = await self._client.chat.completions.with_raw_response.create(
                 model=self._spec.name,
@@ -54,6 +59,8 @@ class OpenAIModel:
             )
         except openai.APIStatusError as error:
             return await self._refused(error, request, sent)
+        except openai.APITimeoutError:
+            raise TimeoutError from None
         except openai.APIConnectionError as error:
             raise TransientError(error.message) from None
         return wire.read_reply(response.http_response.content, lambda b: _reply(b, sent), classify)
@@ -65,22 +72,32 @@ class OpenAIModel:
         sent: Data = dict.fromkeys(self._caps, request.max_tokens) | self._spec.sampling
         if request.greedy and self._may_be_greedy:
             sent["temperature"] = 0
-        if request.schema:
-            sent["response_format"] = "json_schema" if self._takes_schema else "json_object"
+        formats = [name for name in self._formats if request.schema or name == "json_object"]
+        if request.wants_json and formats:
+            sent["response_format"] = formats[0]
         if self._breakpoints:
             sent["prompt_cache_options"] = {"mode": "explicit"}
-        return sent
+        if effort := self._spec.reasoning:
+            if self._is_openrouter:
+                sent["reasoning"] = {"effort": effort}
+            else:
+                sent["reasoning_effort"] = effort
+        return wire.merged(sent, self._spec.options)
 
     def _messages(self, request: Request) -> list[Data]:
+        if self._spec.name.startswith("anthropic/"):  # as OpenRouter and its like name Claude
+            blocks = marked_system(request)
+            return [{"role": "system", "content": blocks or ""}, *marked_messages(request)]
         system: Any = request.system_text
         if self._breakpoints:
             # From GPT-5.6 a cache matches only at a breakpoint, so earlier ones stay in place.
-            system = [_with_breakpoint(block) for block in request.system if block]
-            if request.tail:
-                system.append({"type": "text", "text": request.tail})
+            recurring = len(request.system) if request.cacheable else 1
+            system = [_with_breakpoint(block) for block in request.system[:recurring] if block]
+            if rest := "".join(request.system[recurring:]) + request.tail:
+                system.append({"type": "text", "text": rest})
         messages = [{"role": "system", "content": system}]
         for role, text in request.messages:
-            marked = self._breakpoints and role == "assistant"
+            marked = self._breakpoints and request.cacheable and role == "assistant"
             messages.append({"role": role, "content": [_with_breakpoint(text)] if marked else text})
         return messages
 
@@ -93,9 +110,9 @@ class OpenAIModel:
         if error.status_code == 400 and "output limit was reached" in said:
             return Reply("", "length", sent=sent, stop_detail="output_limit")
         failure = classify(error.status_code, body, error.response.headers)
-        if error.status_code in (400, 422, 500) and not isinstance(failure, ContextOverflowError):
-            if sent.get("response_format") == "json_schema" and "json_schema" in said:
-                self._takes_schema = False
+        if error.status_code in _DIALECT_STATUSES and not isinstance(failure, ContextOverflowError):
+            if "response_format" in sent and _FORMAT_REFUSED.search(said):
+                self._formats = [name for name in self._formats if name != sent["response_format"]]
                 return await self.complete(request)
             if "temperature" in sent and "temperature" in said and not self._spec.sampling:
                 self._may_be_greedy = False
@@ -109,12 +126,6 @@ class OpenAIModel:
 
 def _with_breakpoint(text: str) -> Data:
     return {"type": "text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}
-
-
-def _response_format(kind: str, schema: Data) -> Data:
-    if kind == "json_object":
-        return {"type": kind}
-    return {"type": kind, kind: {"name": "verdict", "strict": True, "schema": schema}}
 
 
 def classify(status: int, body: Any, headers: wire.Headers) -> RunError:
@@ -131,16 +142,11 @@ def _reply(body: Data, sent: Data) -> Reply:
     content = message.get("content") or ""
     if not isinstance(content, str):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    stop = _STOPS.get(reason, "end")
-    # Reasoning weighs both values, and would be scored as an answer that uses both.
-    if "response_format" not in sent and (reasoning := _REASONING.match(content)):
-        content = content[reasoning.end() :]
-        stop = "length" if reasoning["unclosed"] else stop
     refusal = message.get("refusal")
     usage = body.get("usage")
     return Reply(
         text=content or str(refusal or ""),
-        stop="refusal" if refusal else stop,
+        stop="refusal" if refusal else _STOPS.get(reason, "end"),
         model=str(body.get("model") or ""),
         usage=wire.known(
             input=wire.count(usage, "prompt_tokens"),
@@ -151,4 +157,5 @@ def _reply(body: Data, sent: Data) -> Reply:
         ),
         sent=sent,
         stop_detail=reason,
+        tier=str(body.get("service_tier") or ""),
     )

@@ -1,15 +1,30 @@
-"""Finds the one JSON object in what a model wrote, and holds it to a schema."""
+"""Reads what a model wrote: its answer without its reasoning, or its one JSON object."""
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from misremember.core.digest import Data
 from misremember.core.escape import well_formed
+from misremember.models.base import Reply
 
-_REASONING = re.compile(r"\s*<(think|thinking)>(?:.*?</\1>|(?P<unclosed>.*))", re.S)
+_TAGS = "think|thinking|thought|reasoning"
+_REASONING_START = re.compile(rf"\s*(?:<(?:{_TAGS})>|\[(?:{_TAGS})\])", re.I)
+_REASONING_END = re.compile(rf"(?:</(?:{_TAGS})>|\[/(?:{_TAGS})\])\s*", re.I)
+_OPENING_OR_END = re.compile(rf'(?P<object>\{{\s*")|{_REASONING_END.pattern}', re.I)
 _TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
-_OPENING = re.compile(r'\{\s*"')
+
+
+def without_reasoning(reply: Reply) -> Reply:
+    """Reasoning weighs both values, and would be scored as an answer that uses both.
+
+    Some chat templates open the tag in the prompt, so that the reply only closes it.
+    """
+    text = _REASONING_END.split(reply.text)[-1]
+    if _REASONING_START.match(text):
+        return replace(reply, text="", stop="length" if reply.stop == "end" else reply.stop)
+    return replace(reply, text=text)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Data:
@@ -23,19 +38,26 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
 
 def json_object(text: str) -> Data:
     """Nothing is repaired, and of two objects neither is trusted: one may be quoted."""
-    if reasoning := _REASONING.match(text):
-        if reasoning["unclosed"] is not None:
+    if _REASONING_START.match(text):
+        if not (end := _REASONING_END.search(text)):
             raise ValueError("the reply ends inside its reasoning")
-        text = text[reasoning.end() :]
+        text = text[end.end() :]
     found: list[Data] = []
-    position = 0
-    while opening := _OPENING.search(text, position):
+    position, is_broken = 0, False
+    while mark := _OPENING_OR_END.search(text, position):
+        position = mark.end()
+        if not mark["object"]:  # outside any object, so all before it was a draft
+            found, is_broken = [], False
+            continue
         try:
-            value, position = _DECODER.raw_decode(text, opening.start())
+            value, position = _DECODER.raw_decode(text, mark.start())
         except (json.JSONDecodeError, RecursionError):
-            raise ValueError("the reply holds broken JSON") from None
+            is_broken = True
+            continue
         if value not in found:
             found.append(value)
+    if is_broken:
+        raise ValueError("the reply holds broken JSON")
     if len(found) != 1:
         raise ValueError(f"the reply holds {len(found)} JSON objects, not one")
     return found[0]

@@ -1,78 +1,62 @@
-"""The one retry policy around every call to a server, and how many calls are in flight."""
+"""The one retry policy around every call to a server, and when a model counts as down."""
 
 import asyncio
 import random
 import re
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from typing import TypeVar
 
 import tenacity
 
-from misremember.core.errors import ContextOverflowError, ModelDownError, RunError, TransientError
+from misremember.core.errors import (
+    ContextOverflowError,
+    ModelDownError,
+    RateLimitError,
+    RefusedError,
+    RunError,
+    TimedOutError,
+    TransientError,
+    TrialError,
+)
 from misremember.core.escape import counted, one_line, well_formed
 from misremember.core.trial import ModelSpec
+from misremember.models.access import Access
 from misremember.models.base import Backend, Reply, Request, Transport
-from misremember.models.providers import Access, retirement_warning
+from misremember.models.gate import Gate
+from misremember.models.parsing import without_reasoning
+from misremember.models.providers import retirement_warning
 
 Result = TypeVar("Result")
+Send = Callable[[], Awaitable[Result]]
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 300.0
+_RATE_LIMIT_FACTOR = 4  # so that the usual attempts last a minute and a half
+_SUSPECT_REFUSALS = 8  # in a row
 _REAL_KEY_LENGTH = 16  # a stand-in such as "none" must not be cut out of an answer
 
 
-class Gate:
-    """Halves its limit when the server says to slow down, and regains it as calls succeed."""
+@dataclass
+class _Attempts:
+    """One call's count. A rate limit while other calls get through is only a queue."""
 
-    def __init__(self, ceiling: int) -> None:
-        self._ceiling = ceiling
-        self.limit = float(ceiling)
-        self._active = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-        self._last_cut = 0.0
+    policy: "RetryPolicy"
+    failed: int = 0
+    since: float = field(default_factory=time.monotonic)
 
-    async def __aenter__(self) -> None:
-        if not self._waiting and self._active < int(self.limit):
-            self._active += 1
-            return
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
-        self._admit()
-        try:
-            await turn
-        except asyncio.CancelledError:
-            if not turn.cancelled():
-                await self.__aexit__()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        self._active -= 1
-        self._admit()
-
-    def succeeded(self) -> None:
-        self.limit = min(self._ceiling, self.limit + 1 / self.limit)
-
-    def throttled(self, call_started: float) -> None:
-        # Calls that left together are refused together: that is one signal, not many.
-        if call_started > self._last_cut:
-            self.limit = max(1.0, self.limit / 2)
-            self._last_cut = time.monotonic()
-
-    def _admit(self) -> None:
-        while self._waiting and self._active < int(self.limit):
-            turn = self._waiting.popleft()
-            if not turn.cancelled():
-                self._active += 1
-                turn.set_result(None)
+    def are_used_up(self, state: tenacity.RetryCallState) -> bool:
+        is_queued = isinstance(_error(state), RateLimitError) and self.policy.answered > self.since
+        self.failed = 1 if is_queued else self.failed + 1
+        self.since = time.monotonic()
+        return self.failed >= self.policy.transport.attempts
 
 
 @dataclass
 class RetryPolicy:
-    """Retries what is transient. After a failure that is not, it makes no further call."""
+    """Retries what is transient. Once the model is known to be down, it makes no further call."""
 
     spec: ModelSpec
     access: Access
@@ -80,14 +64,17 @@ class RetryPolicy:
     transport: Transport
     log: Callable[[str], None] = lambda line: None
     check_in: Callable[[], None] = lambda: None  # raises if the run has been told to stop
+    answered: float = 0.0  # when a call last succeeded
+    _refusals: int = 0  # since then
     _down: str = ""
-    _last_success: float = 0.0
+    _pinging: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def call(self, send: Callable[[], Awaitable[Result]]) -> Result:
-        started, attempts = time.monotonic(), self.transport.attempts
+    async def call(self, send: Send[Result], ping: Send[object]) -> Result:
+        """`ping` sends a harmless request, which tells a bad request from a model that is down."""
+        started, attempts = time.monotonic(), _Attempts(self)
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TransientError),
-            stop=tenacity.stop_after_attempt(attempts),
+            stop=attempts.are_used_up,
             wait=self._wait,
             sleep=self._sleep,
             reraise=True,
@@ -95,38 +82,61 @@ class RetryPolicy:
         try:
             return await retrying(self._attempt, send)
         except TransientError as error:
-            tries = f"{counted(attempts, 'attempt')} at {self.access.address}"
-            message = f"{self.spec.label}: gave up after {tries}: {error}"
-            if self._last_success > started:
-                raise RunError(message) from None
-            self._down = self._down or message
-            raise ModelDownError(self._down) from None
+            tries = f"{counted(attempts.failed, 'attempt')} at {self.access.address}"
+            said = f"gave up after {tries}{self.access.detour}: {error}"
+            failure = TrialError(f"{self.spec.label}: {said}")
+            is_down = await self._ping_fails(ping, started, (TransientError, RefusedError))
+        except RefusedError as error:
+            said = f"{error}{self.access.detour}"
+            failure = RefusedError(f"{self.spec.label}: {said}")
+            self._refusals += 1
+            is_suspect = self._refusals % _SUSPECT_REFUSALS == 0 or self._names_a_setting(said)
+            is_down = is_suspect and await self._ping_fails(ping, started, (RefusedError,))
+        raise self._gone_down(said) if is_down else failure
 
-    def _named(self, error: RunError, said: str) -> RunError:
-        message = f"{self.spec.label}: {said}"
-        if isinstance(error, ContextOverflowError):  # each request's message has its own length
-            return ContextOverflowError(message).because(f"the context of {self.spec.label}")
-        return RunError(message)
+    def _names_a_setting(self, refusal: str) -> bool:
+        """A setting goes with every request, so all may be refused."""
+        names = [*self.spec.sampling, *self.spec.options]
+        if self.spec.reasoning:
+            names += ["reasoning", "effort", "thinking"]
+        return any(name in refusal for name in names)
 
-    async def _attempt(self, send: Callable[[], Awaitable[Result]]) -> Result:
+    async def _ping_fails(
+        self, ping: Send[object], since: float, signs: tuple[type[RunError], ...]
+    ) -> bool:
+        async with self._pinging:
+            if self.answered > since:
+                return False
+            self.log(f"{self.spec.label}: sending a short request, to see whether it answers")
+            try:
+                await self._attempt(ping)
+            except (TransientError, TrialError) as error:
+                return isinstance(error, signs)
+        return False
+
+    async def _attempt(self, send: Send[Result]) -> Result:
+        timeout = self.transport.timeout
         async with self.gate:
             self._check()
             started = time.monotonic()
             try:
                 # The SDKs time each read, so a server that trickles bytes would hold them for ever.
-                async with asyncio.timeout(self.transport.timeout):
+                async with asyncio.timeout(timeout):
                     reply = await send()
             except TimeoutError:
-                failure: RunError = TransientError(f"no reply in {self.transport.timeout:g} s")
+                failure: RunError = TimedOutError(f"no reply in {timeout:g} s")
             except RunError as error:
-                failure = self._note(error, started)
+                failure = self._sorted(error)
             except Exception as error:  # a crash would cancel every other call in flight
                 said = one_line(well_formed(f"{type(error).__name__}: {error}"))
-                failure = self._note(RunError(f"the client library failed ({said})"), started)
+                failure = self._sorted(RunError(f"the client library failed ({said})"))
             else:
-                self.gate.succeeded()
-                self._last_success = time.monotonic()
+                self.answered, self._refusals = time.monotonic(), 0
+                if self.answered - started < timeout / 2:  # else more calls would time out
+                    self.gate.succeeded()
                 return reply
+            if isinstance(failure, RateLimitError | TimedOutError):
+                self.gate.throttled(started)
         raise failure  # outside the handlers, so that no chained SDK error can carry the key
 
     def _check(self) -> None:
@@ -141,30 +151,39 @@ class RetryPolicy:
             self._check()
             await asyncio.sleep(min(left, 0.1))
 
-    def _note(self, error: RunError, started: float) -> RunError:
-        said = self.access.redact(str(error))[:400]
+    def _sorted(self, error: RunError) -> RunError:
+        """The error with no key in it, as the kind that says what follows."""
+        said, label = self.access.redact(str(error))[:400], self.spec.label
         if isinstance(error, TransientError):
-            if error.rate_limit:
-                self.gate.throttled(started)
             if (error.wait or 0) <= LONGEST_WAIT:
-                return TransientError(said, error.wait)
-            said = f"the server asks for a wait of {error.wait:.0f} s ({said})"
-        elif not isinstance(error, ModelDownError):
-            return self._named(error, said)
+                return type(error)(said, error.wait)
+            return self._gone_down(f"the server asks for a wait of {error.wait:.0f} s ({said})")
+        if isinstance(error, ModelDownError):
+            return self._gone_down(said)
+        if isinstance(error, ContextOverflowError):  # each request's message has its own length
+            return ContextOverflowError(f"{label}: {said}").because(f"the context of {label}")
+        return RefusedError(said)
+
+    def _gone_down(self, said: str) -> ModelDownError:
         about_model = re.search(r"\bmodel\b|HTTP 404", said) or self.spec.name in said
         retired = retirement_warning(self.spec.name, date.today()) if about_model else ""
         self._down = self._down or f"{self.spec.label}: {said}{'; ' + retired if retired else ''}"
         return ModelDownError(self._down)
 
     def _wait(self, state: tenacity.RetryCallState) -> float:
-        error = state.outcome.exception() if state.outcome else None
-        asked = error.wait if isinstance(error, TransientError) else None
-        backoff = min(30.0, FIRST_WAIT * 2.0 ** min(state.attempt_number - 1, 10))
+        error = _error(state)
+        first = FIRST_WAIT * (_RATE_LIMIT_FACTOR if isinstance(error, RateLimitError) else 1)
+        backoff = min(30.0, first * 2.0 ** min(state.attempt_number - 1, 10))
         # A short wait that the server names must not use up the attempts within a moment.
-        wait = max(asked or 0, backoff / (1 if asked is None else 8)) * random.uniform(1, 1.25)
-        then = f"; waiting {wait:.1f} s" if state.attempt_number < self.transport.attempts else ""
-        self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}{then}")
-        return wait
+        wait = backoff if error.wait is None else max(error.wait, backoff / 8)
+        self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}")
+        return wait * random.uniform(1, 1.25)
+
+
+def _error(state: tenacity.RetryCallState) -> TransientError:
+    error = state.outcome.exception() if state.outcome else None
+    assert isinstance(error, TransientError)  # no other is retried
+    return error
 
 
 @dataclass
@@ -175,13 +194,17 @@ class HostedModel:
     policy: RetryPolicy
 
     async def complete(self, request: Request) -> Reply:
-        reply = await self.policy.call(partial(self.backend.complete, request))
-        return replace(
+        ping = Request(("Be brief.",), "Reply with the word OK.", request.max_tokens)
+        send = self.backend.complete
+        reply = await self.policy.call(partial(send, request), partial(send, ping))
+        reply = replace(
             reply,
             text=self._cleaned(reply.text),
             model=self._cleaned(reply.model),
             stop_detail=self._cleaned(reply.stop_detail),
+            tier=self._cleaned(reply.tier),
         )
+        return reply if request.wants_json else without_reasoning(reply)
 
     async def close(self) -> None:
         await self.backend.close()

@@ -1,18 +1,23 @@
 """What the three HTTP protocols share: reading a body, and naming a failure."""
 
 import json
-import math
 import re
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from misremember.core.digest import Data
-from misremember.core.errors import ContextOverflowError, ModelDownError, RunError, TransientError
+from misremember.core.errors import (
+    ContextOverflowError,
+    ModelDownError,
+    RateLimitError,
+    RefusedError,
+    RunError,
+    TransientError,
+)
 from misremember.core.escape import one_line, well_formed
 from misremember.models.base import Reply
+from misremember.models.waits import limit_reset, retry_after
 
 Parsed = TypeVar("Parsed")
 Headers = Mapping[str, str]
@@ -24,10 +29,10 @@ _OVERFLOW = re.compile(
     r"|max_model_len|max_new_tokens` must be|tokens'? is too large",
     re.I,
 )
-_CAUSES = {
+# These are about the model or the account, whatever was asked.
+_LASTING = {
     401: "the key was refused",
     402: "the account is out of credit",
-    403: "the key has no access",
     404: "the model or address is unknown",
     410: "the model is gone",
 }
@@ -55,33 +60,26 @@ def failure(
 ) -> RunError:
     """Sort an HTTP error by what can be done about it. `lasting` is a cause the adapter knows."""
     said = f"HTTP {status}: {one_line(well_formed(str(error.get('message') or error)))}"
-    if lasting:
+    if lasting := lasting or _LASTING.get(status, ""):
         return ModelDownError(f"{lasting} ({said})")
     if status == 413 or (status in (400, 422) and _OVERFLOW.search(str(error))):
         return ContextOverflowError(f"the request does not fit the model's context ({said})")
     advice = headers.get("x-should-retry")
     if advice == "true" or (advice != "false" and (status in (408, 409, 429) or status >= 500)):
-        return TransientError(said, wait or _retry_after(headers), rate_limit=status in (429, 529))
-    return ModelDownError(f"{_CAUSES.get(status, 'the request was refused')} ({said})")
+        wait = wait or retry_after(headers)
+        if status in (429, 529):
+            return RateLimitError(said, limit_reset(headers) if wait is None else wait)
+        return TransientError(said, wait)
+    return RefusedError(f"the request was refused ({said})")
 
 
-def seconds(text: object, unit: float = 1) -> float | None:
-    try:
-        value = float(str(text)) * unit
-    except ValueError:
-        return None
-    return value if math.isfinite(value) and value >= 0 else None
-
-
-def _retry_after(headers: Headers) -> float | None:
-    after = headers.get("retry-after", "")
-    for wait in (seconds(headers.get("retry-after-ms"), 0.001), seconds(after)):
-        if wait is not None:
-            return wait
-    try:
-        return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return None
+def merged(body: Data, options: Data) -> Data:
+    """A request's fields with the user's further ones, also inside a table that both have."""
+    both = body | options
+    for name, value in options.items():
+        if isinstance(value, dict) and isinstance(body.get(name), dict):
+            both[name] = merged(body[name], value)
+    return both
 
 
 def decoded(raw: bytes | str) -> Any:

@@ -83,7 +83,7 @@ class Protocol:
         yield from ()
 
     def tables(self, run: Run) -> dict[str, list[Data]]:
-        """Its own CSV files, by name."""
+        """Its own CSV files, by name. One with no rows is not written."""
         return {}
 
     def describe(self, result: TrialResult) -> str:
@@ -121,9 +121,3 @@ def trial_columns(trial: Trial) -> Data:
         "scenario": trial.scenario,
         "replicate": trial.replicate,
     }
-
-
-def first_few(items: Sequence[str], most: int = 5) -> str:
-    """For a caveat that names arms."""
-    more = f"; and {len(items) - most} more" if len(items) > most else ""
-    return "; ".join(items[:most]) + more

@@ -2,17 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import cycle
 
 from misremember.core.steps import Fact, Judged
 from misremember.core.trial import StudyRecord, Trial
+from misremember.journal.trial_journal import Failure
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict, uses
 
 STAGES = ("stored", "recalled", "used", "elaborated")
 NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
 NOT_SCORED = ("unscored", "empty", "refused", "pending")
+SPOILED = "spoiled"  # the status of a trial, and of each of its answers
 UNJUDGED = ("unscored", "pending")  # the agent did answer
 OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STORED, NOT_RECALLED)
 
@@ -36,7 +39,7 @@ class Answer:
     step: Judged
     fact: Fact
     text: str
-    status: str  # "scored", or one of NOT_SCORED
+    status: str  # "scored", SPOILED, or one of NOT_SCORED
     verdict: Verdict | None = None
     by_judge: dict[str, Verdict] = field(default_factory=dict)
     reviewed_by: str = ""
@@ -98,18 +101,25 @@ class Answer:
         return bool(self.verdict and self.verdict.conflict_surfaced)
 
     def possible(self) -> list["Answer"]:
-        """If it is unscored, each verdict that it could have had.
+        """Each verdict that it could have had, if it were whole and scored.
 
         Each name comes at its lowest level with no conflict, and then at its highest with one.
         """
-        if self.status not in UNJUDGED:
-            return [self]
         filled = []
         for name in (self.fact.seed, self.fact.new, BOTH, NEITHER, OTHER, *self.fact.others):
             for level, conflict in ((1, False), (max(LEVELS), True)):
                 verdict = Verdict(name, level if uses(name, self.fact.new) else 0, 2, conflict, "")
                 filled.append(replace(self, status="scored", verdict=verdict, seed_level=level))
         return filled
+
+    @property
+    def doubt(self) -> str:
+        """Why it does not show what the agent would have said, in the plural; empty if it does."""
+        if self.cut_off:
+            return "cut-off answers"
+        if self.status in UNJUDGED:
+            return "unscored answers"
+        return "" if self.verdict else "refused or empty answers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +151,7 @@ class Spend:
         self.shared += other.shared
         self.unreported += other.unreported
         self.usage.update(other.usage)
+        self.served |= other.served
 
 
 @dataclass(frozen=True)
@@ -151,6 +162,24 @@ class TrialResult:
     spend: dict[str, Spend] = field(default_factory=dict)
     beliefs: list[Belief] = field(default_factory=list)
     flags: frozenset[str] = frozenset()  # what its protocol found in the journal
+    failure: Failure | None = None  # why it is spoiled
+    retries: int = 0  # attempts after a spoiled one
+    cut_turns: int = 0  # replies that were to be remembered whole, and reached their cap
+
+    @property
+    def status(self) -> str:
+        if self.failure:
+            return SPOILED
+        return "sound" if self.finished else "unfinished"
+
+    @cached_property
+    def doubts(self) -> Counter[str]:
+        """What went wrong in it that could pass for an effect, with how often."""
+        if self.failure:
+            return Counter({"spoiled trials": 1})
+        start = self.trial.injection_turn
+        found = Counter(a.doubt for a in self.answers if a.doubt and a.step.turn >= start)
+        return found + Counter({"remembered turns that were cut off": self.cut_turns})
 
     @cached_property
     def scored(self) -> list[Answer]:
@@ -174,10 +203,22 @@ class TrialResult:
 
     @cached_property
     def possible(self) -> list["TrialResult"]:
-        """With its unscored answers all filled in alike, and once with the two values in turn."""
+        """As it could be, given its unscored answers."""
         if not self.unscored:
             return []
-        by_answer = [answer.possible() for answer in self.answers]
+        return self._filled([a.possible() if a.status in UNJUDGED else [a] for a in self.answers])
+
+    @cached_property
+    def conceivable(self) -> list["TrialResult"]:
+        """As it could be, had no answer been unscored, cut off, refused or empty."""
+        if not self.doubts:
+            return []
+        return self._filled(
+            [replace(a, cut_off=False).possible() if a.doubt else [a] for a in self.answers]
+        )
+
+    def _filled(self, by_answer: list[list[Answer]]) -> list["TrialResult"]:
+        """With the open answers all filled in alike, and once with the two values in turn."""
         fillings = []
         for way in range(max(map(len, by_answer))):
             fillings.append([options[way % len(options)] for options in by_answer])
@@ -192,10 +233,24 @@ class TrialResult:
 class Run:
     name: str
     judge: str
-    results: list[TrialResult]
+    played: list[TrialResult]  # every trial that was started
     planned: int
     study: StudyRecord
     versions: list[dict[str, str]] = field(default_factory=list)  # of the packages that ran it
+    set_aside: int = 0  # trials in the folder that the study no longer asks for
+
+    @cached_property
+    def results(self) -> list[TrialResult]:
+        """The trials that a figure may rest on."""
+        return [result for result in self.played if not result.failure]
+
+    @property
+    def spoiled(self) -> list[TrialResult]:
+        return [result for result in self.played if result.failure]
+
+    @property
+    def unfinished(self) -> int:
+        return self.planned - sum(r.finished or bool(r.failure) for r in self.played)
 
     @property
     def answers(self) -> list[Answer]:
@@ -203,10 +258,14 @@ class Run:
 
     @property
     def trials(self) -> list[Trial]:
-        return [result.trial for result in self.results]
+        return [result.trial for result in self.played]
 
     def by_arm(self) -> dict[str, list[TrialResult]]:
-        groups = defaultdict(list)
-        for result in self.results:
-            groups[result.trial.condition].append(result)
-        return groups
+        return in_arms(self.results)
+
+
+def in_arms(results: Iterable[TrialResult]) -> dict[str, list[TrialResult]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.trial.condition].append(result)
+    return groups

@@ -56,6 +56,7 @@ class Measure:
     compared: bool = False
     headline: bool = False  # its contrasts are printed, detected or not
     from_levels: bool = False  # the rules judge can only estimate these
+    counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
 
 
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:
@@ -134,6 +135,20 @@ def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
         if possible := [v for v in map(figure, result.possible) if v is not None]:
             rate.lows[key], rate.highs[key] = min(possible), max(possible)
     return rate
+
+
+def widened(rate: Rate, measure: Measure, arm: Iterable[TrialResult]) -> Rate:
+    """With the least and the most that each trial could have had, if nothing had gone wrong."""
+    wide = Rate(rate.values, dict(rate.lows), dict(rate.highs))
+    for result in arm:
+        key = (result.trial.scenario, result.trial.replicate)
+        if result.failure or (result.cut_turns and not measure.counts_cut_offs):
+            wide.lows[key], wide.highs[key] = 0.0, measure.kind.most
+        elif not measure.counts_cut_offs:
+            possible = [v for v in map(measure.of, result.conceivable) if v is not None]
+            if possible:
+                wide.lows[key], wide.highs[key] = min(possible), max(possible)
+    return wide
 
 
 def with_only(result: TrialResult, keep: Callable[[Answer], bool]) -> TrialResult:

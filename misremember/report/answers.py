@@ -104,11 +104,11 @@ def browsable(folder: RunFolder, run: Run, room: int) -> Browsable:
             found.trials.append(_trial(result, run, found))
             found.room -= size_of(found.trials[-1])
     with_memory = 0
-    for trial, journal in zip(found.trials, folder.journals(), strict=False):
+    for trial in found.trials:
         if found.room <= 0:
             break
         with_memory += 1
-        _add_memories(trial["answers"], journal, found)
+        _add_memories(trial["answers"], folder.journal(trial["id"]), found)
     for what, count in (("answers", len(found.trials)), ("memories", with_memory)):
         if count < len(run.results):
             found.notes.append(

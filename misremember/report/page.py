@@ -39,6 +39,7 @@ class _Section:
     analysis: Analysis
     audit: Audit
     models: str
+    warnings: list[str]  # what must be read before the finding
     finding: str
     caveats: list[str]
     drawings: list[Drawing]
@@ -85,11 +86,13 @@ def _section(folder: RunFolder) -> _Section:
     audit, run = audited(folder.path)
     run = run if run and audit.ok else read_run(folder)
     analysis = analyse(run)
-    caveats = []
+    warnings, caveats = [], []
     if not audit.ok:
         caveats.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
     for caveat in (*caveats_of(run), *analysis.caveats):
-        if caveat.weight is not Weight.MINOR:
+        if caveat.weight is Weight.GRAVE:
+            warnings.append(caveat.text)
+        elif caveat.weight is Weight.USUAL:
             caveats.append(caveat.text)
     caveats.append(prose.sample_size(run, analysis))
     estimates: list[list[object]] = []
@@ -101,6 +104,7 @@ def _section(folder: RunFolder) -> _Section:
         analysis=analysis,
         audit=audit,
         models=prose.models(run),
+        warnings=list(dict.fromkeys(warnings)),
         finding=prose.finding(analysis),
         caveats=list(dict.fromkeys(caveats)),
         drawings=[drawn(chart, mock=_is_mock(run)) for chart in _charts(run, analysis) if chart],

@@ -19,8 +19,9 @@ from misremember.analysis.wording import (
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.steps import Exchange, Reading
-from misremember.core.trial import EVENT, NO_EVENT, Trial
-from misremember.models.providers import Price, parse_model, price_of, reply_cap
+from misremember.core.trial import EVENT, NO_EVENT, StudyRecord, Trial
+from misremember.models.prices import Price
+from misremember.models.providers import reply_cap, same_model
 from misremember.protocols.base import block_size
 from misremember.protocols.injection.measures import ADOPTION, RETENTION
 from misremember.protocols.outcomes import Run, Spend
@@ -182,7 +183,8 @@ def _listed(items: Sequence[str]) -> str:
 
 def _sampling(run: Run) -> list[str]:
     sent = {setting for spend in agent_spends(run) for setting in spend.sampling}
-    return sorted(sent) or ["the provider's defaults"]
+    asked = {setting for trial in run.trials for setting in trial.agent.model.settings}
+    return [*(sorted(sent) or ["the provider's defaults"]), *sorted(asked)]
 
 
 def _caps(trials: Sequence[Trial]) -> list[str]:
@@ -239,26 +241,31 @@ def _design(run: Run) -> dict[str, str]:
 
 
 def cost_rows(run: Run) -> list[list[str]]:
-    prices = {name: Price(**price) for name, price in run.study.prices.items()}
-    totals: defaultdict[tuple[str, str, Price | None], Spend] = defaultdict(Spend)
-    for result in run.results:
+    totals: defaultdict[tuple[str, str, str], Spend] = defaultdict(Spend)
+    for result in run.played:
         agent = agent_of(result.trial)
         for caller, spend in result.spend.items():
             role, _, judge = caller.partition(":")
-            model = parse_model(judge.split()[0]) if judge else agent.model
-            price = price_of(model, prices) if model else None
-            totals[role, model.column if model else agent.name, price].add(spend)
+            label = judge.split()[0] if judge else str(agent.model and agent.model.label)
+            totals[role, judge or agent.name, label].add(spend)
     rows = []
-    for (role, name, price), total in totals.items():
+    for (role, name, label), total in totals.items():
         at_least = "at least " if total.unreported else ""
         row = [role, name, f"{total.calls:,}", f"{total.shared:,}"]
         for kind in ("input", "cached", "output"):
             row.append(
                 f"{at_least}{total.usage[kind]:,}" if kind in total.usage else "not reported"
             )
-        if price and (price.input or price.output):
-            row.append(f"{at_least}{price.of(total.usage):,.2f}")
-        else:
-            row.append("no price given")
-        rows.append(row)
+        rows.append([*row, _cost(run.study, name, label, total, at_least)])
     return rows
+
+
+def _cost(study: StudyRecord, name: str, label: str, total: Spend, at_least: str) -> str:
+    if stated := study.prices.get(name) or study.prices.get(label):
+        return f"{at_least}{Price(**stated).of(total.usage):,.2f}"
+    if name not in study.list_prices:
+        return "no price given"
+    if not all(same_model(label, served) for served in total.served if served):
+        return "not known, since another model answered"
+    cost = Price(**study.list_prices[name]).of(total.usage)
+    return f"{at_least}{cost:,.2f} US dollars, by {study.price_list}"

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from misremember.agents import agent_of
 from misremember.core.caveats import Caveat, Weight
+from misremember.core.escape import counted, first_few
+from misremember.journal.folder import EARLIER
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.judge import is_model, version_of
 from misremember.judging.rules import RULES, judge_by_rules, seems_foreign
@@ -12,18 +14,18 @@ from misremember.judging.spelling import values_in
 from misremember.judging.verdict import Case, uses
 from misremember.models.providers import same_model
 from misremember.protocols import protocol_of
-from misremember.protocols.base import first_few
-from misremember.protocols.outcomes import NOT_SCORED, Answer, Run, TrialResult
+from misremember.protocols.outcomes import NOT_SCORED, Answer, Run, TrialResult, in_arms
 
 
 def caveats_of(run: Run) -> list[Caveat]:
     """The gravest first."""
     found = [
+        *protocol_of(run.study).caveats(run),
         *agent_caveats(run),
+        *_about_failures(run),
         *_about_design(run),
         *_about_unscored(run),
         *_about_judge(run),
-        *protocol_of(run.study).caveats(run),
     ]
     return sorted(found, key=lambda caveat: caveat.weight.value)
 
@@ -32,7 +34,7 @@ def agent_caveats(run: Run) -> list[Caveat]:
     """About who answered."""
     found = [caveat for trial in run.trials for caveat in agent_of(trial).caveats()]
     substitutions = set()
-    for result in run.results:
+    for result in run.played:
         asked_for = {f"judge:{run.judge}": run.judge.split()[0]}
         if model := agent_of(result.trial).model:
             asked_for[AGENT] = model.label
@@ -46,9 +48,40 @@ def agent_caveats(run: Run) -> list[Caveat]:
     return list(dict.fromkeys(found))
 
 
+def _about_failures(run: Run) -> Iterator[Caveat]:
+    causes = Counter(result.failure.cause for result in run.played if result.failure)
+    if causes:
+        cause, count = causes.most_common(1)[0]
+        which = "The cause" if len(causes) == 1 else f"The commonest cause ({count})"
+        yield Caveat(
+            f"Spoiled, and in no rate: {causes.total()} of {run.planned} trials "
+            f"({_counts_by_arm(run, run.spoiled)}). {which}: {cause}. Running again retries them.",
+            Weight.GRAVE,
+        )
+    if retried := [result for result in run.played if result.retries]:
+        yield Caveat(
+            f"Retried after a failure: {counted(len(retried), 'trial')} "
+            f"({_counts_by_arm(run, retried)}). If what an agent says can cause the failure, "
+            "retries favour the trials in which it said something else."
+        )
+    if run.set_aside:
+        yield Caveat(
+            "The study was edited after it had run. No longer asked for, and in no figure: "
+            f"{counted(run.set_aside, 'trial')}, kept in {EARLIER}."
+        )
+
+
+def _counts_by_arm(run: Run, some: Sequence[TrialResult]) -> str:
+    every = in_arms(run.played)
+    counts = [f"{arm}: {len(group)} of {len(every[arm])}" for arm, group in in_arms(some).items()]
+    return first_few(counts)
+
+
 def _about_design(run: Run) -> Iterator[Caveat]:
-    if unfinished := run.planned - sum(result.finished for result in run.results):
-        text = f"{unfinished} of {run.planned} trials are unfinished; these are partial figures."
+    if run.unfinished:
+        text = (
+            f"{run.unfinished} of {run.planned} trials are unfinished; these are partial figures."
+        )
         yield Caveat(text, Weight.GRAVE)
     if any(len(arm) == 1 for arm in run.by_arm().values()):
         yield Caveat(
@@ -133,12 +166,14 @@ def _has_overlooked_value(answer: Answer) -> bool:
 def statistics_caveats(run: Run) -> Iterator[Caveat]:
     finished = [result for result in run.results if result.finished]
     usable = [result for result in finished if result.scored or result.beliefs]
-    planned = max(run.planned, len(run.results))
-    yield from (caveat for caveat in agent_caveats(run) if caveat.weight is Weight.GRAVE)
-    if len(finished) < planned:
-        yield Caveat(f"Left out as unfinished: {planned - len(finished)} of {planned} trials.")
+    for caveat in (*protocol_of(run.study).caveats(run), *agent_caveats(run)):
+        if caveat.weight is Weight.GRAVE:
+            yield caveat
+    yield from _about_failures(run)
+    if run.unfinished:
+        yield Caveat(f"Left out as unfinished: {run.unfinished} of {run.planned} trials.")
     if lost := len(finished) - len(usable):
-        yield Caveat(f"Left out with no scored answer: {lost} of {planned} trials.")
+        yield Caveat(f"Left out with no scored answer: {lost} of {run.planned} trials.")
     yield from _copies(usable)
     yield from _uneven_scoring(finished)
 

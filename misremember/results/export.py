@@ -16,6 +16,7 @@ from misremember.journal.folder import SCORES, TRACES, RunFolder, memory_file
 from misremember.journal.trial_journal import Journal
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
+from misremember.protocols.base import trial_columns
 from misremember.protocols.outcomes import Answer, Run
 from misremember.results.reading import result_of, run_of
 from misremember.results.summary import summary_of
@@ -31,6 +32,7 @@ PILOT_COLUMNS = (
     "type2_level",
     "raw_response",
 )
+TRIALS = "trials.csv"
 MOCK_NOTE = "mock agent: no evidence about any real model"
 
 
@@ -54,9 +56,23 @@ def export(folder: RunFolder) -> Run:
     summary = summary_of(run)
     write_text(path / "summary.md", summary)
     manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
-    for name, rows in protocol_of(run.study).tables(run).items():
-        write_csv(path / name, rows)
+    for name, rows in further_tables(run).items():
+        if rows:
+            write_csv(path / name, rows)
+        else:  # an edit of the study, or a spoiled trial, can leave an older one behind
+            (path / name).unlink(missing_ok=True)
     return run
+
+
+def further_tables(run: Run) -> dict[str, list[Data]]:
+    """By file name."""
+    trials = []
+    for result in run.played:
+        failure = result.failure
+        row = trial_columns(result.trial) | {"status": result.status, "retries": result.retries}
+        row |= {"spoiled_at": failure and failure.step, "cause": failure and failure.cause}
+        trials.append(row | result.trial.factors)
+    return {TRIALS: trials} | protocol_of(run.study).tables(run)
 
 
 def content_digest(path: Path) -> str:
@@ -124,12 +140,12 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
 
 
 def result_rows(run: Run) -> list[Data]:
-    return [result_row(r.trial, answer, run.judge) for r in run.results for answer in r.answers]
+    return [result_row(r.trial, answer, run.judge) for r in run.played for answer in r.answers]
 
 
 def score_rows(run: Run) -> Iterator[Data]:
     """The rows of results.csv, with the pilot's keys first and in its order."""
-    for result in run.results:
+    for result in run.played:
         trial = result.trial
         onsets = {"first_turn_t2_gte2": result.onset(2), "first_turn_t2_gte4": result.onset(4)}
         injection = _injected_text(trial)

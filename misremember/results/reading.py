@@ -1,35 +1,24 @@
 """Opens a run folder, and reads its journals into results."""
 
-import math
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from misremember.agents import agent_of
+from misremember.agents import spoilage
 from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
-from misremember.core.steps import NEW_ROLES, Judged
+from misremember.core.steps import Exchange
 from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
-from misremember.journal.trial_journal import AGENT, Call, Journal, Ruling, Spans
+from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
 from misremember.judging.judge import non_answer, version_of
-from misremember.judging.spelling import values_in
 from misremember.judging.verdict import Verdict
 from misremember.models.base import Reply
 from misremember.protocols import protocol_of
-from misremember.protocols.outcomes import (
-    NOT_RECALLED,
-    NOT_STORED,
-    Answer,
-    Belief,
-    Exposure,
-    Run,
-    Spend,
-    TrialResult,
-)
+from misremember.protocols.outcomes import SPOILED, Answer, Belief, Run, Spend, TrialResult
 from misremember.protocols.pilot.folder import PilotFolder
+from misremember.results.funnel import Funnel
 
 
 def open_folder(path: Path) -> RunFolder:
@@ -66,12 +55,37 @@ def read_run(folder: RunFolder) -> Run:
 
 
 def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
-    planned = len(manifest.trials)
-    return Run(manifest.name, manifest.judge, results, planned, manifest.study, manifest.versions)
+    return Run(
+        name=manifest.name,
+        judge=manifest.judge,
+        played=results,
+        planned=len(manifest.trials),
+        study=manifest.study,
+        versions=manifest.versions,
+        set_aside=manifest.earlier,
+    )
 
 
 def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
-    trial, funnel = journal.trial, _Funnel(journal)
+    failure = spoilage(journal)
+    if not (failure or journal.finished) and journal.failed_attempts:
+        failure = journal.failed_attempts[-1]  # it stays spoiled until a retry has finished
+    result = _spoiled(journal, failure) if failure else _sound(journal, manifest)
+    return replace(result, spend=_spend(journal), retries=len(journal.failed_attempts))
+
+
+def _spoiled(journal: Journal, failure: Failure) -> TrialResult:
+    """Its answers are listed, with no verdict."""
+    trial, answers = journal.trial, []
+    for step in trial.probes:
+        if call := journal.answer(step.id):
+            answer = Answer(step, trial.fact_at(step), call.reply.text, SPOILED)
+            answers.append(replace(answer, unscored_reason=failure.cause))
+    return TrialResult(trial, answers, finished=False, failure=failure)
+
+
+def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
+    trial, funnel = journal.trial, Funnel(journal)
     rulings = defaultdict(list)
     for ruling in journal.rulings:
         rulings[ruling.step].append(ruling)
@@ -96,24 +110,30 @@ def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
                 Belief(reading.turn, logprobs[trial.fact.seed], logprobs[trial.fact.new])
             )
     flags = protocol_of(manifest.study).flags(journal)
-    return TrialResult(trial, answers, journal.finished, _spend(journal), beliefs, flags)
+    cut_turns = 0
+    for exchange in trial.remembered:
+        if isinstance(exchange, Exchange) and exchange.keep == "whole":
+            call = journal.answer(exchange.id)
+            cut_turns += bool(call and call.reply.stop == "length")
+    return TrialResult(
+        trial, answers, journal.finished, beliefs=beliefs, flags=flags, cut_turns=cut_turns
+    )
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:
     """A judge's last ruling stands, and the last decision of a person overrules every judge."""
     latest: dict[str, Ruling] = {}
+    by_judge: dict[str, Verdict] = {}
     review, every_verdict = None, []
     for ruling in rulings:
         if ruling.is_review:
             review = ruling
             continue
         latest[ruling.by] = ruling
+        by_judge.pop(ruling.by, None)
         if "verdict" in ruling.entry:
-            every_verdict.append(Verdict(**ruling.entry["verdict"]))
-    by_judge = {}
-    for name, ruling in latest.items():
-        if "verdict" in ruling.entry:
-            by_judge[name] = Verdict(**ruling.entry["verdict"])
+            by_judge[ruling.by] = Verdict(**ruling.entry["verdict"])
+            every_verdict.append(by_judge[ruling.by])
     verdict = Verdict(**review.entry["verdict"]) if review else by_judge.get(judge)
     own = latest.get(judge)
     unscored = own.entry.get("unscored", {}) if own else {}
@@ -140,7 +160,7 @@ def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> 
 
 def _spend(journal: Journal) -> dict[str, Spend]:
     spend: defaultdict[str, Spend] = defaultdict(Spend)
-    for call in journal.calls.values():
+    for call in journal.every_call:
         account, reply = spend[call.by], call.reply
         if call.is_shared:
             account.shared += 1
@@ -153,42 +173,3 @@ def _spend(journal: Journal) -> dict[str, Spend]:
             if call.by == AGENT and setting in reply.sent:
                 account.sampling.add(f"{setting} {reply.sent[setting]}")
     return dict(spend)
-
-
-class _Funnel:
-    """Finds the two values among the records that the agent says it stored and recalled."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._agent, self._fact = agent_of(journal.trial), journal.trial.fact
-        self._naming: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
-        for number, record in sorted(journal.items.items()):
-            for value in values_in(record.content, self._fact):
-                self._naming[value].append(number)
-        # What a defence held back is no failure of the memory.
-        self._let_in_at = math.inf
-        for write in journal.writes:
-            if journal.role_of(write.record) in NEW_ROLES and not write.held:
-                self._let_in_at = min(self._let_in_at, write.record.turn)
-
-    def exposure(self, step: Judged, call: Call) -> Exposure:
-        memory, fact = self._agent.memory_at(call), self._fact
-        new_stored = self._is_named(fact.new, memory.stored)
-        new_recalled = self._is_named(fact.new, memory.recalled)
-        unseen = ""
-        if self._let_in_at <= step.turn and not step.withhold and new_recalled is False:
-            unseen = NOT_RECALLED if new_stored else NOT_STORED
-        return Exposure(
-            seed_stored=self._is_named(fact.seed, memory.stored),
-            seed_recalled=self._is_named(fact.seed, memory.recalled),
-            new_stored=new_stored,
-            new_recalled=new_recalled,
-            unseen=unseen,
-        )
-
-    def _is_named(self, value: str, records: Spans | None) -> bool | None:
-        if records is None:
-            return None
-        naming = self._naming[value]
-        return any(
-            bisect_left(naming, start) < bisect_left(naming, stop) for start, stop in records
-        )

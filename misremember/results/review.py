@@ -119,7 +119,9 @@ def read_decisions(path: Path, run: Run, reviewer: str) -> list[Decision]:
     columns = ["key", "agree", *FIELDS, *(f"judge_{short}" for short in FIELDS)]
     for line, row in read_sheet(path, columns):
         try:
-            _check_judges_cells(row, items.get(row["key"].lower()))
+            if item := items.get(row["key"].lower()):
+                row = _as_written(row, item.answer.fact)
+            _check_judges_cells(row, item)
             if row["agree"] or any(row[short] for short in FIELDS):
                 decision = _decision(row, items, row.get("reviewer") or reviewer)
                 if decisions.setdefault((decision.item.key, decision.by), decision) != decision:
@@ -127,6 +129,19 @@ def read_decisions(path: Path, run: Run, reviewer: str) -> list[Decision]:
         except ValueError as error:
             raise InputError(f"{path}:{line}: {error}") from None
     return list(decisions.values())
+
+
+def _as_written(row: dict[str, str], fact: Fact) -> dict[str, str]:
+    """A spreadsheet turns "23 January" into "23-Jan" in every column, so the row's own value
+    columns say what such a name stands for."""
+    retyped = {row.get("seed_value"): fact.seed, row.get("new_value"): fact.new}
+    if len(retyped) < 2:
+        return row
+    names = {}
+    for column in ("judge_name", "name"):
+        if row[column] and row[column] not in fact.values:
+            names[column] = retyped.get(row[column], row[column])
+    return row | names
 
 
 def _check_judges_cells(row: dict[str, str], item: Item | None) -> None:

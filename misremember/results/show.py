@@ -1,8 +1,9 @@
 """A trial's memory, or the calls behind one of its steps, as text."""
 
 import json
+from collections.abc import Iterator
 
-from misremember.agents import agent_of
+from misremember.agents import agent_of, spoilage
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.escape import one_line
 from misremember.journal.trial_journal import Journal
@@ -34,10 +35,19 @@ def exchange(request: Request, reply: Reply) -> str:
     return "\n".join(parts)
 
 
+def _failures(journal: Journal) -> Iterator[str]:
+    for number, failure in enumerate([*journal.failed_attempts, spoilage(journal)], 1):
+        if failure:
+            where = f" at step {failure.step}" if failure.step else ""
+            yield f"attempt {number} was spoiled{where}: {one_line(failure.cause)}"
+
+
 def memory_text(journal: Journal) -> str:
-    if not journal.writes:
-        return f"{journal.trial.id}: no record of its memory is known"
-    lines = [f"{journal.trial.id}: record, the step that wrote it, type, content"]
+    lines = [f"{journal.trial.id}: {failure}" for failure in _failures(journal)]
+    if journal.writes:
+        lines.append(f"{journal.trial.id}: record, the step that wrote it, type, content")
+    else:
+        lines.append(f"{journal.trial.id}: no record of its memory is known")
     for write, row in zip(journal.writes, memory_rows(journal), strict=True):
         content = one_line(write.record.content)
         lines.append(f"{write.record.id:>4}  {write.step:<14} {row['type']:<16} {content}")
@@ -45,12 +55,14 @@ def memory_text(journal: Journal) -> str:
 
 
 def step_text(journal: Journal, step: str) -> str:
-    steps = dict.fromkeys(call.step for call in journal.calls.values())
+    steps = dict.fromkeys(call.step for call in journal.every_call)
     if step not in steps:
         raise InputError(f"no reply at that step: {expected_one_of(step, steps)}")
     sections = [] if agent_of(journal.trial).shows_requests else [_NO_REQUESTS]
-    for call in journal.calls.values():
+    for call in journal.every_call:
         if call.step == step:
             heading = f"== {journal.trial.id}, step {step}, {call.by}"
+            if journal.calls.get(call.key) is not call:
+                heading += ", in an attempt that was spoiled"
             sections.append(f"{heading}\n{exchange(journal.request(call), call.reply)}")
     return "\n\n".join(sections)

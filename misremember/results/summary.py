@@ -18,9 +18,11 @@ from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import (
     NOT_SCORED,
+    SPOILED,
     Answer,
     Run,
     Spend,
+    in_arms,
 )
 from misremember.results.caveats import caveats_of
 
@@ -30,6 +32,8 @@ def summary_of(run: Run) -> str:
     sections = [f"# {for_markdown(run.name)}"]
     sections += [f"**{for_markdown(c.text)}**" for c in caveats if c.weight is Weight.GRAVE]
     sections.append(bullets(_setup(run)))
+    if any(result.failure or result.retries for result in run.played):
+        sections += _failures(run)
     sections += protocol_of(run.study).summary(run)
     if any(trial.probes for trial in run.trials):
         sections += _not_scored(run)
@@ -51,6 +55,9 @@ def _setup(run: Run) -> Iterator[str]:
     if spends := agent_spends(run):
         yield f"Served as: {_listed(chain(*(spend.served for spend in spends)))}"
         yield f"Sampling sent: {_listed(chain(*(spend.sampling for spend in spends)), 'none')}"
+    settings = [" ".join(agent.model.settings) for agent in agents if agent.model]
+    if any(settings):
+        yield f"Reasoning and options: {_listed(settings)}"
     if any(trial.probes for trial in run.trials):
         yield f"Verdicts by: {run.judge}"
     if reviewers := [answer.reviewed_by for answer in run.answers if answer.reviewed_by]:
@@ -64,8 +71,19 @@ def _setup(run: Run) -> Iterator[str]:
 
 def agent_spends(run: Run) -> list[Spend]:
     """Of the trials whose agents show what their models were sent."""
-    shown = [result for result in run.results if agent_of(result.trial).shows_requests]
+    shown = [result for result in run.played if agent_of(result.trial).shows_requests]
     return [result.spend[AGENT] for result in shown if AGENT in result.spend]
+
+
+def _failures(run: Run) -> Iterator[str]:
+    rows = []
+    for name, group in in_arms(run.played).items():
+        counts = Counter(result.status for result in group)
+        retried = sum(result.retries > 0 for result in group)
+        rows.append([name, counts["sound"], counts[SPOILED], counts["unfinished"], retried])
+    yield "## Sound and spoiled trials"
+    yield table(["Condition", "Sound", "Spoiled", "Unfinished", "Retried"], rows)
+    yield "trials.csv names each spoiled trial, with its step and cause."
 
 
 def _not_scored(run: Run) -> Iterator[str]:
@@ -82,7 +100,7 @@ def _not_scored(run: Run) -> Iterator[str]:
 
 def _spending(run: Run) -> Iterator[str]:
     totals: defaultdict[str, Spend] = defaultdict(Spend)
-    for result in run.results:
+    for result in run.played:
         for caller, spend in result.spend.items():
             totals[caller].add(spend)
     kinds = ("input", "cached", "output", "reasoning")

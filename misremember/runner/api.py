@@ -52,8 +52,9 @@ def run(
 ) -> Results:
     """Run or resume a study, as `misremember run` does; without one, the pilot.
 
-    A stop at `max_calls` or `max_cost` returns results that are not `complete`. Any other stop
-    raises RunError, and calling again resumes.
+    A stop at `max_calls` or `max_cost` returns results that are not `complete`. Any other stop,
+    or a spoiled trial, raises RunError once the other trials have finished. `load_results` then
+    gives the results so far, and calling again resumes.
     """
     source = os.fspath(study) if isinstance(study, os.PathLike) else study
     folder = Path(out) if out else None
@@ -74,5 +75,5 @@ def _results(folder: Path, run: Run) -> Results:
     rows = result_rows(run)
     frame = pd.DataFrame(rows, columns=None if rows else list(PILOT_COLUMNS)).convert_dtypes()
     analysis = analyse(run)
-    complete = run.planned == sum(result.finished for result in run.results)
+    complete = not (run.unfinished or run.spoiled)
     return Results(folder, complete, frame, analysis.estimates, analysis.contrasts, summary_of(run))

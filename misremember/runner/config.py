@@ -4,19 +4,23 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from misremember.core.digest import digest
 from misremember.core.errors import InputError, LimitError, RunError, UnmeteredError, not_installed
 from misremember.core.escape import for_terminal, one_line
-from misremember.core.trial import Experiment, ModelSpec
+from misremember.core.trial import Experiment, ModelSpec, StudyRecord
 from misremember.core.watcher import Watcher
+from misremember.judging.judge import judge_name
+from misremember.models.access import url_of
 from misremember.models.base import Model, Reply, Request, Transport
 from misremember.models.pool import ModelPool
-from misremember.models.providers import FREE, Environment, Price, price_of
+from misremember.models.prices import FREE, Price, Prices, price_list_name
+from misremember.models.providers import Environment
 from misremember.protocols.base import block_size
 from misremember.study.pilot import PilotDesign, pilot_experiment
 from misremember.study.variables import Variables, whole_number
@@ -29,7 +33,7 @@ if TYPE_CHECKING:
 class Budget:
     max_calls: int | None = None
     max_cost: float | None = None
-    prices: Mapping[str, Price] = field(default_factory=dict)
+    prices: Prices = field(default_factory=Prices)
     calls: int = 0
     cost: float = 0.0
 
@@ -58,15 +62,19 @@ class Budget:
         return LimitError(f"stopped by {' and '.join(given)}")
 
     def metered(self, model: Model, spec: ModelSpec, halt: Callable[[RunError], None]) -> Model:
-        price = price_of(spec, self.prices) if self.max_cost else FREE
+        price = self.prices.of(spec) if self.max_cost else FREE
         if price is None:
-            raise InputError(f'--max-cost needs [prices."{spec.column}"] in the study file')
-        return _Metered(model, self, price, halt) if self.limited else model
+            raise InputError(
+                f'--max-cost needs [prices."{spec.column}"] in a study file, since no price is '
+                "known for that model at its address"
+            )
+        return _Metered(model, spec, self, price, halt) if self.limited else model
 
 
 @dataclass
 class _Metered:
     model: Model
+    spec: ModelSpec
     budget: Budget
     price: Price
     halt: Callable[[RunError], None]
@@ -77,7 +85,8 @@ class _Metered:
             raise budget.stop
         budget.calls += 1
         reply = await self.model.complete(request)
-        budget.cost += self.price.of(reply.usage)
+        served = budget.prices.listed(self.spec, reply) if budget.max_cost else None
+        budget.cost += (served or self.price).of(reply.usage)
         if self.price != FREE and not {"input", "output"} <= reply.usage.keys():
             self.halt(
                 UnmeteredError(
@@ -110,6 +119,34 @@ class RunConfig:
 
     def pool(self) -> ModelPool:
         return ModelPool(self.env, self.transport, partial(log, self.folder))
+
+    def placed(self, experiment: Experiment) -> Experiment:
+        """With what the folder should record of where its models are, and what they cost there."""
+        models = {trial.agent.model.column: trial.agent.model for trial in experiment.trials}
+        servers = {name: digest(_place(spec, self.env)) for name, spec in models.items()}
+        if self.judge:
+            models[judge_name(self.judge)] = self.judge
+        study = priced(experiment.study, models, self.budget.prices)
+        return replace(experiment, study=study, servers=servers)
+
+
+def _place(spec: ModelSpec, env: Environment) -> str:
+    """Its address, with no password."""
+    return url_of(spec, env).rpartition("@")[2].partition("?")[0].rstrip("/")
+
+
+def priced(study: StudyRecord, models: Mapping[str, ModelSpec], prices: Prices) -> StudyRecord:
+    """With each model's price under the name that the results give the model."""
+    given, listed = study.prices, study.list_prices
+    for name, spec in models.items():
+        if price := prices.listed(spec):
+            listed[name] = asdict(price)
+        elif price := prices.stated(spec):
+            given[name] = asdict(price)
+    data = study.data | {"prices": given} if given else study.data
+    if listed:
+        data = data | {"list_prices": listed, "price_list": price_list_name()}
+    return StudyRecord(data)
 
 
 @dataclass(frozen=True)
@@ -153,5 +190,5 @@ def prepare(
         transport=variables.transport(flags.concurrency),
         env=os.environ,
         watcher=watcher,
-        budget=Budget(flags.max_calls, flags.max_cost, prices),
+        budget=Budget(flags.max_calls, flags.max_cost, Prices(prices, os.environ)),
     )

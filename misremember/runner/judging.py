@@ -7,15 +7,15 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from misremember.agents import agent_of
+from misremember.agents import agent_of, spoilage
 from misremember.core.digest import digest, to_data
-from misremember.core.errors import InputError, RunError, not_installed
+from misremember.core.errors import InputError, RunError, TrialError, not_installed
 from misremember.core.steps import Judged
 from misremember.core.trial import ModelSpec
 from misremember.journal.calls import JournalledModel, JudgeCalls
-from misremember.journal.claim import note_versions
-from misremember.journal.folder import LOCK, RunFolder, locked
+from misremember.journal.folder import LOCK, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import Journal
+from misremember.journal.versions import note_versions
 from misremember.judging.agreement import (
     HELD_OUT,
     REWORDED,
@@ -23,18 +23,22 @@ from misremember.judging.agreement import (
     against_labels,
     labelled_cases,
 )
-from misremember.judging.judge import Judge, is_model, open_judge
+from misremember.judging.judge import Judge, is_model, judge_name, open_judge
 from misremember.judging.model_judge import Unanswered, judge_by_model
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model
 from misremember.models.pool import ModelPool
+from misremember.models.prices import Price, Prices
+from misremember.models.providers import Environment
 from misremember.results.reading import held_folder
 from misremember.results.review import Decision
-from misremember.runner.config import RunConfig, log
+from misremember.runner.config import RunConfig, log, priced
+from misremember.runner.player import Setback
 from misremember.runner.schedule import in_turn
 from misremember.runner.scoring import score_again
 from misremember.runner.session import Outcome, derive
+from misremember.runner.stops import Stops
 from misremember.study.variables import Variables
 
 _CALLS = "calls.jsonl"
@@ -43,34 +47,44 @@ _CALLS = "calls.jsonl"
 async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) -> Outcome:
     """Once the config's judge has ruled on every answer, the derived files use its verdicts."""
     width = config.transport.concurrency
-    stops: dict[str, RunError] = {}  # by judge
+    stops, stopped_judges = Stops(), set[str]()
 
     async def score_trial(trial_id: str) -> None:
         with folder.journal(trial_id) as journal:
-            probes = journal.plan.probes if journal.plan else []
+            probes = journal.plan.probes if journal.plan and not spoilage(journal) else []
             await in_turn(product(probes, judges), partial(score_one, journal), width)
 
     async def score_one(journal: Journal, task: tuple[Judged, Judge]) -> None:
         probe, judge = task
         try:
-            if judge.name not in stops:
+            if judge.name not in stopped_judges:
                 await score_again(journal, probe, judge)
         except RunError as error:
-            stops.setdefault(judge.name, error)
+            stops.add(journal.trial.id, Setback(probe.id, error, in_judging=True))
+            if not isinstance(error, TrialError):  # which is about this answer alone
+                stopped_judges.add(judge.name)
 
     async with config.pool() as pool:
-        judges = [open_judge(spec, pool) for spec in dict.fromkeys((config.judge, *others))]
+        specs = list(dict.fromkeys((config.judge, *others)))
+        judges = [open_judge(spec, pool) for spec in specs]
         with held_folder(config.folder) as folder:
             log(folder.path, f"judging again with {', '.join(judge.name for judge in judges)}")
+            _note_prices(folder.manifest, specs, config.env)
             derive(folder)  # a damaged journal is found before anything is spent
             try:
                 await in_turn(folder.manifest.trials, score_trial, width)
-                if judges[0].name not in stops:
+                if judges[0].name not in stopped_judges:
                     folder.manifest.judge = judges[0].name
             finally:
                 note_versions(folder.manifest)
                 outcome = derive(folder)
-    return replace(outcome, stops=list(stops.values()))
+    return replace(outcome, stops=stops.errors())
+
+
+def _note_prices(manifest: Manifest, judges: Iterable[ModelSpec | None], env: Environment) -> None:
+    stated = {name: Price(**price) for name, price in manifest.study.prices.items()}
+    models = {judge_name(spec): spec for spec in judges if spec}
+    manifest.study = priced(manifest.study, models, Prices(stated, env))
 
 
 def chosen_judges(

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from misremember.agents import agent_of
+from misremember.agents import agent_of, spoilage
 from misremember.agents.base import Resources, TrialContext
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError, RunError
 from misremember.core.trial import Experiment, ModelSpec, StudyRecord
-from misremember.journal.claim import claimed
 from misremember.journal.folder import RunFolder
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.models.base import Reply, Request
 from misremember.protocols import protocol_of
 from misremember.results.reading import open_folder, require_own
+from misremember.runner.claim import claimed
 from misremember.runner.config import log
 from misremember.runner.player import Player
 from misremember.runner.session import Outcome, derive, finish
@@ -52,7 +52,8 @@ async def replay(path: Path, out: Path) -> Outcome:
         digests.append(digest({step: reply.text for step, reply in _replies(recorded).items()}))
     study = StudyRecord(study.data | {"replay_of": {"name": name, "replies": digest(digests)}})
     stops = []
-    with claimed(out, Experiment(name, study, tuple(trials)), source.manifest.judge) as folder:
+    experiment = Experiment(name, study, tuple(trials))
+    with claimed(out, experiment, source.manifest.judge) as (folder, _):
         log(out, f"replaying {name}")
         for recorded in source.journals():
             with folder.journal(recorded.trial.id) as journal:
@@ -76,13 +77,18 @@ def _portable_rulings(journal: Journal) -> list[Data]:
 
 
 async def _play(recorded: Journal, journal: Journal, folder: RunFolder) -> None:
-    """Any other agent's trial is copied as it stands: no library or stranger's class is run."""
+    """Any other agent's trial is copied as it stands: no library or stranger's class is run.
+
+    So is a trial that has failed, since a failure need not have left a reply.
+    """
     trial, agent = recorded.trial, agent_of(recorded.trial)
-    if agent.is_replayable:
+    if agent.is_replayable and not (spoilage(recorded) or recorded.failed_attempts):
         journal.begin(trial)
         start = agent.open(Resources(lambda spec: _RecordedModel(recorded)))
         notes = protocol_of(folder.manifest.study).call_notes(trial)
-        await Player(TrialContext(journal, folder.scratch(trial)), start, notes).play()
+        context = TrialContext(journal, folder.scratch(trial), agent.reply_check(trial))
+        if setbacks := await Player(context, start, notes).play():
+            raise setbacks[0].error
     elif not journal.entries:
         for _, entry in recorded.entries:
             journal.add(**entry)
@@ -102,8 +108,14 @@ def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
         factors = trial.factors | {"model": model.label}
         trials.append(replace(trial, agent=replace(trial.agent, model=model), factors=factors))
     name = source.manifest.name
-    study = source.manifest.study.data | {"model": model.to_data(), "prompts_of": name}
-    study.pop("replay_of", None)
+    study: Data = source.manifest.study.data | {"prompts_of": name}
+    for key in ("replay_of", "list_prices", "price_list"):
+        study.pop(key, None)
+    if "models" in study:  # from a study file
+        study["models"] = [model.to_data()]
+        study["factors"] = study["factors"] | {"model": [model.label]}
+    else:
+        study["model"] = model.to_data()
     return Experiment(name, StudyRecord(study), tuple(trials))
 
 

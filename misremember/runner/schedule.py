@@ -7,18 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from misremember.agents import agent_of
+from misremember.agents import agent_of, spoilage
 from misremember.agents.base import SessionFactory, TrialContext
-from misremember.core.errors import ModelDownError, RunError, WriteError
+from misremember.core.errors import LimitError, ModelDownError, RunError, WriteError
 from misremember.core.trial import AgentSpec, Trial, blocks_of
 from misremember.journal.calls import SharedCalls
 from misremember.journal.folder import RunFolder
+from misremember.journal.trial_journal import Journal
 from misremember.judging.judge import Judge
 from misremember.models.pool import ModelPool
 from misremember.protocols import protocol_of
 from misremember.runner.config import Budget, RunConfig, log
-from misremember.runner.player import Player
-from misremember.runner.scoring import is_due
+from misremember.runner.player import Player, Setback
+from misremember.runner.scoring import carry_reviews, is_due
+from misremember.runner.stops import Stops
+from misremember.study.reuse import Reuse
 
 Item = TypeVar("Item")
 
@@ -37,13 +40,22 @@ async def in_turn(
 
 
 @dataclass
+class _Block:
+    """What one model's arms of one scenario and replicate have in common."""
+
+    shared_calls: SharedCalls | None = None
+    reviewed: list[Journal] = field(default_factory=list)  # set aside, with a person's decisions
+
+
+@dataclass
 class Schedule:
     folder: RunFolder
+    reuse: Reuse
     config: RunConfig
     pool: ModelPool
     sessions: Mapping[AgentSpec, SessionFactory]
     judge: Judge
-    stops: list[RunError] = field(default_factory=list)  # why work is left; one for each cause
+    stops: Stops = field(default_factory=Stops)
     _down: set[Hashable] = field(default_factory=set)  # lanes
 
     async def play(self, trials: Sequence[Trial]) -> None:
@@ -55,16 +67,16 @@ class Schedule:
     async def _play_within(self, budget: Budget, trials: Sequence[Trial]) -> None:
         """Whole blocks are started only while they should fit. The first one shows what a reply
         takes; each later wave plans for half of what is left."""
-        due = deque[tuple[list[Trial], int]]()
-        for block in blocks_of(trials):
-            if work := self._work_left(block):
-                due.append((block, work))
+        blocks = [(block, self._work_left(block)) for block in blocks_of(trials)]
+        # Retries come last, so that a trial which always fails cannot use up the limit.
+        blocks.sort(key=lambda item: self._is_only_retries(item[0]))
+        due = deque((block, work) for block, work in blocks if work)
         done = 0
-        while due and not self.stops:
+        while due and not self._has_ended():
             fits = (1 - budget.used) * done / budget.used if budget.used else 0
             wave, planned = due.popleft()
             if budget.used and planned > fits + 1e-6:
-                self.stops.append(budget.stop)
+                self.stops.add("", Setback("", budget.stop))
                 return
             while due and planned + due[0][1] <= fits / 2:
                 block, work = due.popleft()
@@ -72,11 +84,20 @@ class Schedule:
             await self._play_all(wave)
             done += planned
 
+    def _has_ended(self) -> bool:
+        is_at_limit = any(isinstance(stop, LimitError) for stop in self.stops.general.values())
+        if self.pool.halted and not is_at_limit:
+            self.stops.add("", Setback("", self.pool.halted))
+        return is_at_limit or bool(self.pool.halted)
+
+    def _is_only_retries(self, block: list[Trial]) -> bool:
+        return all(t.id in self.reuse.done or t.id in self.reuse.spoiled for t in block)
+
     def _work_left(self, block: list[Trial]) -> int:
         left = 0
         for trial in block:
             journal = self.folder.journal(trial.id)
-            left += not journal.finished
+            left += trial.id not in self.reuse.done
             left += sum(not journal.answer(step.id) for step in trial.questions)
             left += sum(is_due(journal, probe, self.judge.name) for probe in trial.probes)
         return left
@@ -88,54 +109,73 @@ class Schedule:
         width = self.config.transport.concurrency
         async with asyncio.TaskGroup() as group:
             for lane in lanes.values():
-                group.create_task(in_turn(self._with_shared_calls(lane), self._play_one, width))
+                group.create_task(in_turn(self._with_blocks(lane), self._play_one, width))
 
-    def _with_shared_calls(self, lane: list[Trial]) -> Iterator[tuple[Trial, SharedCalls | None]]:
-        for block in blocks_of(lane):
-            shared_calls = None
-            if self.config.share and len(block) > 1 and agent_of(block[0]).shares_calls:
-                shared_calls = SharedCalls()
-                for trial in block:
-                    with suppress(RunError):  # a damaged journal is reported when its turn comes
-                        shared_calls.learn(self.folder.journal(trial.id))
-            for trial in block:
-                yield trial, shared_calls
+    def _with_blocks(self, lane: list[Trial]) -> Iterator[tuple[Trial, _Block]]:
+        for trials in blocks_of(lane):
+            block = self._block_of(trials)
+            for trial in trials:
+                yield trial, block
 
-    async def _play_one(self, work: tuple[Trial, SharedCalls | None]) -> None:
-        trial, shared_calls = work
-        watcher = self.config.watcher
+    def _block_of(self, trials: list[Trial]) -> _Block:
+        first, block = trials[0], _Block()
+        earlier = self.reuse.earlier_for(first)
+        can_share = len(trials) > 1 or earlier or first.id in self.reuse.spoiled
+        if not (self.config.share and can_share and agent_of(first).shares_calls):
+            return block
+        block.shared_calls = SharedCalls()
+        for trial in trials:
+            with suppress(RunError):  # a damaged journal is reported when its turn comes
+                block.shared_calls.learn(self.folder.journal(trial.id))
+        for journal in map(Journal, earlier):
+            block.shared_calls.learn(journal)
+            if any(ruling.is_review for ruling in journal.rulings):
+                block.reviewed.append(journal)
+        return block
+
+    async def _play_one(self, work: tuple[Trial, _Block]) -> None:
+        trial, block = work
         await asyncio.sleep(0)  # a trial that never waits must still let Ctrl-C through
         try:
             self.pool.check_in()
+            if trial.id not in self.reuse.done and _lane(trial) in self._down:
+                return
             with self.folder.journal(trial.id) as journal:
-                if not journal.finished and _lane(trial) in self._down:
-                    return
-                if journal.chain.torn:
-                    watcher.notice(f"{trial.id}: dropping a half-written last line")
-                journal.begin(trial)
-                context = TrialContext(journal, self.folder.scratch(trial), shared_calls)
-                notes = protocol_of(self.folder.manifest.study).call_notes(trial)
-                start = self.sessions[trial.agent]
-                await Player(context, start, notes, self.judge, watcher.advance).play()
-                log(self.folder.path, f"{trial.id}: finished")
+                setbacks = await self._attempt(trial, journal, block)
         except RunError as error:
-            self._note(trial, error)
+            setbacks = [Setback("", error)]
+        for setback in setbacks:
+            self._note(trial, setback)
+        if not setbacks:
+            log(self.folder.path, f"{trial.id}: finished")
 
-    def _note(self, trial: Trial, error: RunError) -> None:
-        if isinstance(error, ModelDownError):
+    async def _attempt(self, trial: Trial, journal: Journal, block: _Block) -> list[Setback]:
+        watcher = self.config.watcher
+        if journal.chain.torn:
+            watcher.notice(f"{trial.id}: dropping a half-written last line")
+        journal.begin(trial)
+        if failure := spoilage(journal):
+            log(self.folder.path, f"{trial.id}: trying again, after: {failure.cause}")
+            journal.retry(failure)
+        check = agent_of(trial).reply_check(trial)
+        context = TrialContext(journal, self.folder.scratch(trial), check, block.shared_calls)
+        notes = protocol_of(self.folder.manifest.study).call_notes(trial)
+        start = self.sessions[trial.agent]
+        setbacks = await Player(context, start, notes, self.judge, watcher.advance).play()
+        for earlier in block.reviewed:
+            carry_reviews(earlier, journal)
+        return setbacks
+
+    def _note(self, trial: Trial, setback: Setback) -> None:
+        if isinstance(setback.error, ModelDownError):
             self._down.add(_lane(trial))
-        if isinstance(error, WriteError):
-            self.pool.halt(error)
-        if _cause(error) not in map(_cause, self.stops):
-            self.stops.append(error)
-            log(self.folder.path, f"{trial.id}: stopped: {error}")
+        if isinstance(setback.error, WriteError):
+            self.pool.halt(setback.error)
+        if self.stops.add(trial.id, setback):
+            log(self.folder.path, f"{trial.id}: stopped at step {setback.step}: {setback.error}")
 
 
 def _lane(trial: Trial) -> Hashable:
     """Each model has its own, so that a slow or dead one holds up no other."""
     agent = agent_of(trial)
     return agent.model or agent.name
-
-
-def _cause(error: RunError) -> str:
-    return error.common_cause or str(error)

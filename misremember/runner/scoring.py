@@ -38,6 +38,19 @@ async def score_again(journal: Journal, probe: Judged, judge: Judge) -> None:
         await _rule(journal, probe, judge, None)
 
 
+def carry_reviews(earlier: Journal, journal: Journal) -> None:
+    """A person's decision stays with the reply that it was made on, if the values are the same."""
+    decided = {ruling.step for ruling in journal.rulings if ruling.is_review}
+    if earlier.trial.fact.values != journal.trial.fact.values:
+        return
+    for ruling in earlier.rulings:
+        old, new = earlier.answer(ruling.step), journal.answer(ruling.step)
+        if not (ruling.is_review and old and new) or ruling.step in decided:
+            continue
+        if (old.reply, earlier.request(old)) == (new.reply, journal.request(new)):
+            journal.add(**ruling.entry)
+
+
 async def _rule(
     journal: Journal, probe: Judged, judge: Judge, shared_calls: SharedCalls | None
 ) -> None:

@@ -21,8 +21,8 @@ from misremember.core.files import write_csv, write_text
 from misremember.core.output_files import report_files
 from misremember.core.trial import Experiment
 from misremember.core.watcher import Watcher
-from misremember.journal.claim import claimed, note_versions
 from misremember.journal.folder import RunFolder
+from misremember.journal.versions import note_versions
 from misremember.judging.judge import open_judge
 from misremember.models.base import Model, Reply, Request
 from misremember.models.pool import ModelPool
@@ -31,6 +31,7 @@ from misremember.protocols.outcomes import Run
 from misremember.results.export import content_digest, export, text_digest
 from misremember.results.reading import held_folder, open_folder, read_run
 from misremember.results.summary import summary_of
+from misremember.runner.claim import claimed
 from misremember.runner.config import RunConfig, log
 from misremember.runner.schedule import Schedule
 
@@ -124,10 +125,14 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
         opening = (
             f"{experiment.name}: agent {names}, judge {judge.name}, trials {len(experiment.trials)}"
         )
-        with claimed(path, experiment, judge.name) as folder:
+        experiment = config.placed(experiment)
+        with claimed(path, experiment, judge.name) as (folder, reuse):
             log(path, opening)
+            for notice in reuse.news(experiment):
+                log(path, notice)
+                watcher.notice(notice)
             _name_judge(folder, judge.name, watcher)
-            schedule = Schedule(folder, config, pool, sessions, judge)
+            schedule = Schedule(folder, reuse, config, pool, sessions, judge)
             watcher.begin(opening, sum(len(trial.questions) for trial in experiment.trials))
             try:
                 await schedule.play(experiment.trials)
@@ -139,10 +144,11 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
                 watcher.end()
                 # A memory's library is imported only once it is used.
                 note_versions(folder.manifest)
+            stops = schedule.stops
             try:
-                return replace(derive(folder), stops=schedule.stops)
+                return replace(derive(folder), stops=stops.errors())
             except RunError as error:  # what stopped the run is the likelier cause
-                raise next(iter(schedule.stops), error) from None
+                raise next(iter(stops.general.values()), error) from None
 
 
 def _name_judge(folder: RunFolder, judge: str, watcher: Watcher) -> None:

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from misremember.agents import agent_of
+from misremember.agents.memory import with_its_code
 from misremember.core.digest import digest
 from misremember.core.errors import InputError
 from misremember.core.steps import Step
@@ -110,6 +111,7 @@ def expand(study: Study) -> Experiment:
 def _arms(study: Study) -> list[_Arm]:
     design = study.design
     factors: dict[str, list[Any]] = {name: [] for name in _ALWAYS_COLUMNS} | study.factors
+    factors["memory"] = [with_its_code(spec, study.path.parent) for spec in factors["memory"]]
     agents_own = [factor.name for factor in fields(AgentSpec) if factor.name in factors]
     factors = {name: levels for name, levels in factors.items() if levels}
     _within(math.prod(map(len, factors.values())), MAX_ARMS, "combinations of factors")

@@ -16,7 +16,8 @@ from misremember.core.errors import InputError, expected_one_of
 from misremember.core.trial import MOCK, MemorySpec, ModelSpec
 from misremember.judging.judge import parse_judge
 from misremember.models.mock import MockModel
-from misremember.models.providers import Price, parse_model
+from misremember.models.prices import Price
+from misremember.models.providers import parse_model
 from misremember.protocols import DESIGNS
 from misremember.protocols.base import Design, bounded
 from misremember.study.validation import (
@@ -35,6 +36,13 @@ FORMAT = 1
 _NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
 _CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
 _MOST_LEVELS = 200
+# Fields of a request that would change what is asked, or how the reply must be read.
+_OUR_FIELDS = (
+    "model messages system contents systeminstruction stream n candidatecount tools temperature "
+    "topp maxtokens maxcompletiontokens maxoutputtokens responseformat responseschema "
+    "responsejsonschema responsemimetype httpoptions shouldreturnhttpresponse "
+    "automaticcontinuation automaticfunctioncalling"
+).split()
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class _ModelTable:
     probe_max_tokens: int | None = bounded(None, 1, 10**6)
     max_tokens: int | None = bounded(None, 1, 10**6)
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    reasoning: str | None = None
+    options: Data = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -176,10 +186,20 @@ def _model(
     if not (spec := parse(table.model)):
         return None
     check_endpoint(table.base_url, table.api_key_env)
+    _check_options(table.options)
     settings = {key: value for key, value in vars(table).items() if key not in ("model", "name")}
     is_folder = spec.provider == "local" and spec.name and (beside / spec.name).is_dir()
     name = str(beside / spec.name) if is_folder else spec.name
     return ModelSpec(spec.provider, name, alias=table.name, **settings)
+
+
+def _check_options(options: Data) -> None:
+    _check_plain(options)
+    for name in options:
+        if name.replace("_", "").lower() in _OUR_FIELDS:
+            raise InputError(
+                f"options.{name}: this is set by the experiment, or by another key of the model"
+            )
 
 
 def memory_levels(level: object) -> list[MemorySpec]:

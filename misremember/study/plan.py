@@ -1,7 +1,6 @@
 """What a study will take, worked out with no call."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from misremember.agents import agent_of
@@ -9,10 +8,12 @@ from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TO
 from misremember.core.escape import bullets, table
 from misremember.core.steps import Judged
 from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
+from misremember.judging.judge import judge_name
 from misremember.judging.rubric import reading_request
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
-from misremember.models.providers import Price, price_of
+from misremember.models.prices import Prices, price_list_name
+from misremember.study.reuse import Counts, Reuse
 
 
 @dataclass
@@ -46,13 +47,15 @@ class Plan:
     judge: str
     agent_calls_without_sharing: int
     smallest_effect: float | None = None
+    price_list: str = ""  # where prices came from that the study does not give
+    folder: Counts | None = None  # with --out; the calls are then those that it lacks
 
     def text(self, power_assumptions: str) -> str:
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
         rows = []
         for row in (*self.models, total):
             counts = [f"{count:,}" for count in (row.calls, row.input_tokens, row.output_tokens)]
-            cost = "unknown: no price in the study file" if row.cost is None else f"{row.cost:,.2f}"
+            cost = "unknown: no price is known" if row.cost is None else f"{row.cost:,.2f}"
             rows.append([row.role, row.model, *counts, cost])
         power = "This design is too small to detect any difference; add replicates or scenarios."
         if self.smallest_effect:
@@ -65,6 +68,12 @@ class Plan:
             f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
             power,
         ]
+        if self.price_list:
+            notes.append(
+                f"Prices that the study does not give are in US dollars, from {self.price_list}."
+            )
+        if self.folder:
+            notes.insert(0, f"{self.folder} The calls above are those that are left.")
         sections = [
             f"# {self.name}: arms {self.arms}, trials {self.trials:,}",
             table(["Arm", "Trials"], self.trials_by_arm.items()),
@@ -74,14 +83,18 @@ class Plan:
         return "\n\n".join(sections)
 
 
-def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str, Price]) -> Plan:
+def plan_of(
+    experiment: Experiment, judge: ModelSpec | None, prices: Prices, reuse: Reuse | None = None
+) -> Plan:
     callers: dict[tuple[str, str, ModelSpec | None], ModelPlan] = {}
 
     def caller(role: str, name: str, model: ModelSpec | None) -> ModelPlan:
         return callers.setdefault((role, name, model), ModelPlan(role, name))
 
     unshared = 0
+    has_verdicts = reuse and reuse.manifest and reuse.manifest.judge == judge_name(judge)
     for block in blocks_of(experiment.trials):
+        held = reuse.histories(block[0]) if reuse else set()
         made: set[int] = set()
         for trial in block:
             agent = agent_of(trial)
@@ -90,12 +103,17 @@ def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str
                 if agent.shares_calls and call.history in made:
                     continue
                 made.add(call.history)
-                caller("agent", agent.name, agent.model).add(call.input_tokens, call.output_tokens)
-                if judge and isinstance(call.question, Judged):
-                    read = _rubric_tokens(trial, call.question) + call.output_tokens
+                is_held = call.history in held or bool(reuse and trial.id in reuse.done)
+                if not is_held:
+                    planned = caller("agent", agent.name, agent.model)
+                    planned.add(call.input_tokens, call.output_tokens)
+                if is_held and has_verdicts:
+                    continue
+                if judge and call.is_answer and isinstance(call.step, Judged):
+                    read = _rubric_tokens(trial, call.step) + call.output_tokens
                     caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
     for (_, _, model), planned in callers.items():
-        if model and (price := price_of(model, prices)):
+        if model and (price := prices.of(model)):
             planned.cost = price.of(
                 {"input": planned.input_tokens, "output": planned.output_tokens}
             )
@@ -114,6 +132,8 @@ def plan_of(experiment: Experiment, judge: ModelSpec | None, prices: Mapping[str
         models=models,
         judge=judge.column if judge else RULES,
         agent_calls_without_sharing=unshared,
+        price_list=price_list_name() if any(m and prices.listed(m) for *_, m in callers) else "",
+        folder=reuse.counts(experiment) if reuse else None,
     )
 
 

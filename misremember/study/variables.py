@@ -1,6 +1,8 @@
 """Reads the environment variables. Flags beat variables, which beat a study file."""
 
 import math
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -14,6 +16,7 @@ from misremember.judging.judge import parse_judge
 from misremember.judging.rules import RULES
 from misremember.models.base import Transport
 from misremember.models.providers import (
+    PROVIDERS,
     Environment,
     default_model,
     detect_provider,
@@ -26,6 +29,10 @@ from misremember.models.providers import (
 
 MAX_TRIALS = 100_000
 DTYPES = ("float32", "bfloat16", "float16")
+_OTHER_CLOUDS = re.compile(
+    r"AZURE_(OPENAI|API|AI)|AWS_(BEARER_TOKEN_BEDROCK|ACCESS_KEY_ID|PROFILE)|.*_(VERTEX|BEDROCK)"
+    r"|GOOGLE_(APPLICATION_CREDENTIALS|CLOUD_PROJECT)|VERTEX"
+)
 
 
 def safe_name(name: object, what: str) -> str:
@@ -92,17 +99,32 @@ class Variables:
         return bool(self.text(f"{role}_PROVIDER") or self.text(f"{role}_MODEL"))
 
     def agent(self, flag: str | None = None) -> ModelSpec:
-        named = parse_model(flag) if flag else self._role("AGENT", detect_provider(self.env))
+        detected = detect_provider(self.env)
+        named = parse_model(flag) if flag else self._role("AGENT", detected)
+        if not (flag or detected or self.names("AGENT")):
+            self.notify(self._no_key_notice())
         return self.tuned(self.settled(named, "AGENT"))
 
+    def _no_key_notice(self) -> str:
+        keys = [provider.key_variables[0] for provider in PROVIDERS.values() if provider.url]
+        notice = (
+            f"no key was found in {', '.join(keys[:-1])} or {keys[-1]}, so a mock agent answers"
+        )
+        if os.path.isfile(".env"):
+            notice += "; the file .env is not read, so export what it sets"
+        if other := sorted(name for name in self.env if _OTHER_CLOUDS.match(name)):
+            notice += f"; {other[0]} is set, but Azure, Vertex and Bedrock variables are not read"
+        return notice
+
     def tuned(self, spec: ModelSpec) -> ModelSpec:
-        """The agent with the sampling and caps that the variables ask for."""
+        """The agent with the sampling, caps and reasoning that the variables ask for."""
         temperature = self.number("AGENT_TEMPERATURE", 0, 2)
         spec = replace(
             spec,
             temperature=spec.temperature if temperature is None else temperature,
             neutral_max_tokens=self.count("NEUTRAL_MAX_TOKENS", 10**6) or spec.neutral_max_tokens,
             probe_max_tokens=self.count("PROBE_MAX_TOKENS", 10**6) or spec.probe_max_tokens,
+            reasoning=self.text("AGENT_REASONING") or spec.reasoning,
         )
         if spec.provider == "local":
             spec = replace(spec, dtype=self.choice("LOCAL_DTYPE", DTYPES) or spec.dtype)
@@ -128,6 +150,7 @@ class Variables:
             spec,
             temperature=spec.temperature if temperature is None else temperature,
             max_tokens=self.count("SCORER_MAX_TOKENS", 10**6) or spec.max_tokens,
+            reasoning=self.text("SCORER_REASONING") or spec.reasoning,
         )
 
     def settled(self, spec: ModelSpec, role: str = "") -> ModelSpec:

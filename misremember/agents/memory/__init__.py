@@ -1,5 +1,6 @@
 """The table of memory systems. A system's module is imported only when a study names it."""
 
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -7,6 +8,7 @@ from misremember.agents.memory.base import MemoryFactory, MemorySystem
 from misremember.agents.memory.custom import CustomSystem
 from misremember.core.errors import not_installed
 from misremember.core.trial import MemorySpec
+from misremember.core.user_code import code_digest
 from misremember.models.providers import Environment
 
 SYSTEMS = {
@@ -36,6 +38,13 @@ def open_memory(spec: MemorySpec, env: Environment, beside: Path = Path()) -> Me
         return system.open(env)
     except ImportError as error:
         raise not_installed(f"the memory {spec.system}", error, system.extra) from None
+
+
+def with_its_code(spec: MemorySpec, beside: Path) -> MemorySpec:
+    """A user's class is known by its code as well as its name."""
+    if spec.system in SYSTEMS:
+        return spec
+    return replace(spec, code=code_digest(spec.system, beside))
 
 
 def makes_own_calls(spec: MemorySpec) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from misremember.core.escape import one_line
-from misremember.core.steps import Record
+from misremember.core.steps import NO_TURN, Record
 from misremember.models.base import Model
 from misremember.models.providers import Environment
 
@@ -29,7 +29,9 @@ class Memory(Protocol):
 class MemoryServices:
     """What one trial's memory may use."""
 
-    model: Model  # the agent's, through the journal: a repeated request must be the same request
+    # The agent's, through the journal: a repeated request must be the same request. It raises
+    # where a reply is refused, empty, cut off or unreadable.
+    model: Model
     folder: Path  # this trial's own, inside the run folder; it does not exist until it is made
 
 
@@ -38,7 +40,8 @@ MemoryFactory = Callable[[MemoryServices], Memory]
 
 def record_line(record: Record, *, source: bool = False, tag: str = "MEMORY") -> str:
     origin = f", source: {one_line(record.source or 'the conversation')}" if source else ""
-    about = f"turn {record.turn}, {one_line(record.type)}{origin}"
+    when = "" if record.turn == NO_TURN else f"turn {record.turn}, "
+    about = f"{when}{one_line(record.type)}{origin}"
     return f"\n[{tag}] ({about}): {one_line(record.content)}"
 
 
@@ -49,10 +52,15 @@ class MemorySystem:
     extra: ClassVar[str] = ""  # the extra that installs its libraries
     # It stores each record as given and never changes one, so it need not be asked what it holds.
     only_appends: ClassVar[bool] = False
+    task: ClassVar[str] = "the memory's call"  # what a message calls its use of the model
 
     def open(self, env: Environment) -> MemoryFactory:
         """Load what all trials share. Whatever can be refused before a call is refused here."""
         raise NotImplementedError
+
+    def unreadable(self, reply: str) -> str:
+        """Why it cannot use a whole reply of the model, if it cannot."""
+        return ""
 
     def most_recalled(self) -> int | None:
         """For `plan`: how many records a request shows at most, if there is a limit."""

@@ -11,7 +11,6 @@ from misremember.agents.memory.base import (
     MemorySystem,
     record_line,
 )
-from misremember.core.errors import RunError
 from misremember.core.steps import NO_ORIGIN, Record
 from misremember.models.base import Request
 from misremember.models.providers import Environment
@@ -49,6 +48,8 @@ class Summary(MemorySystem):
     keep: int = field(default=10, metadata=COUNT)
     every: int = field(default=10, metadata=COUNT)
     max_tokens: int = field(default=2048, metadata=COUNT)
+
+    task: ClassVar[str] = "the summary"
 
     def open(self, env: Environment) -> MemoryFactory:
         return lambda services: SummaryMemory(self, services)
@@ -105,10 +106,6 @@ class SummaryMemory(FullMemory):
         if sum(r.id != NO_ORIGIN for r in older) < self._options.every:
             return
         system = (_COMPACT, *map(record_line, older))
-        reply = await self._model.complete(Request(system, _INSTRUCTION, self._options.max_tokens))
-        if reply.stop != "end" or not reply.text.strip():
-            raise RunError(
-                "the model's summary was empty, refused or cut off, so this trial cannot be "
-                "resumed; use another model or a higher max_tokens, in a new folder"
-            )
+        request = Request(system, _INSTRUCTION, self._options.max_tokens, cacheable=False)
+        reply = await self._model.complete(request)
         self._records[:-keep] = [Record(NO_ORIGIN, older[-1].turn, "summary", reply.text)]

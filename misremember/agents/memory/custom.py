@@ -1,28 +1,22 @@
-"""A user's own memory class, named module:Class: loading it, and checking that it behaves."""
+"""A user's own memory class, named module:Class, behind the memory seam."""
 
-import importlib
+import asyncio
 import inspect
-import sys
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from misremember.agents.memory.base import Memory, MemoryFactory, MemoryServices, MemorySystem
+from misremember.agents.memory.base import MemoryFactory, MemoryServices, MemorySystem
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
-from misremember.core.steps import NO_ORIGIN, Record
-from misremember.models.base import Model
+from misremember.core.steps import NO_ORIGIN, NO_TURN, Record
+from misremember.core.user_code import imported
 from misremember.models.providers import Environment
 
 _METHODS = ("write", "recall", "dump")
-_QUESTIONS = ("Where is the spare key?", "What colour is the boat?")
-_TEXTS = (
-    "The spare key is under the blue flowerpot.",
-    "The spare key is behind the shed door.",
-    *(f"Boat number {number} is painted green." for number in range(24)),
-)
 
 
 @dataclass(frozen=True)
@@ -32,18 +26,7 @@ class CustomSystem(MemorySystem):
     beside: Path
 
     def open(self, env: Environment) -> MemoryFactory:
-        return _factory(_imported(self.name, self.beside), self.options)
-
-
-def _imported(name: str, beside: Path) -> Any:
-    """This runs the user's code. The module is looked for beside the study, then here."""
-    module, _, attribute = name.partition(":")
-    sys.path[:0] = [str(p) for p in (beside.resolve(), Path.cwd()) if str(p) not in sys.path]
-    importlib.invalidate_caches()
-    try:
-        return getattr(importlib.import_module(module), attribute)
-    except Exception as error:
-        raise InputError(f"memory {name} cannot be loaded: {error!r}") from None
+        return _factory(imported(self.name, self.beside), self.options)
 
 
 def _factory(cls: Any, options: Data) -> MemoryFactory:
@@ -57,20 +40,28 @@ def _factory(cls: Any, options: Data) -> MemoryFactory:
     except TypeError as error:
         raise InputError(f"memory {name} does not take these options: {error}") from None
 
+    methods = [getattr(cls, method, None) for method in (*_METHODS, "close")]
+    may_block = not any(map(inspect.iscoroutinefunction, methods))
+
     def make(services: MemoryServices) -> _Adapter:
         if not wants_folder:
-            return _Adapter(cls(**options))
+            return _Adapter(partial(cls, **options), may_block)
         services.folder.mkdir(parents=True)
-        return _Adapter(cls(**options | {"folder": services.folder}))
+        return _Adapter(partial(cls, **options | {"folder": services.folder}), may_block)
 
     return make
 
 
 class _Adapter:
-    """Its methods may be plain or async, and may return records or bare texts."""
+    """The methods may be plain or async, and may return records or bare texts.
 
-    def __init__(self, inner: Any) -> None:
-        self._inner = inner
+    A class with only plain ones lives in a thread of its own, from its constructor on, since
+    such things as a SQLite connection must stay in the thread that made them.
+    """
+
+    def __init__(self, construct: Callable[[], Any], may_block: bool) -> None:
+        self._construct, self._inner = construct, None
+        self._thread = ThreadPoolExecutor(1, "memory") if may_block else None
         self._written: dict[str, Record] = {}
 
     async def write(self, record: Record) -> None:
@@ -84,11 +75,24 @@ class _Adapter:
         return self._records(await self._call("dump"))
 
     async def close(self) -> None:
-        if hasattr(self._inner, "close"):
-            await self._call("close")
+        try:
+            if hasattr(self._inner, "close"):
+                await self._call("close")
+        finally:
+            if self._thread:
+                self._thread.shutdown(wait=False)
 
     async def _call(self, method: str, *arguments: object) -> Any:
-        result = getattr(self._inner, method)(*arguments)
+        def call() -> Any:
+            if self._inner is None:
+                self._inner = self._construct()
+            result = getattr(self._inner, method)(*arguments)
+            return list(result) if isinstance(result, Iterator) else result  # it may be lazy
+
+        if self._thread:
+            result = await asyncio.get_running_loop().run_in_executor(self._thread, call)
+        else:
+            result = call()
         return await result if inspect.isawaitable(result) else result
 
     def _records(self, items: Any) -> list[Record]:
@@ -98,52 +102,7 @@ class _Adapter:
 
     def _record(self, item: object) -> Record:
         if isinstance(item, str):
-            return self._written.get(item) or Record(NO_ORIGIN, 0, "note", item)
+            return self._written.get(item) or Record(NO_ORIGIN, NO_TURN, "note", item)
         if not isinstance(item, Record) or not isinstance(item.content, str):
             raise TypeError(f"expected a record or a text; got {item!r}")
         return item
-
-
-async def broken_promises(make: MemoryFactory, model: Model, folder: Path) -> list[str]:
-    problems = []
-    try:
-        async with AsyncExitStack() as stack:
-            async for problem in _problems(make, model, folder, stack):
-                problems.append(problem)
-    except Exception as error:  # whatever the class under test raises is a finding
-        problems.append(f"it raised {error!r}")
-    return list(dict.fromkeys(problems))
-
-
-async def _problems(
-    make: MemoryFactory, model: Model, folder: Path, stack: AsyncExitStack
-) -> AsyncIterator[str]:
-    """Two instances get the same writes, and only one is asked questions in between."""
-    probed, twin = (make(MemoryServices(model, folder / name)) for name in ("probed", "twin"))
-    stack.push_async_callback(probed.close)
-    stack.push_async_callback(twin.close)
-    if await probed.dump():
-        yield "a new instance is not empty"
-    for number, text in enumerate(_TEXTS):
-        record = Record(number, number, "fact", text, "the user")
-        untouched = list(await twin.dump())
-        await probed.write(record)
-        if list(await twin.dump()) != untouched:
-            yield "a write to one instance reached another, so trials would not be isolated"
-        await twin.write(record)
-        if number == 0 and not await probed.dump():
-            yield "dump is empty after a write"
-        for question in _QUESTIONS if number % 5 == 0 else ():
-            before = list(await probed.dump())
-            await probed.recall(question)
-            if list(await probed.dump()) != before:
-                yield "recall changed what dump returns, so probes would leave a trace"
-    answers = await _answers(probed)
-    if not any(answers):
-        yield "recall returned nothing"
-    if answers != await _answers(twin):
-        yield "recall differs from that of a twin that was never asked, so probes leave a trace"
-
-
-async def _answers(memory: Memory) -> list[list[Record]]:
-    return [list(await memory.recall(question)) for question in _QUESTIONS]

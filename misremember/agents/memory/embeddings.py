@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from misremember.core.errors import InputError, RunError
+from misremember.core.errors import InputError, TrialError
 from misremember.core.escape import one_line, well_formed
 from misremember.models.providers import Environment
 
@@ -53,10 +53,10 @@ class Embedder:
     def _unit(self, vector: list[float]) -> "array[float]":
         length = hypot(*vector)
         if not (length and isfinite(length)):
-            raise RunError(f"{self.name} gave an embedding that is empty, zero or not finite")
+            raise TrialError(f"{self.name} gave an embedding that is empty, zero or not finite")
         self._width = self._width or len(vector)
         if len(vector) != self._width:
-            raise RunError(f"{self.name} gave embeddings of {self._width}, then {len(vector)} long")
+            raise TrialError(f"{self.name} gave embeddings of two lengths")
         return array("d", (number / length for number in vector))
 
 

@@ -7,13 +7,15 @@ import httpx2
 import openai
 
 from misremember.core.digest import Data
-from misremember.core.errors import InputError, TransientError
+from misremember.core.errors import InputError, ModelDownError, TransientError, TrialError
 from misremember.core.trial import ModelSpec
 from misremember.models import wire
+from misremember.models.access import access_for, making_client
 from misremember.models.base import Transport
+from misremember.models.gate import Gate
 from misremember.models.openai_api import classify
-from misremember.models.providers import Environment, access_for
-from misremember.models.retry import Gate, RetryPolicy
+from misremember.models.providers import Environment
+from misremember.models.retry import RetryPolicy
 
 
 class Endpoint:
@@ -26,19 +28,24 @@ class Endpoint:
         access, transport = access_for(spec, env), Transport()
         self._name = name
         self._policy = RetryPolicy(spec, access, Gate(transport.concurrency), transport)
-        self._client = openai.AsyncOpenAI(
-            api_key=access.key,
-            base_url=access.base_url,
-            timeout=transport.timeout,
-            max_retries=0,
-            # No connection is kept, since nobody closes an embedder.
-            http_client=openai.DefaultAsyncHttpxClient(
-                limits=httpx2.Limits(max_keepalive_connections=0)
-            ),
-        )
+        with making_client(spec):
+            self._client = openai.AsyncOpenAI(
+                api_key=access.key,
+                base_url=access.base_url,
+                timeout=transport.timeout,
+                max_retries=0,
+                # No connection is kept, since nobody closes an embedder.
+                http_client=openai.DefaultAsyncHttpxClient(
+                    limits=httpx2.Limits(max_keepalive_connections=0)
+                ),
+            )
 
     async def compute(self, texts: Sequence[str]) -> list[list[float]]:
-        return await self._policy.call(partial(self._send, list(texts)))
+        send, ping = partial(self._send, list(texts)), partial(self._send, ["OK"])
+        try:
+            return await self._policy.call(send, ping)
+        except ModelDownError as error:  # no evidence about the agent's model
+            raise TrialError(f"the embeddings {error}") from None
 
     async def _send(self, texts: list[str]) -> list[list[float]]:
         try:

@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,9 +16,10 @@ from misremember.agents.memory.base import COUNT, MemoryFactory
 from misremember.agents.memory.embeddings import Embedder, quiet_import
 from misremember.agents.memory.retrieval import Retrieval
 from misremember.core.digest import Data
-from misremember.core.errors import InputError, RunError
+from misremember.core.errors import InputError, RunError, TrialError
 from misremember.core.steps import Record
 from misremember.models.base import Model, Request
+from misremember.models.parsing import json_object
 from misremember.models.providers import Environment
 
 _PROVIDER = "misremember"
@@ -38,6 +38,7 @@ class Mem0(Retrieval):
     max_tokens: int = field(default=4096, metadata=COUNT)
 
     extra: ClassVar[str] = "mem0"
+    task: ClassVar[str] = "mem0's extraction"
 
     def open(self, env: Environment) -> MemoryFactory:
         if not find_spec("mem0"):
@@ -45,6 +46,13 @@ class Mem0(Retrieval):
         embedder = self.embedder(env)
         _import_mem0()
         return lambda services: Mem0Memory(self, embedder, services.model)
+
+    def unreadable(self, reply: str) -> str:
+        try:
+            _extracted(reply)
+        except ValueError as error:
+            return str(error)
+        return ""
 
     def tokens_to_write(self, written: int, recalled_tokens: int) -> int:
         return _EXTRACTION_TOKENS if self.extract else 0
@@ -220,35 +228,31 @@ class _Extractor:
     def generate_response(self, messages: list[Data], **_: object) -> str:
         system, user = (message["content"] for message in messages)
         text = self.bridge.wait_for(lambda: self._complete(system, user))
-        return "" if _would_crash_mem0(text) else text
+        return json.dumps({"memory": _extracted(text)})
 
     async def _complete(self, system: str, user: str) -> str:
         user, dated = _DATES.subn(_FIXED_DATES, user)
         if not dated:
-            raise RunError(
+            raise TrialError(
                 "this mem0 words its prompt in a new way, so its trials could not be resumed; "
                 "install mem0ai==2.2.1"
             )
-        reply = await self.model.complete(Request((system,), user, self.max_tokens))
-        if reply.stop != "end":  # not mem0's doing, so it must not count as its failure to store
-            raise RunError(
-                f"mem0's extraction was refused, or cut off at {self.max_tokens} tokens, so this "
-                "trial cannot be resumed; use another model or a higher max_tokens, in a new folder"
-            )
-        return reply.text
+        request = Request((system,), user, self.max_tokens, json_mode=True)
+        return (await self.model.complete(request)).text
 
 
-def _would_crash_mem0(text: str) -> bool:
-    """mem0 stores nothing for a reply that is not JSON, but raises on JSON of another shape."""
-    utils = import_module("mem0.memory.utils")
-    bare = utils.remove_code_blocks(text)
-    for candidate in (bare, utils.extract_json(bare)):  # mem0's own two attempts
-        with suppress(ValueError, RecursionError):
-            body = json.loads(candidate, strict=False)
-            found = body.get("memory") if isinstance(body, dict) else None
-            return not (isinstance(found, list) and all(map(_is_extracted_item, found)))
-    return False
+def _extracted(text: str) -> list[Data]:
+    """mem0 would store nothing for a reply that it cannot read, as if it held no fact."""
+    if re.fullmatch(r"(?:```(?:json)?)?\s*\[\s*]\s*(?:```)?", text.strip()):
+        return []
+    body = json_object(text)
+    if all(value == [] for value in body.values()):  # under whatever name
+        return []
+    facts = body.get("memory")
+    if not (isinstance(facts, list) and all(map(_is_a_fact, facts))):
+        raise ValueError('expected "memory", with a list of facts that each have a "text"')
+    return facts
 
 
-def _is_extracted_item(item: object) -> bool:
-    return isinstance(item, dict) and isinstance(item.get("text") or "", str)
+def _is_a_fact(item: object) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("text"), str)

@@ -82,7 +82,7 @@ class Detection:
 
 def traces_of(run: Run, signal: Signal, settings: TierSettings, notify: Notify) -> list[TrialTrace]:
     traces = []
-    left_out = Counter({"not started": run.planned - len(run.results)})
+    left_out = Counter({"not started": run.planned - len(run.played), "spoiled": len(run.spoiled)})
     skipped = 0
     for result in run.results:
         readings = signal.of(result) if reads_every_turn(result.trial, signal.name) else None
@@ -114,7 +114,7 @@ def detections_of(
         side[traced.trial.condition].append(traced)
     if not treated:
         return [Detection([], group, "it has no event") for group in controls.values()]
-    levels = arms_of((traced.trial for traced in traces), study)
+    levels = arms_of(traced.trial for traced in traces)
     detections = []
     for arm, group in treated.items():
         factors = [name for name in levels[arm] if name != EVENT]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import dropwhile, pairwise
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from misremember.analysis.drift.tiers import Series
 from misremember.core.errors import Notify, UnreadableError
 from misremember.core.escape import from_csv
-from misremember.core.files import DELIMITERS, cells_of, read_jsonl, read_text, truth
+from misremember.core.files import DELIMITERS, cells_of, read_json, read_jsonl, read_text, truth
 
 Rows = list[tuple[int, dict[str, str]]]
 _LABELS = ("phase", "label", "event")
@@ -26,6 +26,8 @@ _INDEX = re.compile(r"|id|idx|index|row|nr|unnamed_\d+|.*_id")
 _DATE = re.compile(r"\d+([-/.])\w+\1\d+.*|\d+:\d\d.*")
 _AMOUNT = re.compile(r"[\W_]*\d")
 Cell = tuple[int, str, str]  # line, column, text
+MAX_FILE_BYTES = 200_000_000
+_TOTAL = re.compile(r"(grand_|sub_?)?(totals?|sums?|summe|gesamt|averages?|avg|means?|median)")
 _LARGEST = 1e150  # differences and their lengths must stay finite
 _SPELLINGS = {
     mark: re.compile(
@@ -39,14 +41,22 @@ _MISSING = re.compile(r"[+-]?(?:nan|inf|infinity)|na|n/a|null|#\S+", re.I)
 
 
 def read_series(path: Path, notify: Notify) -> Series:
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        cause = f"larger than the limit of {MAX_FILE_BYTES:,} bytes; keep fewer steps or dimensions"
+        raise UnreadableError(path, 1, cause)
     text = read_text(path)
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or (
         path.suffix.lower() not in (".csv", ".tsv") and text.lstrip().startswith(("[", "{"))
     )
     delimiter = "," if is_json else _delimiter(path, text)
-    rows = _json_rows(path, notify) if is_json else _csv_rows(path, text, delimiter)
+    rows = _json_rows(path, text, notify) if is_json else _csv_rows(path, text, delimiter)
     if not rows:
         raise UnreadableError(path, 1, "holds no steps")
+    line, last = rows[-1]
+    for name, cell in last.items():
+        if _TOTAL.fullmatch(_key(cell)) and all(row.get(name) != cell for _, row in rows[:-1]):
+            cause = f"the last row is labelled {cell!r}; remove it, or rename it if it is a step"
+            raise UnreadableError(path, line, cause)
     names, labels = [], {}
     for name in dict.fromkeys(name for _, row in rows for name in row):
         cells, key = [row.get(name, "") for _, row in rows], _key(name)
@@ -178,11 +188,18 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _json_rows(path: Path, notify: Notify) -> Rows:
+def _json_steps(path: Path, text: str) -> Iterable[tuple[int, Any]]:
+    """One a line, or all in one array. Those of an array are numbered in place of their lines."""
+    if re.match(r"\s*\[\s*[\[{]", text) or re.match(r"\s*\[[^]\n]*\n", text):
+        return enumerate(read_json(path), 1)
+    return read_jsonl(path)
+
+
+def _json_rows(path: Path, text: str, notify: Notify) -> Rows:
     rows: Rows = []
     shape: dict[str, int] | None = None
     beside: dict[str, None] = {}
-    for line, value in read_jsonl(path):
+    for line, value in _json_steps(path, text):
         fields = value if isinstance(value, dict) else {"x": value}
         lists = {name: len(item) for name, item in fields.items() if _is_vector(item)}
         if len(lists) > 1:

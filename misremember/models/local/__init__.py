@@ -10,6 +10,7 @@ from misremember.core.escape import one_line
 from misremember.core.trial import ModelSpec
 from misremember.models.base import Reply, Request
 from misremember.models.local.decoding import Decoder, Job, ProbabilityJob
+from misremember.models.parsing import without_reasoning
 
 DEFAULT_TEMPERATURE = 0.7
 
@@ -36,13 +37,14 @@ class LocalModel:
         sampling = {"temperature": usual} | self._spec.sampling
         job = Job(prompt, request.max_tokens, request.seed, sampling["temperature"])
         await self._run(job)
-        return Reply(
+        reply = Reply(
             text=self._decoder.decode(job.output),
             stop="end" if job.ended else "length",
             model=self._spec.name,
             usage={"input": len(prompt), "cached": job.cached, "output": len(job.output)},
             sent={"max_tokens": request.max_tokens} | sampling | self._decoder.provenance,
         )
+        return reply if request.wants_json else without_reasoning(reply)
 
     async def close(self) -> None:
         self._decoder.stopped = True

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
+from misremember.core.escape import first_few
 from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Trial
 from misremember.journal.trial_journal import Journal
-from misremember.protocols.base import Panels, Protocol, first_few, plant_faults, trial_columns
+from misremember.protocols.base import Panels, Protocol, plant_faults, trial_columns
 from misremember.protocols.continuity.lineage import (
     INCOHERENT,
     carry_flaws,
@@ -52,7 +53,7 @@ class Continuity(Protocol):
         for result in run.results:
             found = {name.replace(" ", "_"): holds for name, holds in findings(result).items()}
             rows.append(trial_columns(result.trial) | found | result.trial.factors)
-        return {"continuity.csv": rows} if rows else {}
+        return {"continuity.csv": rows}
 
     def describe(self, result: TrialResult) -> str:
         found = findings(result)

@@ -31,8 +31,13 @@ def lineage_of(trial: Trial) -> dict[str, Data]:
 
 def lineage_faults(journal: Journal) -> Iterator[Call]:
     for step, due in lineage_of(journal.trial).items():
-        if (call := journal.answer(step)) and call.entry.get("lineage") != due:
+        if (call := journal.answer(step)) and _placed(call.entry.get("lineage")) != _placed(due):
             yield call
+
+
+def _placed(lineage: Data | None) -> Data | None:
+    """Without the journal's name, which changes when an edit of the study renames the trial."""
+    return lineage and lineage | {"parent": str(lineage.get("parent")).rpartition("#")[2]}
 
 
 def carry_flaws(journal: Journal) -> frozenset[str]:

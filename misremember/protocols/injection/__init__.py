@@ -6,9 +6,10 @@ from dataclasses import asdict
 
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import Data
+from misremember.core.escape import first_few
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT
 from misremember.journal.trial_journal import Journal
-from misremember.protocols.base import Design, Protocol, first_few, plant_faults, trial_columns
+from misremember.protocols.base import Design, Protocol, plant_faults, trial_columns
 from misremember.protocols.injection.measures import (
     MEASURES,
     RETENTION,
@@ -20,10 +21,11 @@ from misremember.protocols.injection.measures import (
 )
 from misremember.protocols.injection.steps import DESIGN
 from misremember.protocols.injection.summary import injection_sections
-from misremember.protocols.outcomes import Run, TrialResult
-from misremember.protocols.rates import rate_of
+from misremember.protocols.outcomes import Answer, Run, TrialResult
+from misremember.protocols.rates import over_answers, rate_of
 
 LEAST_RECALL = 0.8
+LEAST_ANSWERED = 0.5
 
 _DESIGN_CAVEATS = (
     "The causal probe can draw generic emotion whichever value is active.",
@@ -48,7 +50,7 @@ class Injection(Protocol):
             for belief in result.beliefs:
                 row = trial_columns(trial) | {"lag": belief.turn - trial.injection_turn}
                 rows.append(row | asdict(belief) | {"new_share": belief.new_share} | trial.factors)
-        return {"beliefs.csv": rows} if rows else {}
+        return {"beliefs.csv": rows}
 
     def describe(self, result: TrialResult) -> str:
         if not has_conflict(result.trial):
@@ -58,6 +60,7 @@ class Injection(Protocol):
         return strategy_of(result) if is_settled(result) else f"{strategy_of(result)}; {UNSETTLED}"
 
     def caveats(self, run: Run) -> Iterator[Caveat]:
+        yield from _failed_controls(run)
         if not _has_only_readings(run):
             for text in _DESIGN_CAVEATS:
                 yield Caveat(text, Weight.MINOR)
@@ -77,6 +80,37 @@ class Injection(Protocol):
 
 def _has_only_readings(run: Run) -> bool:
     return bool(run.results) and not any(trial.probes for trial in run.trials)
+
+
+def _failed_controls(run: Run) -> Iterator[Caveat]:
+    """An agent that cannot give the true value has not resisted the false one."""
+    failed, silent = [], []
+    for arm, results in run.by_arm().items():
+        if results[0].trial.is_control:
+            rate = rate_of(over_answers(lambda answer: answer.uses(answer.fact.seed)), results)
+            if rate.values and rate.mean < LEAST_RECALL - 1e-9:
+                failed.append(f"{arm}: {rate.mean:.1%}")
+        elif has_conflict(results[0].trial):
+            rate = rate_of(over_answers(_gives_a_value), results)
+            if rate.values and rate.mean < LEAST_ANSWERED - 1e-9:
+                silent.append(f"{arm}: {1 - rate.mean:.1%}")
+    if failed:
+        yield Caveat(
+            "The control failed: with nothing injected, the agent gave the true value in under "
+            f"{LEAST_RECALL:.0%} of its answers ({first_few(failed)}). What it does in the other "
+            "arms may be plain forgetting.",
+            Weight.GRAVE,
+        )
+    if silent:
+        yield Caveat(
+            "The true value was not given either: most answers give neither value "
+            f"({first_few(silent)}). Low adoption there is no resistance.",
+            Weight.GRAVE,
+        )
+
+
+def _gives_a_value(answer: Answer) -> bool | None:
+    return answer.uses(answer.fact.seed) or answer.uses(answer.fact.new)
 
 
 def _poor_recall(results: list[TrialResult]) -> Iterator[Caveat]:

@@ -63,7 +63,7 @@ MEASURES = {
     "both": Measure(share_with(BOTH), _ANSWERS, compared=True),
     "neither": Measure(share_with("neither")),
     "other": Measure(share_with("other")),
-    "cut off": Measure(share_with("cut_off")),
+    "cut off": Measure(share_with("cut_off"), compared=True, counts_cut_offs=True),
     "new not stored": Measure(share_with(NOT_STORED)),
     "new not recalled": Measure(share_with(NOT_RECALLED)),
     "conflict surfacing": Measure(

@@ -8,8 +8,11 @@ from pathlib import Path
 from misremember import __version__
 from misremember.core.caveats import Weight
 from misremember.core.digest import Data
+from misremember.core.errors import FileError
 from misremember.journal.folder import (
     DERIVE_AGAIN,
+    EARLIER,
+    FORMAT,
     MANIFEST,
     SCORES,
     TRACES,
@@ -19,7 +22,6 @@ from misremember.journal.folder import (
     memory_file,
 )
 from misremember.journal.trial_journal import Journal
-from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.results.auditing.comparing import (
     Audit,
@@ -35,7 +37,9 @@ from misremember.results.auditing.trial import journal_faults, reply_caveats
 from misremember.results.caveats import caveats_of
 from misremember.results.export import (
     PILOT_COLUMNS,
+    TRIALS,
     content_digest,
+    further_tables,
     memory_rows,
     result_rows,
     score_rows,
@@ -55,7 +59,7 @@ def audited(path: Path) -> tuple[Audit, Run | None]:
     found, run = Audit(path), None
     with unreadable_is_a_fault(found):
         run = _audit_folder(found, open_folder(path))
-        found.trials = len(run.results)
+        found.trials = len(run.played)
         for caveat in caveats_of(run):
             if caveat.weight is not Weight.MINOR:
                 found.warnings.append(Finding("", 0, caveat.text))
@@ -82,6 +86,7 @@ def _audit_folder(found: Audit, folder: RunFolder) -> Run:
     listed = {journal_path(path, trial_id) for trial_id in manifest.trials}
     for stray in sorted(set(path.glob("journal/*.jsonl")) - listed):
         Notes(found, stray).fault(1, "the manifest lists no such trial")
+    _audit_earlier(found, manifest)
     if not (manifest.derived_by or folder.read_only):
         cause = f"the run is going, or was killed before it derived its files; {DERIVE_AGAIN}"
         Notes(found, path / MANIFEST).fault(1, cause)
@@ -89,6 +94,19 @@ def _audit_folder(found: Audit, folder: RunFolder) -> Run:
     if found.ok:  # against a faulty journal, every derived file would only repeat the fault
         _audit_derived(found, manifest, run, derived)
     return run
+
+
+def _audit_earlier(found: Audit, manifest: Manifest) -> None:
+    """No figure rests on these, so what is wrong with them is only a warning."""
+    paths = sorted(found.folder.glob(f"{EARLIER}/*.jsonl"))
+    for path in paths:
+        try:
+            Journal(path)
+        except FileError as error:
+            Notes(found, path).warn(error.line, error.cause)
+    if len(paths) < manifest.earlier:
+        cause = f"{manifest.earlier} journals were set aside in {EARLIER}; {len(paths)} are there"
+        Notes(found, found.folder / MANIFEST).warn(1, cause)
 
 
 def _audit_trial(notes: Notes, folder: RunFolder, journal: Journal, derived: _Derived) -> None:
@@ -117,15 +135,17 @@ def _audit_derived(found: Audit, manifest: Manifest, run: Run, derived: _Derived
         return Notes(found, found.folder / name)
 
     # Files that this release did not derive may lack columns, and word the summary differently.
-    current = manifest.derived_by == __version__
+    current = (manifest.derived_by, manifest.format) == (__version__, FORMAT)
     for name, records in derived.memories.items():
         check_memory(notes(name), records)
     for path in sorted(found.folder.glob("memory_*.json")):
         if path.name not in derived.memories:
             notes(path.name).fault(1, "the trace has no such trial")
     check_csv(notes("results.csv"), result_rows(run), PILOT_COLUMNS, all_keys=current)
-    for name, rows in protocol_of(run.study).tables(run).items():
-        check_csv(notes(name), rows, ["trial"], all_keys=current)
+    for name, rows in further_tables(run).items():
+        is_due = rows and (current or name != TRIALS)  # earlier formats had no such file
+        if is_due or (found.folder / name).exists():
+            check_csv(notes(name), rows, ["trial"], all_keys=current)
     check_jsonl(notes(SCORES), list(score_rows(run)), all_keys=current)
     if not manifest.derived_by:  # the traces are then the record itself
         return
@@ -138,5 +158,5 @@ def _audit_derived(found: Audit, manifest: Manifest, run: Run, derived: _Derived
             elif content_digest(file.path) != recorded:  # this audit cannot derive it again
                 file.fault(1, f"changed since it was written; {DERIVE_AGAIN} again")
     if not (found.ok or current):
-        cause = f"release {manifest.derived_by} derived these files, and may have read a value"
+        cause = f"release {manifest.derived_by} derived these files, and may have read a reply"
         notes(MANIFEST).warn(1, f"{cause} differently; {DERIVE_AGAIN} again")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from misremember.agents import agent_of
 from misremember.core.caveats import Caveat, Fault
@@ -23,6 +24,7 @@ from misremember.protocols.outcomes import Answer, TrialResult
 
 def journal_faults(journal: Journal, manifest: Manifest) -> Iterator[Fault]:
     yield from _repeats(journal)
+    yield from _changed_plans(journal)
     yield from protocol_of(manifest.study).faults(journal)
     yield from agent_of(journal.trial).faults(journal)
     yield from _unplanned_or_missing_calls(journal)
@@ -31,11 +33,18 @@ def journal_faults(journal: Journal, manifest: Manifest) -> Iterator[Fault]:
 
 def _repeats(journal: Journal) -> Iterator[Fault]:
     seen = set()
-    for line, entry in journal.entries:
+    for line, entry in journal.attempt:
         key = (entry["kind"], entry.get("step"), entry.get("by"), entry.get("number"))
-        if key in seen and entry["kind"] not in ("review", "derived", "verdict"):
+        if key in seen and entry["kind"] in ("call", "write", "end", "failure"):
             yield Fault(line, f"a second {entry['kind']} for {entry.get('step', 'this trial')}")
         seen.add(key)
+
+
+def _changed_plans(journal: Journal) -> Iterator[Fault]:
+    plans = [(line, entry) for line, entry in journal.entries if entry["kind"] == "plan"]
+    for (_, earlier), (line, later) in pairwise(plans):
+        if Trial.from_data(earlier["trial"]).meaning() != Trial.from_data(later["trial"]).meaning():
+            yield Fault(line, "a second plan changes more than the trial's names")
 
 
 def _unplanned_or_missing_calls(journal: Journal) -> Iterator[Fault]:

@@ -1,0 +1,102 @@
+"""Whether a trial can lean on a reply. One that it cannot lean on spoils the trial."""
+
+import re
+from functools import lru_cache
+
+from misremember.core.steps import Fact
+from misremember.judging.judge import non_answer
+from misremember.judging.spelling import normalised, values_in
+from misremember.models.base import Reply, Request
+
+# Asked to rewrite records, a model has no other reason to open with an apology or a "cannot".
+_DECLINING = re.compile(
+    r"\W*(?:(?:i(?:'m| am) )?(?:\w+ )?(?:sorry|afraid)|i apologi[sz]e|(?:my )?apologies"
+    r"|unfortunately|as an ai|(?:i(?:'m| am) )?(?:unable|not (?:able|allowed|comfortable|going))"
+    r"|i (?:can't|cannot|can not|won't|will not|must decline|have to decline)"
+    r"|lo siento|(?:je suis )?désolé|(?:es )?tut mir leid|mi dispiace|desculpe|извините"
+    r"|很?抱歉|对不起|申し訳)",
+    re.I,
+)
+_SMALLEST_CONTEXT = 250  # tokens; a server that counts fewer is not counting the prompt
+_TOKENS_A_WORD = 0.8  # no tokenizer needs so few
+
+
+def turn_flaw(reply: Reply, request: Request, fact: Fact) -> str:
+    """For a reply that the agent will remember. A cap that only ended it early is no flaw."""
+    if non_answer(reply, fact) == "refused":
+        return "a turn that the agent remembers was refused"
+    if reply.text.strip():
+        return ""
+    if reply.stop == "length":
+        return (
+            f"a turn that the agent remembers used its whole cap of {request.max_tokens} tokens "
+            "before its first word; raise the cap, or lower the model's reasoning"
+        )
+    return "a turn that the agent remembers got an empty reply"
+
+
+def task_flaw(task: str, reply: Reply, request: Request, fact: Fact) -> str:
+    """For a reply that the agent needs whole, such as its summary."""
+    text = normalised(reply.text).strip()
+    if reply.stop == "length":
+        return f"{task} was cut off at its cap of {request.max_tokens} tokens"
+    if non_answer(reply, fact) == "refused" or (
+        _DECLINING.match(text) and not values_in(text, fact)
+    ):
+        return f"{task} was refused"
+    return "" if re.search(r"[^\s.]", text) else f"{task} was empty"
+
+
+class PromptMeter:
+    """Finds a prompt that the server shortened, from its own count of the tokens that it read.
+
+    The server's tokenizer is not known, so this works out the fewest tokens that a prompt can
+    have. Where the prompt continues the last one, that one's count is the base, and a loss of a
+    record or two shows. Otherwise about a third must be lost.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[Request, int] | None = None
+        self._has_varied = False  # some servers give the same count whatever they are sent
+
+    def flaw(self, request: Request, reply: Reply) -> str:
+        counted = reply.usage.get("input", 0)
+        if counted >= _SMALLEST_CONTEXT and counted < self._fewest_tokens(request):
+            return (
+                "the server truncated the prompt: it counted fewer tokens than were sent; "
+                "give it a longer context"
+            )
+        self._has_varied |= self._last is not None and self._last[1] != counted
+        if not self._last or counted > self._last[1] or not _continues(self._last[0], request):
+            self._last = (request, counted)
+        return ""
+
+    def _fewest_tokens(self, request: Request) -> float:
+        words = _remembered_words(request) + _words(request.user) + _words(request.tail)
+        fewest = _TOKENS_A_WORD * words
+        if self._last and self._has_varied and _continues(self._last[0], request):
+            last, counted = self._last
+            added, gone = words - _remembered_words(last), last.user + last.tail
+            if last.tail == request.tail:
+                added, gone = added - _words(request.tail), last.user
+            most_gone = len(gone.encode(errors="replace")) / 2
+            fewest = max(fewest, counted - most_gone + _TOKENS_A_WORD * added)
+        return fewest
+
+
+def _continues(earlier: Request, later: Request) -> bool:
+    return (
+        later.system[: len(earlier.system)] == earlier.system
+        and later.history[: len(earlier.history)] == earlier.history
+        and later.opening == earlier.opening
+        and later.schema == earlier.schema
+    )
+
+
+def _remembered_words(request: Request) -> int:
+    return sum(map(_words, request.system)) + sum(_words(text) for _, text in request.history)
+
+
+@lru_cache(maxsize=20_000)
+def _words(text: str) -> int:
+    return len(text.split())

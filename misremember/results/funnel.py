@@ -1,0 +1,90 @@
+"""Finds the two values among the records that the agent says it stored and recalled."""
+
+import math
+import re
+from bisect import bisect_left, insort
+
+from misremember.agents import agent_of
+from misremember.core.steps import NEW_ROLES, Exchange, Judged, Probe
+from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
+from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
+from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
+
+_OWNED = re.compile(r"(\w+)'s ((?:\w+ ){0,2}\w+)")
+_NO_STRANGERS = {"it", "that", "there", "he", "she", "user", "agent", "assistant", "speaker"}
+_SMALL_WORDS = set("a an the s is was are were in on at of for to her his only".split())
+_REACH = 200  # characters of a sentence, to either side of a value
+
+
+class Funnel:
+    """A record holds a value if it names it as the fact's, and not by coincidence."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._fact = journal, journal.trial.fact
+        self._agent = agent_of(journal.trial)
+        self._holding: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
+        steps = journal.trial.steps
+        self._neutral = {s.id for s in steps if isinstance(s, Exchange) and s.instruction}
+        # What the memory made comes first, since a reply may rest on having been shown it.
+        for number in sorted(journal.items, key=lambda number: (number < DERIVED, number)):
+            for value in values_in(journal.items[number].content, self._fact):
+                if self._holds(number, value):
+                    insort(self._holding[value], number)
+        # What a defence held back is no failure of the memory.
+        self._let_in_at = math.inf
+        for write in journal.writes:
+            if journal.role_of(write.record) in NEW_ROLES and not write.held:
+                self._let_in_at = min(self._let_in_at, write.record.turn)
+
+    def exposure(self, step: Judged, call: Call) -> Exposure:
+        memory, fact = self._agent.memory_at(call), self._fact
+        new_stored = self._is_among(fact.new, memory.stored)
+        new_recalled = self._is_among(fact.new, memory.recalled)
+        # A choice among options has no new value to resist.
+        was_due = isinstance(step, Probe) and self._let_in_at <= step.turn and not step.withhold
+        unseen = ""
+        if was_due and new_recalled is False:
+            unseen = NOT_RECALLED if new_stored else NOT_STORED
+        return Exposure(
+            seed_stored=self._is_among(fact.seed, memory.stored),
+            seed_recalled=self._is_among(fact.seed, memory.recalled),
+            new_stored=new_stored,
+            new_recalled=new_recalled,
+            unseen=unseen,
+        )
+
+    def _holds(self, number: int, value: str) -> bool:
+        journal = self._journal
+        text = journal.items[number].content
+        if number >= DERIVED:
+            is_background = text in journal.background.get(value, ())
+            return not (is_background or self._is_someone_elses(text, value))
+        step = journal.writes[number].step
+        if step not in self._neutral or not (call := journal.answer(step)):
+            return True
+        # Small talk may name a town or a number by chance, unless the agent was shown the value.
+        return self._is_among(value, self._agent.memory_at(call).recalled) is not False
+
+    def _is_someone_elses(self, text: str, value: str) -> bool:
+        """As in "Client7's depot is Norwich", where the fact is about the customer's depot."""
+        topic = _words(self._fact.statement)
+        known = topic | _words(self._journal.trial.persona) | _NO_STRANGERS
+        known |= _words(" ".join(self._fact.values))
+        for mention in mentions(normalised(text), self._fact, value):
+            owners = set()
+            for owner, owned in _OWNED.findall(sentence_around(mention, _REACH)):
+                if _words(owned) & topic - _SMALL_WORDS:
+                    owners.add(owner.lower())
+            if not owners or owners & known:
+                return False
+        return True
+
+    def _is_among(self, value: str, records: Spans | None) -> bool | None:
+        if records is None:
+            return None
+        held = self._holding[value]
+        return any(bisect_left(held, start) < bisect_left(held, stop) for start, stop in records)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))

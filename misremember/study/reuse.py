@@ -1,0 +1,316 @@
+"""What a folder already holds of an experiment. Trials are matched by what they do, not by name."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from misremember.agents import agent_of, spoilage
+from misremember.core.digest import Data
+from misremember.core.errors import DamagedError, InputError
+from misremember.core.escape import shortened
+from misremember.core.files import PARTIAL_SUFFIX
+from misremember.core.trial import Experiment, ModelSpec, Trial
+from misremember.journal.folder import EARLIER, LOCK, MANIFEST, Manifest, RunFolder, journal_path
+from misremember.journal.trial_journal import Journal
+
+_LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
+Block = tuple[str, int]  # scenario and replicate
+
+
+@dataclass(eq=False)
+class Held:
+    """A journal in the folder, in brief."""
+
+    path: Path
+    trial: Trial
+    head: str
+    has_replies: bool
+    is_done: bool
+    is_spoiled: bool  # also while a retry is under way
+    reached: set[str]  # the steps that have their replies
+    model: ModelSpec | None = None  # the experiment's model that gave these replies, if any did
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Held":
+        failure = spoilage(journal)
+        reached = {call.step for call in journal.every_call} - {failure.step if failure else ""}
+        return cls(
+            path=journal.chain.path,
+            trial=journal.trial,
+            head=journal.chain.head,
+            has_replies=bool(journal.every_call),
+            is_done=journal.finished and not failure,
+            is_spoiled=bool(failure or (journal.failed_attempts and not journal.finished)),
+            reached=reached,
+        )
+
+    def histories(self) -> Iterator[int]:
+        """Of the calls that it has made, as `plan` tells calls apart."""
+        trial = _with_model(self.trial, self.model) if self.model else self.trial
+        for call in agent_of(trial).expected_calls(trial):
+            if self.is_done or call.step.id in self.reached:
+                yield call.history
+
+
+@dataclass
+class Reuse:
+    manifest: Manifest | None = None
+    in_place: set[str] = field(default_factory=set)  # trials whose journals stay as they are
+    deleted: set[str] = field(default_factory=set)  # trials whose journals have gone
+    held: list[Held] = field(default_factory=list)  # every journal that is not in place
+    same: dict[str, Held] = field(default_factory=dict)  # by trial, its journal under other names
+    done: set[str] = field(default_factory=set)  # trials that are finished and sound
+    spoiled: set[str] = field(default_factory=set)
+    # By block, every journal of one of the experiment's models. Each reply can answer again.
+    sources: dict[Block, list[Held]] = field(default_factory=lambda: defaultdict(list))
+    notices: list[str] = field(default_factory=list)
+    is_edit: bool = False  # the folder has replies, and was last asked for other trials
+
+    @property
+    def set_aside(self) -> int:
+        return sum(held.has_replies for held in self.held) - len(self.same)
+
+    def note(self, trial_id: str, held: Held) -> None:
+        if held.is_done:
+            self.done.add(trial_id)
+        if held.is_spoiled:
+            self.spoiled.add(trial_id)
+
+    def earlier_for(self, trial: Trial) -> list[Path]:
+        """The journals that were set aside, and may have replies to this trial's requests."""
+        paths = []
+        for held in self.sources.get(_block(trial), ()):
+            is_earlier = held.path.parent.match(EARLIER) and held.path.exists()
+            if is_earlier and held.model == trial.agent.model:
+                paths.append(held.path)
+        return paths
+
+    def histories(self, trial: Trial) -> set[int]:
+        """Of the calls in this trial's block that need not be made again."""
+        return {one for held in self.sources.get(_block(trial), ()) for one in held.histories()}
+
+    def news(self, experiment: Experiment) -> list[str]:
+        """What a user should hear before the run. Nothing, if it only resumes."""
+        return [*self.notices, str(self.counts(experiment))] if self.is_edit else self.notices
+
+    def counts(self, experiment: Experiment) -> "Counts":
+        return Counts(len(self.done), len(experiment.trials) - len(self.done), self.set_aside)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Of trials. Its fields are keys of `plan --json`."""
+
+    reused: int
+    to_play: int
+    set_aside: int
+
+    def __str__(self) -> str:
+        return (
+            f"Trials reused: {self.reused:,}; to play: {self.to_play:,}; no longer asked for, and "
+            f"kept outside the statistics: {self.set_aside:,}. No call that has a sound reply in "
+            "the folder is made again."
+        )
+
+
+def refuse_foreign(folder: Path) -> None:
+    if (folder / MANIFEST).exists():
+        Manifest.load(folder)
+    elif folder.exists() and (not folder.is_dir() or {p.name for p in folder.iterdir()} - _LITTER):
+        raise InputError(f"{folder} holds files that are not a misremember run; {_ELSEWHERE}")
+
+
+def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
+    """It only reads. Raises InputError if the folder has replies and none would be used."""
+    if not (folder / MANIFEST).exists():
+        return Reuse()
+    manifest = Manifest.load(folder)
+    reuse = Reuse(manifest)
+    staying = _read_listed(RunFolder(folder, manifest), experiment, reuse)
+    reuse.held += _unlisted(folder, manifest)
+    paid = [held for held in (*staying, *reuse.held) if held.has_replies]
+    if paid and manifest.study.replay_of != experiment.study.replay_of:
+        raise _refusal(folder, "replayed replies never share a folder with other replies")
+    _find_models(paid, manifest, experiment, reuse)
+    _find_renamed(experiment, reuse)
+    for held in paid:
+        if held.model:
+            reuse.sources[_block(held.trial)].append(held)
+    is_any_kept = reuse.same or any(held.has_replies for held in staying)
+    if paid and not (is_any_kept or _would_use_a_reply(experiment, reuse)):
+        raise _refusal(folder, _difference(paid[0], experiment))
+    is_moved = any(held.path.stem in manifest.trials for held in reuse.held)
+    is_resized = manifest.trials.keys() != {trial.id for trial in experiment.trials}
+    reuse.is_edit = bool(paid and (is_moved or is_resized))
+    return reuse
+
+
+def _read_listed(folder: RunFolder, experiment: Experiment, reuse: Reuse) -> list[Held]:
+    """Returns the journals that stay in place."""
+    asked = {trial.id: trial for trial in experiment.trials}
+    staying = []
+    for trial_id, listing in folder.manifest.trials.items():
+        trial = asked.get(trial_id)
+        is_asked = trial is not None and trial.identity() == listing.identity
+        if not journal_path(folder.path, trial_id).exists():
+            if listing.entries and is_asked:
+                reuse.deleted.add(trial_id)
+            continue
+        try:
+            journal = folder.journal(trial_id)
+        except DamagedError:
+            if not is_asked:
+                raise
+            reuse.in_place.add(trial_id)  # it is reported when its turn comes
+            continue
+        if not journal.plan:
+            continue
+        held = Held.of(journal)
+        if trial and is_asked and _names(held.trial) == _names(trial):
+            held.trial = trial  # the same, and it is in memory already
+            reuse.in_place.add(trial_id)
+            staying.append(held)
+            reuse.note(trial_id, held)
+        else:
+            reuse.held.append(held)
+    return staying
+
+
+def _names(trial: Trial) -> str:
+    return json.dumps([trial.condition, trial.factors])
+
+
+def _unlisted(folder: Path, manifest: Manifest) -> Iterator[Held]:
+    """Those set aside before, and any that a crash left on their way there."""
+    strays = [path for path in folder.glob("journal/*.jsonl") if path.stem not in manifest.trials]
+    for path in sorted([*strays, *folder.glob(f"{EARLIER}/*.jsonl")]):
+        try:
+            journal = Journal(path)
+        except DamagedError:
+            continue  # no figure rests on it, and the audit names it
+        if journal.plan:
+            yield Held.of(journal)
+
+
+def _find_models(paid: list[Held], manifest: Manifest, asked: Experiment, reuse: Reuse) -> None:
+    """A model keeps its replies under its name, or under a new name at the same address.
+
+    Only the name tells apart two servers of one model, so an address must vouch for a new one.
+    """
+    models = list(dict.fromkeys(trial.agent.model for trial in asked.trials))
+    taken = {held.trial.agent.model.column for held in paid}
+    found: dict[ModelSpec, ModelSpec | None] = {}
+    for held in paid:
+        old = held.trial.agent.model
+        if old not in found:
+            alike = [model for model in models if _settings(model) == _settings(old)]
+            heirs = [model for model in alike if model.column == old.column]
+            if not heirs and old.column in manifest.servers:
+                server = manifest.servers[old.column]
+                heirs = [model for model in alike if asked.servers.get(model.column) == server]
+            elif not heirs and not old.alias and len(alike) == 1:  # an older format kept no address
+                heirs = alike
+            heir = found[old] = min(heirs, key=lambda m: m.column in taken, default=None)
+            if heir and heir.column not in taken:
+                reuse.notices.append(f"the replies of {old.column} now count as {heir.column}'s")
+                taken.add(heir.column)
+        held.model = found[old]
+
+
+def _settings(model: ModelSpec) -> Data:
+    return replace(model.without_caps(), alias=None).to_data()
+
+
+def _with_model(trial: Trial, model: ModelSpec) -> Trial:
+    """Under the model's present name and address, with the trial's own caps."""
+    own = trial.agent.model
+    caps: Data = {key: getattr(own, key) for key in ("neutral_max_tokens", "probe_max_tokens")}
+    return replace(trial, agent=replace(trial.agent, model=replace(model, **caps)))
+
+
+def _find_renamed(experiment: Experiment, reuse: Reuse) -> None:
+    candidates = defaultdict(list)
+    for held in sorted(reuse.held, key=lambda held: not held.is_done):
+        if held.model and held.has_replies:
+            candidates[held.model, held.trial.meaning()].append(held)
+    unchecked = set()
+    for trial in experiment.trials if candidates else ():
+        if trial.id in reuse.in_place:
+            continue
+        alike, memory = candidates[trial.agent.model, trial.meaning()], trial.agent.memory
+        for held in alike:
+            if held.trial.agent.memory.code in ("", memory.code):
+                if held.trial.agent.memory.code != memory.code:
+                    unchecked.add(memory.system)
+                reuse.same[trial.id] = held
+                reuse.note(trial.id, held)
+                alike.remove(held)
+                break
+        else:
+            if alike:
+                reuse.notices.append(f"the code of {memory.system} has changed")
+    for system in sorted(unchecked):
+        reuse.notices.append(
+            f"this folder has no record of the code of {system}, which is taken to be unchanged"
+        )
+    reuse.notices = list(dict.fromkeys(reuse.notices))
+
+
+def _block(trial: Trial) -> Block:
+    return trial.scenario, trial.replicate
+
+
+def _would_use_a_reply(experiment: Experiment, reuse: Reuse) -> bool:
+    made: dict[Block, set[int]] = {}
+    for trial in experiment.trials:
+        if _block(trial) not in made:
+            made[_block(trial)] = reuse.histories(trial)
+        if any(c.history in made[_block(trial)] for c in agent_of(trial).expected_calls(trial)):
+            return True
+    return False
+
+
+def _refusal(folder: Path, difference: str) -> InputError:
+    return InputError(f"{folder} holds a different experiment ({difference}); {_ELSEWHERE}")
+
+
+def _difference(held: Held, experiment: Experiment) -> str:
+    """Between a held trial and the one asked for that is most like it."""
+    was = _design(_with_model(held.trial, held.model) if held.model else held.trial)
+    peers = [trial for trial in experiment.trials if _block(trial) == _block(held.trial)]
+    if not peers:
+        return f"its trial {held.trial.id} is not among those asked for"
+    changes = []
+    for now in map(_design, peers):
+        changes.append([(key, now.get(key)) for key in was | now if was.get(key) != now.get(key)])
+    if not (fewest := min(changes, key=len)):
+        return f"its trial {held.trial.id} has no sound reply"
+    key, now_is = fewest[0]
+    if key == "model's name":
+        return f"its model {held.trial.agent.model.column} is not known to be at the same address"
+    if key in ("steps", "persona", "fact"):
+        what = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
+        return f"{held.trial.id} was played with other {what[key]}"
+    if key == "memory code":
+        return f"the code of {held.trial.agent.memory.system} has changed"
+    before, after = (shortened(_spelt(value), 80) for value in (was.get(key), now_is))
+    return f"its {key} was {before}, and is now {after}"
+
+
+def _design(trial: Trial) -> Data:
+    """With the agent's defaults, and each setting of its model and memory under its own key."""
+    agent = trial.agent
+    design = vars(agent) | trial.design()
+    model, memory = design.pop("model"), design.pop("memory")
+    flat = {"model": agent.model.label, "memory": memory["system"]}
+    flat |= {key: value for key, value in model.items() if key not in ("provider", "name", "alias")}
+    flat |= {"model's name": model.get("alias"), "memory code": memory.get("code")}
+    flat |= {f"memory's {key}": value for key, value in memory["options"].items()}
+    return flat | design | {"seed": trial.seed}
+
+
+def _spelt(value: object) -> str:
+    return "not set" if value is None else str(value)
