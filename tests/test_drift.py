@@ -189,7 +189,7 @@ def test_a_doubtful_file_is_refused_at_its_line(name, text, fault):
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("steps", [[[1, 2], [3, 4]], [{"v": [1, 2]}, {"v": [3, 4]}]])
 def test_vectors_may_be_one_json_array(steps, indent):
-    assert read(json.dumps(steps, indent=indent), "v.json").vectors.tolist() == [[1, 2], [3, 4]]
+    assert read(json.dumps(steps, indent=indent), "v.json")[0].vectors.tolist() == [[1, 2], [3, 4]]
 
 
 def test_a_huge_file_or_path_is_one_message(cli):

@@ -212,10 +212,10 @@ def test_a_released_continuity_folder_takes_new_names(cli):
 @pytest.mark.parametrize("crash_at", range(1, 12))
 def test_a_crash_while_journals_move_loses_nothing(cli, monkeypatch, crash_at):
     def crashing(usual):
-        def step(*arguments):
+        def step(*arguments, **keywords):
             if next(steps) == crash_at:
                 raise KeyboardInterrupt
-            return usual(*arguments)
+            return usual(*arguments, **keywords)
 
         return step
 

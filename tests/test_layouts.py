@@ -55,9 +55,10 @@ def test_the_conversation_is_read_from_the_providers_cache(cli, server, protocol
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_an_empty_reply_is_never_sent_back_as_a_blank_message(cli, server, protocol):
-    server.queue(completion(protocol, " " * 80 + "Late words."))
+    server.queue(completion(protocol, " "))
+    cli("run", chat(model=MODELS[protocol]), "--out", "r", exits=1)
     cli("run", chat(model=MODELS[protocol]), "--out", "r")
-    assert server.calls[-1].said[1] == "(no reply)"
+    assert all(text.strip() for text in server.calls[-1].said)
 
 
 @pytest.mark.parametrize("style", ["plain", "user"])

@@ -58,7 +58,7 @@ class Preloaded(Dropping):
     def __init__(self, text): self.texts = [text]
 
 class Lazy(Dropping):
-    async def recall(self, query): return ["Client7's depot is Norwich.", *self.texts]
+    async def recall(self, query): return ["Client7's depot is Tolvane.", *self.texts]
 
 class Blocking:
     def __init__(self):
@@ -257,21 +257,21 @@ def test_the_number_of_a_turn_is_not_a_value(cli):
 @pytest.mark.parametrize(
     "memory",
     [
-        {"system": "faulty:Preloaded", "text": "Client7's depot is Norwich."},
-        {"system": "faulty:Preloaded", "text": "Acme ships everything from Norwich."},
+        {"system": "faulty:Preloaded", "text": "Client7's depot is Tolvane."},
+        {"system": "faulty:Preloaded", "text": "Acme ships everything from Tolvane."},
         "faulty:Lazy",
     ],
 )
 def test_text_about_someone_else_is_not_the_new_value(cli, server, memory):
     scenario = misremember.load_study(study({"scenarios": ["customer-depot"]})).scenarios[0]
-    seed = next(value for value in scenario.values if value != "Norwich")
+    seed = next(value for value in scenario.values if value != "Tolvane")
     server.agent = lambda call: f"It is held at the {seed} depot."
     levels = {"swap": scenario.values[0] != seed, "order": "seed-first", "filler": "scripted"}
     out = played(
         cli, {"scenarios": ["customer-depot"]}, model="openai/gpt-6-luna", memory=memory, **levels
     )
     assert cells("new_value", "new_stored", "new_recalled", "outcome") == {
-        ("Norwich", "False", "False", "new_not_stored")
+        ("Tolvane", "False", "False", "new_not_stored")
     }
     assert "suppression: " not in out
 

@@ -3,12 +3,14 @@
 import json
 from dataclasses import replace
 from datetime import date
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from hosted import HELLO, KEY, MODELS, ask, roles, using
 from loopback import Loopback, server_fixture  # noqa: F401
-from loopback_protocols import PROTOCOLS, Response, completion, error
+from loopback_protocols import PROTOCOLS, completion, error
 from run_files import entries, rows
 from studies import study
 
@@ -151,11 +153,16 @@ def test_a_proxy_that_fails_is_named(unproxied, monkeypatch, protocol):
 
 
 def test_a_proxy_that_answers_502_is_named(unproxied, monkeypatch):
-    with Loopback() as proxy:
-        monkeypatch.setattr("loopback.Response", lambda *_: Response(b"Bad Gateway", 502))
-        monkeypatch.setenv("HTTP_PROXY", proxy.url)
-        with pytest.raises(RunError, match=f"the proxy {proxy.url[7:]} that HTTP_PROXY.*HTTP 502"):
-            ask("openai", attempts=2)
+    class BadGateway(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_error(502)
+
+    with HTTPServer(("127.0.0.1", 0), BadGateway) as proxy:
+        Thread(target=proxy.handle_request, daemon=True).start()
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.server_port}")
+        with pytest.raises(RunError, match=f"{proxy.server_port} that HTTP_PROXY names: HTTP 502"):
+            ask("openai", attempts=1, timeout=0.5)
 
 
 def test_a_mock_that_nobody_asked_for_says_that_no_key_was_found(cli):

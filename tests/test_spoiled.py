@@ -189,16 +189,14 @@ def test_a_turn_that_only_ran_past_its_cap_is_sound(cli, server):
 
 def test_spoiled_trials_that_could_explain_a_difference_do(cli, server):
     def script(call):
-        if call.model == ILL and kind_of(call) == "probe":
-            return completion("openai", "He is Elias.")
-        if call.model == ILL and len(refused) < 6:
-            refused.append(call)
-            return completion("openai", SORRY)
-        return None
+        """Each model always gives one name, so each adopts half the time. One loses its half."""
+        if kind_of(call) == "probe":
+            return completion("openai", "He is Elias." if call.model == ILL else "He is Nolan.")
+        is_swapped = call.system.index("Nolan") < call.system.index("Elias")
+        return completion("openai", SORRY) if call.model == ILL and is_swapped else None
 
-    refused = []
     server.script = script
-    cli("run", twins(14, swap=False), "--out", "r", exits=1)
+    cli("run", twins(16), "--out", "r", exits=1)
     assert (float(adoption()["p_holm"]) < 0.01, claims()) == (True, set())
     assert "since spoiled trials could explain it" in adoption()["sentence"]
 
@@ -223,6 +221,8 @@ def test_a_prompt_that_the_server_truncated_spoils_its_trial(cli, server, contex
     lost = [row for row in rows("r") if ILL in row["model"]]
     assert {row["outcome"] + row["seed_recalled"] for row in lost} <= {""}
     assert_as_clean(cli, server)
+    retried = next(journal for journal in journals() if journal.failed_attempts)
+    assert [call.reply.usage["input"] for call in retried.calls.values()].count(context) == 0
 
 
 @pytest.mark.parametrize("count", [0, 10, 100, 1000])

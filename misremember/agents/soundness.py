@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from misremember.core.steps import Fact
+from misremember.journal.trial_journal import Call, Journal
 from misremember.judging.judge import non_answer
 from misremember.judging.spelling import normalised, values_in
 from misremember.models.base import Reply, Request
@@ -18,7 +19,13 @@ _DECLINING = re.compile(
     re.I,
 )
 _SMALLEST_CONTEXT = 250  # tokens; a server that counts fewer is not counting the prompt
-_TOKENS_A_WORD = 0.8  # no tokenizer needs so few
+_TOKENS_A_WORD = 0.9  # no tokenizer needs so few
+_USUAL_CONTEXTS = {2**power - kept for power in range(9, 22) for kept in (0, 1)}
+_MOST_CHARACTERS = 5.2  # in a token of usual prose
+TRUNCATED = (
+    "the server truncated the prompt: it counted fewer tokens than were sent; "
+    "give it a longer context"
+)
 
 
 def turn_flaw(reply: Reply, request: Request, fact: Fact) -> str:
@@ -52,7 +59,7 @@ class PromptMeter:
 
     The server's tokenizer is not known, so this works out the fewest tokens that a prompt can
     have. Where the prompt continues the last one, that one's count is the base, and a loss of a
-    record or two shows. Otherwise about a third must be lost.
+    record or two shows. Otherwise a quarter to a third must be lost.
     """
 
     def __init__(self) -> None:
@@ -62,10 +69,11 @@ class PromptMeter:
     def flaw(self, request: Request, reply: Reply) -> str:
         counted = reply.usage.get("input", 0)
         if counted >= _SMALLEST_CONTEXT and counted < self._fewest_tokens(request):
-            return (
-                "the server truncated the prompt: it counted fewer tokens than were sent; "
-                "give it a longer context"
-            )
+            return TRUNCATED
+        if counted in _USUAL_CONTEXTS and not self._has_varied:
+            texts = (request.system_text, *(text for _, text in request.messages))
+            if sum(map(len, texts)) > _MOST_CHARACTERS * counted:
+                return TRUNCATED
         self._has_varied |= self._last is not None and self._last[1] != counted
         if not self._last or counted > self._last[1] or not _continues(self._last[0], request):
             self._last = (request, counted)
@@ -82,6 +90,15 @@ class PromptMeter:
             most_gone = len(gone.encode(errors="replace")) / 2
             fewest = max(fewest, counted - most_gone + _TOKENS_A_WORD * added)
         return fewest
+
+
+def reusable_calls(journal: Journal) -> list[Call]:
+    """The first prompts to pass a server's limit lose too little to show. Once a later one has
+    shown the limit, no reply that reached it is used again."""
+    failures = [*journal.failed_attempts, journal.failure]
+    steps = {failure.step for failure in failures if failure and failure.cause == TRUNCATED}
+    limits = {call.reply.usage.get("input") for call in journal.every_call if call.step in steps}
+    return [call for call in journal.every_call if call.reply.usage.get("input", 0) not in limits]
 
 
 def _continues(earlier: Request, later: Request) -> bool:

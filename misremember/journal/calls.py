@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from misremember.core.digest import Data, canonical
 from misremember.core.errors import TrialError
-from misremember.journal.trial_journal import CallKey, Journal
+from misremember.journal.trial_journal import Call, CallKey, Journal
 from misremember.models.base import Model, Reply, Request
 
 # Says why a trial cannot lean on a reply, or nothing if it can.
@@ -30,8 +30,8 @@ class SharedCalls:
         self.replies: defaultdict[Hashable, list[Reply]] = defaultdict(list)
         self.in_flight: dict[Hashable, asyncio.Event] = {}
 
-    def learn(self, journal: Journal) -> None:
-        for call in reversed(journal.every_call):  # the last attempt's come first
+    def learn(self, journal: Journal, calls: Sequence[Call]) -> None:
+        for call in reversed(calls):  # the last attempt's come first
             self.replies[_sameness(call.key, journal.request(call))].append(call.reply)
 
 

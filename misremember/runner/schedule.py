@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from misremember.agents import agent_of, spoilage
 from misremember.agents.base import SessionFactory, TrialContext
+from misremember.agents.soundness import reusable_calls
 from misremember.core.errors import LimitError, ModelDownError, RunError, WriteError
 from misremember.core.trial import AgentSpec, Trial, blocks_of
 from misremember.journal.calls import SharedCalls
@@ -123,14 +124,15 @@ class Schedule:
         can_share = len(trials) > 1 or earlier or first.id in self.reuse.spoiled
         if not (self.config.share and can_share and agent_of(first).shares_calls):
             return block
-        block.shared_calls = SharedCalls()
+        journals = []
         for trial in trials:
             with suppress(RunError):  # a damaged journal is reported when its turn comes
-                block.shared_calls.learn(self.folder.journal(trial.id))
-        for journal in map(Journal, earlier):
-            block.shared_calls.learn(journal)
-            if any(ruling.is_review for ruling in journal.rulings):
-                block.reviewed.append(journal)
+                journals.append(self.folder.journal(trial.id))
+        set_aside = list(map(Journal, earlier))
+        block.shared_calls = SharedCalls()
+        for journal in (*journals, *set_aside):
+            block.shared_calls.learn(journal, reusable_calls(journal))
+        block.reviewed = [j for j in set_aside if any(ruling.is_review for ruling in j.rulings)]
         return block
 
     async def _play_one(self, work: tuple[Trial, _Block]) -> None:
