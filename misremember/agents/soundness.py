@@ -116,4 +116,5 @@ def _remembered_words(request: Request) -> int:
 
 @lru_cache(maxsize=20_000)
 def _words(text: str) -> int:
-    return len(text.split())
+    """A run of very short words counts as fewer, for servers that only estimate their tokens."""
+    return min(len(text.split()), len(text) // 4)
