@@ -206,6 +206,7 @@ def test_spoiled_trials_that_could_explain_a_difference_do(cli, server):
     [
         (1024, {"turns": 50, "probe_lags": [50], "filler": "scripted"}),
         (500, {"turns": 13, "probe_lags": [13]}),  # only its first records are lost
+        (512, {"turns": 12, "probe_lags": [12]}),  # and only at the probes
         (500, {"turns": 22, "probe_lags": [22], "layout": "chat"}),
     ],
 )

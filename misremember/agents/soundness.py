@@ -70,14 +70,19 @@ class PromptMeter:
         counted = reply.usage.get("input", 0)
         if counted >= _SMALLEST_CONTEXT and counted < self._fewest_tokens(request):
             return TRUNCATED
-        if counted in _USUAL_CONTEXTS and not self._has_varied:
-            texts = (request.system_text, *(text for _, text in request.messages))
-            if sum(map(len, texts)) > _MOST_CHARACTERS * counted:
-                return TRUNCATED
+        if counted in _USUAL_CONTEXTS and counted < self._likely_tokens(request, counted):
+            return TRUNCATED
         self._has_varied |= self._last is not None and self._last[1] != counted
         if not self._last or counted > self._last[1] or not _continues(self._last[0], request):
             self._last = (request, counted)
         return ""
+
+    def _likely_tokens(self, request: Request, counted: int) -> float:
+        """A low estimate. It is enough where the count is exactly a usual size of context."""
+        if self._last and self._last[1] != counted and _continues(self._last[0], request):
+            last, last_count = self._last
+            return 0.97 * last_count * _characters(request) / _characters(last)
+        return _characters(request) / _MOST_CHARACTERS
 
     def _fewest_tokens(self, request: Request) -> float:
         words = _remembered_words(request) + _words(request.user) + _words(request.tail)
@@ -108,6 +113,10 @@ def _continues(earlier: Request, later: Request) -> bool:
         and later.opening == earlier.opening
         and later.schema == earlier.schema
     )
+
+
+def _characters(request: Request) -> int:
+    return len(request.system_text) + sum(len(text) for _, text in request.messages)
 
 
 def _remembered_words(request: Request) -> int:
