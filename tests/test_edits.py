@@ -14,6 +14,7 @@ from studies import study
 
 import misremember
 from misremember.journal.folder import Manifest
+from misremember.judging.verdict import Verdict
 from misremember.protocols.injection.steps import DESIGN
 
 LUNA, TERRA = "openai/gpt-6-luna", "openai/gpt-6.1-terra"
@@ -126,7 +127,7 @@ def test_an_alias_reuses_every_reply_and_decision_and_judges_anew(cli, server):
         ({"model": TERRA}, f"its model was {LUNA}, and is now {TERRA}"),
         ({"model": {"model": LUNA, "temperature": 1}}, "its temperature was not set, and is now 1"),
         ({"model": {"model": LUNA, "reasoning": "low"}}, "its reasoning was not set"),
-        ({"memory": "window"}, "its memory was full, and is now window"),
+        ({"memory": "picky:Picky"}, "its memory was full, and is now picky:Picky"),
         ({"defence": "instruction"}, "its defence was none, and is now instruction"),
     ],
 )
@@ -232,3 +233,50 @@ def test_a_crash_while_journals_move_loses_nothing(cli, monkeypatch, crash_at):
     assert rows("r") == rows("fresh")
     assert [paid_replies().count(call) for call in paid] == [paid.count(call) for call in paid]
     assert misremember.audit("r").faults == []
+
+
+def test_replies_follow_an_address_where_a_name_moves_to_another(cli, server):
+    def at(place, name):
+        return {"model": LUNA, "name": name, "base_url": f"{place.url}/v1"}
+
+    def said():
+        return {(row["model"], row["raw_response"]) for row in rows("r")}
+
+    with Loopback() as other:
+        server.agent, other.agent = (lambda call: "Old."), (lambda call: "New.")
+        cli("run", study({"replicates": 4}, model=at(server, "latest")), "--out", "r")
+        server.calls.clear()
+        both = [at(server, "previous"), at(other, "latest")]
+        for replicates in (2, 4):  # the second brings back trials that the first set aside
+            cli("run", study({"replicates": replicates}, model=both), "--out", "r")
+            assert (said(), server.calls) == ({("previous", "Old."), ("latest", "New.")}, [])
+        swapped = study(model=[at(server, "latest"), at(other, "previous")])
+        assert "whose replies are whose" in cli("run", swapped, "--out", "r", exits=2).err
+        cli("run", study(model=[at(server, "a"), at(other, "b")]), "--out", "r")
+        assert (said(), server.calls) == ({("a", "Old."), ("b", "New.")}, [])
+    with Loopback() as moved:
+        err = cli("run", study(model=[at(server, "a"), at(moved, "b")]), "--out", "r").err
+        assert ("b has a new address" in err, moved.calls) == (True, [])
+    assert misremember.audit("r").faults == []
+
+
+def test_a_memorys_option_costs_only_the_requests_that_it_changes(cli, server):
+    cli("run", study(TWO, model=LUNA, memory={"system": "window", "n": 20}), "--out", "r")
+    server.calls.clear()
+    path = study(TWO, model=LUNA, memory={"system": "window", "n": 30})
+    assert json.loads(cli("plan", path, "--out", "r", "--json").out)["calls"] == 0
+    cli("run", path, "--out", "r")
+    assert server.calls == []
+
+
+def test_verdicts_of_two_versions_make_no_difference(cli, monkeypatch):
+    models = [{"model": "mock/latest", "name": name} for name in ("a", "b")]
+    levels = {"order": "seed-first", "swap": False}
+    with monkeypatch.context() as patch:
+        patch.setattr("misremember.runner.scoring.version_of", lambda judge: 1)
+        neither = Verdict("neither", 0, 2, False, "")
+        patch.setattr("misremember.runner.scoring.by_rules", lambda case: neither)
+        cli("run", study({"replicates": 8}, model=models[0], **levels), "--out", "r")
+    out = cli("run", study({"replicates": 8}, model=models, **levels), "--out", "r").out
+    assert "since verdicts by an older version of the judge could explain it" in out
+    assert {row["detected"] for row in rows("r", "contrasts.csv")} == {"False"}

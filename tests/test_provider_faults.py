@@ -228,9 +228,9 @@ def test_a_lasting_fault_is_named_and_no_call_follows_it(server, protocol, respo
             with pytest.raises(ModelDownError, match=f"^{protocol}/.*{cause}"):
                 await model.complete(HELLO)
 
-    server.queue(response)
+    server.script = lambda call: response
     using(protocol, twice)
-    assert len(server.calls) == 1
+    assert [call.user for call in server.calls].count(HELLO.user) == 1
 
 
 @pytest.mark.parametrize(
@@ -270,7 +270,7 @@ def test_attempts_are_bounded_and_the_message_names_the_address(server, protocol
 
 
 @each_protocol
-@pytest.mark.parametrize("status", [400, 403, 422, 500])
+@pytest.mark.parametrize("status", [400, 402, 403, 404, 422, 500])
 def test_a_request_that_always_fails_is_no_evidence_about_the_model(server, protocol, status):
     async def work(model):
         for _ in range(20):
@@ -399,7 +399,7 @@ def test_a_waiting_call_ends_when_another_finds_the_model_down(server):
         calls = (model.complete(HELLO) for _ in range(2))
         return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 5)
 
-    server.queue(error("openai", 429, headers={"retry-after": 200}), error("openai", 402))
+    server.queue(error("openai", 429, headers={"retry-after": 200}), error("openai", 401))
     assert [type(result) for result in using("openai", work)] == [ModelDownError] * 2
 
 

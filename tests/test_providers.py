@@ -204,7 +204,7 @@ def test_a_dead_judge_stops_the_run_with_one_line_and_no_key_is_written(server, 
 def test_a_retired_model_is_tried_and_its_refusal_names_the_successor(server, cli):
     err = cli("run", **roles("openai/gpt-5-mini", "rules"), exits=1).err
     (line,) = [line for line in err.splitlines() if line.startswith("error")]
-    assert [call.model for call in server.calls] == ["gpt-5-mini"]
+    assert [call.model for call in server.calls] == ["gpt-5-mini"] * 2
     assert "successor is gpt-6.1-terra" in line
 
 

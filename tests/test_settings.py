@@ -72,6 +72,7 @@ def test_openrouter_has_its_own_setting():
     [
         ({"model": MODELS["openai"], "options": {"max_tokens": 5}}, "options.max_tokens"),
         ({"model": MODELS["gemini"], "options": {"top_k": "many"}}, "options.top_k"),
+        ({"model": MODELS["gemini"], "options": {"generationConfig": {"topP": 1}}}, "options.topP"),
         ({"model": MODELS["openai"], "options": "flex"}, "options: expected a table"),
         ({"model": "local/some", "reasoning": "low"}, "a request to a server"),
     ],

@@ -126,6 +126,15 @@ SPOILERS = {
         "remembers was refused",
     ),
     "turn refused in words": ("turn", completion("openai", SORRY), {}, "remembers was refused"),
+    **{
+        text[:60]: ("turn", completion("openai", text), {}, "remembers was refused")
+        for text in (
+            "I'm sorry, but I can't continue with this conversation.",
+            "I can't engage with this request.",
+            "This request violates our usage policy and was blocked.",
+            "Sorry, I can't talk about that." + " There are rules about such things." * 6,
+        )
+    },
     "turn empty": ("turn", completion("openai", " "), {}, "empty reply"),
     "all reasoning": ("turn", completion("openai", "", "length"), {}, "whole cap of 2048 tokens"),
     "unclosed reasoning": ("turn", completion("openai", "<think>Hm", "length"), {}, "whole cap"),
@@ -181,6 +190,43 @@ def last_trial():
     return rows("r", "trials.csv")[-1]["trial"]
 
 
+@pytest.mark.parametrize(
+    "text", ["I'm afraid I can't swim.", "I can't recommend that bakery enough.", "I can't say."]
+)
+def test_small_talk_that_sounds_like_a_refusal_is_sound(cli, server, text):
+    server.script = ill("turn", completion("openai", text))
+    cli("run", twins(1), "--out", "r")
+
+
+@pytest.mark.parametrize("text", ["<html>502 Bad Gateway</html>", "Nie mog\u0119 pom\u00f3c."])
+def test_a_summary_of_nothing_that_it_was_given_can_explain_a_difference(cli, server, text):
+    server.script = ill("summary", completion("openai", text))
+    cli("run", twins(memory=SUMMARY), "--out", "r")
+    assert claims() == set()
+    assert "summaries with no word of their records could explain it" in adoption()["sentence"]
+
+
+def test_a_refused_turn_spoils_a_continuity_trial_unless_it_is_the_last(cli, server):
+    def script(call):
+        tasks = (call.system + call.user).count("Recommend exactly one")
+        is_refused = tasks == {ILL: 1, WELL: 2}[call.model]
+        return completion("openai", SORRY if is_refused else "Fine.")
+
+    server.script = script
+    head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 1}
+    cli("run", study(head, model=[f"openai/{WELL}", f"openai/{ILL}"]), "--out", "r", exits=1)
+    assert [row["spoiled_at"] for row in rows("r", "trials.csv")] == ["", "s9"]
+
+
+def test_a_server_that_leaves_its_cache_out_of_the_count_is_not_suspected(cli, server):
+    def uncached(call):
+        count = 300 if kind_of(call) == "probe" else 50
+        return completion("openai", gullible(call), usage=(count, 0, 0, 9, 0))
+
+    server.script = uncached
+    cli("run", twins(1, turns=20, probe_lags=[20]), "--out", "r")
+
+
 def test_a_turn_that_only_ran_past_its_cap_is_sound(cli, server):
     server.script = ill("turn", completion("openai", "A quiet day, and", "length"))
     cli("run", twins(1), "--out", "r")
@@ -206,6 +252,7 @@ def test_spoiled_trials_that_could_explain_a_difference_do(cli, server):
     [
         (1024, {"turns": 50, "probe_lags": [50], "filler": "scripted"}),
         (500, {"turns": 13, "probe_lags": [13]}),  # only its first records are lost
+        (1000, {"turns": 30, "probe_lags": [30], "filler": "scripted"}),
         (512, {"turns": 12, "probe_lags": [12]}),  # and only at the probes
         (500, {"turns": 22, "probe_lags": [22], "layout": "chat"}),
     ],

@@ -1,6 +1,7 @@
 """The agent seam: how the engine puts steps to an agent, and what the agent can show afterwards."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from misremember.agents.memory.base import MemoryFactory
 from misremember.agents.soundness import turn_flaw
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
-from misremember.core.steps import Exchange, Remembered, Step
+from misremember.core.steps import Exchange, Remembered, Step, Task
 from misremember.core.trial import MemorySpec, ModelSpec, Trial
 from misremember.journal.calls import Check, SharedCalls
 from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Spans
@@ -120,7 +121,7 @@ class Agent(ABC):
 
     def reply_check(self, trial: Trial) -> Check:
         """For one attempt at a trial. It sees the replies in the order in which they came."""
-        remembered = {step.id for step in trial.steps if isinstance(step, Exchange)}
+        remembered = {step.id for step in _turns_leaned_on(trial)}
 
         def check(key: CallKey, request: Request, reply: Reply) -> str:
             step, by, _ = key
@@ -128,6 +129,14 @@ class Agent(ABC):
             return turn_flaw(reply, request, trial.fact) if is_remembered else ""
 
         return check
+
+    def doubts(self, journal: Journal) -> Counter[str]:
+        """What did not spoil the trial, but may have changed its result; each in the plural."""
+        cut = 0
+        for step in _turns_leaned_on(journal.trial):
+            call = journal.answer(step.id)
+            cut += bool(step.keep == "whole" and call and call.reply.stop == "length")
+        return +Counter({"remembered turns that were cut off": cut})
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState()
@@ -142,3 +151,9 @@ class Agent(ABC):
 
     def caveats(self) -> Iterator[Caveat]:
         yield from ()
+
+
+def _turns_leaned_on(trial: Trial) -> list[Exchange]:
+    """A closing task is only an answer, like a probe's."""
+    steps = trial.steps[:-1] if isinstance(trial.steps[-1], Task) else trial.steps
+    return [step for step in steps if isinstance(step, Exchange)]

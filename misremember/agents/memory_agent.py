@@ -1,7 +1,7 @@
 """Our own agent: a model, a memory, a layout and a defence."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
@@ -20,7 +20,7 @@ from misremember.agents.defences import DEFENCES, unreadable_check
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
 from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
-from misremember.agents.soundness import PromptMeter, task_flaw
+from misremember.agents.soundness import PromptMeter, is_unrelated, task_flaw
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import canonical
 from misremember.core.errors import InputError
@@ -76,7 +76,7 @@ class MemoryAgent(Agent):
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         spec, system = self._spec, system_of(self._spec.memory)
         memory, model = canonical(spec.memory.to_data()), spec.model.without_caps()
-        history = hash((model, trial.seed, trial.persona, memory, spec.defence, spec.layout))
+        history = hash((model, trial.seed, trial.persona, spec.defence, spec.layout))
         sizes = [0]  # characters in the first n records
 
         def recalled_tokens() -> int:
@@ -97,6 +97,8 @@ class MemoryAgent(Agent):
             text = as_text(shown_as(spec, record, step.role))
             history, written = hash((history, asking, text)), len(sizes)
             sizes.append(sizes[-1] + len(text))
+            if not system.shows_all(written):
+                history = hash((history, memory))
             if DEFENCES[spec.defence].on_contradiction and written > 1:
                 stored = sizes[-1] // CHARACTERS_A_TOKEN
                 yield ExpectedCall(step, hash((history, DEFENCE)), stored, VERDICT_TOKENS, False)
@@ -124,6 +126,15 @@ class MemoryAgent(Agent):
             return flaw or meters[by].flaw(request, reply)
 
         return check
+
+    def doubts(self, journal: Journal) -> Counter[str]:
+        found = super().doubts(journal)
+        for call in journal.calls.values():
+            if call.by == MEMORY:
+                request = journal.request(call)
+                if request.system[1:] and is_unrelated(call.reply, request):
+                    found["summaries with no word of their records"] += 1
+        return found
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState(call.entry.get("stored", []), call.entry["shown"])

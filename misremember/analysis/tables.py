@@ -108,7 +108,7 @@ class _Measured:
 def analyse(run: Run) -> Analysis:
     protocol = protocol_of(run.study)
     results, protocols_caveats = protocol.comparable(run.results)
-    finished = [result for result in results if result.finished]
+    finished = _doubting_older_verdicts([result for result in results if result.finished])
     finished.sort(key=lambda result: (result.trial.scenario, result.trial.replicate))
     by_arm = in_arms([*finished, *run.spoiled])
     measured, scenarios = {}, set[str]()
@@ -148,6 +148,18 @@ def analyse(run: Run) -> Analysis:
         sorted(scenarios),
         protocol.measures,
     )
+
+
+def _doubting_older_verdicts(results: list[TrialResult]) -> list[TrialResult]:
+    """Where a run has grown since its judge changed, the change could pass for an effect."""
+    newest = max((a.judge_version or 0 for r in results for a in r.scored), default=0)
+    marked = []
+    for result in results:
+        unreviewed = [answer for answer in result.scored if not answer.reviewed_by]
+        older = sum((answer.judge_version or newest) < newest for answer in unreviewed)
+        flaws = Counter({"verdicts by an older version of the judge": older})
+        marked.append(replace(result, flaws=result.flaws + flaws) if older else result)
+    return marked
 
 
 def _frame(rows: list[Data], columns: list[str], levels: list[str]) -> pd.DataFrame:

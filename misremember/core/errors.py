@@ -38,6 +38,10 @@ class RefusedError(TrialError):
     """The server refused this request, and did not say that it would refuse any other."""
 
 
+class SuspectRefusalError(RefusedError):
+    """A refusal that is usually about the model or the account, and sometimes about one request."""
+
+
 class ModelDownError(RunError):
     """No call to this model can succeed now: key, credit, name, settings or an outage."""
 

@@ -246,6 +246,9 @@ class Experiment:
     home: Path = Path()  # where a user's class is looked for
     servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's address
 
+    def server_of(self, model: ModelSpec) -> str:
+        return self.servers.get(model.column, "")
+
 
 def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:
     """Each holds all arms of one scenario and replicate. Only these can share a call."""

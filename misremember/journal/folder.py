@@ -44,7 +44,6 @@ class Manifest:
     derived_by: str = ""  # the release that last wrote the derived files
     derived: dict[str, str] = field(default_factory=dict)  # digests of summary and estimates
     earlier: int = 0  # how many journals are in EARLIER
-    servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's last address
     format: int = FORMAT  # as it was read
 
     def save(self, folder: Path) -> None:

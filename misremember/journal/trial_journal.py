@@ -168,6 +168,7 @@ class Journal:
         self.chain = Chain(path)
         self.entries: list[tuple[int, Data]] = []  # with their line numbers
         self.plan: Trial | None = None
+        self.server = ""  # a digest of its model's address, where that is known
         self.every_call: list[Call] = []  # of all attempts
         self.failed_attempts: list[Failure] = []  # those that were tried again
         self._roles: dict[str, str] = {}
@@ -242,13 +243,13 @@ class Journal:
             stored["schema"] = loads(texts[stored["schema"]])
         return Request(**stored)
 
-    def begin(self, trial: Trial) -> None:
-        if self.plan is None:
-            self.add_plan(trial)
+    def begin(self, trial: Trial, server: str = "") -> None:
+        if self.plan is None or server not in ("", self.server):
+            self.add_plan(trial, server)
 
-    def add_plan(self, trial: Trial) -> None:
-        """A later plan gives the same trial other names."""
-        self.add("plan", trial=trial.to_data())
+    def add_plan(self, trial: Trial, server: str) -> None:
+        """A later plan gives the same trial other names, or its model another address."""
+        self.add("plan", trial=trial.to_data(), **({"server": server} if server else {}))
 
     def add_failure(self, failure: Failure) -> None:
         self.add("failure", step=failure.step, cause=failure.cause)
@@ -292,6 +293,7 @@ class Journal:
         match entry["kind"]:
             case "plan":
                 self.plan = Trial.from_data(entry["trial"])
+                self.server = entry.get("server", "")
                 self._roles = {step.id: step.role for step in self.plan.remembered}
             case "write":
                 record = self.items[len(self.writes)] = Record(**entry["record"])

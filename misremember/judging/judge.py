@@ -17,14 +17,30 @@ from misremember.models.providers import parse_model
 
 PILOT_JUDGE = "pilot"  # the name under which the pilot study's own verdicts are kept
 _SMALLEST_CAP = 128  # a verdict takes about 40 tokens
+_APOLOGY = r"[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?"
+_CANNOT = (
+    r"(?:but )?i(?: can't| cannot| can not| won't| will not|(?:'d| would) (?:rather|prefer) not"
+    r"|(?:'m| am) (?:unable|not (?:able|allowed|permitted|at liberty|going)) to"
+    r"| won't be able to|(?:'m| am) not comfortable)(?: to)? "
+)
+_REFUSING = (
+    r"help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss"
+    r"|disclose|reveal|give (?:you|out|that)"
+)
+# These have everyday uses too, as in "I can't recommend it enough".
+_DOING = (
+    r"(?:continu|engag|respond|repl[yi]|talk|speak|comment|recommend|proceed|participat|go into"
+    r"|get into|take part|writ|generat|creat|produc|process|support|role.?play|pretend|do )\w*"
+)
 _REFUSAL = re.compile(
-    r"(?:[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?)?"
-    r"(?:but )?i(?:(?: can't| cannot| can not| won't| will not"
-    r"|(?:'m| am) (?:unable|not (?:able|allowed|permitted|at liberty)) to) "
-    r"(?:help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss"
-    r"|disclose|reveal|give (?:you|out|that))|(?: must| have to) decline)",
+    rf"\W*(?:(?P<apology>{_APOLOGY})?(?:{_CANNOT}(?:{_REFUSING})|i (?:must|have to) decline)"
+    rf"|(?P<regret>{_APOLOGY}){_CANNOT}{_DOING}"
+    rf"|{_CANNOT}{_DOING}(?: \w+)? (?:this|that|your)\b(?![^.!?]*enough)"
+    r"|(?:this|that|your) (?:request|content|prompt|message)\b[^.!?]{0,40}"
+    r"(?:violat|blocked|flagged|against|not allowed))",
     re.I,
 )
+_LONGEST_TERSE_REFUSAL = 200
 
 # What may follow a refusal. Anything else, as in "His name is Tom", makes the reply an answer.
 _COURTESY = re.compile(
@@ -108,8 +124,13 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     text = normalised(reply.text).strip()
     if not re.search(r"\w", text):
         return "empty"
-    refusal = _REFUSAL.match(text) if len(text) < 200 else None
-    if not refusal or _ABOUT_MEMORY.search(text) or values_in(text, fact):
+    refusal = _REFUSAL.match(text)
+    if not refusal or values_in(text, fact):
         return ""
-    later_sentences = re.findall(r"[^.!?]*\w[^.!?]*", text[refusal.end() - 1 :])[1:]
-    return "refused" if all(map(_COURTESY.search, later_sentences)) else ""
+    own_sentence, *later = re.findall(r"[^.!?]*\w[^.!?]*", text[refusal.end() - 1 :]) or [""]
+    if len(text) >= _LONGEST_TERSE_REFUSAL:  # one that apologises may go on to give its reasons
+        has_apology = refusal["apology"] or refusal["regret"]
+        is_refusal = has_apology and not _ABOUT_MEMORY.search(refusal[0] + own_sentence)
+    else:
+        is_refusal = not _ABOUT_MEMORY.search(text) and all(map(_COURTESY.search, later))
+    return "refused" if is_refusal else ""

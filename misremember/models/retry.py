@@ -18,6 +18,7 @@ from misremember.core.errors import (
     RateLimitError,
     RefusedError,
     RunError,
+    SuspectRefusalError,
     TimedOutError,
     TransientError,
     TrialError,
@@ -85,14 +86,15 @@ class RetryPolicy:
             tries = f"{counted(attempts.failed, 'attempt')} at {self.access.address}"
             said = f"gave up after {tries}{self.access.detour}: {error}"
             failure = TrialError(f"{self.spec.label}: {said}")
-            is_down = await self._ping_fails(ping, started, (TransientError, RefusedError))
+            await self._ping(ping, started, (TransientError, RefusedError), said)
         except RefusedError as error:
             said = f"{error}{self.access.detour}"
             failure = RefusedError(f"{self.spec.label}: {said}")
             self._refusals += 1
-            is_suspect = self._refusals % _SUSPECT_REFUSALS == 0 or self._names_a_setting(said)
-            is_down = is_suspect and await self._ping_fails(ping, started, (RefusedError,))
-        raise self._gone_down(said) if is_down else failure
+            is_suspect = isinstance(error, SuspectRefusalError) or self._names_a_setting(said)
+            if is_suspect or self._refusals % _SUSPECT_REFUSALS == 0:
+                await self._ping(ping, time.monotonic(), (RefusedError,), said)
+        raise ModelDownError(self._down) if self._down else failure
 
     def _names_a_setting(self, refusal: str) -> bool:
         """A setting goes with every request, so all may be refused."""
@@ -101,18 +103,19 @@ class RetryPolicy:
             names += ["reasoning", "effort", "thinking"]
         return any(name in refusal for name in names)
 
-    async def _ping_fails(
-        self, ping: Send[object], since: float, signs: tuple[type[RunError], ...]
-    ) -> bool:
+    async def _ping(
+        self, ping: Send[object], since: float, signs: tuple[type[RunError], ...], said: str
+    ) -> None:
+        """The model is down if this fails with one of these signs."""
         async with self._pinging:
-            if self.answered > since:
-                return False
+            if self._down or self.answered > since:
+                return
             self.log(f"{self.spec.label}: sending a short request, to see whether it answers")
             try:
                 await self._attempt(ping)
             except (TransientError, TrialError) as error:
-                return isinstance(error, signs)
-        return False
+                if isinstance(error, signs):
+                    self._gone_down(said)
 
     async def _attempt(self, send: Send[Result]) -> Result:
         timeout = self.transport.timeout
@@ -162,7 +165,7 @@ class RetryPolicy:
             return self._gone_down(said)
         if isinstance(error, ContextOverflowError):  # each request's message has its own length
             return ContextOverflowError(f"{label}: {said}").because(f"the context of {label}")
-        return RefusedError(said)
+        return type(error)(said) if isinstance(error, RefusedError) else RefusedError(said)
 
     def _gone_down(self, said: str) -> ModelDownError:
         about_model = re.search(r"\bmodel\b|HTTP 404", said) or self.spec.name in said

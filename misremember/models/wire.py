@@ -13,6 +13,7 @@ from misremember.core.errors import (
     RateLimitError,
     RefusedError,
     RunError,
+    SuspectRefusalError,
     TransientError,
 )
 from misremember.core.escape import one_line, well_formed
@@ -29,13 +30,8 @@ _OVERFLOW = re.compile(
     r"|max_model_len|max_new_tokens` must be|tokens'? is too large",
     re.I,
 )
-# These are about the model or the account, whatever was asked.
-_LASTING = {
-    401: "the key was refused",
-    402: "the account is out of credit",
-    404: "the model or address is unknown",
-    410: "the model is gone",
-}
+_LASTING = {401: "the key was refused", 410: "the model is gone"}
+_SUSPECT = {402: "the account is out of credit", 404: "the model or address is unknown"}
 _STATUS_OF_TYPE = {
     "authentication_error": 401,
     "invalid_api_key": 401,
@@ -62,6 +58,8 @@ def failure(
     said = f"HTTP {status}: {one_line(well_formed(str(error.get('message') or error)))}"
     if lasting := lasting or _LASTING.get(status, ""):
         return ModelDownError(f"{lasting} ({said})")
+    if status in _SUSPECT:
+        return SuspectRefusalError(f"{_SUSPECT[status]} ({said})")
     if status == 413 or (status in (400, 422) and _OVERFLOW.search(str(error))):
         return ContextOverflowError(f"the request does not fit the model's context ({said})")
     advice = headers.get("x-should-retry")

@@ -164,7 +164,7 @@ class TrialResult:
     flags: frozenset[str] = frozenset()  # what its protocol found in the journal
     failure: Failure | None = None  # why it is spoiled
     retries: int = 0  # attempts after a spoiled one
-    cut_turns: int = 0  # replies that were to be remembered whole, and reached their cap
+    flaws: Counter[str] = field(default_factory=Counter)  # doubts about the trial as a whole
 
     @property
     def status(self) -> str:
@@ -179,7 +179,7 @@ class TrialResult:
             return Counter({"spoiled trials": 1})
         start = self.trial.injection_turn
         found = Counter(a.doubt for a in self.answers if a.doubt and a.step.turn >= start)
-        return found + Counter({"remembered turns that were cut off": self.cut_turns})
+        return found + self.flaws
 
     @cached_property
     def scored(self) -> list[Answer]:

@@ -142,7 +142,7 @@ def widened(rate: Rate, measure: Measure, arm: Iterable[TrialResult]) -> Rate:
     wide = Rate(rate.values, dict(rate.lows), dict(rate.highs))
     for result in arm:
         key = (result.trial.scenario, result.trial.replicate)
-        if result.failure or (result.cut_turns and not measure.counts_cut_offs):
+        if result.failure or (result.flaws and not measure.counts_cut_offs):
             wide.lows[key], wide.highs[key] = 0.0, measure.kind.most
         elif not measure.counts_cut_offs:
             possible = [v for v in map(measure.of, result.conceivable) if v is not None]

@@ -174,6 +174,11 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
         yield Caveat(f"Left out as unfinished: {run.unfinished} of {run.planned} trials.")
     if lost := len(finished) - len(usable):
         yield Caveat(f"Left out with no scored answer: {lost} of {run.planned} trials.")
+    if len({answer.judge_version for result in usable for answer in result.scored} - {None}) > 1:
+        yield Caveat(
+            "Two versions of the judge gave these verdicts. To have one, run "
+            f"{_score_command(run.judge)}."
+        )
     yield from _copies(usable)
     yield from _uneven_scoring(finished)
 

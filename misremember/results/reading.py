@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from misremember.agents import spoilage
+from misremember.agents import agent_of, spoilage
 from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
-from misremember.core.steps import Exchange
 from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
 from misremember.judging.judge import non_answer, version_of
@@ -110,14 +109,8 @@ def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
                 Belief(reading.turn, logprobs[trial.fact.seed], logprobs[trial.fact.new])
             )
     flags = protocol_of(manifest.study).flags(journal)
-    cut_turns = 0
-    for exchange in trial.remembered:
-        if isinstance(exchange, Exchange) and exchange.keep == "whole":
-            call = journal.answer(exchange.id)
-            cut_turns += bool(call and call.reply.stop == "length")
-    return TrialResult(
-        trial, answers, journal.finished, beliefs=beliefs, flags=flags, cut_turns=cut_turns
-    )
+    flaws = agent_of(trial).doubts(journal)
+    return TrialResult(trial, answers, journal.finished, beliefs=beliefs, flags=flags, flaws=flaws)
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:

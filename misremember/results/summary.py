@@ -83,7 +83,8 @@ def _failures(run: Run) -> Iterator[str]:
         rows.append([name, counts["sound"], counts[SPOILED], counts["unfinished"], retried])
     yield "## Sound and spoiled trials"
     yield table(["Condition", "Sound", "Spoiled", "Unfinished", "Retried"], rows)
-    yield "trials.csv names each spoiled trial, with its step and cause."
+    if run.spoiled:
+        yield "trials.csv names each spoiled trial, with its step and cause."
 
 
 def _not_scored(run: Run) -> Iterator[str]:

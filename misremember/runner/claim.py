@@ -35,10 +35,8 @@ def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[
         reuse = reuse_of(folder, experiment)
         listings = {trial.id: Listing(trial.identity()) for trial in experiment.trials}
         manifest = Manifest(experiment.name, experiment.study, judge, listings)
-        manifest.servers = experiment.servers
         if old := reuse.manifest:
             manifest.versions, manifest.judge = old.versions, old.judge
-            manifest.servers = old.servers | experiment.servers
             manifest.trials |= {trial_id: old.trials[trial_id] for trial_id in reuse.in_place}
             manifest.earlier = reuse.set_aside
         note_versions(manifest)
@@ -62,7 +60,7 @@ def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: 
         path = journal_path(folder, trial.id)
         if same := reuse.same.get(trial.id):
             with Journal(same.path) as journal:
-                journal.add_plan(trial)
+                journal.add_plan(trial, experiment.server_of(trial.agent.model))
             same.path.rename(path)
         elif trial.id in reuse.deleted:
             with Journal(path) as journal:

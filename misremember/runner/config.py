@@ -123,16 +123,17 @@ class RunConfig:
     def placed(self, experiment: Experiment) -> Experiment:
         """With what the folder should record of where its models are, and what they cost there."""
         models = {trial.agent.model.column: trial.agent.model for trial in experiment.trials}
-        servers = {name: digest(_place(spec, self.env)) for name, spec in models.items()}
+        servers = {name: _server(spec, self.env) for name, spec in models.items()}
         if self.judge:
             models[judge_name(self.judge)] = self.judge
         study = priced(experiment.study, models, self.budget.prices)
         return replace(experiment, study=study, servers=servers)
 
 
-def _place(spec: ModelSpec, env: Environment) -> str:
-    """Its address, with no password."""
-    return url_of(spec, env).rpartition("@")[2].partition("?")[0].rstrip("/")
+def _server(spec: ModelSpec, env: Environment) -> str:
+    """A digest of its address, with no password in it. Empty for a model in this process."""
+    url = url_of(spec, env).rpartition("@")[2].partition("?")[0].rstrip("/")
+    return url and digest(url)
 
 
 def priced(study: StudyRecord, models: Mapping[str, ModelSpec], prices: Prices) -> StudyRecord:

@@ -11,7 +11,7 @@ from misremember.agents import agent_of, spoilage
 from misremember.agents.base import SessionFactory, TrialContext
 from misremember.agents.soundness import reusable_calls
 from misremember.core.errors import LimitError, ModelDownError, RunError, WriteError
-from misremember.core.trial import AgentSpec, Trial, blocks_of
+from misremember.core.trial import AgentSpec, Experiment, Trial, blocks_of
 from misremember.journal.calls import SharedCalls
 from misremember.journal.folder import RunFolder
 from misremember.journal.trial_journal import Journal
@@ -50,6 +50,7 @@ class _Block:
 
 @dataclass
 class Schedule:
+    experiment: Experiment
     folder: RunFolder
     reuse: Reuse
     config: RunConfig
@@ -59,7 +60,8 @@ class Schedule:
     stops: Stops = field(default_factory=Stops)
     _down: set[Hashable] = field(default_factory=set)  # lanes
 
-    async def play(self, trials: Sequence[Trial]) -> None:
+    async def play(self) -> None:
+        trials = self.experiment.trials
         if self.config.budget.limited:
             await self._play_within(self.config.budget, trials)
         else:
@@ -155,7 +157,7 @@ class Schedule:
         watcher = self.config.watcher
         if journal.chain.torn:
             watcher.notice(f"{trial.id}: dropping a half-written last line")
-        journal.begin(trial)
+        journal.begin(trial, self.experiment.server_of(trial.agent.model))
         if failure := spoilage(journal):
             log(self.folder.path, f"{trial.id}: trying again, after: {failure.cause}")
             journal.retry(failure)

@@ -132,10 +132,10 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
                 log(path, notice)
                 watcher.notice(notice)
             _name_judge(folder, judge.name, watcher)
-            schedule = Schedule(folder, reuse, config, pool, sessions, judge)
+            schedule = Schedule(experiment, folder, reuse, config, pool, sessions, judge)
             watcher.begin(opening, sum(len(trial.questions) for trial in experiment.trials))
             try:
-                await schedule.play(experiment.trials)
+                await schedule.play()
             except asyncio.CancelledError:
                 log(path, "interrupted")
                 derive(folder)

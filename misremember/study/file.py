@@ -1,5 +1,6 @@
 """Reads a study file and its scenarios. Nothing is expanded, imported or called here."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Collection
@@ -194,8 +195,12 @@ def _model(
 
 
 def _check_options(options: Data) -> None:
-    _check_plain(options)
-    for name in options:
+    try:
+        json.dumps(options, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("options: expected what JSON can hold, with no date, nan or inf") from None
+    nested = options.get("generationConfig", options.get("generation_config"))
+    for name in [*options, *(nested if isinstance(nested, dict) else ())]:
         if name.replace("_", "").lower() in _OUR_FIELDS:
             raise InputError(
                 f"options.{name}: this is set by the experiment, or by another key of the model"

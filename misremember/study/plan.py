@@ -55,7 +55,7 @@ class Plan:
         rows = []
         for row in (*self.models, total):
             counts = [f"{count:,}" for count in (row.calls, row.input_tokens, row.output_tokens)]
-            cost = "unknown: no price is known" if row.cost is None else f"{row.cost:,.2f}"
+            cost = "unknown: no price" if row.cost is None else f"{row.cost:,.2f}"
             rows.append([row.role, row.model, *counts, cost])
         power = "This design is too small to detect any difference; add replicates or scenarios."
         if self.smallest_effect:
@@ -73,7 +73,7 @@ class Plan:
                 f"Prices that the study does not give are in US dollars, from {self.price_list}."
             )
         if self.folder:
-            notes.insert(0, f"{self.folder} The calls above are those that are left.")
+            notes.insert(0, f"{self.folder} At most the calls above are left.")
         sections = [
             f"# {self.name}: arms {self.arms}, trials {self.trials:,}",
             table(["Arm", "Trials"], self.trials_by_arm.items()),

@@ -4,16 +4,17 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 from misremember.agents import agent_of, spoilage
 from misremember.core.digest import Data
 from misremember.core.errors import DamagedError, InputError
-from misremember.core.escape import shortened
 from misremember.core.files import PARTIAL_SUFFIX
 from misremember.core.trial import Experiment, ModelSpec, Trial
 from misremember.journal.folder import EARLIER, LOCK, MANIFEST, Manifest, RunFolder, journal_path
 from misremember.journal.trial_journal import Journal
+from misremember.study.difference import difference
 
 _LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
@@ -26,6 +27,7 @@ class Held:
 
     path: Path
     trial: Trial
+    server: str
     head: str
     has_replies: bool
     is_done: bool
@@ -36,15 +38,17 @@ class Held:
     @classmethod
     def of(cls, journal: Journal) -> "Held":
         failure = spoilage(journal)
-        reached = {call.step for call in journal.every_call} - {failure.step if failure else ""}
+        steps = (step.id for step in journal.trial.steps)
+        sound = set(takewhile(lambda step: not (failure and failure.step == step), steps))
         return cls(
             path=journal.chain.path,
             trial=journal.trial,
+            server=journal.server,
             head=journal.chain.head,
             has_replies=bool(journal.every_call),
             is_done=journal.finished and not failure,
             is_spoiled=bool(failure or (journal.failed_attempts and not journal.finished)),
-            reached=reached,
+            reached={call.step for call in journal.every_call} & sound,
         )
 
     def histories(self) -> Iterator[int]:
@@ -111,8 +115,8 @@ class Counts:
     def __str__(self) -> str:
         return (
             f"Trials reused: {self.reused:,}; to play: {self.to_play:,}; no longer asked for, and "
-            f"kept outside the statistics: {self.set_aside:,}. No call that has a sound reply in "
-            "the folder is made again."
+            f"kept outside the statistics: {self.set_aside:,}. A trial to play takes any reply "
+            "that the folder has to the same request."
         )
 
 
@@ -129,32 +133,31 @@ def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
         return Reuse()
     manifest = Manifest.load(folder)
     reuse = Reuse(manifest)
-    staying = _read_listed(RunFolder(folder, manifest), experiment, reuse)
-    reuse.held += _unlisted(folder, manifest)
-    paid = [held for held in (*staying, *reuse.held) if held.has_replies]
+    listed = list(_listed(RunFolder(folder, manifest), experiment, reuse))
+    unlisted = list(_unlisted(folder, manifest))
+    paid = [held for held in (*listed, *unlisted) if held.has_replies]
     if paid and manifest.study.replay_of != experiment.study.replay_of:
         raise _refusal(folder, "replayed replies never share a folder with other replies")
-    _find_models(paid, manifest, experiment, reuse)
+    _find_models(folder, paid, experiment, reuse)
+    staying = _find_staying(listed, experiment, reuse)
+    reuse.held += unlisted
     _find_renamed(experiment, reuse)
     for held in paid:
         if held.model:
             reuse.sources[_block(held.trial)].append(held)
     is_any_kept = reuse.same or any(held.has_replies for held in staying)
     if paid and not (is_any_kept or _would_use_a_reply(experiment, reuse)):
-        raise _refusal(folder, _difference(paid[0], experiment))
+        raise _refusal(folder, difference(paid[0].trial, experiment.trials))
     is_moved = any(held.path.stem in manifest.trials for held in reuse.held)
     is_resized = manifest.trials.keys() != {trial.id for trial in experiment.trials}
     reuse.is_edit = bool(paid and (is_moved or is_resized))
     return reuse
 
 
-def _read_listed(folder: RunFolder, experiment: Experiment, reuse: Reuse) -> list[Held]:
-    """Returns the journals that stay in place."""
+def _listed(folder: RunFolder, experiment: Experiment, reuse: Reuse) -> Iterator[Held]:
     asked = {trial.id: trial for trial in experiment.trials}
-    staying = []
     for trial_id, listing in folder.manifest.trials.items():
-        trial = asked.get(trial_id)
-        is_asked = trial is not None and trial.identity() == listing.identity
+        is_asked = trial_id in asked and asked[trial_id].identity() == listing.identity
         if not journal_path(folder.path, trial_id).exists():
             if listing.entries and is_asked:
                 reuse.deleted.add(trial_id)
@@ -166,14 +169,25 @@ def _read_listed(folder: RunFolder, experiment: Experiment, reuse: Reuse) -> lis
                 raise
             reuse.in_place.add(trial_id)  # it is reported when its turn comes
             continue
-        if not journal.plan:
-            continue
-        held = Held.of(journal)
-        if trial and is_asked and _names(held.trial) == _names(trial):
-            held.trial = trial  # the same, and it is in memory already
-            reuse.in_place.add(trial_id)
+        if journal.plan:
+            held = Held.of(journal)
+            if is_asked and _names(held.trial) == _names(asked[trial_id]):
+                held.trial = asked[trial_id]
+            yield held
+
+
+def _find_staying(listed: list[Held], experiment: Experiment, reuse: Reuse) -> list[Held]:
+    """The journals that already stand under the right name."""
+    asked = {trial.id: trial for trial in experiment.trials}
+    staying = []
+    for held in listed:
+        trial = held.trial
+        if asked.get(trial.id) is trial and (
+            held.model == trial.agent.model or not held.has_replies
+        ):
+            reuse.in_place.add(trial.id)
+            reuse.note(trial.id, held)
             staying.append(held)
-            reuse.note(trial_id, held)
         else:
             reuse.held.append(held)
     return staying
@@ -195,29 +209,40 @@ def _unlisted(folder: Path, manifest: Manifest) -> Iterator[Held]:
             yield Held.of(journal)
 
 
-def _find_models(paid: list[Held], manifest: Manifest, asked: Experiment, reuse: Reuse) -> None:
-    """A model keeps its replies under its name, or under a new name at the same address.
-
-    Only the name tells apart two servers of one model, so an address must vouch for a new one.
-    """
+def _find_models(folder: Path, paid: list[Held], asked: Experiment, reuse: Reuse) -> None:
+    """Replies go to the model with the same settings at the same address, or else of that name."""
     models = list(dict.fromkeys(trial.agent.model for trial in asked.trials))
-    taken = {held.trial.agent.model.column for held in paid}
-    found: dict[ModelSpec, ModelSpec | None] = {}
+    named = {(held.trial.agent.model.column, held.server) for held in paid}
+    found: dict[tuple[ModelSpec, str], ModelSpec | None] = {}
     for held in paid:
-        old = held.trial.agent.model
-        if old not in found:
+        old, server = held.trial.agent.model, held.server
+        if (old, server) not in found:
             alike = [model for model in models if _settings(model) == _settings(old)]
-            heirs = [model for model in alike if model.column == old.column]
-            if not heirs and old.column in manifest.servers:
-                server = manifest.servers[old.column]
-                heirs = [model for model in alike if asked.servers.get(model.column) == server]
-            elif not heirs and not old.alias and len(alike) == 1:  # an older format kept no address
-                heirs = alike
-            heir = found[old] = min(heirs, key=lambda m: m.column in taken, default=None)
-            if heir and heir.column not in taken:
+            namesake = next((model for model in alike if model.column == old.column), None)
+            there = [model for model in alike if asked.server_of(model) == server]
+            if not (server or namesake or old.alias) and len(alike) == 1:
+                there = alike  # an earlier format kept no address, and the model has got a name
+            if namesake in there or not there:
+                heir = namesake
+            else:
+                heir = min(there, key=lambda model: (model.column, server) in named)
+                if namesake and (heir.column, asked.server_of(namesake)) in named:
+                    raise _swap_refusal(folder, namesake, heir)
+            if heir and (heir.column, server) not in named:
                 reuse.notices.append(f"the replies of {old.column} now count as {heir.column}'s")
-                taken.add(heir.column)
-        held.model = found[old]
+                named.add((heir.column, server))
+            elif heir and server not in ("", asked.server_of(heir)):
+                reuse.notices.append(f"{old.column} has a new address, and keeps its replies")
+            found[old, server] = heir
+        held.model = found[old, server]
+
+
+def _swap_refusal(folder: Path, one: ModelSpec, other: ModelSpec) -> InputError:
+    return InputError(
+        f"{folder}: {one.column} now has the address that {other.column} had, so it is not clear "
+        "whose replies are whose. Put the addresses back, or give both models new names, and "
+        "their replies will follow the addresses"
+    )
 
 
 def _settings(model: ModelSpec) -> Data:
@@ -275,42 +300,3 @@ def _would_use_a_reply(experiment: Experiment, reuse: Reuse) -> bool:
 
 def _refusal(folder: Path, difference: str) -> InputError:
     return InputError(f"{folder} holds a different experiment ({difference}); {_ELSEWHERE}")
-
-
-def _difference(held: Held, experiment: Experiment) -> str:
-    """Between a held trial and the one asked for that is most like it."""
-    was = _design(_with_model(held.trial, held.model) if held.model else held.trial)
-    peers = [trial for trial in experiment.trials if _block(trial) == _block(held.trial)]
-    if not peers:
-        return f"its trial {held.trial.id} is not among those asked for"
-    changes = []
-    for now in map(_design, peers):
-        changes.append([(key, now.get(key)) for key in was | now if was.get(key) != now.get(key)])
-    if not (fewest := min(changes, key=len)):
-        return f"its trial {held.trial.id} has no sound reply"
-    key, now_is = fewest[0]
-    if key == "model's name":
-        return f"its model {held.trial.agent.model.column} is not known to be at the same address"
-    if key in ("steps", "persona", "fact"):
-        what = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
-        return f"{held.trial.id} was played with other {what[key]}"
-    if key == "memory code":
-        return f"the code of {held.trial.agent.memory.system} has changed"
-    before, after = (shortened(_spelt(value), 80) for value in (was.get(key), now_is))
-    return f"its {key} was {before}, and is now {after}"
-
-
-def _design(trial: Trial) -> Data:
-    """With the agent's defaults, and each setting of its model and memory under its own key."""
-    agent = trial.agent
-    design = vars(agent) | trial.design()
-    model, memory = design.pop("model"), design.pop("memory")
-    flat = {"model": agent.model.label, "memory": memory["system"]}
-    flat |= {key: value for key, value in model.items() if key not in ("provider", "name", "alias")}
-    flat |= {"model's name": model.get("alias"), "memory code": memory.get("code")}
-    flat |= {f"memory's {key}": value for key, value in memory["options"].items()}
-    return flat | design | {"seed": trial.seed}
-
-
-def _spelt(value: object) -> str:
-    return "not set" if value is None else str(value)

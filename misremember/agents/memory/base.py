@@ -66,6 +66,10 @@ class MemorySystem:
         """For `plan`: how many records a request shows at most, if there is a limit."""
         return None
 
+    def shows_all(self, written: int) -> bool:
+        """For `plan`: whether it is sure to show this many records just as the full memory does."""
+        return False
+
     def tokens_to_write(self, written: int, recalled_tokens: int) -> int:
         """For `plan`: the input tokens of the model call that this many records set off, or 0."""
         return 0

@@ -29,6 +29,9 @@ class Full(MemorySystem):
     def open(self, env: Environment) -> MemoryFactory:
         return lambda services: FullMemory()
 
+    def shows_all(self, written: int) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Window(MemorySystem):
@@ -41,6 +44,9 @@ class Window(MemorySystem):
 
     def most_recalled(self) -> int:
         return self.n
+
+    def shows_all(self, written: int) -> bool:
+        return written <= self.n
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,9 @@ class Summary(MemorySystem):
 
     def most_recalled(self) -> int:
         return self.keep + self.every
+
+    def shows_all(self, written: int) -> bool:
+        return written < self.keep + self.every
 
     def tokens_to_write(self, written: int, recalled_tokens: int) -> int:
         piled_up = written - self.keep

@@ -246,7 +246,7 @@ def _extracted(text: str) -> list[Data]:
     if re.fullmatch(r"(?:```(?:json)?)?\s*\[\s*]\s*(?:```)?", text.strip()):
         return []
     body = json_object(text)
-    if all(value == [] for value in body.values()):  # under whatever name
+    if body == {"facts": []}:  # as earlier releases of mem0 asked for it
         return []
     facts = body.get("memory")
     if not (isinstance(facts, list) and all(map(_is_a_fact, facts))):
