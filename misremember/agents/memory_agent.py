@@ -20,7 +20,8 @@ from misremember.agents.defences import DEFENCES, unreadable_check
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
 from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
-from misremember.agents.soundness import PromptMeter, is_unrelated, task_flaw
+from misremember.agents.soundness import is_unrelated, task_flaw
+from misremember.agents.truncation import PromptMeter
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import canonical
 from misremember.core.errors import InputError

@@ -69,7 +69,7 @@ def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: 
 
 
 def _set_aside(folder: Path, held: Held) -> None:
-    if held.path.parent == folder / EARLIER:
+    if held.is_set_aside:
         return
     (folder / memory_file(held.trial)).unlink(missing_ok=True)
     if held.has_replies:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from misremember.agents import agent_of, spoilage
 from misremember.agents.base import SessionFactory, TrialContext
-from misremember.agents.soundness import reusable_calls
+from misremember.agents.truncation import reusable_calls
 from misremember.core.errors import LimitError, ModelDownError, RunError, WriteError
 from misremember.core.trial import AgentSpec, Experiment, Trial, blocks_of
 from misremember.journal.calls import SharedCalls

@@ -51,6 +51,10 @@ class Held:
             reached={call.step for call in journal.every_call} & sound,
         )
 
+    @property
+    def is_set_aside(self) -> bool:
+        return self.path.parent.match(EARLIER)
+
     def histories(self) -> Iterator[int]:
         """Of the calls that it has made, as `plan` tells calls apart."""
         trial = _with_model(self.trial, self.model) if self.model else self.trial
@@ -87,8 +91,7 @@ class Reuse:
         """The journals that were set aside, and may have replies to this trial's requests."""
         paths = []
         for held in self.sources.get(_block(trial), ()):
-            is_earlier = held.path.parent.match(EARLIER) and held.path.exists()
-            if is_earlier and held.model == trial.agent.model:
+            if held.is_set_aside and held.path.exists() and held.model == trial.agent.model:
                 paths.append(held.path)
         return paths
 
@@ -182,9 +185,8 @@ def _find_staying(listed: list[Held], experiment: Experiment, reuse: Reuse) -> l
     staying = []
     for held in listed:
         trial = held.trial
-        if asked.get(trial.id) is trial and (
-            held.model == trial.agent.model or not held.has_replies
-        ):
+        is_its_models = held.model == trial.agent.model or not held.has_replies
+        if asked.get(trial.id) is trial and is_its_models:
             reuse.in_place.add(trial.id)
             reuse.note(trial.id, held)
             staying.append(held)
@@ -211,30 +213,39 @@ def _unlisted(folder: Path, manifest: Manifest) -> Iterator[Held]:
 
 def _find_models(folder: Path, paid: list[Held], asked: Experiment, reuse: Reuse) -> None:
     """Replies go to the model with the same settings at the same address, or else of that name."""
-    models = list(dict.fromkeys(trial.agent.model for trial in asked.trials))
-    named = {(held.trial.agent.model.column, held.server) for held in paid}
-    found: dict[tuple[ModelSpec, str], ModelSpec | None] = {}
+    known = {(held.trial.agent.model.column, held.server) for held in paid}
+    heirs: dict[tuple[ModelSpec, str], ModelSpec | None] = {}
     for held in paid:
         old, server = held.trial.agent.model, held.server
-        if (old, server) not in found:
-            alike = [model for model in models if _settings(model) == _settings(old)]
-            namesake = next((model for model in alike if model.column == old.column), None)
-            there = [model for model in alike if asked.server_of(model) == server]
-            if not (server or namesake or old.alias) and len(alike) == 1:
-                there = alike  # an earlier format kept no address, and the model has got a name
-            if namesake in there or not there:
-                heir = namesake
-            else:
-                heir = min(there, key=lambda model: (model.column, server) in named)
-                if namesake and (heir.column, asked.server_of(namesake)) in named:
-                    raise _swap_refusal(folder, namesake, heir)
-            if heir and (heir.column, server) not in named:
-                reuse.notices.append(f"the replies of {old.column} now count as {heir.column}'s")
-                named.add((heir.column, server))
-            elif heir and server not in ("", asked.server_of(heir)):
-                reuse.notices.append(f"{old.column} has a new address, and keeps its replies")
-            found[old, server] = heir
-        held.model = found[old, server]
+        if (old, server) not in heirs:
+            namesake, there = _candidates(old, server, asked)
+            heir = namesake
+            if there and namesake not in there:
+                heir = min(there, key=lambda model: (model.column, server) in known)
+                if namesake and (heir.column, asked.server_of(namesake)) in known:
+                    if not held.is_set_aside:
+                        raise _swap_refusal(folder, namesake, heir)
+                    heir = None
+            if heir and not held.is_set_aside:
+                if (heir.column, server) not in known:
+                    reuse.notices.append(f"{old.column}'s replies now count as {heir.column}'s")
+                elif server not in ("", asked.server_of(heir)):
+                    reuse.notices.append(f"{old.column} has a new address, and keeps its replies")
+                known.add((heir.column, server))
+            heirs[old, server] = heir
+        held.model = heirs[old, server]
+
+
+def _candidates(
+    old: ModelSpec, server: str, asked: Experiment
+) -> tuple[ModelSpec | None, list[ModelSpec]]:
+    """Of the models with its settings, the one with its name, and those at its address."""
+    models = dict.fromkeys(trial.agent.model for trial in asked.trials)
+    alike = [model for model in models if _settings(model) == _settings(old)]
+    namesake = next((model for model in alike if model.column == old.column), None)
+    if not (server or namesake or old.alias) and len(alike) == 1:
+        return None, alike  # an earlier format kept no address, and the model has got a name
+    return namesake, [model for model in alike if asked.server_of(model) == server]
 
 
 def _swap_refusal(folder: Path, one: ModelSpec, other: ModelSpec) -> InputError:
