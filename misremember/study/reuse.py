@@ -18,6 +18,7 @@ from misremember.study.difference import difference
 
 _LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
+_UNCHECKED = "; the folder has no record of their address, so make sure that it is the same"
 Block = tuple[str, int]  # scenario and replicate
 
 
@@ -228,7 +229,9 @@ def _find_models(folder: Path, paid: list[Held], asked: Experiment, reuse: Reuse
                     heir = None
             if heir and not held.is_set_aside:
                 if (heir.column, server) not in known:
-                    reuse.notices.append(f"{old.column}'s replies now count as {heir.column}'s")
+                    notice = f"{old.column}'s replies now count as {heir.column}'s"
+                    is_unchecked = not server and asked.server_of(heir)
+                    reuse.notices.append(notice + _UNCHECKED if is_unchecked else notice)
                 elif server not in ("", asked.server_of(heir)):
                     reuse.notices.append(f"{old.column} has a new address, and keeps its replies")
                 known.add((heir.column, server))
