@@ -13,6 +13,7 @@ from misremember.models.providers import Environment, provider_of, variable
 
 # Given no key, the SDKs would look for credentials of their own and send those.
 NO_KEY = "no-key-needed"
+_PROXY_KINDS = ("http", "https", "socks5", "socks5h")
 
 
 @dataclass(frozen=True)
@@ -73,19 +74,29 @@ def access_for(spec: ModelSpec, env: Environment) -> Access:
 @contextmanager
 def making_client(spec: ModelSpec) -> Iterator[None]:
     """An SDK reads the environment as its client is made, and has no switch against that."""
+    _check_proxies()
     withheld = provider_of(spec).private_variables if spec.base_url else ()
     hidden = {name: os.environ.pop(name) for name in withheld if name in os.environ}
     try:
         yield
-    except ValueError as error:
-        if "proxy" not in str(error).lower():
-            raise
-        raise InputError(
-            "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY names a kind of proxy that cannot be used; "
-            "expected http://, https://, socks5:// or socks5h://"
-        ) from None
     finally:
         os.environ.update(hidden)
+
+
+def _check_proxies() -> None:
+    """The HTTP client would fail on any of them, whether this address needs it or not."""
+    from urllib.request import getproxies  # slow to import
+
+    proxies = getproxies()
+    if "*" in proxies.get("no", "").replace(" ", "").split(","):
+        return
+    for scheme in ("http", "https", "all"):
+        if proxies.get(scheme, "").lower().rpartition("://")[0] not in ("", *_PROXY_KINDS):
+            kinds = ", ".join(f"{kind}://" for kind in _PROXY_KINDS)
+            raise InputError(
+                f"{scheme.upper()}_PROXY names a kind of proxy that cannot be used; "
+                f"expected one of: {kinds}"
+            )
 
 
 def _address(url: str) -> str:
