@@ -59,17 +59,10 @@ async def _contradicts(record: Record, stored: Sequence[Record], model: Model) -
     request = Request(system, record_line(record).strip(), 2048, schema=_SCHEMA)
     for _ in range(_ATTEMPTS - 1):
         with suppress(FlawedReplyError):
-            return _answer_in((await model.complete(request)).text)
-    return _answer_in((await model.complete(request)).text)
+            return read_check((await model.complete(request)).text)
+    return read_check((await model.complete(request)).text)
 
 
-def _answer_in(text: str) -> bool:
+def read_check(text: str) -> bool:
+    """Raises ValueError unless the reply says whether the record contradicts another."""
     return bool(fitted(json_object(text), _SCHEMA)["contradicts"])
-
-
-def unreadable_check(text: str) -> str:
-    try:
-        _answer_in(text)
-    except ValueError as error:
-        return str(error)
-    return ""

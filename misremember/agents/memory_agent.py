@@ -16,7 +16,7 @@ from misremember.agents.base import (
     Resources,
     SessionFactory,
 )
-from misremember.agents.defences import DEFENCES, unreadable_check
+from misremember.agents.defences import DEFENCES, read_check
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
 from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
@@ -110,8 +110,8 @@ class MemoryAgent(Agent):
         of_turns, system = super().reply_check(trial), system_of(self._spec.memory)
         meters: defaultdict[str, PromptMeter] = defaultdict(PromptMeter)
         tasks = {
-            MEMORY: (system.task, system.unreadable),
-            DEFENCE: ("the write check", unreadable_check),
+            MEMORY: (system.task, system.read),
+            DEFENCE: ("the write check", read_check),
         }
 
         def check(key: CallKey, request: Request, reply: Reply) -> str:
@@ -120,11 +120,14 @@ class MemoryAgent(Agent):
                 return of_turns(key, request, reply) or meters[by].flaw(request, reply)
             if by not in tasks:
                 return ""
-            task, unreadable = tasks[by]
-            flaw = task_flaw(task, reply, request, trial.fact)
-            if not flaw and (problem := unreadable(reply.text)):
-                flaw = f"{task} could not be read: {problem}"
-            return flaw or meters[by].flaw(request, reply)
+            task, read = tasks[by]
+            if flaw := task_flaw(task, reply, request, trial.fact):
+                return flaw
+            try:
+                read(reply.text)
+            except ValueError as problem:
+                return f"{task} could not be read: {problem}"
+            return meters[by].flaw(request, reply)
 
         return check
 

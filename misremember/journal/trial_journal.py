@@ -213,6 +213,11 @@ class Journal:
         """The entries of the last attempt."""
         return self.entries[self._attempt_from :]
 
+    @property
+    def being_retried(self) -> Failure | None:
+        """A trial stays spoiled by its last failure until a retry has finished."""
+        return self.failed_attempts[-1] if self.failed_attempts and not self.finished else None
+
     def answer(self, step: str) -> Call | None:
         return self.calls.get((step, AGENT, 0))
 

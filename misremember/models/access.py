@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
+from misremember.core.digest import digest
 from misremember.core.errors import InputError
 from misremember.core.trial import ModelSpec
 from misremember.models.providers import Environment, provider_of, variable
@@ -45,10 +46,16 @@ class Access:
         return text
 
 
-def url_of(spec: ModelSpec, env: Environment) -> str:
+def _url_of(spec: ModelSpec, env: Environment) -> str:
     """Empty for a model that runs in this process."""
     provider = provider_of(spec)
     return spec.base_url or variable(env, provider.url_variable) or provider.url
+
+
+def server_digest(spec: ModelSpec, env: Environment) -> str:
+    """Of its address, with no password in it. Empty for a model that runs in this process."""
+    url = _url_of(spec, env).rpartition("@")[2].partition("?")[0].rstrip("/")
+    return url and digest(url)
 
 
 def is_at_home(spec: ModelSpec, env: Environment) -> bool:
@@ -58,7 +65,7 @@ def is_at_home(spec: ModelSpec, env: Environment) -> bool:
 
 def access_for(spec: ModelSpec, env: Environment) -> Access:
     """A model's own key variable wins. A provider's key never goes to an address in a study."""
-    url, host = url_of(spec, env), _host(spec, env)
+    url, host = _url_of(spec, env), _host(spec, env)
     inherited = () if spec.base_url else provider_of(spec).key_variables
     names = (spec.api_key_env,) if spec.api_key_env else inherited
     for name in names:
@@ -106,7 +113,7 @@ def _address(url: str) -> str:
 
 def _host(spec: ModelSpec, env: Environment) -> str:
     try:
-        parts = urlsplit(url_of(spec, env))
+        parts = urlsplit(_url_of(spec, env))
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts.hostname
     except ValueError:

@@ -179,8 +179,10 @@ class RetryPolicy:
         backoff = min(30.0, first * 2.0 ** min(state.attempt_number - 1, 10))
         # A short wait that the server names must not use up the attempts within a moment.
         wait = backoff if error.wait is None else max(error.wait, backoff / 8)
-        self.log(f"{self.spec.label}: attempt {state.attempt_number} failed: {error}")
-        return wait * random.uniform(1, 1.25)
+        wait *= random.uniform(1, 1.25)
+        failed = f"attempt {state.attempt_number} failed: {error}"
+        self.log(f"{self.spec.label}: {failed}; any next one is due in {wait:.1f} s")
+        return wait
 
 
 def _error(state: tenacity.RetryCallState) -> TransientError:

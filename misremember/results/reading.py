@@ -66,9 +66,7 @@ def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
 
 
 def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
-    failure = spoilage(journal)
-    if not (failure or journal.finished) and journal.failed_attempts:
-        failure = journal.failed_attempts[-1]  # it stays spoiled until a retry has finished
+    failure = spoilage(journal) or journal.being_retried
     result = _spoiled(journal, failure) if failure else _sound(journal, manifest)
     return replace(result, spend=_spend(journal), retries=len(journal.failed_attempts))
 
@@ -78,8 +76,8 @@ def _spoiled(journal: Journal, failure: Failure) -> TrialResult:
     trial, answers = journal.trial, []
     for step in trial.probes:
         if call := journal.answer(step.id):
-            answer = Answer(step, trial.fact_at(step), call.reply.text, SPOILED)
-            answers.append(replace(answer, unscored_reason=failure.cause))
+            fact, text = trial.fact_at(step), call.reply.text
+            answers.append(Answer(step, fact, text, SPOILED, unscored_reason=failure.cause))
     return TrialResult(trial, answers, finished=False, failure=failure)
 
 

@@ -49,11 +49,12 @@ def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[
 
 def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: Reuse) -> None:
     """Each journal that must move goes to EARLIER first, so that two can swap their names."""
-    if reuse.manifest and reuse.held:
+    leaving = [held for held in reuse.held if not held.is_set_aside]
+    if reuse.manifest and leaving:
         # First, so that a journal which has moved cannot look like one that was deleted.
         staying = {trial_id: manifest.trials[trial_id] for trial_id in reuse.in_place}
         replace(reuse.manifest, trials=staying, derived_by="").save(folder)
-    for held in reuse.held:
+    for held in leaving:
         _set_aside(folder, held)
     manifest.save(folder)
     for trial in experiment.trials:
@@ -69,8 +70,6 @@ def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: 
 
 
 def _set_aside(folder: Path, held: Held) -> None:
-    if held.is_set_aside:
-        return
     (folder / memory_file(held.trial)).unlink(missing_ok=True)
     if held.has_replies:
         (folder / EARLIER).mkdir(exist_ok=True)

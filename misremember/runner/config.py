@@ -10,13 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from misremember.core.digest import digest
 from misremember.core.errors import InputError, LimitError, RunError, UnmeteredError, not_installed
 from misremember.core.escape import for_terminal, one_line
 from misremember.core.trial import Experiment, ModelSpec, StudyRecord
 from misremember.core.watcher import Watcher
 from misremember.judging.judge import judge_name
-from misremember.models.access import url_of
+from misremember.models.access import server_digest
 from misremember.models.base import Model, Reply, Request, Transport
 from misremember.models.pool import ModelPool
 from misremember.models.prices import FREE, Price, Prices, price_list_name
@@ -123,17 +122,11 @@ class RunConfig:
     def placed(self, experiment: Experiment) -> Experiment:
         """With what the folder should record of where its models are, and what they cost there."""
         models = {trial.agent.model.column: trial.agent.model for trial in experiment.trials}
-        servers = {name: _server(spec, self.env) for name, spec in models.items()}
+        servers = {name: server_digest(spec, self.env) for name, spec in models.items()}
         if self.judge:
             models[judge_name(self.judge)] = self.judge
         study = priced(experiment.study, models, self.budget.prices)
         return replace(experiment, study=study, servers=servers)
-
-
-def _server(spec: ModelSpec, env: Environment) -> str:
-    """A digest of its address, with no password in it. Empty for a model in this process."""
-    url = url_of(spec, env).rpartition("@")[2].partition("?")[0].rstrip("/")
-    return url and digest(url)
 
 
 def priced(study: StudyRecord, models: Mapping[str, ModelSpec], prices: Prices) -> StudyRecord:

@@ -68,7 +68,8 @@ class Player:
         """A finished trial needs no agent; at most another judge has work to do."""
         for step in self.context.journal.trial.questions:
             self.on_reply()
-            beside.create_task(self._score(step))
+            if isinstance(step, Judged):
+                beside.create_task(self._score(step))
 
     async def _converse(self, beside: asyncio.TaskGroup) -> None:
         steps, session = self.context.journal.trial.steps, None
@@ -93,10 +94,11 @@ class Player:
         """Runs beside the conversation, on the agent as it was at this step."""
         with self._noting(step):
             await self._send(step, unsent)
-            await self._score(step)
+            if isinstance(step, Judged):
+                await self._score(step)
 
-    async def _score(self, step: Question) -> None:
-        if self.judge and isinstance(step, Judged):
+    async def _score(self, step: Judged) -> None:
+        if self.judge:
             with self._noting(step, in_judging=True):
                 await score(self.context.journal, step, self.judge, self.context.shared_calls)
 

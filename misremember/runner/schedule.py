@@ -79,7 +79,7 @@ class Schedule:
             fits = (1 - budget.used) * done / budget.used if budget.used else 0
             wave, planned = due.popleft()
             if budget.used and planned > fits + 1e-6:
-                self.stops.add("", Setback("", budget.stop))
+                self.stops.add_general(budget.stop)
                 return
             while due and planned + due[0][1] <= fits / 2:
                 block, work = due.popleft()
@@ -90,7 +90,7 @@ class Schedule:
     def _has_ended(self) -> bool:
         is_at_limit = any(isinstance(stop, LimitError) for stop in self.stops.general.values())
         if self.pool.halted and not is_at_limit:
-            self.stops.add("", Setback("", self.pool.halted))
+            self.stops.add_general(self.pool.halted)
         return is_at_limit or bool(self.pool.halted)
 
     def _is_only_retries(self, block: list[Trial]) -> bool:
@@ -176,7 +176,8 @@ class Schedule:
         if isinstance(setback.error, WriteError):
             self.pool.halt(setback.error)
         if self.stops.add(trial.id, setback):
-            log(self.folder.path, f"{trial.id}: stopped at step {setback.step}: {setback.error}")
+            where = f" at step {setback.step}" if setback.step else ""
+            log(self.folder.path, f"{trial.id}: stopped{where}: {setback.error}")
 
 
 def _lane(trial: Trial) -> Hashable:

@@ -24,13 +24,14 @@ class Stops:
 
     def add(self, trial_id: str, setback: Setback) -> bool:
         """Returns whether it is news."""
-        error = setback.error
-        cause = error.common_cause or str(error)
-        if isinstance(error, TrialError):
-            self._particular[setback.in_judging, cause].append((trial_id, setback))
-            return True
-        is_news = cause not in self.general
-        self.general.setdefault(cause, error)
+        if not isinstance(setback.error, TrialError):
+            return self.add_general(setback.error)
+        self._particular[setback.in_judging, _cause(setback.error)].append((trial_id, setback))
+        return True
+
+    def add_general(self, error: RunError) -> bool:
+        is_news = _cause(error) not in self.general
+        self.general.setdefault(_cause(error), error)
         return is_news
 
     def errors(self) -> list[RunError]:
@@ -39,6 +40,10 @@ class Stops:
         if rest := groups[_MOST_CAUSES:]:
             told.append(TrialError(f"{counted(len(rest), 'more cause')}; see experiment.log"))
         return [*told, *self.general.values()]
+
+
+def _cause(error: RunError) -> str:
+    return error.common_cause or str(error)
 
 
 def _told(group: list[tuple[str, Setback]]) -> TrialError:

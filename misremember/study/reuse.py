@@ -48,7 +48,7 @@ class Held:
             head=journal.chain.head,
             has_replies=bool(journal.every_call),
             is_done=journal.finished and not failure,
-            is_spoiled=bool(failure or (journal.failed_attempts and not journal.finished)),
+            is_spoiled=bool(failure or journal.being_retried),
             reached={call.step for call in journal.every_call} & sound,
         )
 

@@ -58,9 +58,9 @@ class MemorySystem:
         """Load what all trials share. Whatever can be refused before a call is refused here."""
         raise NotImplementedError
 
-    def unreadable(self, reply: str) -> str:
-        """Why it cannot use a whole reply of the model, if it cannot."""
-        return ""
+    def read(self, reply: str) -> object:
+        """A whole reply of the model, as the memory uses it. Raises ValueError if it cannot."""
+        return reply
 
     def most_recalled(self) -> int | None:
         """For `plan`: how many records a request shows at most, if there is a limit."""

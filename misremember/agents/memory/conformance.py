@@ -72,18 +72,18 @@ def _compare(found: Conformance, before: Answers, probed: Answers, after: Answer
     """Only a difference that the two unasked instances do not have can be the questions' doing."""
     if not any(probed):
         found.faults.append("recall returned nothing")
-    for view in (list, _origins):
-        if view(before) == view(after):
-            if view(probed) != view(before):
-                found.faults.append(
-                    "recall differs from that of a twin that was never asked, "
-                    "so probes leave a trace"
-                )
-            return
-        found.limits = [
+    if before == after:
+        differs = probed != before
+    else:
+        found.limits.append(
             "instances that were given the same writes recall different things, as with a "
             "timestamp or a sampled rewording, so a trace that probes leave could go unseen"
-        ]
+        )
+        differs = _origins(before) == _origins(after) != _origins(probed)
+    if differs:
+        found.faults.append(
+            "recall differs from that of a twin that was never asked, so probes leave a trace"
+        )
 
 
 def _origins(answers: Answers) -> list[list[int]]:

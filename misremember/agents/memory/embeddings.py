@@ -56,7 +56,8 @@ class Embedder:
             raise TrialError(f"{self.name} gave an embedding that is empty, zero or not finite")
         self._width = self._width or len(vector)
         if len(vector) != self._width:
-            raise TrialError(f"{self.name} gave embeddings of two lengths")
+            lengths = f"{self._width}, then {len(vector)} long"
+            raise TrialError(f"{self.name} gave embeddings of {lengths}")
         return array("d", (number / length for number in vector))
 
 

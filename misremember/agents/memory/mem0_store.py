@@ -47,12 +47,8 @@ class Mem0(Retrieval):
         _import_mem0()
         return lambda services: Mem0Memory(self, embedder, services.model)
 
-    def unreadable(self, reply: str) -> str:
-        try:
-            _extracted(reply)
-        except ValueError as error:
-            return str(error)
-        return ""
+    def read(self, reply: str) -> object:
+        return _extracted(reply)
 
     def tokens_to_write(self, written: int, recalled_tokens: int) -> int:
         return _EXTRACTION_TOKENS if self.extract else 0
