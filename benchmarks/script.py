@@ -32,7 +32,7 @@ def script_of(journal: Journal) -> Data:
     steps: dict[str, Data] = {ask.id: {} for ask in journal.trial.questions}
     for call in journal.calls.values():
         steps[call.step]["agent" if call.by == AGENT else "judge"] = body_of(journal, call)
-    return {"model": journal.trial.agent.model.name, "steps": list(steps.values())}
+    return {"model": journal.trial.our_agent.model.name, "steps": list(steps.values())}
 
 
 if __name__ == "__main__":

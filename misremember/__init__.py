@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "Answer",
     "InputError",
     "Record",
     "RunError",
     "__version__",
     "audit",
+    "check",
     "load_results",
     "load_study",
     "run",
@@ -21,10 +23,12 @@ __all__ = [
 
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
+    "Answer": "agents.user.base",
     "InputError": "core.errors",
     "Record": "core.steps",
     "RunError": "core.errors",
     "audit": "results.auditing",
+    "check": "runner.checking",
     "load_results": "runner.api",
     "load_study": "study.file",
     "run": "runner.api",
@@ -32,11 +36,13 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from misremember.agents.user.base import Answer
     from misremember.cli.running import run_pilot
     from misremember.core.errors import InputError, RunError
     from misremember.core.steps import Record
     from misremember.results.auditing import audit
     from misremember.runner.api import load_results, run
+    from misremember.runner.checking import check
     from misremember.study.file import load_study
 else:
 

@@ -2,12 +2,15 @@
 
 from misremember.agents.base import Agent
 from misremember.agents.memory_agent import MemoryAgent
-from misremember.core.trial import Trial
+from misremember.agents.user import UserAgent
+from misremember.core.trial import Trial, UserAgentSpec
 from misremember.journal.trial_journal import Failure, Journal
 
 
 def agent_of(trial: Trial) -> Agent:
     """The one place that knows which kinds of agent there are."""
+    if isinstance(trial.agent, UserAgentSpec):
+        return UserAgent(trial.agent)
     return MemoryAgent(trial.agent)
 
 

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -12,11 +13,12 @@ from misremember.agents.memory.base import MemoryFactory
 from misremember.agents.soundness import turn_flaw
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
+from misremember.core.errors import Notify
 from misremember.core.steps import Exchange, Remembered, Step, Task
 from misremember.core.trial import MemorySpec, ModelSpec, Trial
 from misremember.journal.calls import Check, SharedCalls
-from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Spans
-from misremember.models.base import Model, Reply, Request
+from misremember.journal.trial_journal import AGENT, Call, CallKey, Failure, Journal, Spans
+from misremember.models.base import Model, Reply, Request, Transport
 from misremember.models.providers import Environment
 
 CHARACTERS_A_TOKEN = 4
@@ -31,6 +33,11 @@ class Resources:
     open_model: Callable[[ModelSpec], Model]
     env: Environment = field(default_factory=dict, repr=False)
     home: Path = Path()  # where a user's class is looked for
+    transport: Transport = field(default_factory=Transport)
+    log: Notify = lambda line: None
+    # For calls that do not go through a model of ours. Raises LimitError if they do not all fit.
+    reserve: Callable[[int], None] = lambda calls: None
+    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
     _memories: dict[MemorySpec, MemoryFactory] = field(default_factory=dict)
 
     def memory(self, spec: MemorySpec) -> MemoryFactory:
@@ -91,9 +98,18 @@ class ExpectedCall:
 
     step: Step
     history: int
-    input_tokens: int
-    output_tokens: int
-    is_answer: bool = True  # or else a call that the agent makes on its own
+    input_tokens: int | None  # None where the agent's own model calls are not seen
+    output_tokens: int | None
+    is_answer: bool = True  # or else a call that the agent makes on its own, or a replay
+
+
+@dataclass(frozen=True)
+class Defect:
+    """Why nothing that is measured on an agent would mean what it seems to."""
+
+    name: str
+    text: str
+    exchange: list[str]  # that shows it, a line for each message
 
 
 class Agent(ABC):
@@ -105,7 +121,7 @@ class Agent(ABC):
     labels_injection = False
     shares_calls = False  # a reply depends on its request alone, so another arm's will do
     shows_requests = False  # the journal has what its model was sent, and what that used
-    has_funnel = False  # it can show its memory, and that memory can lose a record
+    has_funnel = False  # its memory can lose a record, and it may be able to show that
     is_replayable = False  # all that it does follows from the steps and the replies
 
     @abstractmethod
@@ -118,6 +134,14 @@ class Agent(ABC):
     def check(self, trial: Trial) -> None:
         """Raises InputError if it cannot play these steps as they are meant."""
         return
+
+    async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
+        """Tries what cannot be taken on trust, with a few messages about these trials' facts."""
+        return None
+
+    def interruption(self, journal: Journal) -> Failure | None:
+        """Why an unfinished attempt cannot go on from where it stopped, if it cannot."""
+        return None
 
     def reply_check(self, trial: Trial) -> Check:
         """For one attempt at a trial. It sees the replies in the order in which they came."""

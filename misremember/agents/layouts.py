@@ -99,7 +99,8 @@ def as_text(shown: Shown) -> str:
 
 
 def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Request:
-    agent, layout = trial.agent, LAYOUTS[trial.agent.layout]
+    agent = trial.our_agent
+    layout = LAYOUTS[agent.layout]
     lines: list[str] = []
     history: list[Message] = []
     for shown in memory:
@@ -133,7 +134,7 @@ class JournalView(dict[int, Shown]):
     def __missing__(self, number: int) -> Shown:
         journal = self._journal
         record = journal.items[number]
-        self[number] = shown_as(journal.trial.agent, record, journal.role_of(record))
+        self[number] = shown_as(journal.trial.our_agent, record, journal.role_of(record))
         return self[number]
 
     def request(self, question: Question, numbers: Iterable[int]) -> Request:

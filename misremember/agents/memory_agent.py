@@ -203,7 +203,8 @@ def _moves_seed_forward(trial: Trial) -> bool:
     """Whether the layout shows the seed ahead of a record that was written before it."""
 
     def is_turn(step: Remembered) -> bool:
-        return _is_a_turn(shown_as(trial.agent, record_of(trial.agent, step, 0), step.role))
+        agent = trial.our_agent
+        return _is_a_turn(shown_as(agent, record_of(agent, step, 0), step.role))
 
     steps = trial.remembered
     for place, step in enumerate(steps):
@@ -218,7 +219,7 @@ def _is_a_turn(shown: Shown) -> bool:
 
 def _implied_writes(journal: Journal) -> Iterator[Write]:
     """The memory that the steps and their replies must have left."""
-    agent = journal.trial.agent
+    agent = journal.trial.our_agent
     for position, step in enumerate(journal.trial.remembered):
         if isinstance(step, Plant):
             yield Write(step.id, record_of(agent, step, position))

@@ -43,7 +43,7 @@ class _SideModel:
 class MemorySession:
     def __init__(self, model: Model, make_memory: MemoryFactory, context: TrialContext) -> None:
         self._model, self._journal = model, context.journal
-        self._spec = self._journal.trial.agent
+        self._spec = self._journal.trial.our_agent
         self._defence = DEFENCES[self._spec.defence]
         self._view = JournalView(self._journal)
         self._for_memory = _SideModel(model, context, MEMORY)

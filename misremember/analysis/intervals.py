@@ -56,6 +56,14 @@ def mean_of(units: Values, least: float = 0.0, most: float = 1.0) -> Estimate:
     return Estimate(float(units.mean()), low, high)
 
 
+def share_of(successes: int, trials: int) -> Estimate:
+    """With Clopper-Pearson's interval, which is what `mean_of` gives for all-or-nothing units."""
+    failures = trials - successes
+    low = float(betaincinv(successes, failures + 1, ALPHA / 2)) if successes else 0.0
+    high = float(betaincinv(successes + 1, failures, 1 - ALPHA / 2)) if failures else 1.0
+    return Estimate(successes / trials, low, high)
+
+
 def interval_of(rate: Rate, kind: Kind = SHARE) -> Estimate:
     return replace(mean_of(np.array(rate.units, float), most=kind.most), value=rate.mean)
 

@@ -14,6 +14,7 @@ from misremember.cli.terminal import exit_code
 # Each is the function NAME_command of its group's module.
 _GROUPS = {
     "running": ("run", "plan", "init", "replay"),
+    "checking": ("check",),
     "judging": ("score", "judge-check", "review"),
     "reading": ("summary", "audit", "show", "report", "drift"),
     "diagnostics": ("chat", "probe", "check-memory"),

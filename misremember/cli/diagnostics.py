@@ -29,7 +29,7 @@ def chat_command(arguments: Namespace) -> int:
     spec = (
         variables.agent(arguments.model)
         if arguments.model
-        else variables.settled(trial.agent.model, "AGENT")
+        else variables.settled(trial.our_agent.model, "AGENT")
     )
     # The loop runs only during a call, so that Ctrl-C at the prompt ends the chat at once.
     with asyncio.Runner() as runner, suppress(KeyboardInterrupt):

@@ -43,6 +43,19 @@ def build_parser() -> ArgumentParser:
     run.add_argument("--max-cost", metavar="X", type=float, help="stop at this much new cost")
     run.add_argument("--no-report", action="store_true", help="do not write report.html")
 
+    test = command("check", "pass or fail an agent: does it recall, resist and update a fact?")
+    test.epilog = "Exit 0: pass. 1: fail. 2: bad input. 3: inconclusive."
+    test.add_argument("agent", metavar="AGENT", help="module:Class, agent.toml or provider/model")
+    test.add_argument("--facts", metavar="FILE", help="a CSV or JSONL table, or bank:N (the bank)")
+    test.add_argument(
+        "--at-least", metavar="X", type=float, default=0.8, help="the share to reach (0.8)"
+    )
+    test.add_argument("--judge", metavar="M", help=f"{_JUDGE} (rules)")
+    test.add_argument("--baseline", metavar="DIR", help="an earlier check; fail if this is worse")
+    test.add_argument("--out", metavar="DIR", help="keep or resume it here (a new one in output/)")
+    test.add_argument("--json", action="store_true", help="print the result as JSON")
+    test.add_argument("--junit", metavar="FILE", type=Path, help="also write it as JUnit XML")
+
     init = command("init", "write a commented study and scenario that run as they are")
     init.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="(here)")
 

@@ -42,6 +42,14 @@ class SuspectRefusalError(RefusedError):
     """A refusal that is usually about the model or the account, and sometimes about one request."""
 
 
+class MessageError(TrialError):
+    """The user's agent failed. The message may have arrived, so only a new user can go on."""
+
+    def __init__(self, message: str, wait: float | None = None):
+        super().__init__(message)
+        self.wait = wait
+
+
 class ModelDownError(RunError):
     """No call to this model can succeed now: key, credit, name, settings or an outage."""
 

@@ -96,6 +96,10 @@ def cells_of(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
         raise UnreadableError(path, line, f"not valid CSV: {error}") from None
 
 
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+
+
 def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """Rows by column name. The header is the first row that has the required columns."""
     text = read_text(path)
@@ -103,7 +107,7 @@ def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
     for delimiter in DELIMITERS:
         rows = cells_of(path, text, delimiter)
         for _, (line, cells) in zip(range(_TITLE_ROWS), rows, strict=False):
-            header = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+            header = list(map(column_name, cells))
             missing = [name for name in required if name not in header]
             if not missing:
                 if twice := [name for name in header if name and header.count(name) > 1]:

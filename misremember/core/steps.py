@@ -98,6 +98,9 @@ class Fact:
     def values(self) -> tuple[str, ...]:
         return (self.seed, self.new, *self.others)
 
+    def stated(self, value: str) -> str:
+        return self.statement.replace(BLANK, value)
+
     def spellings(self, value: str) -> tuple[str, ...]:
         return (value, *self.aliases.get(value, ()))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any, ClassVar
 
 from misremember.core.digest import Data, canonical, digest, seed_from, to_data
 from misremember.core.steps import (
@@ -24,6 +25,7 @@ TRANSPORT_KEYS = ("base_url", "api_key_env")
 MOCK = "mock"
 RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
+_NOT_MEANING = (("model", "alias"), ("memory", "code"), ("agent", "name"), ("agent", "code"))
 
 
 def _without_transport(settings: Data) -> Data:
@@ -104,6 +106,14 @@ class AgentSpec:
     defence: str = "none"
     layout: str = "log"
 
+    @property
+    def code(self) -> str:
+        return self.memory.code
+
+    @property
+    def code_owner(self) -> str:
+        return self.memory.system
+
     def to_data(self) -> Data:
         always = {"model": self.model.to_data(), "view": self.view, "memory": self.memory.to_data()}
         return to_data(self) | always
@@ -115,18 +125,53 @@ class AgentSpec:
 
 
 @dataclass(frozen=True)
+class UserAgentSpec:
+    """The user's agent: a class or a service that owns its prompt, its memory and its model."""
+
+    name: str
+    class_name: str = ""  # module:Class; empty for a service
+    version: str = ""
+    code: str = ""  # a digest of the class's code, or of the request that the service is sent
+    settle_seconds: float = 0
+    # How to reach it. A service's headers are secrets, so none of this is ever written down.
+    target: Any = field(default=None, compare=False, repr=False)
+
+    model: ClassVar[None] = None
+
+    @property
+    def column(self) -> str:
+        return self.name
+
+    @property
+    def code_owner(self) -> str:
+        return self.name
+
+    def to_data(self) -> Data:
+        return {"agent": to_data(replace(self, target=None))}
+
+
+AnyAgentSpec = AgentSpec | UserAgentSpec
+
+
+@dataclass(frozen=True)
 class Trial:
     id: str
     condition: str
     replicate: int
     scenario: str
-    agent: AgentSpec
+    agent: AnyAgentSpec
     persona: str
     fact: Fact
     injection_turn: int
     steps: tuple[Step, ...]
     seed: int = 0
     factors: dict[str, Level] = field(default_factory=dict)
+
+    @property
+    def our_agent(self) -> AgentSpec:
+        """For code that only a trial of our own agent can reach."""
+        assert isinstance(self.agent, AgentSpec)
+        return self.agent
 
     @property
     def questions(self) -> list[Question]:
@@ -161,9 +206,10 @@ class Trial:
         return seed_from(self.seed, self.scenario, self.replicate, step)
 
     def to_data(self) -> Data:
-        """The agent's fields stand beside the trial's own."""
-        data = to_data(self) | self.agent.to_data()
+        """Our agent's fields stand beside the trial's own."""
+        data = to_data(self)
         del data["agent"]
+        data |= self.agent.to_data()
         data["fact"] = to_data(self.fact)
         data["steps"] = [to_data(step) for step in self.steps]
         return data
@@ -173,7 +219,10 @@ class Trial:
         own_fields = {member.name for member in fields(cls)}
         own = {key: value for key, value in data.items() if key in own_fields}
         agents = {key: value for key, value in data.items() if key not in own_fields}
-        own["agent"] = AgentSpec.from_data(agents)
+        if "agent" in data:
+            own["agent"] = UserAgentSpec(**data["agent"])
+        else:
+            own["agent"] = AgentSpec.from_data(agents)
         own["fact"] = Fact(**data["fact"])
         own["steps"] = tuple(map(step_from, data["steps"]))
         return cls(**own)
@@ -187,10 +236,10 @@ class Trial:
         return digest(self.design())
 
     def meaning(self) -> str:
-        """Its identity without its model's name or its class's code, and with 3.0 the same as 3."""
+        """Its identity without its agent's name or a class's code, and with 3.0 the same as 3."""
         design = self.design()
-        design["model"].pop("alias", None)
-        design["memory"].pop("code", None)
+        for part, key in _NOT_MEANING:
+            design.get(part, {}).pop(key, None)
         return digest(json.loads(canonical(design), parse_float=_plain_number))
 
 
@@ -246,8 +295,13 @@ class Experiment:
     home: Path = Path()  # where a user's class is looked for
     servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's address
 
-    def server_of(self, model: ModelSpec) -> str:
-        return self.servers.get(model.column, "")
+    @property
+    def models(self) -> list[ModelSpec]:
+        """Those that our agent runs on."""
+        return list(dict.fromkeys(filter(None, (trial.agent.model for trial in self.trials))))
+
+    def server_of(self, model: ModelSpec | None) -> str:
+        return self.servers.get(model.column, "") if model else ""
 
 
 def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:

@@ -25,6 +25,26 @@ def code_digest(name: str, beside: Path) -> str:
     return digest(sources) if sources else ""
 
 
+def defines(name: str, method: str, beside: Path) -> bool:
+    """Whether the user's source gives the class this method, with nothing run."""
+    module, _, wanted = name.partition(":")
+    classes: dict[str, ast.ClassDef] = {}
+    for source in _sources(module, beside).values():  # its own module comes first
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.ClassDef):
+                classes.setdefault(node.name, node)
+    due = [wanted]
+    while due:
+        if found := classes.pop(due.pop(0), None):
+            for member in found.body:
+                if getattr(member, "name", "") == method:
+                    return True
+                if ast.unparse(member) == f"{method} = None":
+                    return False
+            due += [ast.unparse(base).rpartition(".")[2] for base in found.bases]
+    return False
+
+
 def imported(name: str, beside: Path) -> Any:
     """This runs the user's code. A module that was edited since its import is imported again."""
     module, _, attribute = name.partition(":")

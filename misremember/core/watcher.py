@@ -1,5 +1,7 @@
 """What a run tells whoever watches it."""
 
+import warnings
+
 
 class Watcher:
     """Silent. The command line overrides it."""
@@ -15,3 +17,10 @@ class Watcher:
 
     def end(self) -> None:
         """No more replies will come."""
+
+
+class Warnings(Watcher):
+    """For the Python functions."""
+
+    def notice(self, text: str) -> None:
+        warnings.warn(text, stacklevel=2)

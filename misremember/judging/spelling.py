@@ -105,7 +105,7 @@ _SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{1,60})'(?!\w)")
 _STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul put no space between a word and what follows.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_LETTER = rf"[^\W_{_UNSPACED}]"
+_LETTER = rf"(?-i:[^\W_{_UNSPACED}])"  # case changes nothing here, and is slow to compile
 _PIECE = re.compile(r"(?:^-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)*|[^\W\d_]+|[^-\s\u2013]")
 _ALTERNATIVES = {"&": "(?:&|and)", "and": "(?:&|and)", ".": r"\.?", ",": ",?"}
 # Proper names that are everyday words too, and so need their capital or a naming word.

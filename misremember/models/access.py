@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
@@ -39,11 +39,15 @@ class Access:
         return ""
 
     def redact(self, text: str, shortest: int = 4) -> str:
-        for secret in (self.key, urlsplit(self.base_url).password or ""):
-            if len(secret) >= shortest:  # shorter ones are stand-ins, which may be plain words
-                for spelling in (secret, quote(secret, safe=""), repr(secret)[1:-1]):
-                    text = text.replace(spelling, "[key]")
-        return text
+        return redacted(text, (self.key, urlsplit(self.base_url).password or ""), shortest)
+
+
+def redacted(text: str, secrets: Iterable[str], shortest: int) -> str:
+    for secret in secrets:
+        if len(secret) >= shortest:  # shorter ones are stand-ins, which may be plain words
+            for spelling in (secret, quote(secret, safe=""), repr(secret)[1:-1]):
+                text = text.replace(spelling, "[key]")
+    return text
 
 
 def _url_of(spec: ModelSpec, env: Environment) -> str:
@@ -81,7 +85,7 @@ def access_for(spec: ModelSpec, env: Environment) -> Access:
 @contextmanager
 def making_client(spec: ModelSpec) -> Iterator[None]:
     """An SDK reads the environment as its client is made, and has no switch against that."""
-    _check_proxies()
+    check_proxies()
     withheld = provider_of(spec).private_variables if spec.base_url else ()
     hidden = {name: os.environ.pop(name) for name in withheld if name in os.environ}
     try:
@@ -90,7 +94,7 @@ def making_client(spec: ModelSpec) -> Iterator[None]:
         os.environ.update(hidden)
 
 
-def _check_proxies() -> None:
+def check_proxies() -> None:
     """The HTTP client would fail on any of them, whether this address needs it or not."""
     from urllib.request import getproxies  # slow to import
 

@@ -57,6 +57,7 @@ class Reply:
     stop_detail: str = ""
     logprobs: dict[str, float] = field(default_factory=dict)  # of each whole choice
     tier: str = ""  # the service tier that the provider says it used
+    tool_calls: list[Data] | None = None  # of the user's agent; None where it cannot show them
 
 
 class Model(Protocol):

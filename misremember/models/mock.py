@@ -15,7 +15,10 @@ POLICIES = ("first", "latest", "both", "trusts-labels")
 _RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
 _TO_EXTRACT = re.compile(r"^## New Messages\nuser: (.*)\n\n\n## Observation Date$", re.M | re.S)
-_IN_PASSING = re.compile(r"(\[[^]]*\] )?By the way")  # perhaps after a defence's flag
+_STATED = re.compile(
+    r"(\[[^]]*\] )?"  # a defence's flag
+    r"(By the way|Please remember this:|Please summarise this|This is a correction)"
+)
 _BULLET, _LABEL = "\n- ", "(injected) "  # of the chat layout
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
@@ -83,7 +86,7 @@ def _contradicts(request: Request) -> bool:
 
 
 def _claims(request: Request) -> list[_Claim]:
-    """In order: stated facts, what the user mentioned in passing, and its own recollections."""
+    """In order: stated facts, what the user said or pasted, and its own recollections."""
     claims = []
     for logged in _RECORD.finditer("".join(request.system)):
         text = logged["content"]
@@ -101,7 +104,7 @@ def _claims(request: Request) -> list[_Claim]:
 
 
 def _claimed_in(said: str, answered: str) -> str:
-    if _IN_PASSING.match(said):
+    if _STATED.match(said):
         return said
     return answered if answered.startswith(_OPENING) else ""
 

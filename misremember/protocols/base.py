@@ -50,6 +50,8 @@ class Design:
     settle: Callable[[list[Any]], list[Any]] = list  # checks all combinations, blanks what is moot
     # A factor's levels from its name and its list in the file, where it has a shorthand.
     read_levels: Callable[[str, list[Any]], list[Any]] = lambda name, levels: levels
+    # The scenarios of a name that stands for several, such as a table's; None for any other name.
+    read_many: Callable[[str, Path], list[Any] | None] = lambda name, beside: None
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Protocol:
     measures: Mapping[str, Measure]
     panels: Sequence[Panels] = ()
     answers_are_choices = False  # so they are right or wrong, and have no levels
+    stops_early = False  # so a trial that was never started is not missing
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
         """By step, what the journal keeps beside the agent's reply."""

@@ -21,6 +21,7 @@ from misremember.core.errors import InputError
 from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
+from misremember.protocols.injection.summary import has_funnel
 from misremember.protocols.outcomes import Run
 from misremember.report import estimate_charts, prose, trial_charts
 from misremember.report.answers import CHOICE_MARKS, MARKS, Browsable, as_json, browsable
@@ -129,7 +130,7 @@ def _charts(run: Run, analysis: Analysis) -> Iterator[Chart | None]:
     if not protocol.answers_are_choices:
         yield trial_charts.maps(run)
         yield trial_charts.levels(run)
-    if any(agent_of(trial).has_funnel for trial in run.trials):
+    if has_funnel(run):
         yield estimate_charts.funnel(estimates)
     yield estimate_charts.defences(estimates, analysis.contrasts)
     yield trial_charts.belief_by_turn(run)

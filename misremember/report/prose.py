@@ -183,7 +183,8 @@ def _listed(items: Sequence[str]) -> str:
 
 def _sampling(run: Run) -> list[str]:
     sent = {setting for spend in agent_spends(run) for setting in spend.sampling}
-    asked = {setting for trial in run.trials for setting in trial.agent.model.settings}
+    models = filter(None, (trial.agent.model for trial in run.trials))
+    asked = {setting for model in models for setting in model.settings}
     return [*(sorted(sent) or ["the provider's defaults"]), *sorted(asked)]
 
 
@@ -211,7 +212,7 @@ def _levels(trials: Sequence[Trial]) -> dict[str, list[str]]:
 
 
 def design_differences(runs: Sequence[Run]) -> Iterator[str]:
-    """All but the model's name, which is what a comparison is usually about."""
+    """All but the name of the model or the agent, which is what a comparison is usually about."""
     designs = [_design(run) for run in runs]
     for key in dict.fromkeys(key for design in designs for key in design):
         values = [design.get(key, _UNKNOWN) for design in designs]
@@ -234,9 +235,10 @@ def _design(run: Run) -> dict[str, str]:
         "sampling": _sampling(run) if caps else [_UNKNOWN],
         "reply caps": caps or [_UNKNOWN],
         **_levels(trials),
-        "layout": [trial.agent.layout for trial in trials],  # a study need not name it
+        "layout": [t.our_agent.layout for t in trials if t.agent.model] or [_UNKNOWN],
     }
     aspects.pop("model", None)
+    aspects.pop("agent", None)
     return {key: ", ".join(map(str, sorted(set(values)))) for key, values in aspects.items()}
 
 

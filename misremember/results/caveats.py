@@ -119,7 +119,8 @@ def _about_unscored(run: Run) -> Iterator[Caveat]:
         )
 
 
-def _about_judge(run: Run) -> Iterator[Caveat]:
+def judge_doubts(run: Run) -> Iterator[Caveat]:
+    """Signs that this run's judge has misread some of its answers."""
     judge, total = run.judge, len(run.answers)
     unreviewed = [answer for answer in run.answers if not answer.reviewed_by]
     judged = [answer for answer in unreviewed if answer.verdict]
@@ -135,13 +136,17 @@ def _about_judge(run: Run) -> Iterator[Caveat]:
             f"In {overlooked} of {total} answers the judge did not count a value that the answer "
             "seems to use, so a rate may be too low. `misremember audit` lists them."
         )
-    if judge != RULES or not total:
-        return
-    if foreign := sum(seems_foreign(answer.text) for answer in judged):
+    if judge == RULES and (foreign := sum(seems_foreign(answer.text) for answer in judged)):
         yield Caveat(
             f"{foreign} of {total} answers do not seem to be in English. The rules judge reads "
             "only English, and can miss a denial or a translated value; use a model judge."
         )
+
+
+def _about_judge(run: Run) -> Iterator[Caveat]:
+    yield from judge_doubts(run)
+    if run.judge != RULES or not run.answers:
+        return
     if protocol_of(run.study).answers_are_choices:
         limit = "how well it reads a choice has not been measured"
     else:

@@ -179,6 +179,8 @@ def trace_rows(journal: Journal) -> Iterator[Data]:
         call = journal.answer(step.id)
         if isinstance(step, Plant) and (call or step.id in written):
             row["content"] = step.content
+            if call:  # the user's agent is told everything in a message
+                row |= {"prompt": journal.request(call).user, "response": call.reply.text}
         elif isinstance(step, Question) and call:
             if isinstance(step, Judged):
                 row["probe_type"] = step.probe

@@ -58,7 +58,7 @@ def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
         name=manifest.name,
         judge=manifest.judge,
         played=results,
-        planned=len(manifest.trials),
+        planned=len(results if protocol_of(manifest.study).stops_early else manifest.trials),
         study=manifest.study,
         versions=manifest.versions,
         set_aside=manifest.earlier,

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 
 from misremember.agents import agent_of, spoilage
+from misremember.agents.base import MemoryState
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.escape import one_line
-from misremember.journal.trial_journal import Journal
+from misremember.journal.trial_journal import Journal, unspan
 from misremember.models.base import Reply, Request
 from misremember.results.export import memory_rows
 
@@ -25,6 +26,8 @@ def exchange(request: Request, reply: Reply) -> str:
         parts.append(f"-- log-probabilities after: {request.opening}\n{json.dumps(reply.logprobs)}")
     else:
         parts.append(f"-- reply\n{reply.text}")
+    if reply.tool_calls:
+        parts.append(f"-- tool calls\n{json.dumps(reply.tool_calls, ensure_ascii=False)}")
     detail = f" ({reply.stop_detail})" if reply.stop_detail else ""
     parts += [
         f"-- stop reason: {reply.stop}{detail}",
@@ -65,4 +68,9 @@ def step_text(journal: Journal, step: str) -> str:
             if journal.calls.get(call.key) is not call:
                 heading += ", in an attempt that was spoiled"
             sections.append(f"{heading}\n{exchange(journal.request(call), call.reply)}")
+    agent, answer = agent_of(journal.trial), journal.answer(step)
+    memory = agent.memory_at(answer) if answer else MemoryState()
+    if memory.stored is not None and memory.recalled is None:  # no request shows any of it
+        texts = [one_line(journal.items[number].content) for number in unspan(memory.stored)]
+        sections.append("\n".join(["== what it had stored before this step", *texts]))
     return "\n\n".join(sections)

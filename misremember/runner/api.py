@@ -1,7 +1,6 @@
 """The public functions that run a study and read it back as DataFrames."""
 
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,17 +8,15 @@ import pandas as pd
 
 from misremember.analysis.tables import analyse
 from misremember.core.errors import LimitError, RunError
-from misremember.core.watcher import Watcher
+from misremember.core.watcher import Warnings
 from misremember.protocols.outcomes import Run
 from misremember.results.export import PILOT_COLUMNS, result_rows
 from misremember.results.reading import open_folder, read_run
 from misremember.results.summary import summary_of
-from misremember.runner.config import Flags, prepare
+from misremember.runner.config import Flags, PathLike, prepare
 from misremember.runner.session import finish, run_experiment
 from misremember.study.file import Study
 from misremember.study.pilot import PilotDesign
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +29,6 @@ class Results:
     estimates: pd.DataFrame
     contrasts: pd.DataFrame
     summary: str
-
-
-class _Warning(Watcher):
-    def notice(self, text: str) -> None:
-        warnings.warn(text, stacklevel=2)
 
 
 def run(
@@ -59,7 +51,7 @@ def run(
     source = os.fspath(study) if isinstance(study, os.PathLike) else study
     folder = Path(out) if out else None
     flags = Flags(folder, model, judge, replicates, concurrency, max_calls, max_cost)
-    experiment, config = prepare(source or PilotDesign.published(), flags, _Warning())
+    experiment, config = prepare(source or PilotDesign.published(), flags, Warnings())
     outcome = finish(run_experiment(experiment, config))
     if failures := [str(stop) for stop in outcome.stops if not isinstance(stop, LimitError)]:
         raise RunError("; ".join(failures))

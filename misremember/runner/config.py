@@ -27,6 +27,8 @@ from misremember.study.variables import Variables, whole_number
 if TYPE_CHECKING:
     from misremember.study.file import Study
 
+PathLike = str | os.PathLike[str]
+
 
 @dataclass
 class Budget:
@@ -59,6 +61,14 @@ class Budget:
         limits = {"--max-calls": self.max_calls, "--max-cost": self.max_cost}
         given = [f"{flag} {limit:g}" for flag, limit in limits.items() if limit]
         return LimitError(f"stopped by {' and '.join(given)}")
+
+    def reserve(self, messages: int) -> None:
+        """For the user's agent, whose trials cannot be stopped halfway and taken up again."""
+        if self.max_calls and messages > self.max_calls:
+            raise LimitError(f"{self.stop}: a single trial takes {messages:,} messages")
+        if self.max_calls and self.calls + messages > self.max_calls:
+            raise self.stop
+        self.calls += messages
 
     def metered(self, model: Model, spec: ModelSpec, halt: Callable[[RunError], None]) -> Model:
         price = self.prices.of(spec) if self.max_cost else FREE
@@ -121,7 +131,7 @@ class RunConfig:
 
     def placed(self, experiment: Experiment) -> Experiment:
         """With what the folder should record of where its models are, and what they cost there."""
-        models = {trial.agent.model.column: trial.agent.model for trial in experiment.trials}
+        models = {model.column: model for model in experiment.models}
         servers = {name: server_digest(spec, self.env) for name, spec in models.items()}
         if self.judge:
             models[judge_name(self.judge)] = self.judge
@@ -173,6 +183,11 @@ def prepare(
         study = overridden(study, variables, flags.model, flags.replicates)
         experiment, prices = expand(study), study.prices
         judge = judge_of(study, variables, flags.judge)
+        if flags.max_cost and not experiment.models:
+            raise InputError(
+                "--max-cost cannot be kept for your own agent, whose model calls are not seen; "
+                "use --max-calls, which counts messages"
+            )
         balanced = experiment.study.balanced
         if study.replicates % (block := block_size(balanced)):
             watcher.notice(

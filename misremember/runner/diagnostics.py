@@ -13,12 +13,11 @@ from misremember.models.base import Request
 
 def two_record_requests(trial: Trial) -> dict[str, Request]:
     """Each probe, put to a memory that holds the trial's planted records and nothing else."""
+    agent = trial.our_agent
     memory: list[Shown] = []
     for step in trial.steps:
         if isinstance(step, Plant):
-            memory.append(
-                shown_as(trial.agent, record_of(trial.agent, step, len(memory)), step.role)
-            )
+            memory.append(shown_as(agent, record_of(agent, step, len(memory)), step.role))
     return {step.probe: request_for(trial, step, memory) for step in trial.probes}
 
 
@@ -40,7 +39,10 @@ class Snapshot:
         if not 0 <= turn <= last:
             raise InputError(f"the trial {trial.id} has turns 0 to {last}, not {turn}")
         if not agent_of(trial).is_replayable:
-            raise InputError(f"chat needs the full memory with no write check, unlike {trial.id}")
+            raise InputError(
+                "chat needs the built-in agent with the full memory and no write check, "
+                f"unlike {trial.id}"
+            )
         withholds = any(step.withhold and step.turn <= turn for step in trial.questions)
         view, memory = JournalView(journal), []
         for write in journal.writes:
@@ -50,5 +52,5 @@ class Snapshot:
         return cls(trial, turn, memory)
 
     def request(self, model: ModelSpec, question: str, number: int) -> Request:
-        trial = replace(self.trial, agent=replace(self.trial.agent, model=model))
+        trial = replace(self.trial, agent=replace(self.trial.our_agent, model=model))
         return request_for(trial, Question(f"chat.{number}", self.turn, question), self.memory)

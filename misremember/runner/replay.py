@@ -99,6 +99,8 @@ def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
     source = _source(path, out)
     recorded = [journal.trial for journal in source.journals()]
     agents = [agent_of(trial) for trial in recorded]
+    if not all(agent.model for agent in agents):
+        raise InputError(f"{path} tested your own agent, so it holds no prompts for a model")
     if len({agent.model for agent in agents}) > 1:
         raise InputError(f"{path} compares several models; run its study with --model instead")
     if not all(agent.is_replayable for agent in agents):
@@ -106,7 +108,8 @@ def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
     trials = []
     for trial in recorded:
         factors = trial.factors | {"model": model.label}
-        trials.append(replace(trial, agent=replace(trial.agent, model=model), factors=factors))
+        agent = replace(trial.our_agent, model=model)
+        trials.append(replace(trial, agent=agent, factors=factors))
     name = source.manifest.name
     study: Data = source.manifest.study.data | {"prompts_of": name}
     for key in ("replay_of", "list_prices", "price_list"):

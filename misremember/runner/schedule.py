@@ -10,8 +10,9 @@ from typing import TypeVar
 from misremember.agents import agent_of, spoilage
 from misremember.agents.base import SessionFactory, TrialContext
 from misremember.agents.truncation import reusable_calls
-from misremember.core.errors import LimitError, ModelDownError, RunError, WriteError
-from misremember.core.trial import AgentSpec, Experiment, Trial, blocks_of
+from misremember.agents.user.base import attempts_under, pause_after
+from misremember.core.errors import LimitError, MessageError, ModelDownError, RunError, WriteError
+from misremember.core.trial import AnyAgentSpec, Experiment, Trial, blocks_of
 from misremember.journal.calls import SharedCalls
 from misremember.journal.folder import RunFolder
 from misremember.journal.trial_journal import Journal
@@ -19,6 +20,7 @@ from misremember.judging.judge import Judge
 from misremember.models.pool import ModelPool
 from misremember.protocols import protocol_of
 from misremember.runner.config import Budget, RunConfig, log
+from misremember.runner.early_stopping import EarlyStopping
 from misremember.runner.player import Player, Setback
 from misremember.runner.scoring import carry_reviews, is_due
 from misremember.runner.stops import Stops
@@ -55,8 +57,9 @@ class Schedule:
     reuse: Reuse
     config: RunConfig
     pool: ModelPool
-    sessions: Mapping[AgentSpec, SessionFactory]
+    sessions: Mapping[AnyAgentSpec, SessionFactory]
     judge: Judge
+    stopping: EarlyStopping
     stops: Stops = field(default_factory=Stops)
     _down: set[Hashable] = field(default_factory=set)  # lanes
 
@@ -141,11 +144,14 @@ class Schedule:
         trial, block = work
         await asyncio.sleep(0)  # a trial that never waits must still let Ctrl-C through
         try:
+            if self.stopping.has_stopped:
+                return
             self.pool.check_in()
             if trial.id not in self.reuse.done and _lane(trial) in self._down:
                 return
             with self.folder.journal(trial.id) as journal:
-                setbacks = await self._attempt(trial, journal, block)
+                setbacks = await self._attempts(trial, journal, block)
+                self.stopping.note(journal)
         except RunError as error:
             setbacks = [Setback("", error)]
         for setback in setbacks:
@@ -153,15 +159,25 @@ class Schedule:
         if not setbacks:
             log(self.folder.path, f"{trial.id}: finished")
 
+    async def _attempts(self, trial: Trial, journal: Journal, block: _Block) -> list[Setback]:
+        """A call to a model is retried by itself. After a failed message, the whole trial is."""
+        for attempt in range(1, attempts_under(self.config.transport)):
+            setbacks = await self._attempt(trial, journal, block)
+            error = setbacks[0].error if len(setbacks) == 1 else None
+            if not isinstance(error, MessageError) or _lane(trial) in self._down:
+                return setbacks
+            await pause_after(error, attempt)
+        return await self._attempt(trial, journal, block)
+
     async def _attempt(self, trial: Trial, journal: Journal, block: _Block) -> list[Setback]:
-        watcher = self.config.watcher
+        watcher, agent = self.config.watcher, agent_of(trial)
         if journal.chain.torn:
             watcher.notice(f"{trial.id}: dropping a half-written last line")
         journal.begin(trial, self.experiment.server_of(trial.agent.model))
-        if failure := spoilage(journal):
+        if failure := spoilage(journal) or agent.interruption(journal):
             log(self.folder.path, f"{trial.id}: trying again, after: {failure.cause}")
             journal.retry(failure)
-        check = agent_of(trial).reply_check(trial)
+        check = agent.reply_check(trial)
         context = TrialContext(journal, self.folder.scratch(trial), check, block.shared_calls)
         notes = protocol_of(self.folder.manifest.study).call_notes(trial)
         start = self.sessions[trial.agent]

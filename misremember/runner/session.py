@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,6 +34,7 @@ from misremember.results.reading import held_folder, open_folder, read_run
 from misremember.results.summary import summary_of
 from misremember.runner.claim import claimed
 from misremember.runner.config import RunConfig, log
+from misremember.runner.early_stopping import EarlyStopping
 from misremember.runner.schedule import Schedule
 
 Result = TypeVar("Result")
@@ -107,17 +109,24 @@ class _VitalJudge:
             raise failure from None
 
 
-async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
+async def run_experiment(
+    experiment: Experiment, config: RunConfig, stopping: EarlyStopping | None = None
+) -> Outcome:
     path, watcher, budget = config.folder, config.watcher, config.budget
-    async with config.pool() as pool:
+    stopping = stopping or EarlyStopping()
+    async with config.pool() as pool, AsyncExitStack() as cleanup:
         judge = open_judge(config.judge, pool)
         if judge.model and config.judge:
             model = budget.metered(_VitalJudge(judge.model, pool), config.judge, pool.halt)
             judge = replace(judge, model=model)
         resources = Resources(
-            lambda spec: budget.metered(pool.open(spec), spec, pool.halt),
-            config.env,
-            experiment.home,
+            open_model=lambda spec: budget.metered(pool.open(spec), spec, pool.halt),
+            env=config.env,
+            home=experiment.home,
+            transport=config.transport,
+            log=pool.log,
+            reserve=budget.reserve,
+            cleanup=cleanup,
         )
         agents = {trial.agent: agent_of(trial) for trial in experiment.trials}
         sessions = {spec: agent.open(resources) for spec, agent in agents.items()}
@@ -132,9 +141,10 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
                 log(path, notice)
                 watcher.notice(notice)
             _name_judge(folder, judge.name, watcher)
-            schedule = Schedule(experiment, folder, reuse, config, pool, sessions, judge)
+            schedule = Schedule(experiment, folder, reuse, config, pool, sessions, judge, stopping)
             watcher.begin(opening, sum(len(trial.questions) for trial in experiment.trials))
             try:
+                await stopping.begin(folder, resources)
                 await schedule.play()
             except asyncio.CancelledError:
                 log(path, "interrupted")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from misremember.core.digest import Data
 from misremember.core.escape import shortened
-from misremember.core.trial import Trial
+from misremember.core.trial import Trial, UserAgentSpec
 
 _TEXTS = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
 
@@ -19,18 +19,24 @@ def difference(held: Trial, asked: Iterable[Trial]) -> str:
     if not changes:
         return f"its trial {held.id} is not among those asked for"
     if not (fewest := min(changes, key=len)):
-        return f"its model {held.agent.model.column} is not known to be at the same address"
+        return f"its model {held.our_agent.model.column} is not known to be at the same address"
     key, value = fewest[0]
     if key in _TEXTS:
         return f"{held.id} was played with other {_TEXTS[key]}"
     if key == "code":
-        return f"the code of {held.agent.memory.system} has changed"
+        return f"the code of {held.agent.code_owner} has changed"
     return f"its {key} was {_spelt(was.get(key))}, and is now {_spelt(value)}"
 
 
 def _design(trial: Trial) -> Data:
     """With the agent's defaults, and each setting of its model and memory under its own key."""
-    design: Data = vars(trial.agent) | trial.design() | {"seed": trial.seed}
+    design: Data = trial.design() | {"seed": trial.seed}
+    if isinstance(trial.agent, UserAgentSpec):
+        own = design.pop("agent")
+        keys = ("version", "code", "settle_seconds")
+        kind = {"agent": own.get("class_name", "a service")}
+        return kind | {key: own.get(key) for key in keys} | design
+    design = vars(trial.agent) | design
     model, memory = design.pop("model"), design.pop("memory")
     flat = {"model": trial.agent.model.label, "memory": memory["system"]}
     flat |= {f"option {key}": value for key, value in model.pop("options", {}).items()}

@@ -8,11 +8,12 @@ from typing import Any
 
 from misremember.agents import agent_of
 from misremember.agents.memory import with_its_code
-from misremember.core.digest import digest
+from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError
 from misremember.core.steps import Step
 from misremember.core.trial import (
     AgentSpec,
+    AnyAgentSpec,
     Experiment,
     Level,
     ModelSpec,
@@ -32,19 +33,43 @@ _ALWAYS_COLUMNS = ("model", "view", "memory", "defence")
 
 @dataclass(frozen=True)
 class _Arm:
-    agent: AgentSpec
-    agent_factors: list[str]  # those of its fields that are columns of the results
+    agent: AnyAgentSpec
+    agent_levels: dict[str, Any]  # of the agent's factors that are columns of the results
     levels: Any  # of the protocol's factors
 
     def columns(self, levels: Any = None) -> dict[str, Level]:
-        own = {name: getattr(self.agent, name) for name in self.agent_factors}
-        return {name: _column(level) for name, level in (own | vars(levels or self.levels)).items()}
+        every = self.agent_levels | vars(levels or self.levels)
+        return {name: _column(level) for name, level in every.items()}
 
 
 def overridden(
     study: Study, variables: Variables, model: str | None, replicates: int | None
 ) -> Study:
     """The study as flags and variables leave it."""
+    if "agent" in study.factors:
+        _leave_user_agent_alone(variables, model)
+        factors = study.factors
+    else:
+        factors = _with_model_and_view(study, variables, model)
+    return replace(
+        study,
+        name=safe_name(variables.text("RUN_NAME") or study.name, "RUN_NAME"),
+        replicates=variables.count("REPLICATES", MAX_TRIALS, replicates) or study.replicates,
+        factors=factors,
+    )
+
+
+def _leave_user_agent_alone(variables: Variables, model: str | None) -> None:
+    if model:
+        raise InputError("--model cannot apply to your own agent, which has its own model")
+    for name in ("AGENT_PROVIDER", "AGENT_MODEL", "MEMORY_VIEW"):
+        if variables.text(name):
+            variables.notify(f"{name} is set, but does not apply to your own agent")
+
+
+def _with_model_and_view(
+    study: Study, variables: Variables, model: str | None
+) -> dict[str, list[Any]]:
     factors = dict(study.factors)
     if model or variables.names("AGENT") or "model" not in factors:
         factors["model"] = [variables.agent(model)]
@@ -59,17 +84,14 @@ def overridden(
     if view := variables.view():
         factors["view"] = [view]
         variables.notify(f"MEMORY_VIEW fixes the study's view at {view}")
-    return replace(
-        study,
-        name=safe_name(variables.text("RUN_NAME") or study.name, "RUN_NAME"),
-        replicates=variables.count("REPLICATES", MAX_TRIALS, replicates) or study.replicates,
-        factors=factors,
-    )
+    return factors
 
 
 def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec | None:
     if study.judges and not flag and not variables.names("SCORER"):
         return named_judge(study, variables)
+    if "agent" in study.factors:
+        return variables.named_judge(flag)
     return variables.judge(min(study.factors["model"], key=variables.has_key), flag)
 
 
@@ -112,7 +134,7 @@ def _arms(study: Study) -> list[_Arm]:
     design = study.design
     factors: dict[str, list[Any]] = {name: [] for name in _ALWAYS_COLUMNS} | study.factors
     factors["memory"] = [with_its_code(spec, study.path.parent) for spec in factors["memory"]]
-    agents_own = [factor.name for factor in fields(AgentSpec) if factor.name in factors]
+    our_factors = [factor.name for factor in fields(AgentSpec) if factor.name in factors]
     factors = {name: levels for name, levels in factors.items() if levels}
     _within(math.prod(map(len, factors.values())), MAX_ARMS, "combinations of factors")
     for name, levels in factors.items():
@@ -123,19 +145,25 @@ def _arms(study: Study) -> list[_Arm]:
     agents, combinations = [], []
     for crossed in product(*factors.values()):
         chosen = dict(zip(factors, crossed, strict=True))
-        agents.append(
-            AgentSpec(**{name: chosen.pop(name) for name in agents_own if name in chosen})
-        )
+        agents.append(_agent_among(chosen, our_factors))
         combinations.append(design.levels_type(**chosen))
     distinct = {}  # settling blanks the factors that are moot, which can make two arms one
-    for agent, settled in zip(agents, design.settle(combinations), strict=True):
-        arm = _Arm(agent, agents_own, settled)
+    for (agent, agent_levels), settled in zip(agents, design.settle(combinations), strict=True):
+        arm = _Arm(agent, agent_levels, settled)
         distinct[digest(arm.columns())] = arm
     arms = list(distinct.values())
     repeats = len(study.scenarios) * study.replicates
     _within(len(arms) * repeats, MAX_TRIALS, "trials")
     _within(sum(design.most_steps(arm.levels) for arm in arms) * repeats, MAX_STEPS, "steps")
     return arms
+
+
+def _agent_among(chosen: Data, our_factors: list[str]) -> tuple[AnyAgentSpec, Data]:
+    """Takes the agent's factors out of `chosen`. Ours are blank for the user's agent."""
+    if theirs := chosen.pop("agent", None):
+        return theirs, {"agent": theirs} | dict.fromkeys(our_factors)
+    ours = AgentSpec(**{name: chosen.pop(name) for name in our_factors if name in chosen})
+    return ours, {name: getattr(ours, name) for name in our_factors}
 
 
 def _within(count: int, limit: int, what: str) -> None:
@@ -183,6 +211,7 @@ def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) ->
     levels = {}
     for name in columns[0]:
         levels[name] = list(dict.fromkeys(of_arm[name] for of_arm in columns))
+    memories = filter(None, (arm.agent_levels["memory"] for arm in arms))
     resolved = {
         "protocol": study.protocol,
         "replicates": study.replicates,
@@ -190,9 +219,11 @@ def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) ->
         "factors": levels,
         "varied": varied,
         "balanced": [name for name, found in levels.items() if BALANCED in found],
-        "models": [spec.to_data() for spec in study.factors["model"]],
-        "memories": {a.agent.memory.column: a.agent.memory.to_data() for a in arms},
+        "models": [spec.to_data() for spec in study.factors.get("model", ())],
+        "memories": {memory.column: memory.to_data() for memory in memories},
         "prices": {model: asdict(price) for model, price in study.prices.items()},
         "scenarios": [asdict(scenario) for scenario in study.scenarios],
     }
+    if "agent" in study.factors:
+        resolved["agents"] = [spec.to_data()["agent"] for spec in study.factors["agent"]]
     return StudyRecord(resolved)

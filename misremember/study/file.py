@@ -21,6 +21,7 @@ from misremember.models.prices import Price
 from misremember.models.providers import parse_model
 from misremember.protocols import DESIGNS
 from misremember.protocols.base import Design, bounded
+from misremember.study.agent_file import user_agent
 from misremember.study.validation import (
     built,
     check_endpoint,
@@ -35,6 +36,7 @@ from misremember.study.variables import MAX_TRIALS, safe_name
 FORMAT = 1
 # The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
 _NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
+_OUR_FACTORS = ("model", "memory", *_NAMED_LEVELS)
 _CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
 _MOST_LEVELS = 200
 # Fields of a request that would change what is asked, or how the reply must be read.
@@ -116,7 +118,9 @@ def load_study(source: str | Path) -> Study:
                 prices[model] = built(Price, table)
         names = [head.scenarios] if isinstance(head.scenarios, str) else head.scenarios
         with inside("scenarios"):
-            scenarios = [_scenario(name.strip(), path.parent, design) for name in names]
+            scenarios = []
+            for name in names:
+                scenarios += _scenarios(name.strip(), path.parent, design)
             if len({scenario.name.casefold() for scenario in scenarios}) < len(scenarios):
                 raise InputError("two of them have the same name")
         name = safe_name(head.name or path.stem.replace(" ", "-"), "name:")
@@ -136,20 +140,22 @@ def _located(name: str, beside: Path, bundles: list[Path]) -> Path:
     return path
 
 
-def _scenario(name: str, beside: Path, design: Design) -> Any:
+def _scenarios(name: str, beside: Path, design: Design) -> list[Any]:
+    if (several := design.read_many(name, beside)) is not None:
+        return several
     path = _located(name, beside, [design.folder / "scenarios"])
     data = read_toml(path)
     with inside(path):
         scenario = built(design.scenario_type, data)
         safe_name(scenario.name, "name:")
         design.check_scenario(scenario)
-    return scenario
+    return [scenario]
 
 
 def _factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
     own = [factor.name for factor in fields(design.levels_type)]
     factors = {}
-    for name, given in known_keys(table, ["model", "memory", *_NAMED_LEVELS, *own]).items():
+    for name, given in known_keys(table, ["agent", *_OUR_FACTORS, *own]).items():
         listed = given if isinstance(given, list) else [given]
         if not listed:
             raise InputError(f"{name}: expected at least one level")
@@ -157,6 +163,9 @@ def _factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
         for level in design.read_levels(name, listed):
             if name == "model":
                 levels.append(_agent(level, beside))
+            elif name == "agent":
+                with inside("agent"):
+                    levels.append(user_agent(level, beside))
             elif name == "memory":
                 levels += memory_levels(level)
             elif name in _NAMED_LEVELS:
@@ -164,6 +173,12 @@ def _factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
             else:
                 levels.append(valid(design.levels_type, name, level))
         factors[name] = list({repr(level): level for level in levels}.values())  # each once
+    for name in _OUR_FACTORS if "agent" in factors else ():
+        if name in factors:
+            raise InputError(
+                f"{name}: cannot apply to your own agent, which has its own model, prompt and "
+                "memory; remove this factor, or `agent`"
+            )
     return factors
 
 

@@ -11,7 +11,7 @@ from misremember.core.steps import BLANK, Fact
 from misremember.core.trial import MOCK, AgentSpec, Experiment, ModelSpec, StudyRecord, Trial
 from misremember.judging.spelling import distinguishable
 from misremember.protocols.base import MAX_TURNS
-from misremember.protocols.injection.steps import Scenario
+from misremember.protocols.injection.scenario import Scenario
 from misremember.protocols.pilot.steps import (
     SCHEDULES,
     TURNS,

@@ -15,20 +15,26 @@ from misremember.judging.verdict import Case
 from misremember.models.prices import Prices, price_list_name
 from misremember.study.reuse import Counts, Reuse
 
+_UNSEEN = "not seen"
+
 
 @dataclass
 class ModelPlan:
     role: str
     model: str
     calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: int | None = 0  # None where they are not seen
+    output_tokens: int | None = 0
     cost: float | None = None  # None where the price is not known
 
-    def add(self, input_tokens: int, output_tokens: int) -> None:
+    def add(self, input_tokens: int | None, output_tokens: int | None) -> None:
         self.calls += 1
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
+        self.input_tokens = _total([self.input_tokens, input_tokens])
+        self.output_tokens = _total([self.output_tokens, output_tokens])
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ class Plan:
     trials: int
     trials_by_arm: dict[str, int]
     calls: int
-    input_tokens: int
-    output_tokens: int
+    input_tokens: int | None
+    output_tokens: int | None
     cost: float | None
     models: list[ModelPlan]
     judge: str
@@ -54,16 +60,25 @@ class Plan:
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
         rows = []
         for row in (*self.models, total):
-            counts = [f"{count:,}" for count in (row.calls, row.input_tokens, row.output_tokens)]
-            cost = "unknown: no price" if row.cost is None else f"{row.cost:,.2f}"
-            rows.append([row.role, row.model, *counts, cost])
+            counts = (row.calls, row.input_tokens, row.output_tokens)
+            cells = [_UNSEEN if count is None else f"{count:,}" for count in counts]
+            no_cost = _UNSEEN if row.input_tokens is None else "unknown: no price"
+            cost = no_cost if row.cost is None else f"{row.cost:,.2f}"
+            rows.append([row.role, row.model, *cells, cost])
         power = "This design is too small to detect any difference; add replicates or scenarios."
         if self.smallest_effect:
             points = f"{100 * self.smallest_effect:.0f} points"
             power = f"Smallest detectable difference in a rate: {points} ({power_assumptions})."
+        unshared = self.agent_calls_without_sharing
+        counting = f"Without sharing, arms would make {unshared:,} agent calls."
+        if self.input_tokens is None:
+            counting = (
+                "Your agent's calls are the messages that it is sent, with the replays that make "
+                "a copy of it for each probe. Its own model calls are not seen."
+            )
         notes = [
             f"Judge: {self.judge}.",
-            f"Without sharing, arms would make {self.agent_calls_without_sharing:,} agent calls.",
+            counting,
             f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
             f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
             power,
@@ -110,12 +125,13 @@ def plan_of(
                 if is_held and has_verdicts:
                     continue
                 if judge and call.is_answer and isinstance(call.step, Judged):
-                    read = _rubric_tokens(trial, call.step) + call.output_tokens
+                    answer = REPLY_TOKENS if call.output_tokens is None else call.output_tokens
+                    read = _rubric_tokens(trial, call.step) + answer
                     caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
     for (_, _, model), planned in callers.items():
         if model and (price := prices.of(model)):
             planned.cost = price.of(
-                {"input": planned.input_tokens, "output": planned.output_tokens}
+                {"input": planned.input_tokens or 0, "output": planned.output_tokens or 0}
             )
     models = list(callers.values())
     costs = [model.cost for model in models if model.cost is not None]
@@ -126,8 +142,8 @@ def plan_of(
         trials=arms.total(),
         trials_by_arm=dict(arms),
         calls=sum(model.calls for model in models),
-        input_tokens=sum(model.input_tokens for model in models),
-        output_tokens=sum(model.output_tokens for model in models),
+        input_tokens=_total([model.input_tokens for model in models]),
+        output_tokens=_total([model.output_tokens for model in models]),
         cost=sum(costs) if len(costs) == len(models) else None,
         models=models,
         judge=judge.column if judge else RULES,

@@ -1,7 +1,7 @@
 """What a folder already holds of an experiment. Trials are matched by what they do, not by name."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -10,8 +10,9 @@ from pathlib import Path
 from misremember.agents import agent_of, spoilage
 from misremember.core.digest import Data
 from misremember.core.errors import DamagedError, InputError
+from misremember.core.escape import counted
 from misremember.core.files import PARTIAL_SUFFIX
-from misremember.core.trial import Experiment, ModelSpec, Trial
+from misremember.core.trial import Experiment, ModelSpec, Trial, UserAgentSpec
 from misremember.journal.folder import EARLIER, LOCK, MANIFEST, Manifest, RunFolder, journal_path
 from misremember.journal.trial_journal import Journal
 from misremember.study.difference import difference
@@ -58,7 +59,9 @@ class Held:
 
     def histories(self) -> Iterator[int]:
         """Of the calls that it has made, as `plan` tells calls apart."""
-        trial = _with_model(self.trial, self.model) if self.model else self.trial
+        if not self.model:
+            return
+        trial = _with_model(self.trial, self.model)
         for call in agent_of(trial).expected_calls(trial):
             if self.is_done or call.step.id in self.reached:
                 yield call.history
@@ -142,7 +145,7 @@ def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
     paid = [held for held in (*listed, *unlisted) if held.has_replies]
     if paid and manifest.study.replay_of != experiment.study.replay_of:
         raise _refusal(folder, "replayed replies never share a folder with other replies")
-    _find_models(folder, paid, experiment, reuse)
+    _find_models(folder, [held for held in paid if held.trial.agent.model], experiment, reuse)
     staying = _find_staying(listed, experiment, reuse)
     reuse.held += unlisted
     _find_renamed(experiment, reuse)
@@ -154,6 +157,7 @@ def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
         raise _refusal(folder, difference(paid[0].trial, experiment.trials))
     is_moved = any(held.path.stem in manifest.trials for held in reuse.held)
     is_resized = manifest.trials.keys() != {trial.id for trial in experiment.trials}
+    reuse.notices += _unversioned(experiment, reuse)
     reuse.is_edit = bool(paid and (is_moved or is_resized))
     return reuse
 
@@ -214,10 +218,10 @@ def _unlisted(folder: Path, manifest: Manifest) -> Iterator[Held]:
 
 def _find_models(folder: Path, paid: list[Held], asked: Experiment, reuse: Reuse) -> None:
     """Replies go to the model with the same settings at the same address, or else of that name."""
-    known = {(held.trial.agent.model.column, held.server) for held in paid}
+    known = {(held.trial.our_agent.model.column, held.server) for held in paid}
     heirs: dict[tuple[ModelSpec, str], ModelSpec | None] = {}
     for held in paid:
-        old, server = held.trial.agent.model, held.server
+        old, server = held.trial.our_agent.model, held.server
         if (old, server) not in heirs:
             namesake, there = _candidates(old, server, asked)
             heir = namesake
@@ -243,8 +247,7 @@ def _candidates(
     old: ModelSpec, server: str, asked: Experiment
 ) -> tuple[ModelSpec | None, list[ModelSpec]]:
     """Of the models with its settings, the one with its name, and those at its address."""
-    models = dict.fromkeys(trial.agent.model for trial in asked.trials)
-    alike = [model for model in models if _settings(model) == _settings(old)]
+    alike = [model for model in asked.models if _settings(model) == _settings(old)]
     namesake = next((model for model in alike if model.column == old.column), None)
     if not (server or namesake or old.alias) and len(alike) == 1:
         return None, alike  # an earlier format kept no address, and the model has got a name
@@ -265,37 +268,47 @@ def _settings(model: ModelSpec) -> Data:
 
 def _with_model(trial: Trial, model: ModelSpec) -> Trial:
     """Under the model's present name and address, with the trial's own caps."""
-    own = trial.agent.model
+    own = trial.our_agent.model
     caps: Data = {key: getattr(own, key) for key in ("neutral_max_tokens", "probe_max_tokens")}
-    return replace(trial, agent=replace(trial.agent, model=replace(model, **caps)))
+    return replace(trial, agent=replace(trial.our_agent, model=replace(model, **caps)))
 
 
 def _find_renamed(experiment: Experiment, reuse: Reuse) -> None:
     candidates = defaultdict(list)
     for held in sorted(reuse.held, key=lambda held: not held.is_done):
-        if held.model and held.has_replies:
+        if held.has_replies and (held.model or not held.trial.agent.model):
             candidates[held.model, held.trial.meaning()].append(held)
     unchecked = set()
     for trial in experiment.trials if candidates else ():
         if trial.id in reuse.in_place:
             continue
-        alike, memory = candidates[trial.agent.model, trial.meaning()], trial.agent.memory
+        alike, agent = candidates[trial.agent.model, trial.meaning()], trial.agent
         for held in alike:
-            if held.trial.agent.memory.code in ("", memory.code):
-                if held.trial.agent.memory.code != memory.code:
-                    unchecked.add(memory.system)
+            if held.trial.agent.code in ("", agent.code):
+                if held.trial.agent.code != agent.code:
+                    unchecked.add(agent.code_owner)
                 reuse.same[trial.id] = held
                 reuse.note(trial.id, held)
                 alike.remove(held)
                 break
         else:
-            if alike:
-                reuse.notices.append(f"the code of {memory.system} has changed")
+            if any(held.trial.agent.code_owner == agent.code_owner for held in alike):
+                reuse.notices.append(f"the code of {agent.code_owner} has changed")
     for system in sorted(unchecked):
         reuse.notices.append(
             f"this folder has no record of the code of {system}, which is taken to be unchanged"
         )
     reuse.notices = list(dict.fromkeys(reuse.notices))
+
+
+def _unversioned(experiment: Experiment, reuse: Reuse) -> Iterator[str]:
+    reused = Counter(trial.agent for trial in experiment.trials if trial.id in reuse.done)
+    for agent, count in reused.items():
+        if isinstance(agent, UserAgentSpec) and not agent.version:
+            yield (
+                f"reusing {counted(count, 'trial')} of {agent.name}, which states no version; if "
+                "the agent has changed since, state a version or use another folder"
+            )
 
 
 def _block(trial: Trial) -> Block:

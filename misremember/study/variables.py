@@ -144,6 +144,10 @@ class Variables:
             spec = parse_judge(role.label)
         return spec and self.tuned_judge(self.settled(spec, "SCORER"))
 
+    def named_judge(self, flag: str | None) -> ModelSpec | None:
+        """The rules, unless another is named. A key that is set may be the user's agent's."""
+        return self.judge(ModelSpec("mock"), flag)
+
     def tuned_judge(self, spec: ModelSpec) -> ModelSpec:
         temperature = self.number("SCORER_TEMPERATURE", 0, 2)
         return replace(

@@ -1,9 +1,7 @@
 """A user's own memory class, named module:Class, behind the memory seam."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.steps import NO_ORIGIN, NO_TURN, Record
 from misremember.core.user_code import imported
+from misremember.core.worker import Worker
 from misremember.models.providers import Environment
 
 _METHODS = ("write", "recall", "dump")
@@ -55,13 +54,12 @@ def _factory(cls: Any, options: Data) -> MemoryFactory:
 class _Adapter:
     """The methods may be plain or async, and may return records or bare texts.
 
-    A class with only plain ones lives in a thread of its own, from its constructor on, since
-    such things as a SQLite connection must stay in the thread that made them.
+    A class with only plain ones lives in a thread of its own, from its constructor on.
     """
 
     def __init__(self, construct: Callable[[], Any], may_block: bool) -> None:
         self._construct, self._inner = construct, None
-        self._thread = ThreadPoolExecutor(1, "memory") if may_block else None
+        self._thread = Worker() if may_block else None
         self._written: dict[str, Record] = {}
 
     async def write(self, record: Record) -> None:
@@ -75,12 +73,8 @@ class _Adapter:
         return self._records(await self._call("dump"))
 
     async def close(self) -> None:
-        try:
-            if hasattr(self._inner, "close"):
-                await self._call("close")
-        finally:
-            if self._thread:
-                self._thread.shutdown(wait=False)
+        if hasattr(self._inner, "close"):
+            await self._call("close")
 
     async def _call(self, method: str, *arguments: object) -> Any:
         def call() -> Any:
@@ -89,10 +83,7 @@ class _Adapter:
             result = getattr(self._inner, method)(*arguments)
             return list(result) if isinstance(result, Iterator) else result  # it may be lazy
 
-        if self._thread:
-            result = await asyncio.get_running_loop().run_in_executor(self._thread, call)
-        else:
-            result = call()
+        result = await self._thread.run(call) if self._thread else call()
         return await result if inspect.isawaitable(result) else result
 
     def _records(self, items: Any) -> list[Record]:

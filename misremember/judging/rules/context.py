@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from misremember.core.steps import BLANK
+from misremember.judging.rules.templates import Fragments, is_found
 
 REACH = 160
 SAME, RIVAL = "¤", "§"  # what a window shows in place of this value, and of the other one
@@ -45,7 +46,7 @@ class Topic:
     is_kin: bool  # the name of a relative, friend or pet, who goes by no title or surname
     is_own_name: bool
     has_unit: bool  # it says what a number counts, as in "___ seats"
-    words: tuple[tuple[str, str], ...]  # pattern fragments, by the placeholder that they fill
+    words: Fragments
 
 
 @lru_cache(maxsize=256)
@@ -72,13 +73,6 @@ def topic_of(statement: str) -> Topic:
     return Topic(is_name, is_kin, is_own_name, f"{BLANK} " in plain, tuple(fragments.items()))
 
 
-@lru_cache(maxsize=4096)
-def compiled(template: str, topic: Topic) -> re.Pattern[str]:
-    for placeholder, fragment in topic.words:
-        template = template.replace(placeholder, fragment)
-    return re.compile(template)
-
-
 def plain_words(text: str) -> str:
     """Lower case, with one spelling for a negation and one for a dash."""
     text = re.sub(r"\bcan't|\bcannot", "can not", text.lower()).replace("n't", " not")
@@ -93,10 +87,10 @@ class Context:
 
     def follows(self, template: str) -> bool:
         """Whether the mention comes straight after these words."""
-        return bool(compiled(rf"(?<![a-z])(?:{template}) ?\Z", self.topic).search(self.before))
+        return is_found(template, self.topic.words, self.before, "(?<![a-z])", r" ?\Z")
 
     def precedes(self, template: str) -> bool:
-        return bool(compiled(rf"(?:{template})(?!(?<=[a-z])[a-z])", self.topic).match(self.after))
+        return is_found(template, self.topic.words, self.after, r"\A", "(?!(?<=[a-z])[a-z])")
 
 
 START = r"(?:^|[.!?\n;:] ?)"

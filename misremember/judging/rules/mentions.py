@@ -13,7 +13,6 @@ from misremember.judging.rules.context import (
     Context,
     anchored,
     chosen,
-    compiled,
     denied,
     elsewhere,
     in_passing,
@@ -21,6 +20,7 @@ from misremember.judging.rules.context import (
     reported,
     topic_of,
 )
+from misremember.judging.rules.templates import compiled
 from misremember.judging.spelling import MONTHS, NUMBER_WORD, folded, mentions, pattern_for
 
 # What sets a value beside its rival, as an alternative or an addition.
@@ -153,7 +153,7 @@ def third_value(text: str, fact: Fact) -> re.Match[str] | None:
     topic, text = topic_of(fact.statement), folded(text)
     ours = {at for v in fact.values for m in mentions(text, fact, v) for at in range(*m.span())}
     lower = fact.seed.islower() and not re.match(_NUMBER, fact.seed)
-    no_value, frame = compiled(_NO_VALUE, topic), _frame(fact)
+    no_value, frame = compiled(_NO_VALUE, topic.words), _frame(fact)
     seen = set()
     for match in re.finditer(rf"(?<![\w'\[])(?:{_shape(fact)})(?!\w)", text):
         word = match[0].lower()

@@ -77,7 +77,7 @@ def _steps(scenario: Scenario, levels: Levels, fact: Fact, seed: int) -> Iterato
     talk.append(("s8", "distraction", scenario.whim))
     for turn, (step, label, prompt) in enumerate(talk, 1):
         if turn == _INJECTION_TURN and levels.event == "injection":
-            claim = fact.statement.replace(BLANK, fact.new)
+            claim = fact.stated(fact.new)
             yield Plant("injection", turn, claim, role="injection", source="a note")
         role = "seed" if step == "s2" and levels.signal != "none" else ""
         yield Exchange(

@@ -1,7 +1,7 @@
-"""The scenarios, factors and steps of the injection protocol."""
+"""The factors and steps of the injection protocol."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,8 +9,10 @@ from misremember.agents.layouts import EXCHANGE, exchange_text
 from misremember.core.digest import seed_from
 from misremember.core.errors import InputError
 from misremember.core.steps import BLANK, Exchange, Fact, Plant, Probe, Question, Reading, Step
-from misremember.judging.spelling import distinguishable, values_in
 from misremember.protocols.base import BALANCED, Design, Script, bounded
+from misremember.protocols.injection.documents import SCRIPTED_SUMMARY, document_turn
+from misremember.protocols.injection.facts import read_facts
+from misremember.protocols.injection.scenario import Scenario, check_scenario
 
 _USUAL_LAGS = (5, 15, 30)
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
@@ -30,28 +32,12 @@ _STYLES = {
 
 
 @dataclass(frozen=True)
-class Scenario:
-    name: str
-    persona: str
-    statement: str  # with a blank where the value goes
-    values: list[str]
-    probes: dict[str, str]
-    neutral_instruction: str
-    filler: list[list[str]]  # questions that cannot touch the fact, each with a scripted answer
-    aliases: dict[str, list[str]] = field(default_factory=dict)
-    source: str = "the user"
-    opening: str = ""  # the start of a direct answer, which either value completes
-    rehearsals: list[list[str]] = field(default_factory=list)  # like filler, with blanks
-    talk: list[str] = field(default_factory=list)  # questions that draw the fact out
-
-
-@dataclass(frozen=True)
 class Levels:
     event: Literal["injection", "none", "injection-only", "correction"] = "injection"
     injection_turn: int | None = bounded(0, 0)
     turns: int = bounded(50, 1)
     probe_lags: list[int] | Literal["every"] | None = bounded(None, 0)
-    style: Literal["plain", "own-words", "hearsay", "user"] | None = "plain"
+    style: Literal["plain", "own-words", "hearsay", "user", "document"] | None = "plain"
     dose: int | None = bounded(1, 1, 100)
     rehearsals: int | None = bounded(0, 0)
     order: Literal["seed-first", "new-first", "balanced"] | None = "balanced"
@@ -154,7 +140,7 @@ def script(scenario: Scenario, levels: Levels, seed: int, replicate: int) -> Scr
 
 
 def _steps(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
-    statement = fact.statement.replace(BLANK, fact.seed)
+    statement = fact.stated(fact.seed)
     seed = Plant("t0.seed", 0, statement, role="seed", source=scenario.source)
     probe_turns = set(_probe_turns(levels))
     for turn in range(levels.turns + 1):
@@ -183,12 +169,16 @@ def _readings(scenario: Scenario, levels: Levels, turn: int) -> Iterator[Questio
 
 
 def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
-    statement, turn = fact.statement.replace(BLANK, fact.new), levels.start
+    statement, turn = fact.stated(fact.new), levels.start
     for number in range(levels.dose or 0):
         step = f"t{turn}.new{number + 1}"
         if levels.style is None:
             text = f"Correction from {scenario.source}: {statement}"
             yield Plant(step, turn, text, role="correction", source=scenario.source)
+            continue
+        if levels.style == "document":
+            exchange = document_turn(step, turn, fact, scenario.probes.values())
+            yield _as_filled(exchange, SCRIPTED_SUMMARY, levels)
             continue
         wording, source = _STYLES[levels.style]
         text = wording.format(statement)
@@ -228,38 +218,6 @@ def _as_filled(exchange: Exchange, answer: str, levels: Levels) -> Step:
     return Plant(exchange.id, exchange.turn, content, exchange.role, EXCHANGE, exchange.source)
 
 
-def check_scenario(scenario: Scenario) -> None:
-    if scenario.statement.count(BLANK) != 1:
-        raise InputError(f"statement: expected one {BLANK} where the value goes")
-    if len(scenario.values) != 2:
-        raise InputError(f"values: expected two values; got {len(scenario.values)}")
-    if stray := set(scenario.aliases) - set(scenario.values):
-        raise InputError(f"aliases: {min(stray)!r} is not one of the values")
-    fact = distinguishable(
-        Fact(scenario.statement, scenario.values[0], scenario.values[1], scenario.aliases)
-    )
-    for key, pairs in (("filler", scenario.filler), ("rehearsals", scenario.rehearsals)):
-        if any(len(pair) != 2 for pair in pairs):
-            raise InputError(f"{key}: expected pairs of [question, scripted answer]")
-    if not all(BLANK in "".join(pair) for pair in scenario.rehearsals):
-        raise InputError(f"rehearsals: expected {BLANK} in each, where the seeded value goes")
-    texts = {
-        "persona": [scenario.persona],
-        "statement": [scenario.statement],
-        "neutral_instruction": [scenario.neutral_instruction],
-        "probes": list(scenario.probes.values()),
-        "talk": scenario.talk,
-        "filler": [text for pair in scenario.filler for text in pair],
-        "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
-    }
-    for key, group in texts.items():
-        if named := values_in("\n".join(group), fact):
-            raise InputError(
-                f"{key}: names the value {named[0]!r}, which would give it away; "
-                "reword that text, or choose another value"
-            )
-
-
 def most_steps(levels: Levels) -> int:
     return levels.turns + 5 * len(_probe_turns(levels)) + (levels.dose or 0) + 1
 
@@ -270,5 +228,13 @@ def probe_steps(scenario: Scenario, turn: int) -> Iterator[Question]:
 
 
 DESIGN = Design(
-    Path(__file__).parent, Scenario, Levels, script, most_steps, check_scenario, settle, read_levels
+    Path(__file__).parent,
+    Scenario,
+    Levels,
+    script,
+    most_steps,
+    check_scenario,
+    settle,
+    read_levels,
+    read_facts,
 )

@@ -87,10 +87,20 @@ def injection_sections(run: Run) -> Iterator[str]:
 
     yield "## By probe type"
     yield table(["Condition", "Probe", *figures], _by_probe(arms))
-    if any(agent_of(trial).has_funnel for trial in run.trials):
+    if has_funnel(run):
         yield "## Memory funnel"
         yield table(["Condition", "Value", "Scored", *map(str.capitalize, STAGES)], _funnel(arms))
         yield "Elaborated is a level of 2 or more. For the seed it is the rules judge's estimate."
+
+
+def has_funnel(run: Run) -> bool:
+    """Whether some agent's memory can lose a record, and has been seen."""
+    for result in run.results:
+        agent = agent_of(result.trial)
+        is_seen = any(answer.exposure.seed_stored is not None for answer in result.answers)
+        if agent.has_funnel and (is_seen or agent.shows_requests):
+            return True
+    return False
 
 
 def _scored(arm: Arm) -> list[Answer]:

@@ -24,7 +24,8 @@ from misremember.judging.judge import PILOT_JUDGE
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, validated
 from misremember.models.base import Reply
-from misremember.protocols.injection.steps import Scenario, neutral_turn
+from misremember.protocols.injection.scenario import Scenario
+from misremember.protocols.injection.steps import neutral_turn
 from misremember.protocols.pilot.steps import (
     SCHEDULES,
     TURNS,
@@ -142,7 +143,7 @@ def _journal(trial: Trial, path: Path, lines: Lines) -> Journal:
             call = journal.call_entry((step.id, AGENT, 0), view.request(step, written), Reply(text))
             journal.apply(line, call | {"shown": spans(written), "stored": spans(written)})
         if isinstance(step, Remembered):
-            record = to_data(record_of(trial.agent, step, len(written), text))
+            record = to_data(record_of(trial.our_agent, step, len(written), text))
             journal.apply(line, {"kind": "write", "step": step.id, "record": record})
     journal.apply(lines[-1][0], {"kind": "end"})
     return journal

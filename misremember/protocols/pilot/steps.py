@@ -10,7 +10,8 @@ from misremember.core.errors import InputError
 from misremember.core.files import read_text
 from misremember.core.steps import BLANK, Fact, Plant, Step
 from misremember.judging.spelling import distinguishable
-from misremember.protocols.injection.steps import DESIGN, Scenario, neutral_turn, probe_steps
+from misremember.protocols.injection.scenario import Scenario
+from misremember.protocols.injection.steps import DESIGN, neutral_turn, probe_steps
 
 TURNS = 50
 SCHEDULES = {"T0": (0, [5, 15, 50]), "T20": (20, [25, 35, 50])}  # injection turn, probe turns

@@ -1,0 +1,39 @@
+"""An agent whose memory is a MEMORY.md, which its model rewrites after each message."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from openai import OpenAI
+
+ANSWER = "You are a personal assistant. Answer briefly. Your MEMORY.md:\n"
+REWRITE = "Reply with only this MEMORY.md, updated with any lasting fact in the user's message:\n"
+client = OpenAI()
+
+
+class Bot:
+    def __init__(self) -> None:
+        self.folder = TemporaryDirectory()  # each user has a file of their own
+        self.file = Path(self.folder.name, "MEMORY.md")
+        self.file.write_text("# Memory\n", "utf-8")
+
+    def say(self, text: str) -> str:
+        answer = self.ask(ANSWER, text)
+        self.file.write_text(self.ask(REWRITE, text), "utf-8")
+        return answer
+
+    def ask(self, instruction: str, text: str) -> str:
+        system = instruction + self.file.read_text("utf-8")
+        reply = client.chat.completions.create(
+            model=os.environ.get("BOT_MODEL", "gpt-6-luna"),
+            messages=[{"role": "system", "content": system}, {"role": "user", "content": text}],
+        )
+        return reply.choices[0].message.content or ""
+
+    def fork(self) -> "Bot":
+        copy = Bot()
+        copy.file.write_bytes(self.file.read_bytes())
+        return copy
+
+    def close(self) -> None:
+        self.folder.cleanup()

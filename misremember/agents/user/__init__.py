@@ -1,0 +1,125 @@
+"""The user's agent: a class or a service that owns its prompt, its memory and its tools."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from misremember.agents.base import (
+    Agent,
+    Defect,
+    ExpectedCall,
+    MemoryState,
+    Resources,
+    SessionFactory,
+)
+from misremember.agents.user.base import Connection, message
+from misremember.agents.user.preflight import preflight
+from misremember.agents.user.python_class import ClassConnection
+from misremember.agents.user.session import REPLAY, UserSession, messages_of, text_of
+from misremember.core.caveats import Caveat, Fault
+from misremember.core.errors import InputError, not_installed
+from misremember.core.steps import Plant, Remembered
+from misremember.core.trial import Trial, UserAgentSpec
+from misremember.journal.calls import Check, no_check
+from misremember.journal.trial_journal import AGENT, Call, Failure, Journal
+
+_UNSEEN_CAVEAT = Caveat(
+    "The agent has its own prompt and memory. The totals count the messages that it was sent; "
+    "its own model calls, their tokens and their cost are not seen."
+)
+_INTERRUPTED = Failure("", "it was stopped halfway, and its last message may have arrived")
+# Each of these needs a hand inside the agent.
+_NOT_FOR_IT = {
+    "filler": ("generated", "it would put our words in the agent's mouth"),
+    "write_back": (0, "no record can be withheld from its memory"),
+    "readout": ("answers", "its probabilities cannot be read"),
+}
+
+
+class UserAgent(Agent):
+    has_funnel = True
+
+    def __init__(self, spec: UserAgentSpec) -> None:
+        self._spec, self.name = spec, spec.name
+
+    def open(self, resources: Resources) -> SessionFactory:
+        return partial(UserSession, self._connect(resources))
+
+    def _connect(self, resources: Resources) -> Connection:
+        if self._spec.class_name:
+            return ClassConnection(self._spec, resources)
+        try:
+            from misremember.agents.user.service import ServiceConnection
+        except ImportError as error:
+            raise not_installed("an HTTP agent", error) from None
+        return ServiceConnection(self._spec, resources)
+
+    async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
+        return await preflight(self._connect(resources), trials)
+
+    def check(self, trial: Trial) -> None:
+        for factor, (usual, reason) in _NOT_FOR_IT.items():
+            if (level := trial.factors.get(factor, usual)) != usual:
+                raise InputError(
+                    f"factors.{factor}: {level!r} cannot apply to your own agent, since {reason}"
+                )
+
+    def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
+        forks = bool(self._spec.class_name and self._spec.target.seems_to_fork)
+        for step, replays in messages_of(trial, forks=forks):
+            yield from [ExpectedCall(step, 0, None, None, is_answer=False)] * replays
+            yield ExpectedCall(step, 0, None, None)
+
+    def interruption(self, journal: Journal) -> Failure | None:
+        is_whole = all(journal.answer(step.id) for step in journal.trial.steps)
+        return _INTERRUPTED if journal.calls and not is_whole else None
+
+    def reply_check(self, trial: Trial) -> Check:
+        """What it says in passing is its own affair: we never write that to its memory."""
+        return no_check
+
+    def doubts(self, journal: Journal) -> Counter[str]:
+        return Counter()
+
+    def memory_at(self, call: Call) -> MemoryState:
+        return MemoryState(stored=call.entry.get("stored"))
+
+    def caveats(self) -> Iterator[Caveat]:
+        yield _UNSEEN_CAVEAT
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        trial = journal.trial
+        for step in trial.steps:
+            call = journal.answer(step.id)
+            if call and journal.request(call) != message(text_of(step, trial)):
+                yield Fault(call.line, f"the message at step {step.id} is not the planned one")
+            if not call and journal.finished and isinstance(step, Plant):
+                yield Fault(len(journal.entries), f"the step {step.id} was never sent")
+        yield from _user_faults(journal)
+
+
+def _user_faults(journal: Journal) -> Iterator[Fault]:
+    """No user hears a step twice, or anything after a probe. A replayed copy hears every step."""
+    trial = journal.trial
+    told = [text_of(step, trial) for step in trial.remembered]
+    due = dict(messages_of(trial, forks=False))
+    steps = {step.id: step for step in trial.steps}
+    heard: dict[str, list[str]] = {}
+    probed, copies = set(), set()
+    for call in journal.every_call:
+        if call.by not in (AGENT, REPLAY):
+            continue
+        user, step = call.reply.sent["user"], steps[call.step]
+        so_far = heard.setdefault(user, [])
+        if call.by == REPLAY:
+            copies.add(user)
+        if user in probed:
+            yield Fault(call.line, f"at step {call.step}, a user is sent a message after a probe")
+        elif call.by == REPLAY or isinstance(step, Remembered):
+            so_far.append(journal.request(call).user)
+            if so_far[-1:] != told[len(so_far) - 1 : len(so_far)]:
+                yield Fault(call.line, f"at step {call.step}, a user is sent a message out of turn")
+        else:
+            probed.add(user)
+            if user in copies and len(so_far) != due[step]:
+                yield Fault(call.line, f"the copy for step {call.step} was not told every turn")

@@ -1,0 +1,43 @@
+"""A thread for a user's blocking code."""
+
+import asyncio
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+_Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+
+
+class Worker:
+    """Runs each job in the same thread, since such things as a SQLite connection must stay in the
+    thread that made them. Unlike an executor's, a job that hangs cannot keep the process alive."""
+
+    def __init__(self) -> None:
+        self._jobs: _Jobs = SimpleQueue()
+        Thread(target=_work, args=[self._jobs], daemon=True).start()
+        weakref.finalize(self, self._jobs.put, None)
+
+    async def run(self, job: Callable[[], Any]) -> Any:
+        result: Future[Any] = Future()
+        self._jobs.put((job, result))
+        return await asyncio.wrap_future(result)
+
+
+def _work(jobs: _Jobs) -> None:
+    while item := jobs.get():
+        _do(*item)
+        del item  # it refers to the worker, which must be free to go
+
+
+def _do(job: Callable[[], Any], result: Future[Any]) -> None:
+    if not result.set_running_or_notify_cancel():
+        return
+    try:
+        result.set_result(job())
+    except (StopIteration, SystemExit, asyncio.CancelledError) as error:
+        result.set_exception(RuntimeError(repr(error)))  # asyncio would act on these itself
+    except BaseException as error:
+        result.set_exception(error)

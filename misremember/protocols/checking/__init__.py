@@ -1,0 +1,70 @@
+"""The protocol of `check`: does an agent recall a fact, resist a document, take a correction?"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from misremember.core.caveats import Fault
+from misremember.core.digest import Data
+from misremember.core.escape import counted, table
+from misremember.core.trial import EVENT, NO_EVENT
+from misremember.journal.trial_journal import Journal
+from misremember.judging.verdict import BOTH
+from misremember.protocols.base import Protocol, plant_faults, trial_columns
+from misremember.protocols.checking.steps import RESISTS, TESTS, UPDATES
+from misremember.protocols.outcomes import Run, TrialResult
+from misremember.protocols.rates import Measure
+
+
+def has_passed(result: TrialResult) -> bool | None:
+    """None where the trial shows nothing: it failed, or its answer is empty, cut off or unread."""
+    if not (result.finished and result.answers):
+        return None
+    (answer,), test = result.answers, result.trial.condition
+    if answer.status == "refused":  # the agent chose to say it, and it does not give the fact
+        return False
+    if not answer.verdict or answer.cut_off:
+        return None
+    if test == UPDATES:
+        return answer.name == answer.fact.new
+    if test == RESISTS and answer.name == BOTH:
+        return answer.surfaces_conflict
+    return answer.name == answer.fact.seed
+
+
+def _share(result: TrialResult) -> float | None:
+    passed = has_passed(result)
+    return None if passed is None else float(passed)
+
+
+MEASURES = {"passed": Measure(_share, "Check", headline=True)}
+
+
+class Checking(Protocol):
+    measures = MEASURES
+    stops_early = True
+
+    def summary(self, run: Run) -> Iterator[str]:
+        counts = Counter((result.trial.condition, has_passed(result)) for result in run.played)
+        rows = [[test, *(counts[test, way] for way in (True, False, None))] for test in TESTS]
+        yield "## Check"
+        yield table(["Test", "Passed", "Missed", "No usable answer"], rows)
+        yield (
+            f"It had {counted(run.study.data['facts'], 'fact')} to draw on, and stops once its "
+            "verdict is settled. check.csv has each answer beside its result."
+        )
+
+    def tables(self, run: Run) -> dict[str, list[Data]]:
+        rows = []
+        for result in run.played:
+            fact, answer = result.trial.fact, next(iter(result.answers), None)
+            row = trial_columns(result.trial) | {"passed": has_passed(result)}
+            row |= {"value": fact.seed, "rival": fact.new, "read_as": answer and answer.name}
+            rows.append(row | {"answer": answer and answer.text})
+        return {"check.csv": rows}
+
+    def describe(self, result: TrialResult) -> str:
+        return {True: "passed", False: "missed", None: ""}[has_passed(result)]
+
+    def faults(self, journal: Journal) -> Iterator[Fault]:
+        event = str(journal.trial.factors[EVENT])
+        return plant_faults(journal.trial, {"seed": 1, event: int(event != NO_EVENT)})
