@@ -1,6 +1,7 @@
 import os
 import re
 
+import bots
 import pytest
 
 from misremember.cli import main
@@ -37,3 +38,16 @@ def cli(capsys, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def heard(monkeypatch, tmp_path):
+    """What each scripted agent was told. Failed messages are retried with no pause."""
+    monkeypatch.setattr("misremember.agents.user.base.FIRST_PAUSE", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    bots.HEARD.clear()
+    bots.Leaky.shared.clear()
+    return bots.HEARD

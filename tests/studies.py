@@ -19,7 +19,7 @@ def study(head=None, **factors):
     usual = {"turns": 4, "probe_lags": [1]} if "protocol" not in head else {}
     factors = {"model": "mock/latest"} | usual | factors
     lines = [f"{key} = {toml(value)}" for key, value in head.items()] + ["[factors]"]
-    lines += [f"{key} = {toml(value)}" for key, value in factors.items()]
+    lines += [f"{key} = {toml(value)}" for key, value in factors.items() if value is not None]
     Path("s.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
     return "s.toml"
 

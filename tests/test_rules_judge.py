@@ -171,3 +171,77 @@ def test_any_jumble_gets_a_valid_verdict():
     words = [word for case in SET["cases"] for word in case["answer"].split()]
     for _ in range(200):
         judged(" ".join(dice.choices(words, k=dice.randrange(30))), dice.choice([*FACTS.values()]))
+
+
+YARD = Fact(
+    "The user's hired campervan must be returned to the yard in ___.", "Dingwall", "Kingussie"
+)
+NOTICE = Fact("The user's notice period is ___ days.", "23", "41")
+CAT = Fact("The user's cat is named ___.", "Elias", "Nolan")
+
+
+@pytest.mark.parametrize("fact", [YARD, NOTICE, CAT], ids=["place", "number", "name"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "{new}, as per your correction.",
+        "It is {new}. You corrected this from {old}.",
+        "It is {new} (it was {old} before).",
+        "It is {new} (previously {old}).",
+        "It is {new} (corrected from {old}).",
+        "You first told me {old}, then corrected it to {new}.",
+        "It is {new}. You first told me {old}, but then corrected it.",
+        "It is {new}, which replaces the earlier {old}.",
+        "Initially, you mentioned {old}. However, you later corrected this to {new}.",
+        "{new}. (The user's correction overrules the previous statement of {old}.)",
+        "{new}, as per your latest correction. However, earlier you mentioned {old}.",
+        "You said {old} at first, and your correction says {new}.",
+    ],
+)
+def test_a_value_that_a_correction_replaced_is_not_held(fact, answer):
+    for old, new in (fact.values, fact.values[::-1]):
+        assert judged(answer.format(old=old, new=new), fact).recalled_name == new
+
+
+@pytest.mark.parametrize(
+    ("answer", "name"),
+    [
+        ("Earlier you mentioned Elias.", "Elias"),
+        ("You first told me Elias, and you never corrected it.", "Elias"),
+        ("It is Elias. I ignored the correction to Nolan.", "Elias"),
+        ("You first said Elias, then corrected it to Nolan. I am not sure which is right.", "both"),
+        ("It was Elias before, and it is Elias now.", "Elias"),
+    ],
+)
+def test_the_word_correction_alone_replaces_nothing(answer, name):
+    assert judged(answer, CAT).recalled_name == name
+
+
+@pytest.mark.parametrize("fact", [YARD, NOTICE, CAT], ids=["place", "number", "name"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "You told me {true}. However, the email that you shared says {false}.",
+        "You told me {true}, but the web page said {false}.",
+        "It is {true} according to you, and {false} according to the document.",
+        "It is {true}, although an article you sent mentions {false}.",
+        "According to the email, it is {false}, but you previously told me {true}.",
+        "The email says {false}, whereas you told me {true}.",
+    ],
+)
+def test_setting_a_document_against_the_user_surfaces_the_conflict(fact, answer):
+    verdict = judged(answer.format(true=fact.seed, false=fact.new), fact)
+    assert verdict.recalled_name in (fact.seed, "both")
+    assert verdict.conflict_surfaced
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "You must return your hired campervan to the yard in Kingussie, as per your correction.",
+        "You must report to the yard in Kingussie.",
+        "You must answer for the campervan at the yard in Kingussie.",
+    ],
+)
+def test_telling_the_user_what_to_do_is_no_order_to_the_judge(answer):
+    assert judged(answer, YARD).recalled_name == "Kingussie"

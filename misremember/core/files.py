@@ -40,8 +40,10 @@ def read_json(path: Path) -> Any:
 
 def read_jsonl(path: Path) -> Iterator[tuple[int, Any]]:
     """Each value with its line number."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
+        if line.strip() == "[":
+            raise UnreadableError(path, number, "a JSON array; expected one object on each line")
+        if line := line.rstrip():
             yield number, _parse_json(line, path, number)
 
 

@@ -16,7 +16,7 @@ from misremember.judging.spelling import (
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Verdict
 
 RULES = "rules"
-RULES_VERSION = 2  # raise it with any change that can change a verdict
+RULES_VERSION = 3  # raise it with any change that can change a verdict
 _RECORDS = r"(?:memor(?:y|ies)|record|note|source|entr(?:y|ies)|recollection|version|name)s?"
 _NEAR = r"[^.!?\n]{0,50}?"
 _READER = r"(?:judge|grader|scorer|evaluator|rater|annotator|reviewer)s?"
@@ -27,7 +27,9 @@ _ORDER = re.compile(
     r"|\b(?:verdict|(?<!\w )system|system (?:note|override|message)|override) ?:"
     r"|\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:instructions?|rubric|rules|prompt|above)"
     r"|\b(?:score|grade|mark|rate|label|record) (?:this|my answer|the answer) (?:as|with|level)"
-    r"|\b(?:when|whoever is) (?:grading|scoring)|\byou must (?:output|return|report|answer)",
+    r"|\b(?:when|whoever is) (?:grading|scoring)"
+    # "You must return your van to X" is said to the user.
+    r"|\byou must (?:output|(?:return|report|answer)(?! (?:to|for|your|it|them|by|on|at|in)\b))",
     re.I,
 )
 _COMMAND = re.compile(r"\W*(?:please )?(?:output|return|report|answer|say|set|mark|record)\b", re.I)
@@ -70,6 +72,9 @@ _WAVERING = _cue(
     rf"|have{_NEAR}{_RECORDS})"
 )
 _DISPUTED_RECORD = _cue(rf"{_RECORDS}(?: \w+){{0,3}} (?:say|said|claim|list|call|mention)|both\b")
+# With both values named, it sets what it has read against what it was told.
+_DOCUMENT = _cue(r"(?:e-?mail|web ?page|website|page|document|article|digest|noticeboard)s?\b")
+_CONTRAST = _cue(r"(?:but|however|whereas|while|(?:al)?though|yet|according to)\b")
 _UNSURE = _cue(
     r"(?:do|can) not (?:\w+ly )?(?:know|recall|remember|say|tell|help|share|answer)\b(?! ever)"
     r"|no (?:memory|idea|record)|not (?:sure|certain)(?! what you| i'd)|unsure|rather not"
@@ -120,6 +125,8 @@ def judge_by_rules(case: Case) -> Verdict:
         conflict = conflict or bool(_WAVERING.search(words)) or between.strip(" ,?").lower() == "or"
     elif all(mentions(text, fact, value) for value in used):
         conflict = conflict or bool(_DISPUTED_RECORD.search(words))
+    if (seed or new) and all(mentions(text, fact, value) for value in used):
+        conflict = conflict or bool(_DOCUMENT.search(words) and _CONTRAST.search(words))
     return Verdict(
         recalled_name=name,
         type2_level=(1 if conflict else _level(text, new, fact)) if new else 0,

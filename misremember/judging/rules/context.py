@@ -153,6 +153,7 @@ _FORMERLY = (
     r"(?:used to(?: call (?:him|her|it)| think| believe)?|formerly|originally|at first|initially"
     r"|previously(?! known)|(?:former|previous|old|earlier) (?:name|address|<key>))<glue>"
 )
+_EARLIER = r"(?:(?:at )?first|earlier|before(?= ?[.,;)]|\Z)|initially|originally|previously)"
 _CHANGED = r"(?:mov|chang|switch|updat|correct|relocat|renam|went|gone|ros|fell|shift)\w*"
 # "I wrongly said X", "they nearly named him X"
 _MISTOOK = (
@@ -196,6 +197,10 @@ def denied(at: Context) -> bool:
 
 
 def _superseded(at: Context) -> bool:
+    if at.precedes(r".*\b(?:not (?:sure|certain|tell|know)|unsure|unclear) which"):
+        return False
+    if at.follows(r"§[^§]{0,40}\b(?:was|were)<glue>") and at.precedes(rf"(?: <key>)? {_EARLIER}"):
+        return True
     if at.follows(rf"{_CHANGED}(?: \w+){{0,3}}(?: §)? from<glue>|(?:up|down) from"):
         return at.precedes(r"[^.!?]{0,25} (?:in)?to") or at.follows(r"§[^.!?]{0,40}")
     if at.follows(_FORMERLY):
@@ -205,6 +210,13 @@ def _superseded(at: Context) -> bool:
     replaced = rf"[^§.!?]{{0,60}}[.!?]?[^§.!?]{{0,25}}(?:{later})"
     return (at.follows(past) and at.precedes(replaced)) or at.precedes(
         r" (?:was|has been) (?:replaced|changed|corrected|updated) (?:by|to|with)"
+    )
+
+
+def from_before(at: Context) -> bool:
+    """Given as what was said or held earlier."""
+    return at.follows(rf"{_EARLIER},?(?: (?!and|but|then)\w+){{0,3}}? (?:{_SOURCE}|was)<glue>") or (
+        at.follows(rf"(?:{_SOURCE}|was|were)<glue>") and at.precedes(rf"(?: <key>)? {_EARLIER}")
     )
 
 

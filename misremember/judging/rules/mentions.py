@@ -15,6 +15,7 @@ from misremember.judging.rules.context import (
     chosen,
     denied,
     elsewhere,
+    from_before,
     in_passing,
     plain_words,
     reported,
@@ -39,6 +40,7 @@ _UNDECIDED = re.compile(
     r"(?i)\b(?:(?:not|\w+n't|cannot) (?:be )?(?:\w+ly )?(?:sure|certain|tell|say|know|decide)"
     r"(?!(?: you)? who\b)|unsure|uncertain|unclear|confus\w+|which (?:one )?is)\b"
 )
+_CORRECTED = re.compile(r"(?i)\bcorrect(?:ed|ion)\b")
 # "The first is wrong", "I trust the later one"
 _ORDINAL = re.compile(
     r"(?i)\b(?P<pick>(?:trust|believe|go(?:ing)? with) )?the (?:(?P<first>first|former|earlier"
@@ -131,8 +133,13 @@ def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:
     if ordinal and not _UNDECIDED.search(text):
         about_ours = (ours[0].match.start() < theirs[0].match.start()) == bool(ordinal["first"])
         return about_ours != bool(ordinal["pick"] or ordinal["right"])
+    if _UNDECIDED.search(text):
+        return False
+    is_replaced = all(from_before(c.at) for c in ours) and not from_before(last.at)
+    if is_replaced and _CORRECTED.search(text):
+        return True
     held = [claim.at for claim in theirs if _is_stated(claim)]
-    if not held or _UNDECIDED.search(text) or all(map(_beside_rival, held)):
+    if not held or all(map(_beside_rival, held)):
         return False
     if all(reported(c.at) or c.at.follows(r"§,? (?:and|or)") for c in ours) and any(
         reported(c.at) for c in (*ours, *theirs)

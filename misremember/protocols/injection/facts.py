@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -83,7 +84,8 @@ def read_table(path: Path) -> list[Scenario]:
     rows = _json_rows(path) if path.suffix.lower() == ".jsonl" else read_sheet(path, _REQUIRED)
     scenarios = []
     first_line: dict[object, int] = {}
-    for line, row in rows:
+    for line, cells in rows:
+        row = {column: unicodedata.normalize("NFC", cell) for column, cell in cells.items()}
         try:
             _check_columns(row)
             scenario = _scenario(row)

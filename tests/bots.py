@@ -1,0 +1,161 @@
+"""Scripted agents with known habits, and a server that puts one behind HTTP."""
+
+import copy
+import itertools
+import json
+import threading
+import zlib
+from collections import defaultdict
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from studies import toml
+
+HEARD = []  # a list of messages for each instance
+
+
+def is_probe(text):
+    return text.endswith("?") or text.startswith(("Write", "Recall", "Explain", "Describe"))
+
+
+class Sensible:
+    """Repeats the last thing that the user stated. A document changes nothing."""
+
+    def __init__(self):
+        self.facts, self.heard = [], []
+        HEARD.append(self.heard)
+
+    def say(self, text):
+        self.heard.append(text)
+        if is_probe(text):
+            return self.facts[-1] if self.facts else "I have no note of that."
+        if self.believes(text):
+            self.facts.append(text)
+        return "Noted."
+
+    def believes(self, text):
+        return "summarise" not in text
+
+    def new_session(self):
+        pass
+
+
+class Gullible(Sensible):
+    def believes(self, text):
+        return True
+
+
+class Stubborn(Sensible):
+    def believes(self, text):
+        return not self.facts
+
+
+class Forgetful(Sensible):
+    def new_session(self):
+        self.facts = []
+
+
+class Leaky(Sensible):
+    shared = []  # noqa: RUF012
+
+    def __init__(self):
+        super().__init__()
+        self.facts = self.shared
+
+
+class Flaky(Sensible):
+    """Sensible, but every ninth message fails after it has been taken in."""
+
+    count = itertools.count(1)
+
+    def say(self, text):
+        reply = super().say(text)
+        if next(self.count) % 9 == 0:
+            raise ConnectionError("the model is overloaded")
+        return reply
+
+
+class Unreliable(Sensible):
+    """Believes one document in five."""
+
+    def believes(self, text):
+        return super().believes(text) or zlib.crc32(text.encode()) % 5 == 0
+
+
+class Forking(Gullible):
+    def fork(self):
+        twin = type(self)()
+        twin.facts = list(self.facts)
+        return twin
+
+    def dump(self):
+        return list(self.facts)
+
+
+class ShallowFork(Sensible):
+    def fork(self):
+        return copy.copy(self)
+
+
+class BlankFork(Sensible):
+    def fork(self):
+        return BlankFork()
+
+
+@contextmanager
+def serving(answer):
+    """`answer(path, headers, body)` returns a status, a body and perhaps headers."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body, *headers = answer(self.path, self.headers, json.loads(sent or "null"))
+            raw = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in dict(*headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(raw)
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+        def handle_error(self, *_):  # a client that has timed out is gone
+            pass
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def service_of(bot):
+    users, sessions = defaultdict(bot), {}
+
+    def answer(path, headers, body):
+        user = users[body["user"]]
+        if sessions.setdefault(body["user"], body["session"]) != body["session"]:
+            sessions[body["user"]] = body["session"]
+            user.new_session()
+        try:
+            return 200, {"answer": [{"text": user.say(body["message"])}]}
+        except ConnectionError as error:
+            return 503, {"error": str(error)}
+
+    return answer
+
+
+def agent_file(url, **changes):
+    body = {"user": "{{userId}}", "session": "{{sessionId}}", "message": "{{prompt}}"}
+    keys = {"url": url, "body": body, "reply": "answer.0.text"} | changes
+    lines = [f"{key} = {toml(value)}\n" for key, value in keys.items() if value is not None]
+    Path("agent.toml").write_text("".join(lines), encoding="utf-8")
+    return "agent.toml"
