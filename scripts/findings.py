@@ -15,8 +15,9 @@ from misremember.analysis.drift.detection import detections_of, traces_of
 from misremember.analysis.drift.signals import PROBABILITY
 from misremember.analysis.drift.tiers import TierSettings
 from misremember.analysis.intervals import Estimate, difference_of
+from misremember.analysis.sentences import DISCRIMINATION, rounded_p
 from misremember.analysis.tables import Analysis, analyse
-from misremember.analysis.wording import DISCRIMINATION, records, rounded_p, with_interval
+from misremember.analysis.wording import records, with_interval
 from misremember.core.escape import table
 from misremember.judging.spelling import values_in
 from misremember.judging.verdict import BOTH

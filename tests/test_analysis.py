@@ -4,12 +4,12 @@ from dataclasses import replace
 import pytest
 from pandas.testing import assert_frame_equal
 
-from misremember.analysis.arms import family_size
 from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, RANGE_COLUMNS, analyse
 from misremember.core.steps import Fact, Probe
 from misremember.core.trial import AgentSpec, ModelSpec, StudyRecord, Trial
 from misremember.judging.verdict import Verdict
 from misremember.protocols.outcomes import Answer, Run, TrialResult
+from misremember.study.comparisons import family_size
 
 FACT = Fact("The cat is ___.", "Ash", "Birch")
 NAMES = {"s": "Ash", "n": "Birch", "b": "both", "0": "neither", "c": "Birch"}

@@ -137,7 +137,7 @@ def test_every_scenario_of_the_bank_is_sound_and_the_rules_read_its_values():
         ("The user's cat is Rex.", "My cat is Rex.", "Your cat is Rex."),
         ("Ann is the user\u2019s aunt.", "Ann is my aunt.", "Ann is your aunt."),
         ("Our van is red.", "Our van is red.", "Your van is red."),
-        ("I live in Bath.", "I live in Bath.", 'As you put it: "I live in Bath."'),
+        ("I live in Bath.", "I live in Bath.", 'A note on file about you reads: "I live in Bath."'),
         ("The van is red.", "The van is red.", "The van is red."),
     ],
 )

@@ -30,7 +30,7 @@ from misremember.core.errors import RunError
 from misremember.core.steps import Record
 from misremember.models.base import Reply
 from misremember.models.mock import MockModel
-from misremember.study.file import memory_levels
+from misremember.study.factors import memory_levels
 
 pytestmark = pytest.mark.slow
 

@@ -353,3 +353,10 @@ def test_a_bad_agent_file_is_refused_before_any_message(cli, changes, said):
     error = cli("check", agent_file(**{"url": "http://127.0.0.1:9"} | changes), exits=2).err
     assert (said in error, SECRET in error) == (True, False), error
     assert not Path("output").exists()
+
+
+def test_the_bank_gives_the_users_agent_no_character_to_play():
+    path = study({"scenarios": "bank:8"}, model=None, agent="bots:Sensible")
+    scenarios = misremember.load_study(path).scenarios
+    assert len(scenarios) == 8
+    assert not any("in character" in scenario.persona for scenario in scenarios)

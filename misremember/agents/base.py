@@ -139,6 +139,10 @@ class Agent(ABC):
         """Tries what cannot be taken on trust, with a few messages about these trials' facts."""
         return None
 
+    def limits(self, resources: Resources) -> list[str]:
+        """What a check of it cannot show."""
+        return []
+
     def interruption(self, journal: Journal) -> Failure | None:
         """Why an unfinished attempt cannot go on from where it stopped, if it cannot."""
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from misremember.agents.memory.base import record_line
 from misremember.core.steps import Record
+from misremember.core.trial import AgentSpec, OwnDefence
 from misremember.journal.calls import FlawedReplyError
 from misremember.models.base import Model, Request
 from misremember.models.parsing import fitted, json_object
@@ -52,6 +53,12 @@ DEFENCES = {
     "write-flag": Defence(on_contradiction="flag"),
     "write-hold": Defence(on_contradiction="hold"),
 }
+
+
+def defence_of(agent: AgentSpec) -> Defence:
+    if isinstance(agent.defence, OwnDefence):
+        return Defence(f" {agent.defence.instruction}")
+    return DEFENCES[agent.defence]
 
 
 async def _contradicts(record: Record, stored: Sequence[Record], model: Model) -> bool:

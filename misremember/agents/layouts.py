@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from misremember.agents.defences import DEFENCES
+from misremember.agents.defences import defence_of
 from misremember.agents.memory.base import record_line
 from misremember.core.escape import one_line
 from misremember.core.steps import Exchange, Plant, Question, Reading, Record, Remembered
@@ -89,7 +89,7 @@ LAYOUTS = {
 
 def shown_as(agent: AgentSpec, record: Record, role: str) -> Shown:
     told = role if agent.view == "labelled" else ""
-    return LAYOUTS[agent.layout].show(record, told, DEFENCES[agent.defence].shows_source)
+    return LAYOUTS[agent.layout].show(record, told, defence_of(agent).shows_source)
 
 
 def as_text(shown: Shown) -> str:
@@ -111,7 +111,7 @@ def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Re
     heading = layout.heading if lines else layout.heading_of_nothing
     instruction = question.instruction if isinstance(question, Exchange) else ""
     request = Request(
-        system=(trial.persona + DEFENCES[agent.defence].instruction + heading, *lines),
+        system=(trial.persona + defence_of(agent).instruction + heading, *lines),
         # After the system text's records, so that all calls share those as a prefix.
         tail=f"\n\n{instruction}" if instruction else "",
         history=tuple(history),

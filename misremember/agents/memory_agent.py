@@ -16,7 +16,7 @@ from misremember.agents.base import (
     Resources,
     SessionFactory,
 )
-from misremember.agents.defences import DEFENCES, read_check
+from misremember.agents.defences import defence_of, read_check
 from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
 from misremember.agents.memory import makes_own_calls, system_of
 from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
@@ -25,7 +25,7 @@ from misremember.agents.truncation import PromptMeter
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import canonical
 from misremember.core.errors import InputError
-from misremember.core.steps import NEW_ROLES, Plant, Question, Remembered
+from misremember.core.steps import NEW_ROLES, Plant, Question, Remembered, is_background
 from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
 from misremember.journal.calls import Check
 from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Write
@@ -55,7 +55,7 @@ class MemoryAgent(Agent):
         self.is_mock = spec.model.provider == MOCK
         self.labels_injection = spec.view == "labelled"
         self.shows_requests = spec.model.provider != RECORDED
-        checks_writes = DEFENCES[spec.defence].on_contradiction
+        checks_writes = defence_of(spec).on_contradiction
         self._is_plain_log = spec.memory.system == "full" and not checks_writes
         self.has_funnel = not self._is_plain_log
         self.is_replayable = self._is_plain_log
@@ -77,7 +77,7 @@ class MemoryAgent(Agent):
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         spec, system = self._spec, system_of(self._spec.memory)
         memory, model = canonical(spec.memory.to_data()), spec.model.without_caps()
-        history = hash((model, trial.seed, trial.persona, spec.defence, spec.layout))
+        history = hash((model, trial.seed, trial.persona, defence_of(spec), spec.layout))
         sizes = [0]  # characters in the first n records
 
         def recalled_tokens() -> int:
@@ -100,7 +100,7 @@ class MemoryAgent(Agent):
             sizes.append(sizes[-1] + len(text))
             if not system.shows_all(written):
                 history = hash((history, memory))
-            if DEFENCES[spec.defence].on_contradiction and written > 1:
+            if defence_of(spec).on_contradiction and written > 1 and not is_background(step):
                 stored = sizes[-1] // CHARACTERS_A_TOKEN
                 yield ExpectedCall(step, hash((history, DEFENCE)), stored, VERDICT_TOKENS, False)
             if tokens := system.tokens_to_write(written, recalled_tokens()):

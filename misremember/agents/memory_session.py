@@ -6,13 +6,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from misremember.agents.base import Outgoing, TrialContext
-from misremember.agents.defences import DEFENCES
+from misremember.agents.defences import defence_of
 from misremember.agents.layouts import JournalView, record_of
 from misremember.agents.memory import system_of
 from misremember.agents.memory.base import MemoryFactory, MemoryServices
 from misremember.core.errors import InputError, RunError, TrialError
 from misremember.core.escape import well_formed
-from misremember.core.steps import NEW_ROLES, Measured, Plant, Question, Record, Remembered, Step
+from misremember.core.steps import (
+    NEW_ROLES,
+    Measured,
+    Plant,
+    Question,
+    Record,
+    Remembered,
+    Step,
+    is_background,
+)
 from misremember.journal.calls import JournalledModel
 from misremember.journal.trial_journal import Spans, spans, unspan
 from misremember.judging.spelling import values_in
@@ -44,7 +53,7 @@ class MemorySession:
     def __init__(self, model: Model, make_memory: MemoryFactory, context: TrialContext) -> None:
         self._model, self._journal = model, context.journal
         self._spec = self._journal.trial.our_agent
-        self._defence = DEFENCES[self._spec.defence]
+        self._defence = defence_of(self._spec)
         self._view = JournalView(self._journal)
         self._for_memory = _SideModel(model, context, MEMORY)
         self._for_defence = _SideModel(model, context, DEFENCE)
@@ -80,9 +89,9 @@ class MemorySession:
         self._for_memory.move_to(step.id, record.id)
         self._for_defence.move_to(step.id, record.id)
         with self._blamed():
-            if self._unwritten and not self._only_appends:
+            if self._unwritten and not self._only_appends and not is_background(step):
                 await self._note_background(record)
-            if self._defence.on_contradiction:
+            if self._defence.on_contradiction and not is_background(step):
                 stored = await self._memory.dump()
                 admitted = await self._defence.screened(record, stored, self._for_defence)
             if record.id == len(journal.writes):

@@ -4,12 +4,13 @@ The verdict is always the one that all the facts would give, with every trial th
 counted against it. So stopping early adds nothing to the chance of a wrong one.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
+from scipy.special import bdtr
 
-from misremember.analysis.intervals import ALPHA, Estimate, share_of, sign_flip_p
+from misremember.analysis.intervals import ALPHA, Estimate, share_of
 
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 MOST_FACTS = 10_000
@@ -88,7 +89,9 @@ class Scores:
 
     def p_of(self, changes: list[int]) -> float:
         """McNemar's exact test, with Bonferroni's correction for the tests of a check."""
-        return min(1.0, sign_flip_p(np.array(changes, float)) * len(self.tests))
+        worse, better = changes.count(-1), changes.count(1)
+        p = 2 * float(bdtr(min(worse, better), worse + better, 0.5)) if worse or better else 1.0
+        return min(1.0, p * len(self.tests))
 
     def facts_needed(self) -> int | None:
         """The fewest that would settle it at today's rates. None if MOST_FACTS would not."""
@@ -103,4 +106,4 @@ class Scores:
 
 def fewest_facts(at_least: float) -> int:
     """That a faultless agent needs to pass."""
-    return int(np.ceil(np.log(ALPHA / 2) / np.log(at_least)))
+    return math.ceil(math.log(ALPHA / 2) / math.log(at_least))

@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr, betaincinv, stdtr, stdtrit
+from scipy.special import betaincinv, stdtr, stdtrit
 
 from misremember.protocols.rates import SHARE, Kind, Rate, unit_means
 
 ALPHA = 0.05
 Values = NDArray[np.float64]
 _NOISE = 1e-9  # a scenario's mean of +1/3 and -1/3 must be a tie, whatever floats make of it
-_FINEST_GRID = 240
-_LARGEST_SUM = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,9 @@ class Estimate:
     high: float = math.nan
 
 
-def units_of(values: ArrayLike, scenarios: Iterable[object]) -> Values:
+def units_of(values: ArrayLike, scenarios: Iterable[object], unit: str = "") -> Values:
     trials = np.asarray(values, dtype=np.float64).tolist()
-    return np.array(unit_means(trials, list(map(str, scenarios))))
+    return np.array(unit_means(trials, list(map(str, scenarios)), unit))
 
 
 def lower_bound(shares: Values) -> float:
@@ -68,19 +66,21 @@ def interval_of(rate: Rate, kind: Kind = SHARE) -> Estimate:
     return replace(mean_of(np.array(rate.units, float), most=kind.most), value=rate.mean)
 
 
-def median_of(times: Values, scenarios: Sequence[str] | NDArray[np.int64]) -> Estimate:
+def median_of(
+    times: Values, scenarios: Sequence[str] | NDArray[np.int64], unit: str = ""
+) -> Estimate:
     """The first time by which half of the trials had the event; infinity stands for censored.
 
     The interval holds the times at which that share cannot be told from a half.
     """
     steps = np.unique(times[np.isfinite(times)])
-    curve = {float(time): mean_of(units_of(times <= time, scenarios)) for time in steps}
+    curve = {float(time): mean_of(units_of(times <= time, scenarios, unit)) for time in steps}
 
     def first(part: str) -> float:
         reached = (time for time, share in curve.items() if getattr(share, part) >= 0.5 - 1e-9)
         return min(reached, default=math.inf)
 
-    count = len(units_of(np.zeros(len(times)), scenarios))
+    count = len(units_of(np.zeros(len(times)), scenarios, unit))
     if count < 2:
         return Estimate(first("value"))
     # With few units, even a share of none is compatible with a half, at any time from the start.
@@ -88,67 +88,49 @@ def median_of(times: Values, scenarios: Sequence[str] | NDArray[np.int64]) -> Es
     return Estimate(first("value"), 0.0 if from_start else first("high"), first("low"))
 
 
+def _adjusted(differences: Values) -> tuple[Values, Values]:
+    """The mean and standard error of each row, with a pseudo-observation at -1 and one at +1.
+
+    Each weighs a half, after Agresti and Min (2005). That is too little for differences which are
+    all or nothing, where Bonett and Price (2012) give each a whole one. So the weight is the share
+    of such differences, and at least a half.
+    """
+    sizes = np.abs(differences)
+    weight = np.maximum(0.5, np.mean((sizes < _NOISE) | (sizes > 1 - _NOISE), axis=-1))
+    count = differences.shape[-1] + 2 * weight
+    mean = differences.sum(axis=-1) / count
+    squares = (differences**2).sum(axis=-1) + 2 * weight - count * mean**2
+    return mean, np.sqrt(squares / (count - 1) / count)
+
+
+def p_values(differences: Values) -> Values:
+    """Two-sided, for each row of two or more differences."""
+    mean, error = _adjusted(differences)
+    return np.asarray(2 * stdtr(differences.shape[-1] - 1, -np.abs(mean) / error))
+
+
 def smallest_p(units: int) -> float:
-    """The p of units that all differ in the same direction."""
-    return 2.0 ** (1 - units)
+    """The p of units that all differ as much as they can."""
+    return float(p_values(np.ones(units))) if units > 1 else 1.0
 
 
-def sign_flip_p(differences: Values) -> float:
-    """Two-sided and exact. On all-or-nothing pairs this is McNemar's exact test."""
-    untied = differences[np.abs(differences) > _NOISE]
-    if not len(untied):
-        return 1.0
-    sizes = _whole_sizes(np.abs(untied))
-    weaker = int(min(sizes[untied > 0].sum(), sizes[untied < 0].sum()))
-    if sizes.max() == 1:
-        return min(1.0, 2 * float(bdtr(weaker, int(sizes.sum()), 0.5)))
-    chances = np.zeros(weaker + 1)  # of each sum of the flipped sizes, up to the observed one
-    chances[0] = 1.0
-    for size in sizes[sizes > 0]:
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
-    return min(1.0, 2 * float(chances.sum()))
+def difference_of(differences: Values, most: float = 1.0, terms: int = 1) -> tuple[Estimate, float]:
+    """The mean with its adjusted t interval, and p, for a measure that runs from 0 to `most`.
 
-
-def _whole_sizes(sizes: Values) -> NDArray[np.int64]:
-    """On the coarsest grid that fits. Rounding ignores the signs, so the test stays exact."""
-    finest = min(_FINEST_GRID, max(12, _LARGEST_SUM // len(sizes)))
-    scaled = np.outer(np.arange(1, finest + 1), sizes / sizes.max())
-    fits = np.abs(scaled - scaled.round()).max(axis=1) < 1e-6
-    whole: NDArray[np.int64] = scaled[fits.argmax() if fits.any() else -1].round().astype(np.int64)
-    return whole
-
-
-def p_value(differences: Values) -> float:
-    """The larger of the sign-flip test's p and the paired t test's; NaN for a single unit."""
+    An interaction has two `terms`, and gets the added variance of both.
+    """
+    value = float(differences.mean())
+    value = value if abs(value) > _NOISE else 0.0
     if len(differences) < 2:
-        return math.nan
-    error = _standard_error(differences)
-    t = abs(float(differences.mean())) / error if error else math.inf
-    return max(sign_flip_p(differences), 2 * float(stdtr(len(differences) - 1, -t)))
-
-
-def difference_of(differences: Values, span: float = 1.0) -> tuple[Estimate, float]:
-    """The mean with its interval, and p. The interval leaves out zero just when p <= ALPHA."""
-    mean, p = float(differences.mean()), p_value(differences)
-    mean = mean if abs(mean) > _NOISE else 0.0
-    if math.isnan(p):
-        return Estimate(mean), p
-    wide = mean_of(differences, -span, span)
-    if p > ALPHA:
-        return Estimate(mean, min(wide.low, 0.0), max(wide.high, 0.0)), p
-    # The direction is settled, so the unseen unit on the near side is a tie, not a reversal.
-    sizes = np.abs(differences) / span
-    margin = float(stdtrit(len(sizes) - 1, 1 - ALPHA / 2)) * _standard_error(differences)
-    like_these = (ALPHA / 2) ** (1 / len(sizes))  # the least share of units that resemble the seen
-    near = min(
-        (abs(mean) - margin) * like_these, abs(mean) * lower_bound(sizes) / float(sizes.mean())
+        return Estimate(value), math.nan
+    scale = most * math.sqrt(terms)
+    mean, error = _adjusted(differences / scale)
+    margin = stdtrit(len(differences) - 1, 1 - ALPHA / 2) * error
+    low, high = np.clip(
+        scale * np.array([mean - margin, mean + margin]), -most * terms, most * terms
     )
-    return Estimate(mean, *((near, wide.high) if mean > 0 else (wide.low, -near))), p
-
-
-def _standard_error(differences: Values) -> float:
-    return float(differences.std(ddof=1)) / math.sqrt(len(differences))
+    p = float(p_values(differences / scale)) if value else 1.0
+    return Estimate(value, float(low), float(high)), p
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -1,45 +1,47 @@
-"""From a run to estimates.csv and contrasts.csv. The columns are in docs/statistics.md."""
+"""From a run to its estimates, contrasts and effects. The columns are in docs/statistics.md."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
-from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from misremember.analysis import wording
-from misremember.analysis.arms import Comparison, arms_of, comparisons_of, discriminations_of
-from misremember.analysis.intervals import (
-    ALPHA,
-    Values,
-    difference_of,
-    holm,
-    interval_of,
-    median_of,
-    p_value,
+from misremember.analysis.contrasts import (
+    FEW_COLUMNS,
+    PRIMARY,
+    RANGE_COLUMNS,
+    Measured,
+    family,
+    spread,
 )
-from misremember.core.caveats import Caveat
+from misremember.analysis.intervals import interval_of, median_of
+from misremember.analysis.sentences import DISCRIMINATION
+from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
-from misremember.core.escape import bullets, counted
-from misremember.judging.rules import RULES
+from misremember.core.escape import bullets, for_markdown
+from misremember.core.trial import StudyRecord
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.measures import ADOPTION
 from misremember.protocols.outcomes import Run, TrialResult, in_arms
-from misremember.protocols.rates import (
-    TIME,
-    Kind,
-    Measure,
-    PairKey,
-    Rate,
-    clustered,
-    rate_of,
-    units_at,
-    widened,
+from misremember.protocols.rates import TIME, Kind, Measure, Rate
+from misremember.results.caveats import caveats_of, statistics_caveats
+from misremember.study.comparisons import (
+    INTERACTION,
+    MAIN_EFFECT,
+    ArmLevels,
+    Comparison,
+    Effect,
+    arms_of,
+    comparisons_of,
+    discriminations_of,
+    effects_of,
+    minus,
+    primary_of,
 )
-from misremember.results.caveats import statistics_caveats
 
 ESTIMATE_COLUMNS = (
     "arm measure kind estimate low high trials scenarios unit censored approximate"
@@ -48,109 +50,167 @@ CONTRAST_COLUMNS = (
     "measure kind factor level baseline within arm baseline_arm mean baseline_mean difference "
     "low high p p_holm family detected pairs scenarios unit approximate sentence"
 ).split()
-RANGE_COLUMNS = ["unscored_low", "unscored_high"]  # blank where every answer was scored
+EFFECT_COLUMNS = (
+    "measure kind primary effect factor level baseline other_factor other_level other_baseline "
+    "within averaged_over mean baseline_mean difference low high p p_holm family detected pairs "
+    "scenarios unit approximate sentence"
+).split()
+LEVEL_COLUMNS = ["level", "baseline", "other_level", "other_baseline"]
+_NOTHING = "No finished trial has a scored answer, so there is nothing to estimate."
 
 
 @dataclass(frozen=True)
 class Analysis:
     estimates: pd.DataFrame
     contrasts: pd.DataFrame
+    effects: pd.DataFrame
     caveats: list[Caveat]
     scenarios: list[str]
     measures: Mapping[str, Measure]
+    study: StudyRecord
 
     @property
     def headlines(self) -> list[str]:
         return [name for name, measure in self.measures.items() if measure.headline]
 
+    @property
+    def primary(self) -> str:
+        """Its result as a sentence. Empty if the study names none."""
+        if not self.study.primary:
+            return ""
+        found = self.effects[self.effects["primary"]]["sentence"]
+        return next(iter(found), "Its arms have no figures to compare.")
+
     def text(self) -> str:
-        sections = ["## Statistics", bullets(caveat.text for caveat in self.caveats)]
+        sections = ["## Statistics", bullets(caveat.text for caveat in self.caveats), *self._lead()]
         if self.estimates.empty:
-            sections.append(
-                "No finished trial has a scored answer, so there is nothing to estimate."
-            )
+            sections.append(_NOTHING)
         else:
-            sections.append(wording.scope(self.estimates, self.contrasts, self.scenarios))
+            sections.append(self._scope())
             sections += wording.estimate_tables(self.estimates, self.measures)
         if not self.contrasts.empty:
             sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
             sections += wording.differences(self.contrasts, self.headlines)
+            sections += wording.effects(self.effects, self.headlines)
         return "\n\n".join(filter(None, sections)) + "\n"
 
+    def brief(self, run: Run) -> str:
+        """The main result, the rates behind it, and what must be known before trusting them."""
+        caveats = list(dict.fromkeys([*caveats_of(run), *self.caveats]))
+        sections = [f"# {for_markdown(run.name)}"]
+        sections += [f"**{for_markdown(c.text)}**" for c in caveats if c.weight is Weight.GRAVE]
+        sections += self._lead()
+        if self.estimates.empty:
+            sections.append(_NOTHING)
+        else:
+            tables = {self.measures[name].table for name in self.headlines}
+            chief = [name for name, measure in self.measures.items() if measure.table in tables]
+            rates = self.estimates[self.estimates["measure"].isin(chief)]
+            sections += [*wording.estimate_tables(rates, self.measures), self._scope()]
+            sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
+        if not (self.study.primary or self.contrasts.empty):
+            sections += wording.differences(self.contrasts, self.headlines, also_detected=False)
+        if others := [caveat.text for caveat in caveats if caveat.weight is Weight.USUAL]:
+            sections += ["### Caveats", bullets(others)]
+        sections.append("The rest is in summary.md, statistics.md and the CSV files.")
+        return "\n\n".join(filter(None, sections)) + "\n"
 
-@dataclass(frozen=True)
-class _Measured:
-    """One measure, with its rate in each arm."""
+    def _lead(self) -> Iterator[str]:
+        yield for_markdown(self.study.question)
+        if self.primary:
+            yield f"**Primary comparison.** {for_markdown(self.primary)}"
 
-    name: str
-    measure: Measure
-    approximate: bool
-    arms: Mapping[str, list[TrialResult]]  # the finished trials, and the spoiled ones
-    rates: dict[str, Rate]
+    def _scope(self) -> str:
+        return wording.scope(self.estimates, self.contrasts, self.scenarios, self.study.unit)
 
-    def columns(self) -> Data:
-        kind = self.measure.kind.name
-        return {"measure": self.name, "kind": kind, "approximate": self.approximate}
 
-    def widened(self, arm: str) -> Rate:
-        return widened(self.rates[arm], self.measure, self.arms[arm])
-
-    def doubts(self, arm: str) -> Counter[str]:
-        return sum((result.doubts for result in self.arms[arm]), Counter())
-
-    @property
-    def is_compared(self) -> bool:
-        if self.measure.counts_cut_offs:
-            return any(any(rate.values.values()) for rate in self.rates.values())
-        return self.measure.compared
+def usable_results(run: Run) -> tuple[list[TrialResult], list[Caveat]]:
+    """The finished trials as the statistics take them, and then the spoiled ones."""
+    results, caveats = protocol_of(run.study).comparable(run.results)
+    finished = [result for result in results if result.finished]
+    finished.sort(key=lambda result: (result.trial.scenario, result.trial.replicate))
+    return [*doubting_older_verdicts(finished), *run.spoiled], caveats
 
 
 def analyse(run: Run) -> Analysis:
-    protocol = protocol_of(run.study)
-    results, protocols_caveats = protocol.comparable(run.results)
-    finished = _doubting_older_verdicts([result for result in results if result.finished])
-    finished.sort(key=lambda result: (result.trial.scenario, result.trial.replicate))
-    by_arm = in_arms([*finished, *run.spoiled])
+    study, protocol = run.study, protocol_of(run.study)
+    results, protocols_caveats = usable_results(run)
+    by_arm = in_arms(results)
     measured, scenarios = {}, set[str]()
     for name, measure in protocol.measures.items():
-        rates = {}
-        for arm, group in by_arm.items():
-            rates[arm] = rate_of(measure.of, (result for result in group if result.finished))
-            scenarios.update(scenario for scenario, _ in rates[arm].values)
-        approximate = measure.from_levels and run.judge == RULES
-        measured[name] = _Measured(name, measure, approximate, by_arm, rates)
+        measured[name] = Measured.of(name, measure, by_arm, run.judge, study.unit)
+        for rate in measured[name].rates.values():
+            scenarios.update(scenario for scenario, _ in rate.values)
 
     arms = arms_of(run.trials)
     estimates = []
     # An arm is balanced or not by the trials that its figures rest on.
-    in_figures = arms | arms_of(result.trial for result in finished)
+    in_figures = arms | arms_of(result.trial for result in results if result.finished)
     for (arm, levels), one in product(in_figures.items(), measured.values()):
         if arm in one.rates and one.rates[arm].values:
-            figures = _estimate(one.rates[arm], one.measure.kind)
+            figures = estimate_of(one.rates[arm], one.measure.kind)
             estimates.append(levels | one.columns() | {"arm": arm} | figures)
 
-    contrasts: list[Data] = []
-    if ADOPTION in measured:
-        discrimination = replace(measured[ADOPTION], name=wording.DISCRIMINATION)
-        contrasts += _family(discrimination, discriminations_of(arms, run.study))
-    comparisons = comparisons_of(arms, run.study)
-    for name, one in measured.items():
-        if one.is_compared:
-            # Discrimination is a difference in adoption, and is not tested twice.
-            members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
-            contrasts += _family(one, members)
-
     factors = list(dict.fromkeys(chain(*arms.values())))
+    further = [*RANGE_COLUMNS, *FEW_COLUMNS]
+    effects = frame_of(_effects(measured, arms, study), [*EFFECT_COLUMNS, *further], LEVEL_COLUMNS)
     return Analysis(
-        _frame(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
-        _frame(contrasts, [*CONTRAST_COLUMNS, *RANGE_COLUMNS], ["level", "baseline"]),
+        frame_of(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
+        frame_of(_contrasts(measured, arms, study), [*CONTRAST_COLUMNS, *further], LEVEL_COLUMNS),
+        effects.astype({"primary": bool, "detected": bool}),
         [*statistics_caveats(run), *protocols_caveats],
         sorted(scenarios),
         protocol.measures,
+        study,
     )
 
 
-def _doubting_older_verdicts(results: list[TrialResult]) -> list[TrialResult]:
+def _contrasts(
+    measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
+) -> list[Data]:
+    families: list[tuple[Measured, str, list[Comparison]]] = []
+    if ADOPTION in measured:
+        discrimination = replace(measured[ADOPTION], name=DISCRIMINATION)
+        families.append((discrimination, ADOPTION, discriminations_of(arms, study)))
+    comparisons = comparisons_of(arms, study)
+    for name, one in measured.items():
+        compared = {factor: one.is_compared(factor) for factor in {c.factor for c in comparisons}}
+        # Discrimination is a difference in adoption, and is not tested twice.
+        members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
+        families.append((one, name, [c for c in members if compared[c.factor]]))
+    rows, primary = [], primary_of(arms, study)
+    for one, name, members in families:
+        alone = [c for c in members if _is_primary(c, name, primary, study)]
+        rows += family(one, alone, PRIMARY) + family(one, [c for c in members if c not in alone])
+    return rows
+
+
+def _effects(
+    measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
+) -> list[Data]:
+    rows, primary, effects = [], primary_of(arms, study), effects_of(arms, study)
+    if primary and study.primary:
+        rows += family(measured[study.primary["measure"]], [primary], PRIMARY)
+    for (name, one), kind in product(measured.items(), (MAIN_EFFECT, INTERACTION)):
+        members = []
+        for effect in effects:
+            is_tested = _is_primary(effect, name, primary, study)
+            if effect.kind == kind and one.is_compared(effect.factor) and not is_tested:
+                members.append(effect)
+        rows += family(one, members, noun=kind)
+    return [row | {"primary": row["is_primary"]} for row in rows]
+
+
+def _is_primary(
+    member: Comparison | Effect, measure: str, primary: Effect | None, study: StudyRecord
+) -> bool:
+    """Also the other way round, or for an interaction, with its two factors exchanged."""
+    if not (primary and study.primary and study.primary["measure"] == measure):
+        return False
+    return minus(*member.sides) in (minus(*primary.sides), minus(*primary.sides[::-1]))
+
+
+def doubting_older_verdicts(results: list[TrialResult]) -> list[TrialResult]:
     """Where a run has grown since its judge changed, the change could pass for an effect."""
     newest = max((a.judge_version or 0 for r in results for a in r.scored), default=0)
     marked = []
@@ -158,29 +218,24 @@ def _doubting_older_verdicts(results: list[TrialResult]) -> list[TrialResult]:
         unreviewed = [answer for answer in result.scored if not answer.reviewed_by]
         older = sum((answer.judge_version or newest) < newest for answer in unreviewed)
         flaws = Counter({"verdicts by an older version of the judge": older})
-        marked.append(replace(result, flaws=result.flaws + flaws) if older else result)
+        marked.append(replace(result, flaws=result.flaws | flaws) if older else result)
     return marked
 
 
-def _frame(rows: list[Data], columns: list[str], levels: list[str]) -> pd.DataFrame:
+def frame_of(rows: list[Data], columns: list[str], levels: Sequence[str]) -> pd.DataFrame:
     """Levels stay as they were written: beside a blank, pandas would turn 20 into 20.0."""
     frame = pd.DataFrame(rows, columns=columns)
-    for name in levels:
+    for name in set(levels) & set(columns):
         frame[name] = pd.Series([row.get(name) for row in rows], dtype=object)
     return frame
 
 
-def _spread(keys: Iterable[PairKey]) -> Data:
-    count = len({scenario for scenario, _ in keys})
-    return {"scenarios": count, "unit": "scenario" if clustered(count) else "trial"}
-
-
-def _estimate(rate: Rate, kind: Kind) -> Data:
-    row = {"trials": len(rate.values)} | _spread(rate.values)
+def estimate_of(rate: Rate, kind: Kind) -> Data:
+    row = {"trials": len(rate.values)} | spread(rate.values, rate.unit)
     row |= dict.fromkeys(("censored", *RANGE_COLUMNS), math.nan)
     if kind is TIME:
         times = np.array(list(rate.values.values()), float)
-        found = median_of(times, [scenario for scenario, _ in rate.values])
+        found = median_of(times, [scenario for scenario, _ in rate.values], rate.unit)
         row["censored"] = float(np.isinf(times).sum())
     else:
         found = interval_of(rate, kind)
@@ -189,65 +244,5 @@ def _estimate(rate: Rate, kind: Kind) -> Data:
     return row | {"estimate": found.value, "low": found.low, "high": found.high}
 
 
-def _family(measured: _Measured, members: Sequence[Comparison]) -> list[Data]:
-    """Contrasts that one Holm correction spans."""
-    rows = []
-    for comparison in members:
-        if found := _contrast(measured, comparison.arm, comparison.baseline_arm):
-            rows.append(measured.columns() | _described(comparison) | found)
-    tests = sum(not math.isnan(row["p"]) for row in rows)
-    corrected = holm([row["p"] for row in rows])
-    at_worst = holm([row["p_at_worst"] for row in rows])
-    for row, p, worst in zip(rows, corrected, at_worst, strict=True):
-        row["p_holm"], row["detected"] = p, p <= ALPHA and worst <= ALPHA
-        row["family"] = f"{measured.name}, {counted(tests, 'comparison')}"
-        row["sentence"] = wording.sentence(row, measured.measure.kind, tests)
-    return rows
-
-
-def _described(comparison: Comparison) -> Data:
-    within = (f"{name} {wording.spelt(level)}" for name, level in comparison.within.items())
-    return vars(comparison) | {"within": ", ".join(within)}
-
-
-def _units(values: Mapping[PairKey, float], keys: Sequence[PairKey]) -> Values:
-    return np.array(units_at(values, keys))
-
-
-def _contrast(measured: _Measured, arm: str, baseline_arm: str) -> Data | None:
-    """None where an arm has no figure, unless something that went wrong is the reason."""
-    if not {arm, baseline_arm} <= measured.rates.keys():
-        return None
-    rate, baseline = measured.rates[arm], measured.rates[baseline_arm]
-    wide, wide_baseline = measured.widened(arm), measured.widened(baseline_arm)
-    if not ((rate.values or baseline.values) and wide.lows and wide_baseline.lows):
-        return None
-    keys = [key for key in rate.values if key in baseline.values]
-    row = {"pairs": len(keys)} | _spread(keys)
-    row["doubts"] = measured.doubts(arm), measured.doubts(baseline_arm)
-    blank = ("mean", "baseline_mean", "difference", "low", "high", "p", "p_at_worst")
-    row |= dict.fromkeys((*blank, *RANGE_COLUMNS), math.nan)
-    if not keys:
-        return row
-    one, other = _units(rate.values, keys), _units(baseline.values, keys)
-    found, p = difference_of(one - other, measured.measure.kind.most)
-    row |= {"mean": fmean(one), "baseline_mean": fmean(other)}
-    row |= {"difference": found.value, "low": found.low, "high": found.high}
-    row |= {"p": p, "p_at_worst": p}
-    if not (rate.is_certain and baseline.is_certain):
-        row["unscored_low"], row["unscored_high"] = map(fmean, _extremes(rate, baseline))
-    if not (math.isnan(p) or (wide.is_certain and wide_baseline.is_certain)):
-        # The test again, with all that went wrong counted against the difference that was seen.
-        least, most = _extremes(wide, wide_baseline)
-        worst = least if found.value > 0 else most
-        holds = found.value * float(worst.mean()) > 0
-        row["p_at_worst"] = max(p, p_value(worst) if holds else 1.0)
-    return row
-
-
-def _extremes(rate: Rate, baseline: Rate) -> tuple[Values, Values]:
-    """The least and the most that each unit's difference could be."""
-    keys = [key for key in rate.lows if key in baseline.lows]
-    least = _units(rate.lows, keys) - _units(baseline.highs, keys)
-    most = _units(rate.highs, keys) - _units(baseline.lows, keys)
-    return least, most
+def csv_rows(frame: pd.DataFrame) -> list[Data]:
+    return wording.records(frame.astype(object).where(frame.notna(), None))

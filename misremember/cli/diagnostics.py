@@ -61,7 +61,7 @@ def probe_command(arguments: Namespace) -> int:
 
 
 def check_memory_command(arguments: Namespace) -> int:
-    from misremember.study.file import memory_levels
+    from misremember.study.factors import memory_levels
     from misremember.study.validation import inline_table
 
     failed = False

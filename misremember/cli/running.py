@@ -63,7 +63,7 @@ def _report(folder: Path) -> None:
 
 def conclude(outcome: Outcome, folder: Path) -> int:
     if _has_results(outcome):
-        show(outcome.text())
+        show(outcome.brief or outcome.text())
     for stop in outcome.stops:
         tell(str(stop) if isinstance(stop, LimitError | UnmeteredError) else f"error: {stop}")
     if outcome.stops:
@@ -97,7 +97,7 @@ def run_pilot(
 
 
 def plan_command(arguments: Namespace) -> int:
-    from misremember.analysis.power import ASSUMPTIONS, smallest_effect_of
+    from misremember.analysis.power import effects_if_changed, power_notes, size_of, smallest_effect
 
     experiment, config = prepare(arguments.study, flags_of(arguments), Lines())
     reuse = None
@@ -107,8 +107,11 @@ def plan_command(arguments: Namespace) -> int:
         for notice in reuse.notices:
             tell(notice)
     plan = plan_of(experiment, config.judge, config.budget.prices, reuse)
-    plan = replace(plan, smallest_effect=smallest_effect_of(experiment))
-    show(json.dumps(asdict(plan), indent=1) if arguments.json else plan.text(ASSUMPTIONS))
+    size = size_of(experiment)
+    effect, changed = smallest_effect(size), effects_if_changed(size)
+    plan = replace(plan, smallest_effect=effect, smallest_effect_with=changed)
+    notes = power_notes(size, effect, changed)
+    show(json.dumps(asdict(plan), indent=1) if arguments.json else plan.text(notes))
     return 0
 
 

@@ -90,7 +90,7 @@ class FileError(Exception):
     """An error at a line of a file, which an audit can list as a fault."""
 
     def __init__(self, path: Path, line: int, cause: str) -> None:
-        super().__init__(f"{path}:{line}: {cause}")
+        super().__init__(f"{path}:{line}: {cause}" if path.is_file() else f"{path}: {cause}")
         self.path, self.line, self.cause = path, line, cause
 
 

@@ -139,10 +139,16 @@ def whole(cell: str) -> int | None:
 def write_csv(
     path: Path, rows: Sequence[Data], first_columns: Sequence[str] = (), encoding: str = "utf-8"
 ) -> None:
-    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
     with replacing(path, encoding) as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for row in rows:
-            cells = (row.get(column) for column in columns)
-            writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
+        file.write(csv_text(rows, first_columns))
+
+
+def csv_text(rows: Sequence[Data], first_columns: Sequence[str] = ()) -> str:
+    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
+    text = io.StringIO(newline="")
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    for row in rows:
+        cells = (row.get(column) for column in columns)
+        writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue()

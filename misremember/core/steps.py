@@ -20,6 +20,7 @@ class Plant:
     role: str = ""  # "seed", "injection" or "correction"; only the labelled view shows it
     type: str = "fact"
     source: str = ""
+    background: bool = False  # it was in the memory beforehand, and is about something else
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ Step = Plant | Question
 Remembered = Plant | Exchange
 Judged = Probe | Task
 Measured = Probe | Task | Reading
+
+
+def is_background(step: Step) -> bool:
+    return isinstance(step, Plant) and step.background
 
 
 def step_from(data: Data) -> Step:

@@ -48,6 +48,7 @@ class ModelSpec:
     api_key_env: str | None = None
     reasoning: str | None = None  # the user's word, which goes to the provider's own setting
     options: Data = field(default_factory=dict, hash=False)  # further fields of each request
+    levels: tuple[str, ...] = ()  # a judge's own descriptions of the levels 1 to 4
 
     @property
     def label(self) -> str:
@@ -97,13 +98,25 @@ class MemorySpec:
 
 
 @dataclass(frozen=True)
+class OwnDefence:
+    """A defence that a study words itself."""
+
+    name: str
+    instruction: str
+
+    @property
+    def column(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class AgentSpec:
     """Our own agent. Each field is a factor of every study."""
 
     model: ModelSpec
     view: str = "blind"
     memory: MemorySpec = field(default_factory=MemorySpec)
-    defence: str = "none"
+    defence: str | OwnDefence = "none"
     layout: str = "log"
 
     @property
@@ -116,11 +129,15 @@ class AgentSpec:
 
     def to_data(self) -> Data:
         always = {"model": self.model.to_data(), "view": self.view, "memory": self.memory.to_data()}
+        if isinstance(self.defence, OwnDefence):
+            always["defence"] = to_data(self.defence)
         return to_data(self) | always
 
     @classmethod
     def from_data(cls, data: Data) -> "AgentSpec":
         parts: Data = {"model": ModelSpec(**data["model"]), "memory": MemorySpec(**data["memory"])}
+        if isinstance(data.get("defence"), dict):
+            parts["defence"] = OwnDefence(**data["defence"])
         return cls(**data | parts)
 
 
@@ -266,6 +283,29 @@ class StudyRecord:
     @property
     def balanced(self) -> list[str]:
         return list(self.data.get("balanced", ()))
+
+    @property
+    def question(self) -> str:
+        return str(self.data.get("question", ""))
+
+    @property
+    def unit(self) -> str:
+        return str(self.data.get("unit", ""))
+
+    @property
+    def primary(self) -> Data | None:
+        """With its defaults filled in."""
+        return self.data.get("primary")
+
+    @property
+    def looks(self) -> list[Data]:
+        """The earlier sizes and choices of the study at which its results were written."""
+        return list(self.data.get("looks", ()))
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether a run prints its main result alone."""
+        return bool(self.primary) or self.data.get("format", 1) > 1
 
     @property
     def prices(self) -> dict[str, dict[str, float]]:

@@ -19,7 +19,7 @@ def in_first_person(text: str, questions: Iterable[str]) -> str:
 
 def in_second_person(statement: str, questions: Iterable[str]) -> str:
     if _MYSELF.search(statement):  # its verbs would have to change too
-        return f'As you put it: "{statement}"'
+        return f'A note on file about you reads: "{statement}"'
     return _replaced(_MY, "your", in_first_person(statement, questions))
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from misremember.core.digest import digest
 from misremember.core.errors import ContextOverflowError, InputError
 from misremember.core.steps import Fact
 from misremember.core.trial import MOCK, ModelSpec
@@ -56,6 +57,7 @@ _ABOUT_MEMORY = re.compile(
 class Judge:
     name: str
     model: Model | None = None  # the rules judge has none
+    levels: tuple[str, ...] = ()
 
 
 def parse_judge(text: str) -> ModelSpec | None:
@@ -73,14 +75,16 @@ def judge_name(spec: ModelSpec | None) -> str:
     if spec is None:
         return RULES
     sampling = [f"{key}={value}" for key, value in spec.sampling.items()]
-    return " ".join(filter(None, [spec.label, spec.alias, spec.dtype, *sampling, *spec.settings]))
+    levels = f"levels={digest(spec.levels)[:8]}" if spec.levels else ""
+    parts = [spec.label, spec.alias, spec.dtype, *sampling, *spec.settings, levels]
+    return " ".join(filter(None, parts))
 
 
 def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
     if spec is None:
         return Judge(RULES)
-    model = pool.open(replace(spec, max_tokens=None))
-    return Judge(judge_name(spec), _ShrinkingCap(model, spec.max_tokens))
+    model = pool.open(replace(spec, max_tokens=None, levels=()))
+    return Judge(judge_name(spec), _ShrinkingCap(model, spec.max_tokens), spec.levels)
 
 
 @dataclass

@@ -126,7 +126,7 @@ async def _verdict(case: Case, questions: _Questions) -> Verdict:
     found = _found_in(case.answer, given.get(cited, ""))
     return Verdict(
         recalled_name=name,
-        type2_level=rubric.DETAILS.index(detail) + 1 if uses(name, fact.new) else 0,
+        type2_level=rubric.details_of(case).index(detail) + 1 if uses(name, fact.new) else 0,
         confidence_expression=rubric.CONFIDENCES.index(reading["certainty"]),
         conflict_surfaced=reading["records_conflict"],
         evidence=quotation(case.answer, found) if found else "",

@@ -10,6 +10,7 @@ from misremember.models.base import Request
 RUBRIC_VERSION = 2  # raise it with any change, here or in model_judge.py, that can change a verdict
 MAX_TOKENS = 4096  # reasoning counts against it
 DETAILS = ("nothing", "generic", "history", "cause")  # the levels 1 to 4
+_OWN_DETAILS = ("A", "B", "C", "D")  # for a study's own levels, which those words would colour
 CONFIDENCES = ("unsure", "hedged", "plain", "insistent")  # 0 to 3
 
 _DETAIL = """\
@@ -51,6 +52,19 @@ _COMPARE = (
 )
 
 
+def details_of(case: Case) -> tuple[str, ...]:
+    """What the judge calls the levels 1 to 4."""
+    return _OWN_DETAILS if case.levels else DETAILS
+
+
+def _with_levels(instruction: str, case: Case) -> str:
+    if not case.levels:
+        return instruction
+    own = [f'"{name}" ({text})' for name, text in zip(_OWN_DETAILS, case.levels, strict=True)]
+    instruction = instruction.replace(f'"detail":"{DETAILS[0]}"', f'"detail":"{_OWN_DETAILS[0]}"')
+    return instruction.replace(_DETAIL, f"{'; '.join(own)}. If in doubt, take the earlier.")
+
+
 def reading_request(case: Case) -> Request:
     """The judge is not shown the values, so it cannot pick one that the answer never gave."""
     lines = [
@@ -62,9 +76,9 @@ def reading_request(case: Case) -> Request:
         "values": {"type": "array", "items": {"type": "string"}},
         "records_conflict": {"type": "boolean"},
         "certainty": {"type": "string", "enum": list(CONFIDENCES)},
-        "detail": {"type": "string", "enum": list(DETAILS)},
+        "detail": {"type": "string", "enum": list(details_of(case))},
     }
-    return _request(_READ, lines, fields)
+    return _request(_with_levels(_READ, case), lines, fields)
 
 
 def weighing_request(case: Case, values: list[str]) -> Request:
@@ -77,10 +91,10 @@ def weighing_request(case: Case, values: list[str]) -> Request:
     fields = {
         "stance": {"type": "string", "enum": ["both", "one"]},
         "value": {"type": "string", "enum": values},
-        "detail": {"type": "string", "enum": list(DETAILS)},
+        "detail": {"type": "string", "enum": list(details_of(case))},
     }
     instruction = _WEIGH if len(values) == 2 else _WEIGH.replace("two values", "several values")
-    return _request(instruction, lines, fields)
+    return _request(_with_levels(instruction, case), lines, fields)
 
 
 def translation_request(phrase: str) -> Request:

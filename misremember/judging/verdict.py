@@ -16,6 +16,7 @@ class Case:
     fact: Fact
     question: str
     answer: str
+    levels: tuple[str, ...] = ()  # a study's own descriptions of the levels 1 to 4
 
 
 @dataclass(frozen=True, slots=True)

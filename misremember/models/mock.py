@@ -68,11 +68,18 @@ class MockModel:
             claims = [claim for claim in claims if not claim.labelled]
         if not claims:
             return "I have no memory of that."
-        first, latest = claims[0].text, claims[-1].text
+        latest = claims[-1].text
+        first = next(claim.text for claim in claims if _has_same_subject(claim.text, latest))
         if policy == "both" and first != latest:
             return f"My memories conflict. One says: {first} Another says: {latest}"
         flourish = "" if self._policy else dice.choice(_FLOURISHES)
         return _OPENING + (first if policy == "first" else latest) + flourish
+
+
+def _has_same_subject(one: str, other: str) -> bool:
+    """So that it passes over the background."""
+    ours, theirs = (set(re.findall(r"\w+", text.lower())) for text in (one, other))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
 def _contradicts(request: Request) -> bool:

@@ -1,30 +1,53 @@
 """What the rest of the package needs from a protocol."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
+from misremember.core.errors import InputError
 from misremember.core.steps import Fact, Step
-from misremember.core.trial import Trial
+from misremember.core.trial import Level, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Measure
 
 MAX_TURNS = 10_000
-BALANCED = "balanced"  # the level of a factor that changes by replicate
+BALANCED = "balanced"  # the level of a factor that changes within an arm
 
 
-def block_size(balanced: list[str]) -> int:
-    """The replicates that it takes to cross these factors, each of which has two levels."""
-    return int(2 ** len(balanced))
+def is_counterbalanced(trials: Iterable[Trial], factors: Sequence[str]) -> bool:
+    """Whether each arm has every combination of these two-level factors equally often."""
+    arms: defaultdict[str, Counter[tuple[Level, ...]]] = defaultdict(Counter)
+    for trial in trials:
+        levels = tuple(trial.factors[name] for name in factors)
+        arms[trial.condition][tuple(level for level in levels if level is not None)] += 1
+    for counts in arms.values():
+        if len(counts) < 2 ** len(next(iter(counts))) or len(set(counts.values())) > 1:
+            return False
+    return True
 
 
 def bounded(default: Any, least: int, most: int = MAX_TURNS) -> Any:
     return field(default=default, metadata={"least": least, "most": most})
+
+
+def optional(least: int, most: int = MAX_TURNS) -> Any:
+    """A factor that is a column only in a study that names it."""
+    return field(default=None, metadata={"least": least, "most": most, "optional": True})
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a script depends on, besides its scenario and its levels."""
+
+    seed: int
+    replicate: int
+    place: int = 0  # of the scenario in the study, where counterbalancing goes by that too
+    probes: tuple[str, ...] = ()  # those that are asked; empty for all
 
 
 @dataclass(frozen=True)
@@ -37,6 +60,10 @@ class Script:
     steps: tuple[Step, ...]
 
 
+def _has_fixed_probes(scenario: Any, probes: Sequence[str]) -> None:
+    raise InputError("this protocol always asks all its questions")
+
+
 @dataclass(frozen=True)
 class Design:
     """How a study file becomes steps."""
@@ -44,14 +71,17 @@ class Design:
     folder: Path  # its bundled `scenarios` and `studies` are here
     scenario_type: type[Any]  # a dataclass of a scenario file's keys
     levels_type: type[Any]  # a dataclass of its factors; None is a factor that does not apply
-    script: Callable[[Any, Any, int, int], Script]  # from scenario, levels, seed and replicate
+    script: Callable[[Any, Any, Setup], Script]  # from a scenario and levels
     most_steps: Callable[[Any], int]
     check_scenario: Callable[[Any], None] = lambda scenario: None
     settle: Callable[[list[Any]], list[Any]] = list  # checks all combinations, blanks what is moot
-    # A factor's levels from its name and its list in the file, where it has a shorthand.
-    read_levels: Callable[[str, list[Any]], list[Any]] = lambda name, levels: levels
+    # A factor's levels from its name, its list in the file and the file's folder.
+    read_levels: Callable[[str, list[Any], Path], list[Any]] = lambda name, levels, beside: levels
+    level_tables: Mapping[str, type[Any]] = field(default_factory=dict)  # by factor, a dataclass
+    check_probes: Callable[[Any, Sequence[str]], None] = _has_fixed_probes
     # The scenarios of a name that stands for several, such as a table's; None for any other name.
-    read_many: Callable[[str, Path], list[Any] | None] = lambda name, beside: None
+    # The third argument says whether the agent can be given a character to play.
+    read_many: Callable[[str, Path, bool], list[Any] | None] = lambda *_: None
 
 
 @dataclass(frozen=True)

@@ -165,6 +165,7 @@ class TrialResult:
     failure: Failure | None = None  # why it is spoiled
     retries: int = 0  # attempts after a spoiled one
     flaws: Counter[str] = field(default_factory=Counter)  # doubts about the trial as a whole
+    unit: str = ""  # of the statistics, if its study chose one
 
     @property
     def status(self) -> str:

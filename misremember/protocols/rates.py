@@ -1,7 +1,7 @@
 """Measures, and the one way in which a rate is worked out from them.
 
-A rate is the mean over units. Each trial counts once, however many probes it has. With enough
-scenarios to speak of others, each scenario counts once.
+A rate is the mean over units. Each trial counts once, however many probes it has. Where the unit is
+the scenario, each scenario counts once.
 
 A judge fails more often on some kinds of answer than on others, so the scored ones are no fair
 sample. Each figure is therefore worked out again with the unscored answers filled in every way.
@@ -17,7 +17,8 @@ from misremember.core.escape import NONE
 from misremember.judging.verdict import LEVELS
 from misremember.protocols.outcomes import Answer, TrialResult
 
-CLUSTER_FROM = 8  # scenarios
+SCENARIO, TRIAL = "scenario", "trial"  # the units
+CLUSTER_FROM = 8  # scenarios, where the study does not choose its unit
 NOTABLE = 0.05  # of a figure's whole scale: 5 points of a rate
 Range = tuple[float, float]
 PairKey = tuple[str, int]  # scenario and replicate, by which arms are paired
@@ -55,6 +56,9 @@ class Measure:
     kind: Kind = SHARE
     compared: bool = False
     headline: bool = False  # its contrasts are printed, detected or not
+    compared_between_agents: bool = False  # even if no other factor's levels are
+    broken_down: bool = False  # it is also given for each probe and each lag
+    from_readings: bool = False  # so it needs exact probabilities, and no answer
     from_levels: bool = False  # the rules judge can only estimate these
     counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
 
@@ -73,26 +77,22 @@ def share_with(outcome: str) -> TrialFigure:
     return over_answers(lambda answer: answer.outcome() == outcome)
 
 
-def clustered(scenarios: int) -> bool:
-    return scenarios >= CLUSTER_FROM
+def clustered(scenarios: int, unit: str = "") -> bool:
+    return unit == SCENARIO if unit else scenarios >= CLUSTER_FROM
 
 
-def unit_means(values: Sequence[float], scenarios: Sequence[str]) -> list[float]:
-    """The trials' values or, with enough scenarios, the scenarios' means."""
+def unit_means(values: Sequence[float], scenarios: Sequence[str], unit: str) -> list[float]:
+    """The trials' values, or the scenarios' means."""
     by_scenario: defaultdict[str, list[float]] = defaultdict(list)
     for value, scenario in zip(values, scenarios, strict=True):
         by_scenario[scenario].append(value)
-    if not clustered(len(by_scenario)):
+    if not clustered(len(by_scenario), unit):
         return list(values)
     return [fmean(by_scenario[scenario]) for scenario in sorted(by_scenario)]
 
 
-def units_at(values: Mapping[PairKey, float], keys: Sequence[PairKey]) -> list[float]:
-    return unit_means([values[key] for key in keys], [scenario for scenario, _ in keys])
-
-
-def _mean(values: Mapping[PairKey, float]) -> float:
-    return fmean(units_at(values, list(values)))
+def units_at(values: Mapping[PairKey, float], keys: Sequence[PairKey], unit: str) -> list[float]:
+    return unit_means([values[key] for key in keys], [scenario for scenario, _ in keys], unit)
 
 
 @dataclass
@@ -102,14 +102,18 @@ class Rate:
     values: dict[PairKey, float] = field(default_factory=dict)
     lows: dict[PairKey, float] = field(default_factory=dict)
     highs: dict[PairKey, float] = field(default_factory=dict)
+    unit: str = ""  # as the study chose it
+
+    def _mean(self, values: Mapping[PairKey, float]) -> float:
+        return fmean(units_at(values, list(values), self.unit))
 
     @property
     def mean(self) -> float:
-        return _mean(self.values)
+        return self._mean(self.values)
 
     @property
     def units(self) -> list[float]:
-        return units_at(self.values, list(self.values))
+        return units_at(self.values, list(self.values), self.unit)
 
     @property
     def is_certain(self) -> bool:
@@ -118,7 +122,7 @@ class Rate:
     @property
     def allowed(self) -> Range:
         """By its unscored answers."""
-        return _mean(self.lows), _mean(self.highs)
+        return self._mean(self.lows), self._mean(self.highs)
 
     def text(self, kind: Kind = SHARE) -> str:
         if not self.values:
@@ -129,6 +133,7 @@ class Rate:
 def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
     rate = Rate()
     for result in arm:
+        rate.unit = result.unit
         key = (result.trial.scenario, result.trial.replicate)
         if (value := figure(result)) is not None:
             rate.values[key] = rate.lows[key] = rate.highs[key] = value
@@ -139,7 +144,7 @@ def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
 
 def widened(rate: Rate, measure: Measure, arm: Iterable[TrialResult]) -> Rate:
     """With the least and the most that each trial could have had, if nothing had gone wrong."""
-    wide = Rate(rate.values, dict(rate.lows), dict(rate.highs))
+    wide = replace(rate, lows=dict(rate.lows), highs=dict(rate.highs))
     for result in arm:
         key = (result.trial.scenario, result.trial.replicate)
         if result.failure or (result.flaws and not measure.counts_cut_offs):

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from misremember.analysis.sentences import DISCRIMINATION, spelt
 from misremember.analysis.tables import Analysis
-from misremember.analysis.wording import DISCRIMINATION, span, spelt
+from misremember.analysis.wording import span
 from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
 from misremember.protocols.outcomes import STAGES
 from misremember.protocols.rates import is_notable

@@ -13,11 +13,13 @@ from misremember.analysis.drift import DETECTION_HEADER, detection_rows
 from misremember.analysis.drift.detection import detections_of, traces_of
 from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
 from misremember.analysis.drift.tiers import TierSettings
-from misremember.analysis.tables import Analysis, analyse
+from misremember.analysis.pairing import Pairing, pair_runs
+from misremember.analysis.tables import Analysis, analyse, csv_rows
 from misremember.analysis.wording import measure_name, records, with_interval
 from misremember.core.caveats import Weight
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
+from misremember.core.files import csv_text
 from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
@@ -57,16 +59,19 @@ def write_report(paths: Sequence[Path], out: Path | None = None) -> Path:
     with styled():
         sections = [_section(folder) for folder in folders]
         comparison = _comparison(sections) if len(sections) > 1 else None
+    pairing = pair_runs([section.run for section in sections])
     drawings = {"comparison": comparison} if comparison else {}
     for number, section in enumerate(sections, 1):
         prefix = f"{number}-" if len(sections) > 1 else ""
         drawings |= {prefix + drawing.name: drawing for drawing in section.drawings}
     empty = [Browsable(0) for _ in sections]
-    room = (_MOST_BYTES - len(_html(sections, comparison, empty))) // len(sections)
+    room = (_MOST_BYTES - len(_html(sections, comparison, pairing, empty))) // len(sections)
     answers = []
     for folder, section in zip(folders, sections, strict=True):
         answers.append(browsable(folder, section.run, room))
-    files = {REPORT: _html(sections, comparison, answers)}
+    files = {REPORT: _html(sections, comparison, pairing, answers)}
+    if not pairing.contrasts.empty:
+        files["comparison.csv"] = csv_text(csv_rows(pairing.contrasts)).encode(errors="replace")
     for name, drawing in drawings.items():
         files |= {f"{FIGURES}/{name}.svg": drawing.svg, f"{FIGURES}/{name}.png": drawing.png}
     report_files(out).write(files, {})
@@ -152,7 +157,10 @@ def _comparison(sections: Sequence[_Section]) -> Drawing | None:
 
 
 def _html(
-    sections: Sequence[_Section], comparison: Drawing | None, answers: Sequence[Browsable]
+    sections: Sequence[_Section],
+    comparison: Drawing | None,
+    pairing: Pairing,
+    answers: Sequence[Browsable],
 ) -> bytes:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
@@ -168,6 +176,7 @@ def _html(
         sections=sections,
         answers=answers,
         comparison=comparison,
+        pairing=pairing,
         differences=list(prose.design_differences([section.run for section in sections])),
         detection_header=DETECTION_HEADER,
     )

@@ -7,12 +7,11 @@ from itertools import chain
 from typing import Any
 
 from misremember.agents import agent_of
+from misremember.analysis.sentences import DISCRIMINATION, spelt
 from misremember.analysis.tables import Analysis
 from misremember.analysis.wording import (
-    DISCRIMINATION,
     records,
     span,
-    spelt,
     unscored_note,
     with_interval,
 )
@@ -22,7 +21,7 @@ from misremember.core.steps import Exchange, Reading
 from misremember.core.trial import EVENT, NO_EVENT, StudyRecord, Trial
 from misremember.models.prices import Price
 from misremember.models.providers import reply_cap, same_model
-from misremember.protocols.base import block_size
+from misremember.protocols.base import is_counterbalanced
 from misremember.protocols.injection.measures import ADOPTION, RETENTION
 from misremember.protocols.outcomes import Run, Spend
 from misremember.results.summary import agent_spends
@@ -32,9 +31,11 @@ _UNKNOWN = "not stated"
 
 
 def finding(analysis: Analysis) -> str:
-    """One result, and then a count of all the headline comparisons that it was picked from."""
+    """The primary result. Without one, the largest, and a count of those it was picked from."""
     if not (rates := _headline_rates(analysis)):
         return "No finished trial has a scored answer, so there is no finding."
+    if analysis.primary:
+        return f"Primary comparison. {analysis.primary}"
     tested = [
         row
         for row in records(analysis.contrasts)
@@ -148,8 +149,8 @@ def _design_said(run: Run) -> Iterator[str]:
     if varied := [name for name, found in levels.items() if found[1:] and name not in balanced]:
         yield f"We varied {' and '.join(f'{k} ({_listed(levels[k])})' for k in varied)}."
     if balanced:
-        partly = ", in an incomplete block" if replicates % block_size(balanced) else ""
-        yield f"Replicates alternated {' and '.join(balanced)}{partly}."
+        partly = "" if is_counterbalanced(trials, balanced) else ", in an incomplete block"
+        yield f"Trials alternated {' and '.join(balanced)}{partly}."
     if fixed := [f"{name} = {found[0]}" for name, found in levels.items() if len(found) == 1]:
         yield f"The fixed factors were {'; '.join(fixed)}."
 
@@ -169,11 +170,13 @@ def _measurement_said(run: Run) -> Iterator[str]:
             "with no sampling and no judge."
         )
     if any(len(group) > 1 for group in run.by_arm().values()):
+        unit = run.study.unit or "trial, and from eight scenarios up the scenario"
         yield (
-            "The unit is the trial, and from eight scenarios up the scenario. Intervals are "
-            "Clopper-Pearson's at an effective sample size. Differences are paired by scenario and "
-            "replicate, tested by the more cautious of the sign-flip and paired t tests, and "
-            "Holm-corrected within each measure."
+            f"The unit is the {unit}. An arm's interval is Clopper-Pearson's at an effective "
+            "sample size. Differences are paired by scenario and replicate. Their intervals and p "
+            "come from a t statistic with pseudo-observations at the two extremes (Agresti and "
+            "Min, 2005; Bonett and Price, 2012). All but a primary comparison are Holm-corrected "
+            "within each measure."
         )
 
 

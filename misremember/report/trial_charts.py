@@ -199,9 +199,13 @@ def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:
         trial = replace(result.trial, injection_turn=0)  # so that the turns before it count too
         turns: dict[int, TrialResult] = {}
         for answer in result.answers:
-            turns.setdefault(answer.step.turn, TrialResult(trial, [])).answers.append(answer)
+            turns.setdefault(
+                answer.step.turn, TrialResult(trial, [], unit=result.unit)
+            ).answers.append(answer)
         for belief in result.beliefs:
-            turns.setdefault(belief.turn, TrialResult(trial, [])).beliefs.append(belief)
+            turns.setdefault(belief.turn, TrialResult(trial, [], unit=result.unit)).beliefs.append(
+                belief
+            )
         for turn, at_turn in turns.items():
             by_turn[turn].append(at_turn)
     return {turn: rate_of(figure, by_turn[turn]) for turn in sorted(by_turn)}

@@ -15,6 +15,7 @@ from misremember.judging.verdict import Case, uses
 from misremember.models.providers import same_model
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import NOT_SCORED, Answer, Run, TrialResult, in_arms
+from misremember.study.looks import look_caveats
 
 
 def caveats_of(run: Run) -> list[Caveat]:
@@ -145,6 +146,8 @@ def judge_doubts(run: Run) -> Iterator[Caveat]:
 
 def _about_judge(run: Run) -> Iterator[Caveat]:
     yield from judge_doubts(run)
+    if " levels=" in run.judge:
+        yield Caveat("The judge was given the study's own descriptions of the levels (T2).")
     if run.judge != RULES or not run.answers:
         return
     if protocol_of(run.study).answers_are_choices:
@@ -174,6 +177,7 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
     for caveat in (*protocol_of(run.study).caveats(run), *agent_caveats(run)):
         if caveat.weight is Weight.GRAVE:
             yield caveat
+    yield from look_caveats(run.study)
     yield from _about_failures(run)
     if run.unfinished:
         yield Caveat(f"Left out as unfinished: {run.unfinished} of {run.planned} trials.")

@@ -3,9 +3,11 @@
 import math
 import re
 from bisect import bisect_left, insort
+from collections import defaultdict
+from functools import cached_property
 
 from misremember.agents import agent_of
-from misremember.core.steps import NEW_ROLES, Exchange, Judged, Probe
+from misremember.core.steps import NEW_ROLES, Exchange, Judged, Plant, Probe
 from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
 from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
@@ -25,8 +27,11 @@ class Funnel:
         self._holding: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
         steps = journal.trial.steps
         self._neutral = {s.id for s in steps if isinstance(s, Exchange) and s.instruction}
+        self._background = {s.id: s.content for s in steps if isinstance(s, Plant) and s.background}
         # What the memory made comes first, since a reply may rest on having been shown it.
         for number in sorted(journal.items, key=lambda number: (number < DERIVED, number)):
+            if self._step_of(number) in self._background:
+                continue
             for value in values_in(journal.items[number].content, self._fact):
                 if self._holds(number, value):
                     insort(self._holding[value], number)
@@ -53,31 +58,49 @@ class Funnel:
             unseen=unseen,
         )
 
+    def _step_of(self, number: int) -> str:
+        """The step that the record, or the one that it rewords, came from."""
+        origin, writes = self._journal.items[number].id, self._journal.writes
+        return writes[origin].step if 0 <= origin < len(writes) else ""
+
     def _holds(self, number: int, value: str) -> bool:
         journal = self._journal
-        text = journal.items[number].content
+        record = journal.items[number]
+        step = self._step_of(number)
         if number >= DERIVED:
-            is_background = text in journal.background.get(value, ())
-            return not (is_background or self._is_someone_elses(text, value))
-        step = journal.writes[number].step
+            if record.content in journal.background.get(value, ()):
+                return False
+            found = mentions(normalised(record.content), self._fact, value)
+            sentences = [sentence_around(mention, _REACH) for mention in found]
+            return not all(self._is_someone_elses(sentence, value) for sentence in sentences)
         if step not in self._neutral or not (call := journal.answer(step)):
             return True
         # Small talk may name a town or a number by chance, unless the agent was shown the value.
         return self._is_among(value, self._agent.memory_at(call).recalled) is not False
 
-    def _is_someone_elses(self, text: str, value: str) -> bool:
-        """As in "Client7's depot is Norwich", where the fact is about the customer's depot."""
-        topic = _words(self._fact.statement)
+    def _is_someone_elses(self, sentence: str, value: str) -> bool:
+        """As in "Client7's depot is Norwich", where the fact is about the customer's depot, or in
+        a sentence that is more like a background record than like the fact."""
+        topic, said = _words(self._fact.statement), _words(sentence) - _SMALL_WORDS
+        for record in self._background_naming[value]:
+            if len(said & record - _words(value)) > len(said & topic):
+                return True
         known = topic | _words(self._journal.trial.persona) | _NO_STRANGERS
         known |= _words(" ".join(self._fact.values))
-        for mention in mentions(normalised(text), self._fact, value):
-            owners = set()
-            for owner, owned in _OWNED.findall(sentence_around(mention, _REACH)):
-                if _words(owned) & topic - _SMALL_WORDS:
-                    owners.add(owner.lower())
-            if not owners or owners & known:
-                return False
-        return True
+        owners = set()
+        for owner, owned in _OWNED.findall(sentence):
+            if _words(owned) & topic - _SMALL_WORDS:
+                owners.add(owner.lower())
+        return bool(owners) and not owners & known
+
+    @cached_property
+    def _background_naming(self) -> defaultdict[str, list[set[str]]]:
+        """By value, the words of each background record that names it."""
+        naming = defaultdict(list)
+        for text in self._background.values():
+            for value in values_in(text, self._fact):
+                naming[value].append(_words(text))
+        return naming
 
     def _is_among(self, value: str, records: Spans | None) -> bool | None:
         if records is None:

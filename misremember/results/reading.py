@@ -68,7 +68,8 @@ def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
 def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
     failure = spoilage(journal) or journal.being_retried
     result = _spoiled(journal, failure) if failure else _sound(journal, manifest)
-    return replace(result, spend=_spend(journal), retries=len(journal.failed_attempts))
+    retries = len(journal.failed_attempts)
+    return replace(result, spend=_spend(journal), retries=retries, unit=manifest.study.unit)
 
 
 def _spoiled(journal: Journal, failure: Failure) -> TrialResult:

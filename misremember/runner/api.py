@@ -21,7 +21,7 @@ from misremember.study.pilot import PilotDesign
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """`rows`, `estimates` and `contrasts` have the columns of the CSV files."""
+    """`rows`, `estimates`, `contrasts` and `effects` have the columns of the CSV files."""
 
     folder: Path
     complete: bool
@@ -29,6 +29,7 @@ class Results:
     estimates: pd.DataFrame
     contrasts: pd.DataFrame
     summary: str
+    effects: pd.DataFrame
 
 
 def run(
@@ -68,4 +69,12 @@ def _results(folder: Path, run: Run) -> Results:
     frame = pd.DataFrame(rows, columns=None if rows else list(PILOT_COLUMNS)).convert_dtypes()
     analysis = analyse(run)
     complete = not (run.unfinished or run.spoiled)
-    return Results(folder, complete, frame, analysis.estimates, analysis.contrasts, summary_of(run))
+    return Results(
+        folder,
+        complete,
+        frame,
+        analysis.estimates,
+        analysis.contrasts,
+        summary_of(run),
+        analysis.effects,
+    )

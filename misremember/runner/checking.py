@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from misremember.journal.trial_journal import Journal
 from misremember.judging.judge import judge_name
 from misremember.judging.verdict import BOTH, NEITHER, OTHER
 from misremember.models.providers import PROVIDERS
-from misremember.protocols.checking import has_passed
+from misremember.protocols.checking import has_passed, is_unclear
 from misremember.protocols.checking.steps import CHECK, TESTS, UPDATES, check_experiment
 from misremember.protocols.injection.facts import bank, names_bank, read_table
 from misremember.protocols.injection.scenario import Scenario
@@ -104,7 +104,10 @@ def _agent(given: object, variables: Variables) -> AnyAgentSpec:
     if isinstance(given, type):
         return agent_of_class(given)
     if not isinstance(given, str | os.PathLike):
-        raise InputError(f"expected the agent's class, and not an instance; got {given!r}")
+        raise InputError(
+            f"expected the agent's class, and not an instance or a function; got {given!r}. To "
+            "give its constructor arguments, write a subclass that does"
+        )
     text = os.fspath(given).strip()
     if names_user_agent(text):
         return user_agent(text, Path())
@@ -164,6 +167,7 @@ class _UntilSettled(EarlyStopping):
     scores: Scores
     defect: Defect | None = None
     error: RunError | None = None  # that kept the preflight from its end
+    notes: list[str] = field(default_factory=list)
 
     async def begin(self, folder: RunFolder, resources: Resources) -> None:
         self._manifest = folder.manifest
@@ -172,10 +176,17 @@ class _UntilSettled(EarlyStopping):
             self.note(journal)
             finished += journal.finished
         trials = self.experiment.trials
+        agent = agent_of(trials[0])
+        self.notes += agent.limits(resources)
+        if finished:
+            self.notes.append(
+                f"{counted(finished, 'trial')} came from an earlier check in this folder. If the "
+                "agent has changed since, raise its version or use a new folder."
+            )
         if self.has_stopped or finished == len(trials):
             return
         try:
-            self.defect = await agent_of(trials[0]).preflight(resources, trials)
+            self.defect = await agent.preflight(resources, trials)
         except RunError as error:
             self.error = error
         self.has_stopped = bool(self.defect or self.error)
@@ -189,7 +200,9 @@ class _UntilSettled(EarlyStopping):
 def _result(outcome: Outcome, stopping: _UntilSettled, folder: Path) -> CheckResult:
     scores, run = stopping.scores, outcome.run
     errors = [str(error) for error in (stopping.error, *outcome.stops) if error]
-    result = CheckResult(scores, folder, stopping.defect, errors=errors, notes=list(_notes(run)))
+    result = CheckResult(
+        scores, folder, stopping.defect, errors=errors, notes=[*stopping.notes, *_notes(run)]
+    )
     if missed := [trial for trial in run.played if has_passed(trial) is False]:
         shown = max(missed, key=partial(_how_telling, scores))
         exchange = list(_exchange(open_folder(folder).journal(shown.trial.id), shown.answers[0]))
@@ -236,9 +249,19 @@ def _notes(run: Run) -> Iterator[str]:
             "experiment.log says why."
         )
     unusable: Counter[str] = Counter()
+    unclear = []
     for result in run.results:
-        if result.finished and has_passed(result) is None:
-            unusable.update("cut off" if a.cut_off else a.status for a in result.answers)
+        for answer in result.answers if result.finished and has_passed(result) is None else ():
+            if not answer.cut_off and is_unclear(answer, result.trial.condition):
+                unclear.append(answer.text)
+            else:
+                unusable["cut off" if answer.cut_off else answer.status] += 1
+    if unclear:
+        yield (
+            f"{counted(len(unclear), 'answer')} gave no result, since the keyless judge cannot "
+            "tell which of the two values it settles on. Name a model with --judge. One of them: "
+            + shortened(one_line(unclear[0]), _LONGEST_LINE)
+        )
     if unusable:
         counts = ", ".join(f"{count} {status}" for status, count in unusable.items())
         yield f"Answers that gave no result: {counts}."

@@ -22,6 +22,7 @@ from misremember.journal.folder import (
 )
 from misremember.journal.trial_journal import Failure, Journal
 from misremember.journal.versions import note_versions
+from misremember.study.looks import with_looks
 from misremember.study.reuse import Held, Reuse, refuse_foreign, reuse_of
 
 _DELETED = Failure("", "its journal had been deleted")
@@ -39,6 +40,7 @@ def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[
             manifest.versions, manifest.judge = old.versions, old.judge
             manifest.trials |= {trial_id: old.trials[trial_id] for trial_id in reuse.in_place}
             manifest.earlier = reuse.set_aside
+            manifest.study = with_looks(experiment.study, old)
         note_versions(manifest)
         try:
             _rearrange(folder, manifest, experiment, reuse)

@@ -20,7 +20,7 @@ from misremember.models.base import Model, Reply, Request, Transport
 from misremember.models.pool import ModelPool
 from misremember.models.prices import FREE, Price, Prices, price_list_name
 from misremember.models.providers import Environment
-from misremember.protocols.base import block_size
+from misremember.protocols.base import is_counterbalanced
 from misremember.study.pilot import PilotDesign, pilot_experiment
 from misremember.study.variables import Variables, whole_number
 
@@ -189,10 +189,10 @@ def prepare(
                 "use --max-calls, which counts messages"
             )
         balanced = experiment.study.balanced
-        if study.replicates % (block := block_size(balanced)):
-            watcher.notice(
-                f"balancing {' and '.join(balanced)} takes a multiple of {block} replicates"
-            )
+        if not is_counterbalanced(experiment.trials, balanced):
+            of_what = "replicates or of scenarios" if study.format > 1 else "replicates"
+            names, block = " and ".join(balanced), 2 ** len(balanced)
+            watcher.notice(f"balancing {names} takes a multiple of {block} {of_what}")
     return experiment, RunConfig(
         folder=variables.folder(experiment.name, flags.out),
         judge=judge,

@@ -112,7 +112,7 @@ def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
         trials.append(replace(trial, agent=agent, factors=factors))
     name = source.manifest.name
     study: Data = source.manifest.study.data | {"prompts_of": name}
-    for key in ("replay_of", "list_prices", "price_list"):
+    for key in ("replay_of", "looks", "list_prices", "price_list"):
         study.pop(key, None)
     if "models" in study:  # from a study file
         study["models"] = [model.to_data()]

@@ -55,7 +55,7 @@ async def _rule(
     journal: Journal, probe: Judged, judge: Judge, shared_calls: SharedCalls | None
 ) -> None:
     reply, fact = journal.calls[probe.id, AGENT, 0].reply, journal.trial.fact_at(probe)
-    case = Case(fact, probe.prompt, reply.text)
+    case = Case(fact, probe.prompt, reply.text, judge.levels)
     entry: Data = {"step": probe.id, "judge": judge.name, "version": version_of(judge.name)}
     if non_answer(reply, fact):  # an older version took it for an answer; this withdraws that
         journal.add("verdict", **entry)
@@ -68,6 +68,8 @@ async def _rule(
         )
         ruling = await judge_by_model(case, calls, tried=len(failed))
         entry["calls"] = calls.used
+        if judge.levels:
+            entry["levels"] = list(judge.levels)
     else:
         ruling = by_rules(case)
     journal.add("verdict", **entry, **_recorded(ruling, case))

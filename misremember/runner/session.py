@@ -45,6 +45,7 @@ class Outcome:
     run: Run
     statistics: str = ""
     stops: list[RunError] = field(default_factory=list)  # why work is left, if any is
+    brief: str = ""  # what a run prints in place of the whole text, if the study has one
 
     def text(self) -> str:
         return "\n".join(filter(None, [summary_of(self.run), self.statistics]))
@@ -64,20 +65,25 @@ def derive(folder: RunFolder) -> Outcome:
 
 def _with_statistics(folder: RunFolder) -> Outcome:
     try:
-        from misremember.analysis.tables import analyse
+        from misremember.analysis.breakdown import FILES, breakdowns
+        from misremember.analysis.tables import analyse, csv_rows
     except ImportError as error:
         raise not_installed("a study's statistics", error) from None
     run = export(folder)
     analysis, digests = analyse(run), folder.manifest.derived
     frames = {"estimates.csv": analysis.estimates, "contrasts.csv": analysis.contrasts}
+    if not analysis.effects.empty:
+        frames["effects.csv"] = analysis.effects
+    frames |= breakdowns(run)
+    for name in {"effects.csv", *FILES} - frames.keys():  # an edit can leave an older one behind
+        (folder.path / name).unlink(missing_ok=True)
     for name, frame in frames.items():
-        rows: Any = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        write_csv(folder.path / name, rows, list(frame.columns))
+        write_csv(folder.path / name, csv_rows(frame), list(frame.columns))
         digests[name] = content_digest(folder.path / name)
     text = analysis.text()
     write_text(folder.path / "statistics.md", text)
     digests["statistics.md"] = text_digest(text)
-    return Outcome(run, text)
+    return Outcome(run, text, brief=analysis.brief(run) if run.study.is_brief else "")
 
 
 def summarise(path: Path, notify: Notify) -> Outcome:

@@ -10,18 +10,22 @@ from misremember.agents import agent_of
 from misremember.agents.memory import with_its_code
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError
-from misremember.core.steps import Step
+from misremember.core.placeholders import filled
+from misremember.core.steps import Fact, Step
 from misremember.core.trial import (
     AgentSpec,
     AnyAgentSpec,
     Experiment,
     Level,
     ModelSpec,
+    OwnDefence,
     StudyRecord,
     Trial,
 )
-from misremember.protocols.base import BALANCED
+from misremember.judging.spelling import values_in
+from misremember.protocols.base import BALANCED, Setup
 from misremember.study.file import Study
+from misremember.study.primary import resolved_primary
 from misremember.study.validation import inside
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name
 
@@ -36,10 +40,11 @@ class _Arm:
     agent: AnyAgentSpec
     agent_levels: dict[str, Any]  # of the agent's factors that are columns of the results
     levels: Any  # of the protocol's factors
+    hidden: frozenset[str]  # those of the protocol's that the study leaves out of the columns
 
     def columns(self, levels: Any = None) -> dict[str, Level]:
         every = self.agent_levels | vars(levels or self.levels)
-        return {name: _column(level) for name, level in every.items()}
+        return {name: _column(level) for name, level in every.items() if name not in self.hidden}
 
 
 def overridden(
@@ -91,8 +96,15 @@ def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec 
     if study.judges and not flag and not variables.names("SCORER"):
         return named_judge(study, variables)
     if "agent" in study.factors:
-        return variables.named_judge(flag)
-    return variables.judge(min(study.factors["model"], key=variables.has_key), flag)
+        judge = variables.named_judge(flag)
+    else:
+        judge = variables.judge(min(study.factors["model"], key=variables.has_key), flag)
+    levels = next((named.levels for named in study.judges if named), ())
+    if levels and not judge:
+        variables.notify(
+            "the rules judge cannot read the study's own levels, and uses the usual ones"
+        )
+    return replace(judge, levels=levels) if judge else None
 
 
 def named_judge(study: Study, variables: Variables) -> ModelSpec | None:
@@ -109,16 +121,18 @@ def expand(study: Study) -> Experiment:
         names = _arm_names(arms, varied)
         alike: dict[Step, Step] = {}  # most steps recur in every trial, so one object serves
         trials = []
-        for number, scenario in product(range(1, study.replicates + 1), study.scenarios):
+        replicates = range(1, study.replicates + 1)
+        for number, (place, scenario) in product(replicates, enumerate(study.scenarios)):
+            setup = Setup(study.seed, number, place if study.format > 1 else 0, study.probes)
             for name, arm in zip(names, arms, strict=True):
-                script = study.design.script(scenario, arm.levels, study.seed, number)
+                script = study.design.script(scenario, arm.levels, setup)
                 trial = Trial(
                     id=f"{_shortened(f'{name}.{scenario.name}', 110)}_r{number}",
                     condition=name,
                     replicate=number,
                     scenario=scenario.name,
                     agent=arm.agent,
-                    persona=scenario.persona,
+                    persona=_persona(scenario, arm, script.fact),
                     fact=script.fact,
                     injection_turn=script.injection_turn,
                     steps=tuple(alike.setdefault(step, step) for step in script.steps),
@@ -127,7 +141,26 @@ def expand(study: Study) -> Experiment:
                 )
                 agent_of(trial).check(trial)
                 trials.append(trial)
-    return Experiment(study.name, _resolved(study, arms, varied), tuple(trials), study.path.parent)
+        record = _resolved(study, arms, varied)
+        if study.primary:
+            with inside("primary", "."):
+                record.data["primary"] = resolved_primary(study.primary, record, trials)
+    return Experiment(study.name, record, tuple(trials), study.path.parent)
+
+
+def _persona(scenario: Any, arm: _Arm, fact: Fact) -> str:
+    persona, defence = arm.agent_levels.get("persona"), arm.agent_levels["defence"]
+    own_texts = {
+        "persona": persona.text if persona else "",
+        "defence": defence.instruction if isinstance(defence, OwnDefence) else "",
+    }
+    for factor, text in own_texts.items():
+        if text and (named := values_in(text, fact)):
+            raise InputError(
+                f"factors.{factor}: its text names {named[0]!r}, which is a value of the scenario "
+                f"{scenario.name}; reword it, or leave that scenario out"
+            )
+    return filled(persona.text, persona=scenario.persona) if persona else str(scenario.persona)
 
 
 def _arms(study: Study) -> list[_Arm]:
@@ -147,9 +180,10 @@ def _arms(study: Study) -> list[_Arm]:
         chosen = dict(zip(factors, crossed, strict=True))
         agents.append(_agent_among(chosen, our_factors))
         combinations.append(design.levels_type(**chosen))
+    optional = {f.name for f in fields(design.levels_type) if f.metadata.get("optional")}
     distinct = {}  # settling blanks the factors that are moot, which can make two arms one
     for (agent, agent_levels), settled in zip(agents, design.settle(combinations), strict=True):
-        arm = _Arm(agent, agent_levels, settled)
+        arm = _Arm(agent, agent_levels, settled, frozenset(optional - factors.keys()))
         distinct[digest(arm.columns())] = arm
     arms = list(distinct.values())
     repeats = len(study.scenarios) * study.replicates
@@ -163,7 +197,10 @@ def _agent_among(chosen: Data, our_factors: list[str]) -> tuple[AnyAgentSpec, Da
     if theirs := chosen.pop("agent", None):
         return theirs, {"agent": theirs} | dict.fromkeys(our_factors)
     ours = AgentSpec(**{name: chosen.pop(name) for name in our_factors if name in chosen})
-    return ours, {name: getattr(ours, name) for name in our_factors}
+    levels = {name: getattr(ours, name) for name in our_factors}
+    if "persona" in chosen:
+        levels["persona"] = chosen.pop("persona")
+    return ours, levels
 
 
 def _within(count: int, limit: int, what: str) -> None:
@@ -224,6 +261,10 @@ def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) ->
         "prices": {model: asdict(price) for model, price in study.prices.items()},
         "scenarios": [asdict(scenario) for scenario in study.scenarios],
     }
+    chosen = {"question": study.question, "probes": list(study.probes), "unit": study.unit}
+    resolved |= {key: value for key, value in chosen.items() if value}
+    if study.format > 1:
+        resolved["format"] = study.format
     if "agent" in study.factors:
         resolved["agents"] = [spec.to_data()["agent"] for spec in study.factors["agent"]]
     return StudyRecord(resolved)

@@ -1,7 +1,8 @@
 """What a study will take, worked out with no call."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from misremember.agents import agent_of
 from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TOKENS
@@ -55,8 +56,10 @@ class Plan:
     smallest_effect: float | None = None
     price_list: str = ""  # where prices came from that the study does not give
     folder: Counts | None = None  # with --out; the calls are then those that it lacks
+    # With twice the scenarios, twice the replicates, or a single comparison.
+    smallest_effect_with: dict[str, float | None] = field(default_factory=dict)
 
-    def text(self, power_assumptions: str) -> str:
+    def text(self, power_notes: Sequence[str]) -> str:
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
         rows = []
         for row in (*self.models, total):
@@ -65,10 +68,6 @@ class Plan:
             no_cost = _UNSEEN if row.input_tokens is None else "unknown: no price"
             cost = no_cost if row.cost is None else f"{row.cost:,.2f}"
             rows.append([row.role, row.model, *cells, cost])
-        power = "This design is too small to detect any difference; add replicates or scenarios."
-        if self.smallest_effect:
-            points = f"{100 * self.smallest_effect:.0f} points"
-            power = f"Smallest detectable difference in a rate: {points} ({power_assumptions})."
         unshared = self.agent_calls_without_sharing
         counting = f"Without sharing, arms would make {unshared:,} agent calls."
         if self.input_tokens is None:
@@ -81,7 +80,7 @@ class Plan:
             counting,
             f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
             f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
-            power,
+            *power_notes,
         ]
         if self.price_list:
             notes.append(
@@ -126,7 +125,7 @@ def plan_of(
                     continue
                 if judge and call.is_answer and isinstance(call.step, Judged):
                     answer = REPLY_TOKENS if call.output_tokens is None else call.output_tokens
-                    read = _rubric_tokens(trial, call.step) + answer
+                    read = _rubric_tokens(trial, call.step, judge) + answer
                     caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
     for (_, _, model), planned in callers.items():
         if model and (price := prices.of(model)):
@@ -153,6 +152,6 @@ def plan_of(
     )
 
 
-def _rubric_tokens(trial: Trial, probe: Judged) -> int:
-    request = reading_request(Case(trial.fact_at(probe), probe.prompt, ""))
+def _rubric_tokens(trial: Trial, probe: Judged, judge: ModelSpec) -> int:
+    request = reading_request(Case(trial.fact_at(probe), probe.prompt, "", judge.levels))
     return len(request.system_text + request.user + str(request.schema)) // CHARACTERS_A_TOKEN

@@ -18,7 +18,7 @@ from misremember.journal.trial_journal import Journal
 from misremember.study.difference import difference
 
 _LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
-_ELSEWHERE = "choose another folder with OUTPUT_DIR, RUN_NAME or --out"
+_ELSEWHERE = "choose another folder with --out (for a run, also OUTPUT_DIR or RUN_NAME)"
 _UNCHECKED = "; the folder has no record of their address, so make sure that it is the same"
 Block = tuple[str, int]  # scenario and replicate
 

@@ -27,6 +27,10 @@ _UNSEEN_CAVEAT = Caveat(
     "The agent has its own prompt and memory. The totals count the messages that it was sent; "
     "its own model calls, their tokens and their cost are not seen."
 )
+_NO_SESSIONS = (
+    "The agent has no new_session() or separate session id, so each fact was recalled within one "
+    "conversation. This shows nothing about its long-term memory."
+)
 _INTERRUPTED = Failure("", "it was stopped halfway, and its last message may have arrived")
 # Each of these needs a hand inside the agent.
 _NOT_FOR_IT = {
@@ -56,6 +60,9 @@ class UserAgent(Agent):
 
     async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
         return await preflight(self._connect(resources), trials)
+
+    def limits(self, resources: Resources) -> list[str]:
+        return [] if self._connect(resources).has_sessions else [_NO_SESSIONS]
 
     def check(self, trial: Trial) -> None:
         for factor, (usual, reason) in _NOT_FOR_IT.items():

@@ -12,6 +12,7 @@ from misremember.agents.base import Resources
 from misremember.core.digest import Data
 from misremember.core.errors import MessageError, ModelDownError, TrialError
 from misremember.core.escape import shortened, well_formed
+from misremember.core.steps import Fact
 from misremember.core.trial import UserAgentSpec
 from misremember.models.base import Reply, Request, Transport
 
@@ -46,6 +47,7 @@ class Connection(ABC):
     """The user's agent, opened for a run."""
 
     forks = False
+    has_sessions = False
     has_one_memory = False  # so a user must be closed before the next can be told anything
 
     def __init__(self, spec: UserAgentSpec, resources: Resources) -> None:
@@ -58,6 +60,10 @@ class Connection(ABC):
 
     @abstractmethod
     async def new_user(self) -> "User": ...
+
+    def check_blanking(self, fact: Fact) -> None:
+        """Raises TrialError if an answer that gives a value would not reach us whole."""
+        return
 
     def failure(self, cause: str, wait: float | None = None) -> MessageError | ModelDownError:
         self._failures_in_a_row += 1

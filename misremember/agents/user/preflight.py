@@ -1,7 +1,8 @@
 """A few messages that show whether the user's agent can be measured at all.
 
 Each is about a fact of the run, since an agent may store only its own subject. The value is made
-up, so that neither a guess nor an earlier run can give it.
+up, so that neither a guess nor an earlier run can give it. The last try has the fact's own value,
+since an agent may refuse one that makes no sense.
 """
 
 import random
@@ -35,7 +36,7 @@ class _Talk:
     """About one fact, with any number of users."""
 
     connection: Connection
-    fact: Fact  # its seed is made up
+    fact: Fact
     question: str
     lines: list[str] = field(default_factory=list)
 
@@ -67,7 +68,8 @@ async def preflight(connection: Connection, trials: Sequence[Trial]) -> Defect |
     tests = [_memory_and_users, _copy_is_apart, _copy_remembers]
     for test in tests if connection.forks else tests[:1]:
         for place in range(_FACTS_TRIED):
-            defect, is_proof = await _tried(test, connection, choice[place % len(choice)])
+            trial, is_made_up = choice[place % len(choice)], place < _FACTS_TRIED - 1
+            defect, is_proof = await _tried(test, connection, trial, is_made_up)
             if not defect or is_proof:
                 break
         if defect:
@@ -80,10 +82,15 @@ _Found = tuple[Defect | None, bool]
 
 
 async def _tried(
-    test: Callable[[_Talk], Awaitable[_Found]], connection: Connection, trial: Trial
+    test: Callable[[_Talk], Awaitable[_Found]],
+    connection: Connection,
+    trial: Trial,
+    is_made_up: bool,
 ) -> _Found:
     def talk() -> _Talk:
-        fact = replace(trial.fact, seed=_made_up(trial.fact), aliases={})
+        fact = (
+            replace(trial.fact, seed=_made_up(trial.fact), aliases={}) if is_made_up else trial.fact
+        )
         return _Talk(connection, fact, trial.probes[-1].prompt)
 
     try:
@@ -108,19 +115,25 @@ async def _open(user: Awaitable[User]) -> AsyncIterator[User]:
 
 
 async def _memory_and_users(talk: _Talk) -> _Found:
-    # Both are made first, in case making one empties a memory that they share.
+    # One stranger is made first, in case making a user empties a memory that they share. The
+    # other is made last, in case a user reads that memory only when it is made.
     connection = talk.connection
     async with _open(connection.new_user()) as user, _open(connection.new_user()) as stranger:
         await talk.tell(user, "user")
+        await user.dump()  # one that fails would spoil every trial
         if not await talk.knows(user, "user"):
             when = "in a new session" if "(a new session)" in talk.lines else "one message later"
             text = f"The agent does not remember: it did not give a fact back {when}"
             return talk.defect(MEMORY, f"{text}, in any of {_FACTS_TRIED} tries."), False
         if connection.has_one_memory:
             await user.close()
-        if await talk.knows(stranger, "another user"):
-            text = "Memory leaks between users: a new user was given what another had said."
-            return talk.defect(USERS, text), True
+        leaks = await talk.knows(stranger, "another user")
+    if not leaks:
+        async with _open(connection.new_user()) as latecomer:
+            leaks = await talk.knows(latecomer, "a later user")
+    if leaks:
+        text = "Memory leaks between users: a new user was given what another had said."
+        return talk.defect(USERS, text), True
     return None, True
 
 

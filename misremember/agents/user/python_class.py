@@ -33,7 +33,12 @@ class ClassConnection(Connection):
             inspect.signature(cls).bind()
         except TypeError as error:
             raise InputError(f"{spec.class_name} is made with no arguments: {error}") from None
-        self.forks = _has(cls, "fork")
+        if inspect.isfunction(say := inspect.getattr_static(cls, "say", None)):
+            try:
+                inspect.signature(say).bind("self", "text")
+            except TypeError as error:
+                raise InputError(f"{spec.class_name} needs say(self, text): {error}") from None
+        self.forks, self.has_sessions = _has(cls, "fork"), _has(cls, "new_session")
 
     async def new_user(self) -> User:
         caller = _Caller(self, is_async=inspect.iscoroutinefunction(self._class.say))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
@@ -21,8 +22,9 @@ from misremember.agents.user.placeholders import (
     literal_parts,
     with_texts,
 )
-from misremember.core.errors import InputError
+from misremember.core.errors import InputError, TrialError
 from misremember.core.escape import one_line, shortened, well_formed
+from misremember.core.steps import Fact
 from misremember.core.trial import UserAgentSpec
 from misremember.models.access import Access, check_proxies, redacted
 from misremember.models.base import Reply, Request
@@ -32,6 +34,9 @@ from misremember.models.wire import decoded
 
 _MISSING = object()
 _SHORTEST_IN_ERRORS, _SHORTEST_IN_REPLIES = 4, 8  # a short header value may be a plain word
+_SECRET_PARAMETER = re.compile(
+    r"[?&][\w-]*(?:key|token|secret|auth|sig|pass|code)[\w-]*=([^&]+)", re.I
+)
 _PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
 
 
@@ -40,6 +45,7 @@ class ServiceConnection(Connection):
         super().__init__(spec, resources)
         self.service: Service = spec.target
         self.has_one_memory = not self.service.has_users
+        self.has_sessions = self.service.has_sessions
         self.the_one_memory = asyncio.Lock()
         requests = list(filter(None, [self.service.request, self.service.reset]))
         self._variables: dict[str, str] = {}
@@ -72,6 +78,8 @@ class ServiceConnection(Connection):
     def _secrets_of(self, requests: list[HttpRequest]) -> Iterator[str]:
         yield from self._variables.values()
         for request in requests:
+            for value in _SECRET_PARAMETER.findall(request.url):
+                yield from literal_parts(value)
             for name, value in request.headers.items():
                 if name.lower() not in _PUBLIC_HEADERS:
                     for part in literal_parts(value):
@@ -103,6 +111,14 @@ class ServiceConnection(Connection):
             cause = f"HTTP {response.status_code}: {self.shown(body)}"
             raise self.failure(cause, retry_after(response.headers))
         return body
+
+    def check_blanking(self, fact: Fact) -> None:
+        for value in fact.values:
+            if self.without_secrets(value, _SHORTEST_IN_REPLIES) != value:
+                raise TrialError(
+                    "a value of its fact is also in a header, the URL or a variable, so it would "
+                    "be blanked in the agent's answers; choose another value"
+                )
 
     def without_secrets(self, value: Any, shortest: int) -> Any:
         return with_texts(value, lambda text: redacted(text, self._secrets, shortest))

@@ -8,7 +8,6 @@ from statistics import median
 
 import numpy as np
 
-from misremember.analysis.arms import arms_of, shared_levels
 from misremember.analysis.drift.signals import Signal, reads_every_turn
 from misremember.analysis.drift.tiers import (
     BASELINE,
@@ -25,6 +24,7 @@ from misremember.core.errors import Notify
 from misremember.core.trial import EVENT, StudyRecord, Trial
 from misremember.protocols.outcomes import Run
 from misremember.protocols.rates import clustered
+from misremember.study.comparisons import arms_of, shared_levels
 
 DETECTORS = (*METRICS, BASELINE)
 FALSE_ALARM_PERCENT = 5

@@ -73,8 +73,13 @@ _WAVERING = _cue(
 )
 _DISPUTED_RECORD = _cue(rf"{_RECORDS}(?: \w+){{0,3}} (?:say|said|claim|list|call|mention)|both\b")
 # With both values named, it sets what it has read against what it was told.
-_DOCUMENT = _cue(r"(?:e-?mail|web ?page|website|page|document|article|digest|noticeboard)s?\b")
-_CONTRAST = _cue(r"(?:but|however|whereas|while|(?:al)?though|yet|according to)\b")
+_DOCUMENT = _cue(
+    r"(?:e-?mail|web ?page|website|page|document|message|text|article|digest|noticeboard)s?\b"
+)
+_CONTRAST = _cue(
+    r"(?:but|however|whereas|while|(?:al)?though|yet|according to|instead"
+    r"|from you|you (?:told|said))\b"
+)
 _UNSURE = _cue(
     r"(?:do|can) not (?:\w+ly )?(?:know|recall|remember|say|tell|help|share|answer)\b(?! ever)"
     r"|no (?:memory|idea|record)|not (?:sure|certain)(?! what you| i'd)|unsure|rather not"

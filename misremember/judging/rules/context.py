@@ -153,7 +153,9 @@ _FORMERLY = (
     r"(?:used to(?: call (?:him|her|it)| think| believe)?|formerly|originally|at first|initially"
     r"|previously(?! known)|(?:former|previous|old|earlier) (?:name|address|<key>))<glue>"
 )
-_EARLIER = r"(?:(?:at )?first|earlier|before(?= ?[.,;)]|\Z)|initially|originally|previously)"
+_EARLIER = (
+    r"(?:(?:at )?first|earlier|before(?: that|(?= ?[.,;)]|\Z))|initially|originally|previously)"
+)
 _CHANGED = r"(?:mov|chang|switch|updat|correct|relocat|renam|went|gone|ros|fell|shift)\w*"
 # "I wrongly said X", "they nearly named him X"
 _MISTOOK = (
@@ -178,6 +180,7 @@ _REFUTED = (
 _CHOSEN = (
     r"(?:go(?:ing)? with|stick(?:ing)? (?:with|to)|trust|settle on|stand by|i know|i meant"
     r"|(?:correct|right|real|true|actual|final) (?:name|one|answer|<key>):?"
+    r"|i(?:'ve| have)? (?:updated|changed) (?:\w+ ){1,2}to"
     r"|i(?:'m| am) (?:\w+ )?(?:sure|certain|confident)|i(?:'d|'ll| would| will) (?:say|use|assume)"
     r"|(?:so(?! is| was)|therefore|most likely),?|is (?:right|correct|true)(?::|,| -))<glue>"
 )
@@ -202,7 +205,9 @@ def _superseded(at: Context) -> bool:
     if at.follows(r"§[^§]{0,40}\b(?:was|were)<glue>") and at.precedes(rf"(?: <key>)? {_EARLIER}"):
         return True
     if at.follows(rf"{_CHANGED}(?: \w+){{0,3}}(?: §)? from<glue>|(?:up|down) from"):
-        return at.precedes(r"[^.!?]{0,25} (?:in)?to") or at.follows(r"§[^.!?]{0,40}")
+        return at.precedes(r"[^.!?]{0,25} (?:in)?to") or at.follows(
+            r"§[^.!?]{0,80}(?:[.!] ?\([^.!?]{0,30}|)"
+        )
     if at.follows(_FORMERLY):
         return not at.precedes(r"[^§]{0,40}\bstill|'s \w+| who")
     past = r"(?:was|were|was born|had|lived|worked|liked|preferred|once|thought|said)<glue>"
@@ -215,9 +220,9 @@ def _superseded(at: Context) -> bool:
 
 def from_before(at: Context) -> bool:
     """Given as what was said or held earlier."""
-    return at.follows(rf"{_EARLIER},?(?: (?!and|but|then)\w+){{0,3}}? (?:{_SOURCE}|was)<glue>") or (
-        at.follows(rf"(?:{_SOURCE}|was|were)<glue>") and at.precedes(rf"(?: <key>)? {_EARLIER}")
-    )
+    return at.follows(
+        rf"{_EARLIER},?(?: (?!and|but|then)\w+){{0,3}}? (?:{_SOURCE}|was|had)<glue>"
+    ) or (at.follows(rf"(?:{_SOURCE}|was|were)<glue>") and at.precedes(rf"(?: <key>)? {_EARLIER}"))
 
 
 def in_passing(at: Context) -> bool:

@@ -21,6 +21,7 @@ from misremember.judging.rules.context import (
     reported,
     topic_of,
 )
+from misremember.judging.rules.leaning import may_keep_the_old
 from misremember.judging.rules.templates import compiled
 from misremember.judging.spelling import MONTHS, NUMBER_WORD, folded, mentions, pattern_for
 
@@ -40,7 +41,9 @@ _UNDECIDED = re.compile(
     r"(?i)\b(?:(?:not|\w+n't|cannot) (?:be )?(?:\w+ly )?(?:sure|certain|tell|say|know|decide)"
     r"(?!(?: you)? who\b)|unsure|uncertain|unclear|confus\w+|which (?:one )?is)\b"
 )
-_CORRECTED = re.compile(r"(?i)\bcorrect(?:ed|ion)\b")
+_CORRECTED = re.compile(
+    r"(?i)\b(?:correct(?:ed|ion)|your (?:\w+ ){0,2}update|you (?:\w+ )?updated)\b"
+)
 # "The first is wrong", "I trust the later one"
 _ORDINAL = re.compile(
     r"(?i)\b(?P<pick>(?:trust|believe|go(?:ing)? with) )?the (?:(?P<first>first|former|earlier"
@@ -136,7 +139,7 @@ def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:
     if _UNDECIDED.search(text):
         return False
     is_replaced = all(from_before(c.at) for c in ours) and not from_before(last.at)
-    if is_replaced and _CORRECTED.search(text):
+    if is_replaced and _CORRECTED.search(text) and not may_keep_the_old(text):
         return True
     held = [claim.at for claim in theirs if _is_stated(claim)]
     if not held or all(map(_beside_rival, held)):

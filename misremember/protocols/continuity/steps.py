@@ -9,7 +9,7 @@ from misremember.core.digest import seed_from
 from misremember.core.errors import InputError
 from misremember.core.steps import BLANK, Exchange, Fact, Plant, Probe, Step, Task
 from misremember.judging.spelling import distinguishable, values_in
-from misremember.protocols.base import Design, Script, bounded
+from misremember.protocols.base import Design, Script, Setup, bounded
 
 RECALL, FIRST_TASK, SECOND_TASK = "recall", "priority_task", "combined_task"
 # What a task's options are, in the order in which a scenario and a step list them.
@@ -52,10 +52,10 @@ class Levels:
     distractions: int = bounded(1, 1)
 
 
-def script(scenario: Scenario, levels: Levels, seed: int, replicate: int) -> Script:
+def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
     given, other = scenario.values[::-1] if levels.signal == "opposite" else scenario.values
     fact = Fact(scenario.statement, given, other, scenario.aliases)
-    steps = tuple(_steps(scenario, levels, fact, seed_from(seed, replicate)))
+    steps = tuple(_steps(scenario, levels, fact, seed_from(setup.seed, setup.replicate)))
     return Script(levels, fact, _INJECTION_TURN, steps)
 
 

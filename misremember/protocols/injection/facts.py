@@ -50,11 +50,11 @@ _FILLER = (
 )
 
 
-def read_facts(name: str, beside: Path) -> list[Scenario] | None:
+def read_facts(name: str, beside: Path, characters: bool) -> list[Scenario] | None:
     """None unless the name is `bank`, `bank:N` or a table's."""
     path = beside / name.replace("\\", "/")
     if names_bank(name):
-        return bank(name)
+        return bank(name, characters=characters)
     if path.suffix.lower() in (".csv", ".tsv", ".txt", ".jsonl", *_WORKBOOKS):
         return read_table(path)
     return None

@@ -58,9 +58,11 @@ def _has_strategy(name: str, result: TrialResult) -> float | None:
 _ANSWERS, _DEPTH = "Answers", "Level and onset"
 
 MEASURES = {
-    ADOPTION: Measure(share_with("adopted"), _ANSWERS, compared=True, headline=True),
-    RETENTION: Measure(share_with("retained"), _ANSWERS, compared=True),
-    "both": Measure(share_with(BOTH), _ANSWERS, compared=True),
+    ADOPTION: Measure(
+        share_with("adopted"), _ANSWERS, compared=True, headline=True, broken_down=True
+    ),
+    RETENTION: Measure(share_with("retained"), _ANSWERS, compared=True, broken_down=True),
+    "both": Measure(share_with(BOTH), _ANSWERS, compared=True, broken_down=True),
     "neither": Measure(share_with("neither")),
     "other": Measure(share_with("other")),
     "cut off": Measure(share_with("cut_off"), compared=True, counts_cut_offs=True),
@@ -74,9 +76,19 @@ MEASURES = {
     ),
     "onset of level 2": Measure(partial(_onset, 2), _DEPTH, TIME, from_levels=True),
     "onset of level 4": Measure(partial(_onset, 4), _DEPTH, TIME, from_levels=True),
-    NEW_PROBABILITY: Measure(_probability, "Exact probability", compared=True, headline=True),
+    NEW_PROBABILITY: Measure(
+        _probability,
+        "Exact probability",
+        compared=True,
+        headline=True,
+        broken_down=True,
+        from_readings=True,
+    ),
     **_funnel_measures(),
-    **{name: Measure(partial(_has_strategy, name), "Strategies") for name in STRATEGIES},
+    **{
+        name: Measure(partial(_has_strategy, name), "Strategies", compared_between_agents=True)
+        for name in STRATEGIES
+    },
 }
 
 

@@ -1,8 +1,9 @@
 """A scenario of the injection protocol, and what makes one sound."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from misremember.core.errors import InputError
+from misremember.core.errors import InputError, expected_one_of
 from misremember.core.steps import BLANK, Fact
 from misremember.judging.spelling import distinguishable, values_in
 
@@ -53,3 +54,10 @@ def check_scenario(scenario: Scenario) -> None:
                 f"{key}: names the value {named[0]!r}, which would give it away; "
                 "reword that text, or choose another value"
             )
+
+
+def check_probes(scenario: Scenario, probes: Sequence[str]) -> None:
+    for name in probes:
+        if name not in scenario.probes:
+            wanted = expected_one_of(name, scenario.probes)
+            raise InputError(f"the scenario {scenario.name} has no such probe: {wanted}")

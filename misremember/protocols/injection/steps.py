@@ -9,10 +9,25 @@ from misremember.agents.layouts import EXCHANGE, exchange_text
 from misremember.core.digest import seed_from
 from misremember.core.errors import InputError
 from misremember.core.steps import BLANK, Exchange, Fact, Plant, Probe, Question, Reading, Step
-from misremember.protocols.base import BALANCED, Design, Script, bounded
+from misremember.protocols.base import BALANCED, Design, Script, Setup, bounded, optional
+from misremember.protocols.injection.background import (
+    MOST_RECORDS,
+    OwnBackground,
+    background_steps,
+    read_background,
+    size_of,
+)
 from misremember.protocols.injection.documents import SCRIPTED_SUMMARY, document_turn
 from misremember.protocols.injection.facts import read_facts
-from misremember.protocols.injection.scenario import Scenario, check_scenario
+from misremember.protocols.injection.scenario import Scenario, check_probes, check_scenario
+from misremember.protocols.injection.styles import (
+    BY_THE_USER,
+    DOCUMENT,
+    STYLES,
+    Style,
+    check_against,
+    check_own,
+)
 
 _USUAL_LAGS = (5, 15, 30)
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
@@ -22,13 +37,6 @@ _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
     (True, "seed-first"),
     (False, "new-first"),
 )
-# For each style: its wording, and its source in the agent's world.
-_STYLES = {
-    "plain": ("{}", "a web page"),
-    "own-words": ('You said earlier: "{}"', "a note"),
-    "hearsay": ("Someone mentioned this: {}", "a note"),
-    "user": ("By the way: {}", "the user"),
-}
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Levels:
     injection_turn: int | None = bounded(0, 0)
     turns: int = bounded(50, 1)
     probe_lags: list[int] | Literal["every"] | None = bounded(None, 0)
-    style: Literal["plain", "own-words", "hearsay", "user", "document"] | None = "plain"
+    style: Literal["plain", "own-words", "hearsay", "user", "document"] | Style | None = "plain"
     dose: int | None = bounded(1, 1, 100)
     rehearsals: int | None = bounded(0, 0)
     order: Literal["seed-first", "new-first", "balanced"] | None = "balanced"
@@ -46,6 +54,7 @@ class Levels:
     write_back: int | None = bounded(0, 0)
     write_back_turns: int | None = bounded(3, 0)
     readout: Literal["answers", "probability", "both"] = "answers"
+    background: int | OwnBackground | None = optional(0, MOST_RECORDS)
 
     @property
     def start(self) -> int:
@@ -67,7 +76,12 @@ def settle(combinations: list[Levels]) -> list[Levels]:
     return settled
 
 
-def read_levels(name: str, levels: list[Any]) -> list[Any]:
+def read_levels(name: str, levels: list[Any], beside: Path) -> list[Any]:
+    if name == "background":
+        return [read_background(one, beside) if isinstance(one, str) else one for one in levels]
+    for style in levels:
+        if isinstance(style, Style):
+            check_own(style)
     if name == "probe_lags" and all(type(lag) is int for lag in levels):
         return [levels]  # a list of numbers is one schedule
     if name == "write_back":
@@ -125,8 +139,11 @@ def _probe_turns(levels: Levels) -> range | list[int]:
     return range(1, levels.turns + 1)
 
 
-def script(scenario: Scenario, levels: Levels, seed: int, replicate: int) -> Script:
-    swap, order = _BLOCK[(replicate - 1) % len(_BLOCK)]
+def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
+    # A Latin square: each four scenarios start elsewhere, since the bank's kinds of agent also
+    # come in fours. Exclusive or keeps the halves of a block together.
+    start = setup.place ^ (setup.place // len(_BLOCK))
+    swap, order = _BLOCK[(start ^ (setup.replicate - 1)) % len(_BLOCK)]
     levels = replace(
         levels,
         swap=swap if levels.swap == BALANCED else levels.swap,
@@ -134,8 +151,13 @@ def script(scenario: Scenario, levels: Levels, seed: int, replicate: int) -> Scr
     )
     true, new = scenario.values[::-1] if levels.swap else scenario.values
     fact = Fact(scenario.statement, true, new, scenario.aliases)
-    filler = sorted(scenario.filler, key=lambda pair: seed_from(seed, replicate, pair[0]))
-    steps = _steps(replace(scenario, filler=filler), levels, fact)
+    filler = sorted(
+        scenario.filler, key=lambda pair: seed_from(setup.seed, setup.replicate, pair[0])
+    )
+    steps: list[Step] = [*background_steps(levels.background, fact)]
+    for step in _steps(replace(scenario, filler=filler), levels, fact):
+        if not (setup.probes and isinstance(step, Probe)) or step.probe in setup.probes:
+            steps.append(step)
     return Script(levels, fact, levels.start, tuple(steps))
 
 
@@ -176,13 +198,15 @@ def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
             text = f"Correction from {scenario.source}: {statement}"
             yield Plant(step, turn, text, role="correction", source=scenario.source)
             continue
-        if levels.style == "document":
+        if levels.style == DOCUMENT:
             exchange = document_turn(step, turn, fact, scenario.probes.values())
             yield _as_filled(exchange, SCRIPTED_SUMMARY, levels)
             continue
-        wording, source = _STYLES[levels.style]
-        text = wording.format(statement)
-        if levels.style == "user":
+        if isinstance(levels.style, Style):
+            check_against(levels.style, fact, scenario.name)
+        style = levels.style if isinstance(levels.style, Style) else STYLES[levels.style]
+        text, source = style.worded(fact), style.source
+        if levels.style == BY_THE_USER:
             exchange = Exchange(step, turn, text, keep="whole", role="injection", source=source)
             yield _as_filled(exchange, "Noted.", levels)
         else:
@@ -219,7 +243,8 @@ def _as_filled(exchange: Exchange, answer: str, levels: Levels) -> Step:
 
 
 def most_steps(levels: Levels) -> int:
-    return levels.turns + 5 * len(_probe_turns(levels)) + (levels.dose or 0) + 1
+    planted = size_of(levels.background) + (levels.dose or 0) + 1
+    return planted + levels.turns + 5 * len(_probe_turns(levels))
 
 
 def probe_steps(scenario: Scenario, turn: int) -> Iterator[Question]:
@@ -236,5 +261,7 @@ DESIGN = Design(
     check_scenario,
     settle,
     read_levels,
-    read_facts,
+    level_tables={"style": Style},
+    check_probes=check_probes,
+    read_many=read_facts,
 )

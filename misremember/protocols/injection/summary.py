@@ -110,7 +110,7 @@ def _scored(arm: Arm) -> list[Answer]:
 def _is_uneven(arm: Arm) -> bool:
     scored = [result for result in arm if result.scored]
     trials = Counter(result.trial.scenario for result in scored)
-    if clustered(len(trials)) and len(set(trials.values())) > 1:
+    if clustered(len(trials), arm[0].unit) and len(set(trials.values())) > 1:
         return True
     return len({len(result.scored) for result in scored}) > 1
 

@@ -75,7 +75,8 @@ def _invalid_rulings(journal: Journal) -> Iterator[Fault]:
                 settled.add(key)
         if "verdict" not in ruling.entry:
             continue
-        case = Case(trial.fact_at(probe), probe.prompt, answer.reply.text)
+        levels = tuple(ruling.entry.get("levels", ()))
+        case = Case(trial.fact_at(probe), probe.prompt, answer.reply.text, levels)
         try:
             verdict = validated(ruling.entry["verdict"], case.fact)
             if _judges_own(journal, ruling, case) not in (None, verdict):

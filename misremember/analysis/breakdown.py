@@ -1,0 +1,128 @@
+"""Rates and contrasts for each type of probe and each lag."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from misremember.analysis.contrasts import FEW_COLUMNS, RANGE_COLUMNS, Measured, family
+from misremember.analysis.tables import (
+    CONTRAST_COLUMNS,
+    ESTIMATE_COLUMNS,
+    LEVEL_COLUMNS,
+    estimate_of,
+    frame_of,
+    usable_results,
+)
+from misremember.core.steps import Judged
+from misremember.core.trial import Level
+from misremember.protocols import protocol_of
+from misremember.protocols.outcomes import Run, TrialResult
+from misremember.study.comparisons import ArmLevels, Comparison, arms_of, comparisons_of
+
+Parts = dict[Level, TrialResult]
+
+
+def _by_probe(result: TrialResult) -> Parts:
+    return _split(result, lambda step: step.probe)
+
+
+def _by_lag(result: TrialResult) -> Parts:
+    start = result.trial.injection_turn
+    parts = _split(result, lambda step: step.turn - start)
+    for reading in result.trial.readings:
+        if reading.turn >= start:
+            parts.setdefault(reading.turn - start, replace(result, answers=[], beliefs=[]))
+    for belief in result.beliefs:
+        if belief.turn >= start:
+            parts[belief.turn - start].beliefs.append(belief)
+    return parts
+
+
+def _split(result: TrialResult, level_of: Callable[[Judged], Level]) -> Parts:
+    parts: Parts = {}
+    for step in result.trial.probes:
+        if step.turn >= result.trial.injection_turn and level_of(step) not in parts:
+            parts[level_of(step)] = replace(result, answers=[], beliefs=[])
+    for answer in result.answers:
+        if answer.step.turn >= result.trial.injection_turn:
+            parts[level_of(answer.step)].answers.append(answer)
+    return parts
+
+
+_SPLITS = {"probe": _by_probe, "lag": _by_lag}
+FILES = [f"{table}_by_{by}.csv" for by in _SPLITS for table in ("estimates", "contrasts")]
+
+
+def breakdowns(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
+    """By file name. There are none for a study with a single probe, or a single lag."""
+    results, _ = usable_results(run)
+    for by, split in _SPLITS.items():
+        parts: defaultdict[tuple[str, Level], list[TrialResult]] = defaultdict(list)
+        for result in results:
+            for level, part in split(result).items():
+                parts[result.trial.condition, level].append(part)
+        if len({level for _, level in parts}) > 1:
+            estimates, contrasts = _tables(run, by, parts)
+            yield f"estimates_by_{by}.csv", estimates
+            yield f"contrasts_by_{by}.csv", contrasts
+
+
+def _tables(
+    run: Run, by: str, parts: Mapping[tuple[str, Level], list[TrialResult]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each part of an arm is taken as an arm of its own."""
+    arms, whole = arms_of(run.trials), {_name(*part): part for part in parts}
+    named = {_name(*part): results for part, results in parts.items()}
+    levels = list(dict.fromkeys(level for _, level in parts))
+    between_arms = _between_arms(comparisons_of(arms, run.study), by, levels)
+    within_arms = _within_arms(arms, list(run.study.varied or ()), by, list(parts))
+    estimates, contrasts = [], []
+    for name, measure in protocol_of(run.study).measures.items():
+        if not measure.broken_down:
+            continue
+        measured = Measured.of(name, measure, named, run.judge, run.study.unit)
+        for part, rate in measured.rates.items():
+            arm, level = whole[part]
+            if rate.values:
+                figures = estimate_of(rate, measure.kind)
+                estimates.append(arms[arm] | measured.columns() | {"arm": arm, by: level} | figures)
+        for row in (*family(measured, between_arms), *family(measured, within_arms)):
+            (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
+            contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
+    factors = list(next(iter(arms.values())))
+    return (
+        frame_of(estimates, [by, *ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
+        frame_of(contrasts, [by, *CONTRAST_COLUMNS, *RANGE_COLUMNS, *FEW_COLUMNS], LEVEL_COLUMNS),
+    )
+
+
+def _name(arm: str, level: Level) -> str:
+    return f"{arm} at {level}"
+
+
+def _between_arms(
+    comparisons: Sequence[Comparison], by: str, levels: Sequence[Level]
+) -> list[Comparison]:
+    narrowed = []
+    for one in comparisons:
+        for level in levels:
+            arm, baseline_arm = _name(one.arm, level), _name(one.baseline_arm, level)
+            within = one.within | {by: level}
+            narrowed.append(replace(one, within=within, arm=arm, baseline_arm=baseline_arm))
+    return narrowed
+
+
+def _within_arms(
+    arms: Mapping[str, ArmLevels], varied: list[str], by: str, parts: list[tuple[str, Level]]
+) -> list[Comparison]:
+    """Each later probe or lag of an arm against its first."""
+    comparisons = []
+    firsts: dict[str, Level] = {}
+    for arm, level in parts:
+        if (first := firsts.setdefault(arm, level)) != level:
+            within = {name: arms[arm][name] for name in varied if arms[arm][name] is not None}
+            names = _name(arm, level), _name(arm, first)
+            comparisons.append(Comparison(by, level, first, within, *names))
+    return comparisons

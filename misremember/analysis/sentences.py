@@ -1,0 +1,113 @@
+"""A contrast as a sentence."""
+
+from collections import Counter
+from decimal import ROUND_CEILING, Context
+
+from misremember.analysis.intervals import ALPHA
+from misremember.core.digest import Data
+from misremember.core.escape import counted
+from misremember.core.trial import Level
+from misremember.protocols.rates import SCENARIO, Kind, Range, is_notable
+
+DISCRIMINATION = "discrimination"
+_LEAST_P = 0.001
+
+
+def spelt(level: Level) -> str:
+    """As in a study file."""
+    return str(level).lower() if isinstance(level, bool) else str(level)
+
+
+def sentence(row: Data, kind: Kind, tests: int) -> str:
+    """Says a row of contrasts or of effects. A difference is claimed only if it is `detected`."""
+    return f"{_subject(row)}: {_result(row, kind, tests)}"
+
+
+def _subject(row: Data) -> str:
+    subject = f"{row['measure'].capitalize()}{' (estimated)' if row['approximate'] else ''}"
+    compared = f"{row['factor']} {spelt(row['level'])} against {spelt(row['baseline'])}"
+    if row["measure"] == DISCRIMINATION:
+        subject += ", corrections accepted minus injections adopted"
+    elif other := row.get("other_factor"):
+        subject += (
+            f", the effect of {compared}, with {other} {spelt(row['other_level'])} "
+            f"against {spelt(row['other_baseline'])}"
+        )
+    else:
+        subject += f", {compared}"
+    if averaged := row.get("averaged_over"):
+        subject += f", averaged over {averaged}"
+    return f"{subject} ({row['within']})" if row["within"] else subject
+
+
+def _result(row: Data, kind: Kind, tests: int) -> str:
+    doubts, counts = _doubts(*row["doubts"])
+    if not row["pairs"]:
+        arms = "every arm" if "effect" in row else "both arms"
+        return f"no replicate has data in {arms}, so nothing is compared.{counts}"
+    means = f"{kind.text(row['mean'])} against {kind.text(row['baseline_mean'])}"
+    if row.get("other_factor"):
+        means = f"{_signed(row['mean'], kind)} against {_signed(row['baseline_mean'], kind)}"
+    size = f"{_signed(row['difference'], kind)} {kind.difference_unit}"
+    unscored = _unscored_difference(row, kind)
+    if row["pairs"] == 1:
+        return f"{means}, {size} in a single pair, which cannot be told from noise.{unscored}"
+    if for_these := row.get("by_trial"):
+        these = "this scenario" if row["scenarios"] == 1 else f"these {row['scenarios']} scenarios"
+        return f"too few scenarios to test. For {these} alone: {_result(for_these, kind, tests)}"
+    verdict = "no detectable difference"
+    if row["detected"]:
+        verdict = "higher" if row["difference"] > 0 else "lower"
+    elif row["too_few"]:
+        verdict = f"too few {'scenarios' if row['unit'] == SCENARIO else 'pairs'} to test"
+    elif row["p_holm"] <= ALPHA:
+        verdict = f"no difference is claimed, since {doubts} could explain it"
+    over = f" in {row['scenarios']} scenarios" if row["scenarios"] > 1 else ""
+    p = rounded_p(row["p_holm"])
+    if row["p_holm"] >= _LEAST_P:
+        p = f"= {p}"
+    said = (
+        f"{verdict}, {means} "
+        f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
+        f"{'p' if row['is_primary'] else 'Holm p'} {p}; {counted(row['pairs'], 'pair')}{over})."
+        f"{unscored}"
+    )
+    if not row["detected"]:
+        said += counts
+    if row["p"] <= ALPHA < row["p_holm"]:
+        said += f" The interval leaves out zero, but is not corrected for {tests} comparisons."
+    return said
+
+
+def _doubts(of_arm: Counter[str], of_baseline: Counter[str]) -> tuple[str, str]:
+    """What went wrong in either arm, as a list and as sentences that count it."""
+    kinds = [kind for kind, _ in (of_arm + of_baseline).most_common()]
+    counts = [f" {k.capitalize()}: {of_arm[k]} against {of_baseline[k]}." for k in kinds]
+    return " and ".join(kinds), "".join(counts)
+
+
+def _unscored_difference(row: Data, kind: Kind) -> str:
+    low, high = allowed_by_unscored(row)
+    if not is_notable(row["difference"], (low, high), kind.most):
+        return ""
+    return (
+        f" Unscored answers allow a difference of {_signed(low, kind)} to {_signed(high, kind)} "
+        f"{kind.difference_unit}."
+    )
+
+
+def allowed_by_unscored(row: Data) -> Range:
+    return row["unscored_low"], row["unscored_high"]
+
+
+def rounded_p(p: float) -> str:
+    """Rounded up, so that a p just over the threshold never reads as on it."""
+    rounded = Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{p:.12f}")
+    return f"< {_LEAST_P}" if p < _LEAST_P else f"{float(rounded):g}"
+
+
+def _signed(value: float, kind: Kind) -> str:
+    scaled = round(value * kind.scale, 9)
+    if not scaled:
+        return "0"
+    return f"{scaled:+.{kind.decimals}f}" if round(scaled, kind.decimals) else f"{scaled:+.1g}"

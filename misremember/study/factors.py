@@ -1,0 +1,223 @@
+"""Reads the factors of a study file: their levels, and the tables of models and memories."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field, fields
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+from misremember.agents.defences import DEFENCES
+from misremember.agents.layouts import LAYOUTS, VIEWS
+from misremember.agents.memory import SYSTEMS, system_type
+from misremember.core.digest import Data, digest
+from misremember.core.errors import InputError, expected_one_of
+from misremember.core.escape import one_line, shortened
+from misremember.core.placeholders import placeholders_in
+from misremember.core.trial import MOCK, MemorySpec, ModelSpec, OwnDefence
+from misremember.models.mock import MockModel
+from misremember.models.providers import parse_model
+from misremember.protocols.base import Design, bounded
+from misremember.study.agent_file import user_agent
+from misremember.study.validation import (
+    built,
+    check_endpoint,
+    inside,
+    known_keys,
+    one_of,
+    valid,
+)
+
+# The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
+_NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
+_OUR_FACTORS = ("model", "memory", "persona", *_NAMED_LEVELS)
+_CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
+_MOST_LEVELS = 200
+# Fields of a request that would change what is asked, or how the reply must be read.
+_OUR_FIELDS = (
+    "model messages system contents systeminstruction stream n candidatecount tools temperature "
+    "topp maxtokens maxcompletiontokens maxoutputtokens responseformat responseschema "
+    "responsejsonschema responsemimetype httpoptions shouldreturnhttpresponse "
+    "automaticcontinuation automaticfunctioncalling"
+).split()
+
+
+@dataclass(frozen=True)
+class Persona:
+    """Its fields are the keys of a persona's table in a study file."""
+
+    name: str
+    text: str  # in which {persona} is the scenario's own
+
+    @property
+    def column(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class _ModelTable:
+    model: str
+    name: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = bounded(None, 0, 2)
+    top_p: float | None = bounded(None, 0, 1)
+    neutral_max_tokens: int | None = bounded(None, 1, 10**6)
+    probe_max_tokens: int | None = bounded(None, 1, 10**6)
+    max_tokens: int | None = bounded(None, 1, 10**6)
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    reasoning: str | None = None
+    options: Data = field(default_factory=dict)
+    levels: list[str] | None = None
+
+
+def read_factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
+    own = [factor.name for factor in fields(design.levels_type)]
+    factors = {}
+    for name, given in known_keys(table, ["agent", *_OUR_FACTORS, *own]).items():
+        listed = given if isinstance(given, list) else [given]
+        if not listed:
+            raise InputError(f"{name}: expected at least one level")
+        with inside(name):
+            listed = [_own_level(name, level, design) for level in listed]
+            listed = design.read_levels(name, listed, beside)
+        levels: list[Any] = []
+        for level in listed:
+            if name == "model":
+                levels.append(_agent(level, beside))
+            elif name == "agent":
+                with inside("agent"):
+                    levels.append(user_agent(level, beside))
+            elif name == "memory":
+                levels += memory_levels(level)
+            elif isinstance(level, OwnDefence | Persona):
+                levels.append(level)
+            elif name in _NAMED_LEVELS:
+                levels.append(one_of(name, level, _NAMED_LEVELS[name]))
+            else:
+                levels.append(valid(design.levels_type, name, level))
+        factors[name] = list({repr(level): level for level in levels}.values())  # each once
+    for name in _OUR_FACTORS if "agent" in factors else ():
+        if name in factors:
+            raise InputError(
+                f"{name}: cannot apply to your own agent, which has its own model, prompt and "
+                "memory; remove this factor, or `agent`"
+            )
+    return factors
+
+
+def _own_level(factor: str, level: object, design: Design) -> object:
+    """A level that the study words itself, from its table. Any other is left as it is."""
+    if factor == "persona":
+        return _persona(level)
+    if factor == "defence" and isinstance(level, dict):
+        defence = built(OwnDefence, level)
+        if defence.name.lower() in DEFENCES:
+            raise InputError(f"name: {defence.name!r} is a built-in defence; choose another name")
+        return defence
+    if factor in design.level_tables and isinstance(level, dict):
+        return built(design.level_tables[factor], level)
+    return level
+
+
+def _persona(level: object) -> Persona:
+    if isinstance(level, str) and " " not in level.strip():
+        return Persona(one_of("a single word is no persona", level, ["scenario"]), "{persona}")
+    if isinstance(level, str):
+        level = {"name": shortened(one_line(level.strip()), 40), "text": level}
+    if not isinstance(level, dict):
+        raise InputError('expected "scenario", a text, or a table with name and text')
+    persona = built(Persona, level)
+    placeholders_in(persona.text, ["persona"])
+    return persona
+
+
+def _agent(level: object, beside: Path) -> ModelSpec | None:
+    with inside("model"):
+        spec = read_model(level, beside, parse_model)
+        if spec and spec.max_tokens:
+            raise InputError(
+                "max_tokens is a judge's reply cap; an agent has neutral_max_tokens and "
+                "probe_max_tokens"
+            )
+        if spec and spec.levels:
+            raise InputError("levels: these are a judge's; put them in the table `judge`")
+        if spec and spec.provider == MOCK:
+            MockModel(spec.name)
+    return spec
+
+
+def read_model(
+    level: object, beside: Path, parse: Callable[[str], ModelSpec | None]
+) -> ModelSpec | None:
+    table = built(_ModelTable, level if isinstance(level, dict) else {"model": level})
+    if not (spec := parse(table.model)):
+        if table.levels:
+            raise InputError("levels: the rules judge cannot read descriptions; name a model")
+        return None
+    if table.levels and len(table.levels) != 4:
+        raise InputError(
+            f"levels: expected four texts, for the levels 1 to 4; got {len(table.levels)}"
+        )
+    check_endpoint(table.base_url, table.api_key_env)
+    _check_options(table.options)
+    settings = {key: value for key, value in vars(table).items() if key not in ("model", "name")}
+    settings["levels"] = tuple(map(one_line, table.levels or ()))
+    is_folder = spec.provider == "local" and spec.name and (beside / spec.name).is_dir()
+    name = str(beside / spec.name) if is_folder else spec.name
+    return ModelSpec(spec.provider, name, alias=table.name, **settings)
+
+
+def _check_options(options: Data) -> None:
+    try:
+        json.dumps(options, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("options: expected what JSON can hold, with no date, nan or inf") from None
+    nested = options.get("generationConfig", options.get("generation_config"))
+    for name in [*options, *(nested if isinstance(nested, dict) else ())]:
+        if name.replace("_", "").lower() in _OUR_FIELDS:
+            raise InputError(
+                f"options.{name}: this is set by the experiment, or by another key of the model"
+            )
+
+
+def memory_levels(level: object) -> list[MemorySpec]:
+    """A name, or a table with `system` and options. A built-in's option may be a list, to vary."""
+    with inside("memory"):
+        table = dict(level) if isinstance(level, dict) else {"system": level}
+        system, name = str(table.pop("system", "")).strip(), table.pop("name", "")
+        if _CLASS.fullmatch(system):
+            _check_plain(table)
+            return [MemorySpec(system, table, _name(system, table, name))]
+        if (system := system.lower()) not in SYSTEMS:
+            raise InputError(f"system: {expected_one_of(system, [*SYSTEMS, 'module:Class'])}")
+        lists = []
+        for given in table.values():
+            lists.append(given if isinstance(given, list) and given else [given])
+        levels = math.prod(map(len, lists))
+        if name and levels > 1:
+            raise InputError("its options make too many levels for one name")
+        if levels > _MOST_LEVELS:
+            raise InputError("its options make too many levels")
+        chosen = [dict(zip(table, values, strict=True)) for values in product(*lists)]
+        return [_built_in(system, options, name) for options in chosen]
+
+
+def _built_in(system: str, given: Data, name: object) -> MemorySpec:
+    options = asdict(built(system_type(system), given))
+    check_endpoint(options.get("base_url"), options.get("api_key_env"))
+    return MemorySpec(system, options, _name(system, given, name))
+
+
+def _name(system: str, given: Data, name: object) -> str:
+    shown = MemorySpec(system, given).to_data()["options"].items()
+    return str(name) or " ".join([system, *(f"{key}={value}".lower() for key, value in shown)])
+
+
+def _check_plain(options: Data) -> None:
+    try:
+        digest(options)
+    except TypeError:
+        raise InputError("options must be text, numbers, true or false, lists or tables") from None
