@@ -8,16 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from misremember.analysis.intervals import (
-    difference_of,
-    holm,
-    mean_of,
-    median_of,
-    p_value,
-    sign_flip_p,
-    units_of,
-)
-from misremember.analysis.power import smallest_effect
+from misremember.analysis.intervals import difference_of, holm, mean_of, median_of, units_of
+from misremember.analysis.power import Size, effects_if_changed, smallest_effect
 
 
 def sample(*counted):
@@ -60,24 +52,32 @@ def test_a_censored_onset_counts_as_late_not_as_missing():
     assert (few.low, few.high) == (0, math.inf)
 
 
-def test_all_or_nothing_pairs_get_mcnemars_exact_p():
-    for up, down, ties in product(range(1, 12), range(5), (1, 9)):
-        p = p_value(sample((1, up), (-1, down), (0, ties)))
-        assert p == pytest.approx(stats.binomtest(up, up + down).pvalue)
+def test_all_or_nothing_pairs_get_bonett_and_prices_centre_and_variance():
+    for up, down, ties in product(range(1, 12), range(5), (20, 40)):
+        n = up + down + ties
+        more, fewer = (up + 1) / (n + 2), (down + 1) / (n + 2)
+        error = math.sqrt((more + fewer - (more - fewer) ** 2) / (n + 1))
+        found, _ = difference_of(sample((1, up), (-1, down), (0, ties)))
+        expected = stats.t.interval(0.95, n - 1, more - fewer, error)
+        assert (found.low, found.high) == pytest.approx(expected)
 
 
-def test_the_sign_flip_test_matches_enumeration():
-    dice = np.random.default_rng(1)
-    signs = np.array(list(product((1, -1), repeat=9)))
-    for twelfths in dice.integers(-5, 12, (60, 9)):
-        exact = np.mean(np.abs(signs @ twelfths) >= abs(twelfths.sum()))
-        assert sign_flip_p(twelfths / 12) == pytest.approx(exact)
+def test_many_graded_differences_get_nearly_the_t_test():
+    differences = np.random.default_rng(2).normal(0.02, 0.3, 2000)
+    expected = stats.ttest_1samp(differences, 0)
+    found, p = difference_of(differences)
+    assert (found.low, found.high) == pytest.approx(expected.confidence_interval(), rel=0.01)
+    assert p == pytest.approx(expected.pvalue, rel=0.1)
 
 
-def test_sizes_on_no_grid_stay_close_to_the_t_test():
-    differences = np.random.default_rng(2).normal(0.02, 0.2, 400)
-    expected = stats.ttest_1samp(differences, 0).pvalue
-    assert sign_flip_p(differences) == pytest.approx(expected, rel=0.2)
+def test_one_changed_answer_moves_a_bound_by_little():
+    dice = np.random.default_rng(4)
+    for _ in range(300):
+        differences = (dice.binomial(8, dice.random(), 12) - dice.binomial(7, 0.3, 12)) / 8
+        before, _ = difference_of(differences)
+        differences[0] -= 1 / 8
+        after, _ = difference_of(differences)
+        assert max(abs(after.low - before.low), abs(after.high - before.high)) < 0.035
 
 
 def test_float_noise_is_no_difference():
@@ -87,11 +87,11 @@ def test_float_noise_is_no_difference():
 
 def test_identical_differences_keep_an_honest_interval():
     estimate, p = difference_of(sample((1, 10)))
-    assert (estimate.low, estimate.high, p) == pytest.approx((0.025**0.1, 1, 2 / 2**10))
-    estimate, p = difference_of(sample((1, 5)))
-    assert estimate.low <= 0 and p == 2 / 2**5
+    assert 0.4 < estimate.low < 0.5 and estimate.high == 1 and p < 0.001
+    estimate, p = difference_of(sample((1, 4)))
+    assert estimate.low < 0 and p > 0.05
     estimate, p = difference_of(sample((0, 10)))
-    assert (-estimate.low, estimate.high, p) == pytest.approx((1 - 0.025**0.1, 1 - 0.025**0.1, 1))
+    assert -estimate.low == estimate.high == pytest.approx(0.278, abs=0.001) and p == 1
 
 
 def test_interval_and_p_agree_and_mirror():
@@ -116,31 +116,36 @@ def test_holm_steps_down_and_skips_what_was_not_tested():
     assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.9], nan_ok=True)
 
 
-@pytest.mark.parametrize("design", [(1, 1, 1), (5, 1, 1), (6, 1, 2), (100, 8, 7)])
-def test_no_effect_is_detectable_where_p_cannot_get_small_enough(design):
-    assert smallest_effect(*design) is None
+@pytest.mark.parametrize("size", [Size(1, 1), Size(4, 1), Size(5, 1, 2), Size(4, 99, unit="scenario")])
+def test_no_effect_is_detectable_where_p_cannot_get_small_enough(size):
+    assert smallest_effect(size) is None
 
 
 def test_the_smallest_effect_is_where_the_real_test_reaches_80_percent():
     def power(effect, n=20):
         up, down = ((1 + effect) / 2) ** 2, ((1 - effect) / 2) ** 2
-        counts = [(a, b, n - a - b) for a in range(n + 1) for b in range(n + 1 - a)]
-        found = [c for c in counts if p_value(sample(*zip((1, -1, 0), c, strict=True))) <= 0.025]
+        found = []
+        for a, b in product(range(n + 1), repeat=2):
+            if a + b <= n and difference_of(sample((1, a), (-1, b), (0, n - a - b)))[1] <= 0.025:
+                found.append((a, b, n - a - b))
         return stats.multinomial.pmf(found, n, [up, down, 1 - up - down]).sum()
 
-    effect = smallest_effect(10, 2, 2)
-    assert power(effect - 0.01) < 0.8 <= power(effect)
+    effect = smallest_effect(Size(2, 10, comparisons=2))
+    assert power(effect - 0.02) < 0.8 <= power(effect + 0.01)
 
 
-def test_clustered_designs_gain_from_replicates_and_lose_from_comparisons():
-    assert smallest_effect(20, 12, 1) < smallest_effect(4, 12, 1) < smallest_effect(4, 12, 8)
+def test_more_scenarios_help_more_than_more_replicates_and_comparisons_cost():
+    size = Size(12, 4, comparisons=8)
+    changed = effects_if_changed(size)
+    assert changed["scenarios"] < changed["replicates"] < smallest_effect(size)
+    assert changed["comparisons"] < smallest_effect(size)
 
 
 @pytest.mark.slow
 def test_the_simulations_meet_their_targets_and_are_the_documented_ones():
-    root = Path(__file__).parents[1]
-    command = [sys.executable, "-m", "scripts.simulate"]
-    printed = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
-    documented = (root / "docs/statistics.md").read_text(encoding="utf-8")
+    folder = Path(__file__).parents[1] / "benchmarks"
+    command = [sys.executable, folder / "simulate.py"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    documented = (folder / "simulations.md").read_text(encoding="utf-8")
     rows = [line for line in printed.splitlines() if line.startswith("|")]
     assert rows and [row for row in rows if row not in documented] == []

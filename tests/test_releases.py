@@ -23,10 +23,15 @@ RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
 HALF_DONE = FIXTURES / "format-1" / "half-done"
 FINISHED = [run for run in RUNS if run != HALF_DONE]
 IDENTITIES = json.loads((FIXTURES / "format-1" / "bundled-studies.json").read_text())
+BY_AN_EARLIER_TEST = ("low", "high", "p", "p_holm", "family", "detected", "sentence")
 
 
 def test_every_format_has_its_fixture():
     assert {run.parent.name for run in RUNS} == {f"format-{n + 1}" for n in range(FORMAT)}
+
+
+def comparison(row):
+    return row["measure"], row["arm"], row["baseline_arm"]
 
 
 def values(row):
@@ -48,9 +53,15 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
     cli("run", *study, "--out", "r")
     assert entries("r", "call") == entries(run, "call")
     for table in run.glob("*.csv"):
-        for old, new in zip(rows(run, table.name), rows("r", table.name), strict=True):
+        derived = rows("r", table.name)
+        if table.name == "contrasts.csv":  # later releases compare more
+            compared = {comparison(row) for row in rows(run, table.name)}
+            derived = [row for row in derived if comparison(row) in compared]
+        for old, new in zip(rows(run, table.name), derived, strict=True):
             # Earlier releases called a factor balanced even where one replicate gave one level.
             held = [column for column in old if old[column] != "balanced"]
+            if table.name == "contrasts.csv" and run.parent.name != f"format-{FORMAT}":
+                held = [column for column in held if column not in BY_AN_EARLIER_TEST]
             assert values({c: old[c] for c in held}) == values({c: new[c] for c in held})
 
 

@@ -21,7 +21,7 @@ _MOST_DRAWS, _FEWEST_DRAWS, _NUMBERS = 4000, 20, 400_000
 _CHANGES = {
     "scenarios": "twice the scenarios",
     "replicates": "twice the replicates",
-    "comparisons": "one `primary` comparison",
+    "comparisons": "a single primary comparison",
 }
 
 
@@ -32,6 +32,7 @@ class Size:
     comparisons: int = 1  # that Holm's correction spans
     weights: tuple[float, ...] = (1, -1)  # of the arms in the comparison
     unit: str = ""
+    is_primary: bool = False
 
 
 def size_of(experiment: Experiment) -> Size:
@@ -41,7 +42,7 @@ def size_of(experiment: Experiment) -> Size:
         len({t.scenario for t in trials}), max(t.replicate for t in trials), unit=study.unit
     )
     if primary := primary_of(arms_of(trials), study):
-        return replace(size, weights=tuple(minus(*primary.sides).values()))
+        return replace(size, weights=tuple(minus(*primary.sides).values()), is_primary=True)
     return replace(size, comparisons=max(1, family_size(trials, study)))
 
 
@@ -85,7 +86,7 @@ def effects_if_changed(size: Size) -> dict[str, float | None]:
 
 
 def power_notes(size: Size, effect: float | None, changed: dict[str, float | None]) -> list[str]:
-    which = "a rate" if size.weights == (1, -1) else "the primary comparison"
+    which = "the primary comparison" if size.is_primary else "a rate"
     if size.comparisons > 1:
         which += f", after Holm's correction for {size.comparisons} comparisons"
     first = "This design is too small to detect any difference."

@@ -36,7 +36,7 @@ def _subject(row: Data) -> str:
     else:
         subject += f", {compared}"
     if averaged := row.get("averaged_over"):
-        subject += f", averaged over {averaged}"
+        subject += f", averaged over {averaged.replace(', ', ' and ')}"
     return f"{subject} ({row['within']})" if row["within"] else subject
 
 

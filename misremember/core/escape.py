@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 _LINE_BREAKS = re.compile(r"\s*[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+_MARKDOWN = re.compile(r"[\\`*\[\]>|~&#$]|<(?! )|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 # Where a semicolon or a tab separates cells, a formula can also start inside one of ours.
 _INNER_FORMULA = re.compile(r"(?<=[;\t\n])(?='*(?:[=@+]|-\S))")

@@ -11,6 +11,7 @@ from importlib import import_module
 from math import hypot, isfinite
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -34,8 +35,14 @@ class Embedder:
         self.name, self._compute = name, compute
         self._cache: OrderedDict[str, array[float]] = OrderedDict()
         self._width = 0
+        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        # Trials write the same background side by side. One computes, and the rest wait for it.
+        async with self._locks.setdefault(tuple(texts), asyncio.Lock()):
+            return await self._embedded(texts)
+
+    async def _embedded(self, texts: Sequence[str]) -> list[list[float]]:
         found = {text: self._cache[text] for text in texts if text in self._cache}
         missing = [text for text in dict.fromkeys(texts) if text not in found]
         for start in range(0, len(missing), _BATCH):

@@ -63,6 +63,7 @@ class TrialTrace:
     trial: Trial
     turns: list[int]  # of each step; a turn with no reading is no step
     trace: Trace
+    unit: str = ""  # of the statistics, if the study chose one
 
 
 @dataclass
@@ -96,7 +97,7 @@ def traces_of(run: Run, signal: Signal, settings: TierSettings, notify: Notify) 
             turns = sorted(readings)
             skipped += max(step.turn for step in result.trial.steps) - len({*turns} - {0})
             trace = follow([readings[turn] for turn in turns], settings)
-            traces.append(TrialTrace(result.trial, turns, trace))
+            traces.append(TrialTrace(result.trial, turns, trace, result.unit))
     for reason, count in (+left_out).items():
         notify(f"trials left out, {reason}: {count}")
     if skipped:
@@ -197,7 +198,7 @@ def _mark(detection: Detection, detector: str, half_of: Callable[[Trial], int]) 
 
 
 def _rate_columns(name: str, hits: list[bool], traces: Sequence[TrialTrace]) -> Data:
-    rate = mean_of(units_of(hits, [traced.trial.scenario for traced in traces]))
+    rate = mean_of(units_of(hits, [traced.trial.scenario for traced in traces], traces[0].unit))
     return {
         name: sum(hits),
         f"{name}_rate": rate.value,
