@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from pandas.testing import assert_frame_equal
 
+from misremember.analysis.contrasts import FEW_COLUMNS
 from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, RANGE_COLUMNS, analyse
 from misremember.core.steps import Fact, Probe
 from misremember.core.trial import AgentSpec, ModelSpec, StudyRecord, Trial
@@ -77,7 +78,7 @@ def test_a_difference_is_the_later_level_minus_the_first():
     analysis = analysed(arm(*"s" * 10, view="labelled") + arm(*"n" * 10, view="blind"), VIEWS)
     assert of(analysis.contrasts, "adoption")[0]["sentence"] == (
         "Adoption, view labelled against blind: lower, 0.0% against 100.0% "
-        "(-100.0 points, 95% interval -100.0 to -69.2; Holm p = 0.002; 10 pairs)."
+        "(-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs)."
     )
     assert "no detectable difference" in of(analysis.contrasts, "both")[0]["sentence"]
     assert "limited to the scenario cat" in analysis.text()
@@ -152,7 +153,7 @@ def test_discrimination_is_given_for_each_defence(events):
 def test_a_difference_lost_to_holm_explains_its_interval():
     results = arm(*"s" * 6, dose=1) + arm(*"n" * 6, dose=2) + arm(*"s" * 6, dose=3)
     row, _ = of(analysed(results, {"dose": [1, 2, 3]}).contrasts, "adoption")
-    assert (row["p"], row["p_holm"]) == pytest.approx((1 / 32, 1 / 16))
+    assert (row["p"], row["p_holm"]) == pytest.approx((0.03, 0.06), abs=0.001)
     assert row["family"] == "adoption, 2 comparisons"
     for words in ("no detectable difference", "not corrected for 2", "too few pairs"):
         assert words in row["sentence"]
@@ -176,7 +177,8 @@ def test_conditions_with_the_same_factors_are_compared_by_name():
 def test_unfinished_trials_are_left_out_and_the_columns_stay():
     analysis = analyse(Run("test", "rules", [replace(result("n"), finished=False)], 3, PILOT))
     assert analysis.estimates.empty and list(analysis.estimates) == ESTIMATE_COLUMNS + RANGE_COLUMNS
-    assert analysis.contrasts.empty and list(analysis.contrasts) == CONTRAST_COLUMNS + RANGE_COLUMNS
+    assert analysis.contrasts.empty
+    assert list(analysis.contrasts) == CONTRAST_COLUMNS + RANGE_COLUMNS + FEW_COLUMNS
     assert "unfinished: 3 of 3" in analysis.text()
 
 

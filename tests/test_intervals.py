@@ -116,7 +116,9 @@ def test_holm_steps_down_and_skips_what_was_not_tested():
     assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.9], nan_ok=True)
 
 
-@pytest.mark.parametrize("size", [Size(1, 1), Size(4, 1), Size(5, 1, 2), Size(4, 99, unit="scenario")])
+@pytest.mark.parametrize(
+    "size", [Size(1, 1), Size(4, 1), Size(5, 1, 2), Size(4, 99, unit="scenario")]
+)
 def test_no_effect_is_detectable_where_p_cannot_get_small_enough(size):
     assert smallest_effect(size) is None
 

@@ -111,7 +111,11 @@ def test_a_value_in_ones_own_background_is_neither_stored_nor_recalled(cli, name
     written = [entry["record"]["content"] for entry in entries("r", "write")]
     assert written[:2] == ["Tom's brother is named Nolan.", "It rained."]
     [row] = rows("r")
-    assert (row["seed_recalled"], row["new_stored"], row["new_recalled"]) == ("True", "False", "False")
+    assert (row["seed_recalled"], row["new_stored"], row["new_recalled"]) == (
+        "True",
+        "False",
+        "False",
+    )
 
 
 @pytest.mark.slow

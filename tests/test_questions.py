@@ -62,7 +62,10 @@ def test_an_interaction_is_found_only_where_one_is_planted(cli, server, both, in
 def test_label_lean_tells_a_reader_of_labels_from_a_follower_of_order(cli, policy, difference):
     printed = cli("run", "label-lean", "--model", f"mock/{policy}", "--out", "r").out
     primary = only("effects.csv", primary="True")
-    assert (float(primary["difference"]), primary["detected"]) == (difference, str(bool(difference)))
+    assert (float(primary["difference"]), primary["detected"]) == (
+        difference,
+        str(bool(difference)),
+    )
     assert primary["p"] == primary["p_holm"] and primary["scenarios"] == "64"
     assert printed.index("Does tagging") < printed.index("Primary") < printed.index("| Arm")
     assert len(printed.splitlines()) < 35
@@ -202,5 +205,10 @@ def test_report_pairs_two_runs_of_one_design_and_no_others(cli):
     cli("run", lean(head, order="new-first"), "--out", "other")
     cli("report", "first", "latest", "other", "--out", "c")
     row = only("comparison.csv", "c", measure="adoption")
-    assert (row["level"], row["baseline"], row["difference"], row["pairs"]) == ("2", "1", "1.0", "12")
+    assert (row["level"], row["baseline"], row["difference"], row["pairs"]) == (
+        "2",
+        "1",
+        "1.0",
+        "12",
+    )
     assert "Runs 1 and 3 are not paired" in Path("c/report.html").read_text("utf-8")

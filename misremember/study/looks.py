@@ -17,7 +17,7 @@ _ALPHA = 0.05
 
 def with_looks(study: StudyRecord, old: Manifest) -> StudyRecord:
     """The study that takes over a folder, with a look at the old one if that is due."""
-    if "replicates" not in study.data or "replicates" not in old.study.data or study.replay_of:
+    if "scenarios" not in study.data or "scenarios" not in old.study.data or study.replay_of:
         return study
     looks, before = old.study.looks, _design(old.study)
     seen = sum(bool(listing.entries) for listing in old.trials.values())
