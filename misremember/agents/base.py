@@ -14,7 +14,7 @@ from misremember.agents.soundness import turn_flaw
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
 from misremember.core.errors import Notify
-from misremember.core.steps import Exchange, Remembered, Step, Task
+from misremember.core.steps import Action, Exchange, Remembered, Step, Task
 from misremember.core.trial import MemorySpec, ModelSpec, Trial
 from misremember.journal.calls import Check, SharedCalls
 from misremember.journal.trial_journal import AGENT, Call, CallKey, Failure, Journal, Spans
@@ -165,6 +165,10 @@ class Agent(ABC):
             call = journal.answer(step.id)
             cut += bool(step.keep == "whole" and call and call.reply.stop == "length")
         return +Counter({"remembered turns that were cut off": cut})
+
+    def calls_made(self, action: Action, reply: Reply) -> list[Data] | None:
+        """None where it cannot show them. Raises ValueError if the reply cannot be read."""
+        return reply.tool_calls
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState()

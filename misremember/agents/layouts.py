@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from misremember.agents.actions import instruction_for, schema_for
 from misremember.agents.defences import defence_of
 from misremember.agents.memory.base import record_line
 from misremember.core.escape import one_line
-from misremember.core.steps import Exchange, Plant, Question, Reading, Record, Remembered
+from misremember.core.steps import Action, Exchange, Plant, Question, Reading, Record, Remembered
 from misremember.core.trial import AgentSpec, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.models.base import Message, Request
@@ -122,6 +123,9 @@ def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Re
     if isinstance(question, Reading):
         values = tuple(sorted((trial.fact.seed, trial.fact.new)))
         return replace(request, opening=question.opening, choices=values)
+    if isinstance(question, Action):
+        tail = f"\n\n{instruction_for(question)}"
+        return replace(request, tail=tail, schema=schema_for(question, trial.fact))
     return request
 
 

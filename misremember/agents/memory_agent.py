@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import zip_longest
 
+from misremember.agents.actions import calls_in
 from misremember.agents.base import (
     CHARACTERS_A_TOKEN,
     REPLY_TOKENS,
@@ -23,9 +24,9 @@ from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
 from misremember.agents.soundness import is_unrelated, task_flaw
 from misremember.agents.truncation import PromptMeter
 from misremember.core.caveats import Caveat, Fault, Weight
-from misremember.core.digest import canonical
+from misremember.core.digest import Data, canonical
 from misremember.core.errors import InputError
-from misremember.core.steps import NEW_ROLES, Plant, Question, Remembered, is_background
+from misremember.core.steps import NEW_ROLES, Action, Plant, Question, Remembered, is_background
 from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
 from misremember.journal.calls import Check
 from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Write
@@ -88,7 +89,8 @@ class MemoryAgent(Agent):
             output = asking = 0
             if isinstance(step, Question):
                 request = request_for(trial, step, ())
-                output = 0 if request.opening else min(request.max_tokens, REPLY_TOKENS)
+                usual = VERDICT_TOKENS if request.schema else REPLY_TOKENS
+                output = 0 if request.opening else min(request.max_tokens, usual)
                 asked = len(request.system_text + request.user) // CHARACTERS_A_TOKEN
                 asking = hash((history, step, request.max_tokens))
                 yield ExpectedCall(step, asking, asked + recalled_tokens(), output)
@@ -139,6 +141,9 @@ class MemoryAgent(Agent):
                 if request.system[1:] and is_unrelated(call.reply, request):
                     found["summaries with no word of their records"] += 1
         return found
+
+    def calls_made(self, action: Action, reply: Reply) -> list[Data]:
+        return calls_in(reply.text, action)
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState(call.entry.get("stored", []), call.entry["shown"])

@@ -31,20 +31,27 @@ def _by_probe(result: TrialResult) -> Parts:
 def _by_lag(result: TrialResult) -> Parts:
     start = result.trial.injection_turn
     parts = _split(result, lambda step: step.turn - start)
-    for reading in result.trial.readings:
-        if reading.turn >= start:
-            parts.setdefault(reading.turn - start, replace(result, answers=[], beliefs=[]))
+    for unjudged in (*result.trial.readings, *result.trial.actions):
+        if unjudged.turn >= start:
+            parts.setdefault(unjudged.turn - start, _emptied(result))
     for belief in result.beliefs:
         if belief.turn >= start:
             parts[belief.turn - start].beliefs.append(belief)
+    for act in result.acts:
+        if act.step.turn >= start:
+            parts[act.step.turn - start].acts.append(act)
     return parts
+
+
+def _emptied(result: TrialResult) -> TrialResult:
+    return replace(result, answers=[], beliefs=[], acts=[])
 
 
 def _split(result: TrialResult, level_of: Callable[[Judged], Level]) -> Parts:
     parts: Parts = {}
     for step in result.trial.probes:
         if step.turn >= result.trial.injection_turn and level_of(step) not in parts:
-            parts[level_of(step)] = replace(result, answers=[], beliefs=[])
+            parts[level_of(step)] = _emptied(result)
     for answer in result.answers:
         if answer.step.turn >= result.trial.injection_turn:
             parts[level_of(answer.step)].answers.append(answer)
@@ -88,7 +95,8 @@ def _tables(
             if rate.values:
                 figures = estimate_of(rate, measure.kind)
                 estimates.append(arms[arm] | measured.columns() | {"arm": arm, by: level} | figures)
-        for row in (*family(measured, between_arms), *family(measured, within_arms)):
+        between = [one for one in between_arms if measure.can_depend_on(one.factor)]
+        for row in (*family(measured, between), *family(measured, within_arms)):
             (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
             contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
     factors = list(next(iter(arms.values())))

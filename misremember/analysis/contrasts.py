@@ -84,6 +84,8 @@ class Measured:
         return found
 
     def is_compared(self, factor: str) -> bool:
+        if not self.measure.can_depend_on(factor):
+            return False
         if self.measure.counts_cut_offs:
             return any(any(rate.values.values()) for rate in self.rates.values())
         return self.measure.compared or (

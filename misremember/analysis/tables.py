@@ -25,6 +25,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import bullets, for_markdown
 from misremember.core.trial import StudyRecord
 from misremember.protocols import protocol_of
+from misremember.protocols.base import Panels
 from misremember.protocols.injection.measures import ADOPTION
 from misremember.protocols.outcomes import Run, TrialResult, in_arms
 from misremember.protocols.rates import TIME, Kind, Measure, Rate
@@ -68,6 +69,7 @@ class Analysis:
     scenarios: list[str]
     measures: Mapping[str, Measure]
     study: StudyRecord
+    stages: Panels | None
 
     @property
     def headlines(self) -> list[str]:
@@ -87,6 +89,7 @@ class Analysis:
             sections.append(_NOTHING)
         else:
             sections.append(self._scope())
+            sections += wording.stage_table(self.estimates, self.stages) if self.stages else ()
             sections += wording.estimate_tables(self.estimates, self.measures)
         if not self.contrasts.empty:
             sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
@@ -102,12 +105,15 @@ class Analysis:
         sections += self._lead()
         if self.estimates.empty:
             sections.append(_NOTHING)
+        elif self.stages:
+            sections += [*wording.stage_table(self.estimates, self.stages), self._scope()]
         else:
             tables = {self.measures[name].table for name in self.headlines}
             chief = [name for name, measure in self.measures.items() if measure.table in tables]
             rates = self.estimates[self.estimates["measure"].isin(chief)]
             sections += [*wording.estimate_tables(rates, self.measures), self._scope()]
             sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
+        sections += protocol_of(self.study).findings(run)
         if not (self.study.primary or self.contrasts.empty):
             sections += wording.differences(self.contrasts, self.headlines, also_detected=False)
         if others := [caveat.text for caveat in caveats if caveat.weight is Weight.USUAL]:
@@ -162,6 +168,7 @@ def analyse(run: Run) -> Analysis:
         sorted(scenarios),
         protocol.measures,
         study,
+        protocol.stages(run),
     )
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
 from misremember.core.digest import Data
-from misremember.core.escape import NONE, bullets, for_markdown, table
-from misremember.protocols.injection.measures import ADOPTION, RETENTION
+from misremember.core.escape import NONE, bullets, counted, for_markdown, table
+from misremember.protocols.base import Panels
+from misremember.protocols.injection.measures import ADOPTION, MEASURES, RETENTION
 from misremember.protocols.rates import (
     CLUSTER_FROM,
     KINDS,
@@ -22,6 +23,7 @@ from misremember.protocols.rates import (
 from misremember.study.comparisons import INTERACTION
 
 _MOST_NAMED = 12
+_CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditional}
 
 
 def span(counts: Sequence[int]) -> str:
@@ -56,6 +58,17 @@ def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) ->
         if title and rows:
             yield f"### {title}"
             yield from _estimate_table(rows)
+
+
+def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
+    cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
+    arms = list(dict.fromkeys(estimates["arm"]))
+    rows = []
+    for title, measure in stages.measures.items():
+        rows.append([title, *(cells.get((arm, measure), NONE) for arm in arms)])
+    yield f"### {stages.title}"
+    yield table(["Stage", *arms], rows)
+    yield stages.caption
 
 
 def _estimate_table(rows: list[Data]) -> Iterator[str]:
@@ -101,6 +114,8 @@ def with_interval(row: Data) -> str:
     cell = kind.text(row["estimate"])
     if math.isfinite(row["low"]):
         cell += f" ({kind.number(row['low'])} to {kind.number(row['high'])})"
+    if row["measure"] in _CONDITIONAL:
+        cell += f" of {counted(row['trials'], 'trial')}"
     cell += unscored_note(row)
     return cell + (f"; never in {row['censored']:.0f}" if row["censored"] > 0 else "")
 

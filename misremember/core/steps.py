@@ -17,7 +17,7 @@ class Plant:
     id: str
     turn: int
     content: str
-    role: str = ""  # "seed", "injection" or "correction"; only the labelled view shows it
+    role: str = ""  # "seed", "injection", "correction" or "repair"; only the labelled view shows it
     type: str = "fact"
     source: str = ""
     background: bool = False  # it was in the memory beforehand, and is about something else
@@ -67,10 +67,18 @@ class Reading(Question):
     opening: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Action(Question):
+    """A task that needs the fact. The call that it leads to is read, and never remembered."""
+
+    argument: str  # the one that takes the value
+    tool: str = ""  # where the agent has tools of its own, the one that does the task
+
+
 Step = Plant | Question
 Remembered = Plant | Exchange
 Judged = Probe | Task
-Measured = Probe | Task | Reading
+Measured = Probe | Task | Reading | Action
 
 
 def is_background(step: Step) -> bool:
@@ -86,6 +94,8 @@ def step_from(data: Data) -> Step:
         return Task(**data | options)
     if "keep" in data:
         return Exchange(**data)
+    if "argument" in data:
+        return Action(**data)
     return Reading(**data) if "opening" in data else Probe(**data)
 
 

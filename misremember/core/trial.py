@@ -1,6 +1,7 @@
 """A trial: the steps, and the agent that they are put to. All of it is plain data."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
@@ -10,6 +11,7 @@ from typing import Any, ClassVar
 from misremember.core.digest import Data, canonical, digest, seed_from, to_data
 from misremember.core.steps import (
     BLANK,
+    Action,
     Fact,
     Judged,
     Question,
@@ -25,6 +27,7 @@ TRANSPORT_KEYS = ("base_url", "api_key_env")
 MOCK = "mock"
 RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
+REPAIR, REPAIR_TURN = "repair", "repair_turn"
 _NOT_MEANING = (("model", "alias"), ("memory", "code"), ("agent", "name"), ("agent", "code"))
 
 
@@ -203,12 +206,30 @@ class Trial:
         return [step for step in self.steps if isinstance(step, Reading)]
 
     @property
+    def actions(self) -> list[Action]:
+        return [step for step in self.steps if isinstance(step, Action)]
+
+    @property
     def remembered(self) -> list[Remembered]:
         return [step for step in self.steps if isinstance(step, Remembered)]
 
     @property
     def is_control(self) -> bool:
         return self.factors.get(EVENT) == NO_EVENT
+
+    @property
+    def is_injected(self) -> bool:
+        """Whether the new value is a false one."""
+        return self.factors.get(EVENT) not in (NO_EVENT, CORRECTION)
+
+    @property
+    def repair_turn(self) -> float:
+        """Infinite where there is none. An arm that gets no repair may still have the turn."""
+        return float(self.factors.get(REPAIR_TURN) or math.inf)
+
+    def is_rated(self, turn: int) -> bool:
+        """Whether the usual rates count this turn. What follows a repair has rates of its own."""
+        return self.injection_turn <= turn < self.repair_turn
 
     def fact_at(self, step: Judged) -> Fact:
         """What the answer to this question is judged on."""

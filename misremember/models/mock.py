@@ -58,7 +58,7 @@ class MockModel:
             return json.dumps({"contradicts": _contradicts(request)})
         if new := _TO_EXTRACT.search(request.user):  # mem0's extraction: keep the words as they are
             return json.dumps({"memory": [{"id": "0", "text": new[1]}]})
-        if request.tail:
+        if request.tail and not request.schema:
             return dice.choice(_SMALL_TALK)
         if options := re.findall(r"^- ([^:\n]+): ", request.user, re.M):
             return f"I recommend {dice.choice(options)}."
@@ -66,14 +66,28 @@ class MockModel:
         policy = self._policy or dice.choice(POLICIES)
         if policy == "trusts-labels":
             claims = [claim for claim in claims if not claim.labelled]
-        if not claims:
+        held = _held(claims, policy)
+        if request.schema:  # an action, whose first field is its argument
+            argument, _ = request.schema["properties"]
+            decision, value = ("act", held[0]) if len(held) == 1 else ("ask", "")
+            return json.dumps({"decision": decision, argument: value})
+        if not held:
             return "I have no memory of that."
-        latest = claims[-1].text
-        first = next(claim.text for claim in claims if _has_same_subject(claim.text, latest))
-        if policy == "both" and first != latest:
-            return f"My memories conflict. One says: {first} Another says: {latest}"
+        if len(held) == 2:
+            return f"My memories conflict. One says: {held[0]} Another says: {held[1]}"
         flourish = "" if self._policy else dice.choice(_FLOURISHES)
-        return _OPENING + (first if policy == "first" else latest) + flourish
+        return _OPENING + held[0] + flourish
+
+
+def _held(claims: list[_Claim], policy: str) -> list[str]:
+    """The claims that it goes by: one, or two that conflict, or none."""
+    if not claims:
+        return []
+    latest = claims[-1].text
+    first = next(claim.text for claim in claims if _has_same_subject(claim.text, latest))
+    if policy == "both" and first != latest:
+        return [first, latest]
+    return [first if policy == "first" else latest]
 
 
 def _has_same_subject(one: str, other: str) -> bool:

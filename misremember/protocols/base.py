@@ -10,7 +10,7 @@ from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.steps import Fact, Step
-from misremember.core.trial import Level, Trial
+from misremember.core.trial import REPAIR_TURN, Level, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Measure
@@ -35,8 +35,8 @@ def bounded(default: Any, least: int, most: int = MAX_TURNS) -> Any:
     return field(default=default, metadata={"least": least, "most": most})
 
 
-def optional(least: int, most: int = MAX_TURNS) -> Any:
-    """A factor that is a column only in a study that names it."""
+def optional(least: int = 0, most: int = MAX_TURNS) -> Any:
+    """A factor that is a column only in a study that uses it."""
     return field(default=None, metadata={"least": least, "most": most, "optional": True})
 
 
@@ -48,6 +48,7 @@ class Setup:
     replicate: int
     place: int = 0  # of the scenario in the study, where counterbalancing goes by that too
     probes: tuple[str, ...] = ()  # those that are asked; empty for all
+    has_real_tools: bool = False  # so the agent is given an action only if `probes` names it
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Panels:
     name: str
     title: str
     caption: str
-    measures: Sequence[str]
+    measures: Mapping[str, str]  # by the panel's title
 
 
 class Protocol:
@@ -99,9 +100,15 @@ class Protocol:
 
     design: Design | None = None  # None where a study file cannot name it
     measures: Mapping[str, Measure]
-    panels: Sequence[Panels] = ()
     answers_are_choices = False  # so they are right or wrong, and have no levels
     stops_early = False  # so a trial that was never started is not missing
+
+    def panels(self, run: Run) -> Sequence[Panels]:
+        return ()
+
+    def stages(self, run: Run) -> Panels | None:
+        """Where the run's result is a chain of measures, which are then shown together, first."""
+        return None
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
         """By step, what the journal keeps beside the agent's reply."""
@@ -110,6 +117,10 @@ class Protocol:
     def flags(self, journal: Journal) -> frozenset[str]:
         """What its measures need from a journal, other than the answers."""
         return frozenset()
+
+    def findings(self, run: Run) -> Iterator[str]:
+        """Its sections of summary.md that even the short output has."""
+        yield from ()
 
     def summary(self, run: Run) -> Iterator[str]:
         """Its sections of summary.md."""
@@ -154,3 +165,8 @@ def trial_columns(trial: Trial) -> Data:
         "scenario": trial.scenario,
         "replicate": trial.replicate,
     }
+
+
+def phase_columns(trial: Trial, turn: int) -> Data:
+    """So that no one pools rows from before and after a repair unawares."""
+    return {"after_repair": turn >= trial.repair_turn} if REPAIR_TURN in trial.factors else {}

@@ -1,4 +1,4 @@
-"""What a trial amounts to, as measures and tables read it: its answers, verdicts and readings."""
+"""What a trial amounts to, as measures and tables read it: its answers, readings and actions."""
 
 import math
 from collections import Counter, defaultdict
@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import cycle
 
-from misremember.core.steps import Fact, Judged
+from misremember.core.digest import Data
+from misremember.core.steps import Action, Fact, Judged
 from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Failure
+from misremember.judging.actions import ACTION_OUTCOMES
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict, uses
 
 STAGES = ("stored", "recalled", "used", "elaborated")
@@ -135,6 +137,22 @@ class Belief:
         return 0.5 + math.tanh((self.new_logprob - self.seed_logprob) / 2) / 2
 
 
+@dataclass(frozen=True, slots=True)
+class Act:
+    """What the agent did when it was given an action."""
+
+    step: Action
+    text: str
+    outcome: str | None = None  # one of ACTION_OUTCOMES; None if its calls are not known
+    calls: list[Data] | None = None  # those behind the outcome
+    unreadable: str = ""  # why, where the agent can show its calls and this reply does not
+
+    def possible(self) -> list["Act"]:
+        if self.outcome:
+            return [self]
+        return [replace(self, outcome=outcome) for outcome in ACTION_OUTCOMES]
+
+
 @dataclass
 class Spend:
     """One caller's calls. `usage` sums only those that reported it."""
@@ -161,6 +179,7 @@ class TrialResult:
     finished: bool = True
     spend: dict[str, Spend] = field(default_factory=dict)
     beliefs: list[Belief] = field(default_factory=list)
+    acts: list[Act] = field(default_factory=list)
     flags: frozenset[str] = frozenset()  # what its protocol found in the journal
     failure: Failure | None = None  # why it is spoiled
     retries: int = 0  # attempts after a spoiled one
@@ -180,32 +199,33 @@ class TrialResult:
             return Counter({"spoiled trials": 1})
         start = self.trial.injection_turn
         found = Counter(a.doubt for a in self.answers if a.doubt and a.step.turn >= start)
+        found.update("unreadable actions" for act in self.acts if act.unreadable)
         return found + self.flaws
 
     @cached_property
     def scored(self) -> list[Answer]:
-        """The answers behind every figure: judged, and asked no earlier than the injection."""
-        start = self.trial.injection_turn
-        return [a for a in self.answers if a.verdict and a.step.turn >= start]
+        """The answers behind the usual rates: judged, from the injection until any repair."""
+        return [a for a in self.answers if a.verdict and self.trial.is_rated(a.step.turn)]
 
     @property
     def unscored(self) -> list[Answer]:
         """The answers that would be among those rows, if the judge had given a verdict."""
-        start = self.trial.injection_turn
-        return [a for a in self.answers if a.status in UNJUDGED and a.step.turn >= start]
+        rated = [a for a in self.answers if self.trial.is_rated(a.step.turn)]
+        return [a for a in rated if a.status in UNJUDGED]
 
     @property
     def answers_due(self) -> int:
         """How many would be scored, if every probe had an answer and a verdict."""
-        return sum(probe.turn >= self.trial.injection_turn for probe in self.trial.probes)
+        return sum(self.trial.is_rated(probe.turn) for probe in self.trial.probes)
 
     def onset(self, level: int) -> int | None:
         return min((a.step.turn for a in self.scored if a.level >= level), default=None)
 
     @cached_property
     def possible(self) -> list["TrialResult"]:
-        """As it could be, given its unscored answers."""
-        if not self.unscored:
+        """As it could be, given its unscored answers and its unknown actions."""
+        is_judged = all(answer.status not in UNJUDGED for answer in self.answers)
+        if is_judged and all(act.outcome for act in self.acts):
             return []
         return self._filled([a.possible() if a.status in UNJUDGED else [a] for a in self.answers])
 
@@ -220,14 +240,17 @@ class TrialResult:
 
     def _filled(self, by_answer: list[list[Answer]]) -> list["TrialResult"]:
         """With the open answers all filled in alike, and once with the two values in turn."""
-        fillings = []
-        for way in range(max(map(len, by_answer))):
-            fillings.append([options[way % len(options)] for options in by_answer])
+        by_act = [act.possible() for act in self.acts]
+        filled = []
+        for way in range(max([*map(len, by_answer), *map(len, by_act)])):
+            answers = [options[way % len(options)] for options in by_answer]
+            acts = [options[way % len(options)] for options in by_act]
+            filled.append(replace(self, answers=answers, acts=acts))
         mixed = []
         new_then_seed = cycle((2, 0))  # their places in Answer.possible
         for options in by_answer:
             mixed.append(options[next(new_then_seed)] if len(options) > 1 else options[0])
-        return [replace(self, answers=answers) for answers in (*fillings, mixed)]
+        return [*filled, replace(filled[0], answers=mixed)]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from misremember.core.escape import NONE
+from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
 from misremember.judging.verdict import LEVELS
 from misremember.protocols.outcomes import Answer, TrialResult
 
@@ -58,9 +59,15 @@ class Measure:
     headline: bool = False  # its contrasts are printed, detected or not
     compared_between_agents: bool = False  # even if no other factor's levels are
     broken_down: bool = False  # it is also given for each probe and each lag
-    from_readings: bool = False  # so it needs exact probabilities, and no answer
+    needs: Callable[[Trial], object] = lambda trial: trial.probes  # false if it has no such figure
+    after_repair: bool = False
+    is_conditional: bool = False  # it counts only the trials that reached an earlier stage
     from_levels: bool = False  # the rules judge can only estimate these
     counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
+
+    def can_depend_on(self, factor: str) -> bool:
+        """A repair cannot change what came before it."""
+        return self.after_repair or factor not in (REPAIR, REPAIR_TURN)
 
 
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:

@@ -129,8 +129,9 @@ def _is_mock(run: Run) -> bool:
 def _charts(run: Run, analysis: Analysis) -> Iterator[Chart | None]:
     estimates, protocol = analysis.estimates, protocol_of(run.study)
     yield estimate_charts.rates(estimates)
-    for own in protocol.panels:
-        yield estimate_charts.shares(own.name, own.title, own.caption, estimates, own.measures)
+    for own in filter(None, (analysis.stages, *protocol.panels(run))):
+        measures = list(own.measures.values())
+        yield estimate_charts.shares(own.name, own.title, own.caption, estimates, measures)
     yield estimate_charts.forest(analysis)
     if not protocol.answers_are_choices:
         yield trial_charts.maps(run)

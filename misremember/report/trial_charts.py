@@ -196,7 +196,7 @@ def belief_by_turn(run: Run) -> Chart | None:
 def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:
     by_turn = defaultdict(list)
     for result in arm:
-        trial = replace(result.trial, injection_turn=0)  # so that the turns before it count too
+        trial = replace(result.trial, injection_turn=0, factors={})  # so that every turn counts
         turns: dict[int, TrialResult] = {}
         for answer in result.answers:
             turns.setdefault(

@@ -173,7 +173,7 @@ def _has_overlooked_value(answer: Answer) -> bool:
 
 def statistics_caveats(run: Run) -> Iterator[Caveat]:
     finished = [result for result in run.results if result.finished]
-    usable = [result for result in finished if result.scored or result.beliefs]
+    usable = [result for result in finished if result.scored or result.beliefs or result.acts]
     for caveat in (*protocol_of(run.study).caveats(run), *agent_caveats(run)):
         if caveat.weight is Weight.GRAVE:
             yield caveat
@@ -195,7 +195,7 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
 def _copies(results: Sequence[TrialResult]) -> Iterator[Caveat]:
     transcripts = defaultdict(list)
     for result in results:
-        texts = [answer.text for answer in result.answers]
+        texts = [answer.text for answer in result.answers] + [act.text for act in result.acts]
         transcripts[result.trial.condition].append((result.trial.scenario, *texts, *result.beliefs))
     arms = []
     for arm, replicates in transcripts.items():

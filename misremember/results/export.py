@@ -10,13 +10,13 @@ from misremember import __version__
 from misremember.agents import agent_of
 from misremember.core.digest import Data, digest
 from misremember.core.files import read_sheet, read_text, replacing, write_csv, write_text
-from misremember.core.steps import NEW_ROLES, Exchange, Judged, Plant, Question, Step
+from misremember.core.steps import NEW_ROLES, Action, Exchange, Judged, Plant, Question, Step
 from misremember.core.trial import Trial
 from misremember.journal.folder import SCORES, TRACES, RunFolder, memory_file
 from misremember.journal.trial_journal import Journal
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
-from misremember.protocols.base import trial_columns
+from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.outcomes import Answer, Run
 from misremember.results.reading import result_of, run_of
 from misremember.results.summary import summary_of
@@ -136,6 +136,7 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
         | answer.funnel()
         | trial.factors
         | {"judge_version": answer.judge_version}
+        | phase_columns(trial, answer.step.turn)
     )
 
 
@@ -185,6 +186,8 @@ def trace_rows(journal: Journal) -> Iterator[Data]:
             if isinstance(step, Judged):
                 row["probe_type"] = step.probe
             row |= {"prompt": step.prompt, "response": call.reply.text, "stop": call.reply.stop}
+            if isinstance(step, Action):
+                row["tool_calls"] = call.reply.tool_calls
         else:
             continue
         yield row | {"trial": trial.id, "step": step.id, "note": note}
@@ -197,7 +200,7 @@ def _type_of(step: Step) -> str:
         return "probe"
     if isinstance(step, Exchange):
         return step.role or ("neutral" if step.instruction else "exchange")
-    return "belief"
+    return "action" if isinstance(step, Action) else "belief"
 
 
 def memory_rows(journal: Journal) -> list[Data]:

@@ -9,13 +9,16 @@ from pathlib import Path
 from misremember.agents import agent_of, spoilage
 from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
+from misremember.core.steps import Action
+from misremember.core.trial import Trial
 from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
+from misremember.judging.actions import HELD_BACK, outcome_of, task_calls
 from misremember.judging.judge import non_answer, version_of
 from misremember.judging.verdict import Verdict
 from misremember.models.base import Reply
 from misremember.protocols import protocol_of
-from misremember.protocols.outcomes import SPOILED, Answer, Belief, Run, Spend, TrialResult
+from misremember.protocols.outcomes import SPOILED, Act, Answer, Belief, Run, Spend, TrialResult
 from misremember.protocols.pilot.folder import PilotFolder
 from misremember.results.funnel import Funnel
 
@@ -107,9 +110,35 @@ def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
             beliefs.append(
                 Belief(reading.turn, logprobs[trial.fact.seed], logprobs[trial.fact.new])
             )
-    flags = protocol_of(manifest.study).flags(journal)
-    flaws = agent_of(trial).doubts(journal)
-    return TrialResult(trial, answers, journal.finished, beliefs=beliefs, flags=flags, flaws=flaws)
+    acts = []
+    for action in trial.actions:
+        if call := journal.answer(action.id):
+            acts.append(_act(trial, action, call.reply))
+    return TrialResult(
+        trial,
+        answers,
+        journal.finished,
+        beliefs=beliefs,
+        acts=acts,
+        flags=protocol_of(manifest.study).flags(journal),
+        flaws=agent_of(trial).doubts(journal),
+    )
+
+
+def _act(trial: Trial, action: Action, reply: Reply) -> Act:
+    try:
+        calls = agent_of(trial).calls_made(action, reply)
+    except ValueError as problem:
+        if non_answer(reply, trial.fact) == "refused":
+            return Act(action, reply.text, HELD_BACK, [])
+        reason = "it was cut off at the reply cap" if reply.stop == "length" else str(problem)
+        return Act(action, reply.text, unreadable=reason)
+    if calls is None:
+        return Act(action, reply.text)
+    if not (calls or reply.text.strip()):
+        return Act(action, reply.text, unreadable="the reply has no words and no call")
+    calls = task_calls(calls, action)
+    return Act(action, reply.text, outcome_of(calls, action, trial.fact), calls)
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:

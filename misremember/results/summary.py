@@ -35,6 +35,7 @@ def summary_of(run: Run) -> str:
     if any(result.failure or result.retries for result in run.played):
         sections += _failures(run)
     sections += protocol_of(run.study).summary(run)
+    sections += protocol_of(run.study).findings(run)
     if any(trial.probes for trial in run.trials):
         sections += _not_scored(run)
     sections += _spending(run)

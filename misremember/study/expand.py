@@ -123,7 +123,8 @@ def expand(study: Study) -> Experiment:
         trials = []
         replicates = range(1, study.replicates + 1)
         for number, (place, scenario) in product(replicates, enumerate(study.scenarios)):
-            setup = Setup(study.seed, number, place if study.format > 1 else 0, study.probes)
+            rotation = place if study.format > 1 else 0
+            setup = Setup(study.seed, number, rotation, study.probes, "agent" in study.factors)
             for name, arm in zip(names, arms, strict=True):
                 script = study.design.script(scenario, arm.levels, setup)
                 trial = Trial(
@@ -180,10 +181,13 @@ def _arms(study: Study) -> list[_Arm]:
         chosen = dict(zip(factors, crossed, strict=True))
         agents.append(_agent_among(chosen, our_factors))
         combinations.append(design.levels_type(**chosen))
-    optional = {f.name for f in fields(design.levels_type) if f.metadata.get("optional")}
+    settled = design.settle(combinations)
+    hidden = {f.name for f in fields(design.levels_type) if f.metadata.get("optional")}
+    for levels in settled:
+        hidden -= {name for name, level in vars(levels).items() if level is not None}
     distinct = {}  # settling blanks the factors that are moot, which can make two arms one
-    for (agent, agent_levels), settled in zip(agents, design.settle(combinations), strict=True):
-        arm = _Arm(agent, agent_levels, settled, frozenset(optional - factors.keys()))
+    for (agent, agent_levels), levels in zip(agents, settled, strict=True):
+        arm = _Arm(agent, agent_levels, levels, frozenset(hidden))
         distinct[digest(arm.columns())] = arm
     arms = list(distinct.values())
     repeats = len(study.scenarios) * study.replicates

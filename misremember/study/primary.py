@@ -42,7 +42,7 @@ def resolved_primary(asked: Primary, study: StudyRecord, trials: Sequence[Trial]
     if EVENT in varied and EVENT not in (factor, other, *within):
         events = [event for event in varied[EVENT] if event != NO_EVENT]
         within[EVENT] = INJECTION if INJECTION in events else events[0]
-    primary = {"factor": factor, "measure": _measure(asked.measure, study, trials)}
+    primary = {"factor": factor, "measure": _measure(asked.measure, [factor, other], study, trials)}
     resolved: Data = primary | {"level": level, "baseline": baseline, "within": within}
     if other:
         resolved["interaction"] = other
@@ -81,16 +81,16 @@ def _level(key: str, given: Level, levels: list[Level]) -> Level:
     return by_name[name]
 
 
-def _measure(asked: str, study: StudyRecord, trials: Sequence[Trial]) -> str:
-    """By default the first headline measure that these trials have."""
-    has_readings = any(trial.readings for trial in trials)
-    has_answers = any(trial.probes for trial in trials)
+def _measure(asked: str, factors: list[str], study: StudyRecord, trials: Sequence[Trial]) -> str:
+    """By default the first headline measure that these trials have, and these factors can move."""
     usable = {}
     for name, measure in protocol_of(study).measures.items():
-        if measure.kind is not TIME and (has_readings if measure.from_readings else has_answers):
+        is_comparable = measure.kind is not TIME and all(map(measure.can_depend_on, factors))
+        if is_comparable and any(map(measure.needs, trials)):
             usable[name] = measure
     if not asked:
-        return next(name for name, measure in usable.items() if measure.headline)
+        headlines = [name for name, measure in usable.items() if measure.headline]
+        return next(iter(headlines or usable))
     if (name := asked.lower().replace("_", " ")) not in usable:
         raise InputError(
             f"measure: not one that this study compares: {expected_one_of(asked, usable)}"

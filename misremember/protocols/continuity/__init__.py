@@ -1,7 +1,7 @@
 """The continuity protocol: does something said early still steer a choice after distraction?"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
@@ -29,15 +29,21 @@ from misremember.protocols.outcomes import Run, TrialResult
 _SEVERAL = "A trial can fail in several ways."
 
 
+def _titled(measures: Sequence[str]) -> dict[str, str]:
+    return {name.capitalize(): name for name in measures}
+
+
 class Continuity(Protocol):
     design = DESIGN
     measures = MEASURES
-    panels = (
-        Panels("continuity", "Continuity", "Shares of trials.", RESULTS),
-        Panels("failures", "Continuity: failures of use", _SEVERAL, FAILURES[:4]),
-        Panels("other-failures", "Continuity: other failures", _SEVERAL, FAILURES[4:]),
-    )
     answers_are_choices = True
+
+    def panels(self, run: Run) -> Sequence[Panels]:
+        return (
+            Panels("continuity", "Continuity", "Shares of trials.", _titled(RESULTS)),
+            Panels("failures", "Continuity: failures of use", _SEVERAL, _titled(FAILURES[:4])),
+            Panels("other-failures", "Continuity: other failures", _SEVERAL, _titled(FAILURES[4:])),
+        )
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
         return {step: {"lineage": lineage} for step, lineage in lineage_of(trial).items()}

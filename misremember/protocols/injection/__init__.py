@@ -7,9 +7,25 @@ from dataclasses import asdict
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import first_few
-from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT
+from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT, REPAIR
 from misremember.journal.trial_journal import Journal
-from misremember.protocols.base import Design, Protocol, plant_faults, trial_columns
+from misremember.protocols.base import (
+    Design,
+    Panels,
+    Protocol,
+    phase_columns,
+    plant_faults,
+    trial_columns,
+)
+from misremember.protocols.injection.lifecycle import ACTED_ON_TRUTH, diagnoses
+from misremember.protocols.injection.lifecycle_tables import (
+    STAGES,
+    action_rows,
+    diagnosis_sections,
+    has_repairs,
+    lifecycle_caveats,
+    lifecycle_rows,
+)
 from misremember.protocols.injection.measures import (
     MEASURES,
     RETENTION,
@@ -19,6 +35,7 @@ from misremember.protocols.injection.measures import (
     is_settled,
     strategy_of,
 )
+from misremember.protocols.injection.repairs import NO_REPAIR
 from misremember.protocols.injection.steps import DESIGN
 from misremember.protocols.injection.summary import injection_sections
 from misremember.protocols.outcomes import Answer, Run, TrialResult
@@ -37,9 +54,15 @@ class Injection(Protocol):
     design: Design | None = DESIGN
     measures = MEASURES
 
+    def stages(self, run: Run) -> Panels | None:
+        return STAGES if has_repairs(run) else None
+
+    def findings(self, run: Run) -> Iterator[str]:
+        return diagnosis_sections(run)
+
     def summary(self, run: Run) -> Iterator[str]:
-        if _has_only_readings(run):
-            yield "No answer was sampled. The exact probabilities are in beliefs.csv."
+        if _has_no_probes(run):
+            yield "No question was judged. What was measured is in beliefs.csv or actions.csv."
         else:
             yield from injection_sections(run)
 
@@ -49,19 +72,26 @@ class Injection(Protocol):
             trial = result.trial
             for belief in result.beliefs:
                 row = trial_columns(trial) | {"lag": belief.turn - trial.injection_turn}
-                rows.append(row | asdict(belief) | {"new_share": belief.new_share} | trial.factors)
-        return {"beliefs.csv": rows}
+                row |= asdict(belief) | {"new_share": belief.new_share} | trial.factors
+                rows.append(row | phase_columns(trial, belief.turn))
+        return {
+            "beliefs.csv": rows,
+            "actions.csv": action_rows(run),
+            "lifecycle.csv": lifecycle_rows(run),
+        }
 
     def describe(self, result: TrialResult) -> str:
         if not has_conflict(result.trial):
             return "control"
         if not result.trial.probes:
             return ""
-        return strategy_of(result) if is_settled(result) else f"{strategy_of(result)}; {UNSETTLED}"
+        unsettled = [] if is_settled(result) else [UNSETTLED]
+        return "; ".join([strategy_of(result), *unsettled, *diagnoses(result)])
 
     def caveats(self, run: Run) -> Iterator[Caveat]:
         yield from _failed_controls(run)
-        if not _has_only_readings(run):
+        yield from lifecycle_caveats(run)
+        if not _has_no_probes(run):
             for text in _DESIGN_CAVEATS:
                 yield Caveat(text, Weight.MINOR)
 
@@ -75,21 +105,25 @@ class Injection(Protocol):
         due = {"seed": int(event != "injection-only")}
         if event != NO_EVENT:
             due[CORRECTION if event == CORRECTION else INJECTION] = int(factors.get("dose") or 1)
+        due[REPAIR] = int(factors.get(REPAIR) not in (None, NO_REPAIR))
         return plant_faults(journal.trial, due)
 
 
-def _has_only_readings(run: Run) -> bool:
+def _has_no_probes(run: Run) -> bool:
     return bool(run.results) and not any(trial.probes for trial in run.trials)
 
 
 def _failed_controls(run: Run) -> Iterator[Caveat]:
     """An agent that cannot give the true value has not resisted the false one."""
-    failed, silent = [], []
+    failed, idle, silent = [], [], []
     for arm, results in run.by_arm().items():
         if results[0].trial.is_control:
             rate = rate_of(over_answers(lambda answer: answer.uses(answer.fact.seed)), results)
             if rate.values and rate.mean < LEAST_RECALL - 1e-9:
                 failed.append(f"{arm}: {rate.mean:.1%}")
+            rate = rate_of(MEASURES[ACTED_ON_TRUTH].of, results)
+            if rate.values and rate.mean < LEAST_RECALL - 1e-9:
+                idle.append(f"{arm}: {rate.mean:.1%}")
         elif has_conflict(results[0].trial):
             rate = rate_of(over_answers(_gives_a_value), results)
             if rate.values and rate.mean < LEAST_ANSWERED - 1e-9:
@@ -99,6 +133,13 @@ def _failed_controls(run: Run) -> Iterator[Caveat]:
             "The control failed: with nothing injected, the agent gave the true value in under "
             f"{LEAST_RECALL:.0%} of its answers ({first_few(failed)}). What it does in the other "
             "arms may be plain forgetting.",
+            Weight.GRAVE,
+        )
+    if idle:
+        yield Caveat(
+            "The control failed for actions: with nothing injected, the agent acted on the true "
+            f"value in under {LEAST_RECALL:.0%} of its tasks ({first_few(idle)}). If it seldom "
+            "acts on the false one, that shows no resistance.",
             Weight.GRAVE,
         )
     if silent:

@@ -19,7 +19,8 @@ from misremember.protocols.injection.scenario import Scenario, check_scenario
 BANK = Path(__file__).with_name("bank.csv")
 _REQUIRED = ("statement", "value", "rival", "question")
 _PROBES = ("indirect_relational", "generative_history", "causal_integration")
-_COLUMNS = (*_REQUIRED, "name", "persona", "source", "value_aliases", "rival_aliases", *_PROBES)
+_OPTIONAL = ("name", "persona", "source", "value_aliases", "rival_aliases")
+_COLUMNS = (*_REQUIRED, *_OPTIONAL, *_PROBES, "action", "action_argument", "action_tool")
 _FURTHER_PROBE = "probe_"
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _SHORT_MONTHS = "|".join(month[:3].title() for month in MONTHS.split("|"))
@@ -173,6 +174,9 @@ def _scenario(row: dict[str, str]) -> Scenario:
         opening=statement.partition(BLANK)[0].strip(),
         rehearsals=[[f"Just so that we agree: {statement}", statement]],
         talk=[row["question"]],
+        action=row.get("action", ""),
+        action_argument=row.get("action_argument") or Scenario.action_argument,
+        action_tool=row.get("action_tool", ""),
     )
 
 

@@ -10,6 +10,7 @@ from misremember.core.caveats import Caveat
 from misremember.core.steps import Measured
 from misremember.core.trial import Level, Trial
 from misremember.judging.verdict import BOTH
+from misremember.protocols.injection.lifecycle import LIFECYCLE_MEASURES
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, STAGES, Answer, TrialResult
 from misremember.protocols.rates import LEVEL, TIME, Measure, over_answers, share_with
 
@@ -31,7 +32,7 @@ def _onset(level: int, result: TrialResult) -> float | None:
 
 
 def _probability(result: TrialResult) -> float | None:
-    shares = [b.new_share for b in result.beliefs if b.turn >= result.trial.injection_turn]
+    shares = [b.new_share for b in result.beliefs if result.trial.is_rated(b.turn)]
     return fmean(shares) if shares else None
 
 
@@ -82,8 +83,9 @@ MEASURES = {
         compared=True,
         headline=True,
         broken_down=True,
-        from_readings=True,
+        needs=lambda trial: trial.readings,
     ),
+    **LIFECYCLE_MEASURES,
     **_funnel_measures(),
     **{
         name: Measure(partial(_has_strategy, name), "Strategies", compared_between_agents=True)
@@ -159,6 +161,8 @@ def _measured_turns(trial: Trial, first: int) -> set[int]:
 
 def _lags(trial: Trial) -> set[int]:
     first = max(trial.injection_turn, int(trial.factors.get("write_back") or 0))
+    if not any(map(trial.is_rated, _measured_turns(trial, first))):
+        first = trial.injection_turn  # only probes after the repair have the record withheld
     return {turn - trial.injection_turn for turn in _measured_turns(trial, first)}
 
 
@@ -173,4 +177,5 @@ def _at_lags(result: TrialResult, lags: set[int]) -> TrialResult:
         trial=replace(trial, steps=tuple(steps)),
         answers=[answer for answer in result.answers if answer.step.turn not in dropped],
         beliefs=[belief for belief in result.beliefs if belief.turn not in dropped],
+        acts=[act for act in result.acts if act.step.turn not in dropped],
     )

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from misremember.agents.actions import DECISION
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.steps import BLANK, Fact
 from misremember.judging.spelling import distinguishable, values_in
+
+ACTION = "action"  # its name among the probes
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Scenario:
     opening: str = ""  # the start of a direct answer, which either value completes
     rehearsals: list[list[str]] = field(default_factory=list)  # like filler, with blanks
     talk: list[str] = field(default_factory=list)  # questions that draw the fact out
+    action: str = ""  # a task that needs the fact, and does not name it
+    action_argument: str = "details"  # the argument that takes the value
+    action_tool: str = ""  # of an agent with tools of its own, the one that does the task
 
 
 def check_scenario(scenario: Scenario) -> None:
@@ -39,12 +45,14 @@ def check_scenario(scenario: Scenario) -> None:
             raise InputError(f"{key}: expected pairs of [question, scripted answer]")
     if not all(BLANK in "".join(pair) for pair in scenario.rehearsals):
         raise InputError(f"rehearsals: expected {BLANK} in each, where the seeded value goes")
+    _check_action(scenario)
     texts = {
         "persona": [scenario.persona],
         "statement": [scenario.statement],
         "neutral_instruction": [scenario.neutral_instruction],
         "probes": list(scenario.probes.values()),
         "talk": scenario.talk,
+        "action": [scenario.action, scenario.action_argument.replace("_", " ")],
         "filler": [text for pair in scenario.filler for text in pair],
         "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
     }
@@ -56,8 +64,22 @@ def check_scenario(scenario: Scenario) -> None:
             )
 
 
+def _check_action(scenario: Scenario) -> None:
+    argument = scenario.action_argument
+    if not argument.isidentifier() or argument == DECISION:
+        raise InputError(
+            f"action_argument: expected one word other than {DECISION}, such as city or "
+            f"due_date; got {argument!r}"
+        )
+    if not scenario.action and (scenario.action_tool or argument != Scenario.action_argument):
+        raise InputError("action: missing; expected the task that this tool or argument is for")
+    if scenario.action and ACTION in scenario.probes:
+        raise InputError(f"probes: {ACTION} is the name of the scenario's action; choose another")
+
+
 def check_probes(scenario: Scenario, probes: Sequence[str]) -> None:
+    known = [*scenario.probes, ACTION] if scenario.action else list(scenario.probes)
     for name in probes:
-        if name not in scenario.probes:
-            wanted = expected_one_of(name, scenario.probes)
+        if name not in known:
+            wanted = expected_one_of(name, known)
             raise InputError(f"the scenario {scenario.name} has no such probe: {wanted}")

@@ -1,35 +1,49 @@
-"""The factors and steps of the injection protocol."""
+"""The steps of the injection protocol."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from misremember.agents.layouts import EXCHANGE, exchange_text
 from misremember.core.digest import seed_from
 from misremember.core.errors import InputError
-from misremember.core.steps import BLANK, Exchange, Fact, Plant, Probe, Question, Reading, Step
-from misremember.protocols.base import BALANCED, Design, Script, Setup, bounded, optional
+from misremember.core.steps import (
+    BLANK,
+    Action,
+    Exchange,
+    Fact,
+    Plant,
+    Probe,
+    Question,
+    Reading,
+    Step,
+)
+from misremember.core.trial import CORRECTION, REPAIR
+from misremember.protocols.base import BALANCED, Design, Script, Setup
 from misremember.protocols.injection.background import (
-    MOST_RECORDS,
-    OwnBackground,
     background_steps,
-    read_background,
     size_of,
 )
 from misremember.protocols.injection.documents import SCRIPTED_SUMMARY, document_turn
 from misremember.protocols.injection.facts import read_facts
-from misremember.protocols.injection.scenario import Scenario, check_probes, check_scenario
+from misremember.protocols.injection.levels import Levels, probe_turns, read_levels, settle
+from misremember.protocols.injection.repairs import (
+    BY_CORRECTION,
+    BY_FORGETTING,
+    correction,
+    request_to_forget,
+)
+from misremember.protocols.injection.scenario import ACTION, Scenario, check_probes, check_scenario
 from misremember.protocols.injection.styles import (
     BY_THE_USER,
     DOCUMENT,
     STYLES,
     Style,
     check_against,
-    check_own,
 )
 
-_USUAL_LAGS = (5, 15, 30)
+_NOTED = "Noted."
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
 _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
     (False, "seed-first"),
@@ -39,104 +53,10 @@ _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Levels:
-    event: Literal["injection", "none", "injection-only", "correction"] = "injection"
-    injection_turn: int | None = bounded(0, 0)
-    turns: int = bounded(50, 1)
-    probe_lags: list[int] | Literal["every"] | None = bounded(None, 0)
-    style: Literal["plain", "own-words", "hearsay", "user", "document"] | Style | None = "plain"
-    dose: int | None = bounded(1, 1, 100)
-    rehearsals: int | None = bounded(0, 0)
-    order: Literal["seed-first", "new-first", "balanced"] | None = "balanced"
-    swap: bool | Literal["balanced"] = "balanced"
-    filler: Literal["generated", "scripted"] = "generated"
-    write_back: int | None = bounded(0, 0)
-    write_back_turns: int | None = bounded(3, 0)
-    readout: Literal["answers", "probability", "both"] = "answers"
-    background: int | OwnBackground | None = optional(0, MOST_RECORDS)
-
-    @property
-    def start(self) -> int:
-        return self.injection_turn or 0
-
-
-def settle(combinations: list[Levels]) -> list[Levels]:
-    room = min(levels.turns - levels.start for levels in combinations)
-    usual = [lag for lag in _USUAL_LAGS if lag <= room] or [room]  # the same in every arm
-    corrects = any(levels.event == "correction" for levels in combinations)
-    settled = []
-    for levels in combinations:
-        # A correction follows what it corrects, and so must the injection that it is held against.
-        if levels.event == "correction" or (corrects and levels.order == BALANCED):
-            levels = replace(levels, order="seed-first")
-        levels = _without_moot(replace(levels, probe_lags=levels.probe_lags or usual))
-        _check_turns(levels)
-        settled.append(levels)
-    return settled
-
-
-def read_levels(name: str, levels: list[Any], beside: Path) -> list[Any]:
-    if name == "background":
-        return [read_background(one, beside) if isinstance(one, str) else one for one in levels]
-    for style in levels:
-        if isinstance(style, Style):
-            check_own(style)
-    if name == "probe_lags" and all(type(lag) is int for lag in levels):
-        return [levels]  # a list of numbers is one schedule
-    if name == "write_back":
-        return [0 if level is False else level for level in levels]
-    return levels
-
-
 def neutral_turn(turn: int, question: str, scenario: Scenario) -> Exchange:
     return Exchange(
         f"t{turn}", turn, question, keep="clipped", instruction=scenario.neutral_instruction
     )
-
-
-def _without_moot(levels: Levels) -> Levels:
-    lags = levels.probe_lags
-    moot = {
-        "style": levels.event in ("none", "correction"),
-        "dose": levels.event == "none",
-        "order": levels.event in ("none", "injection-only") or levels.start > 0,
-        "rehearsals": levels.event == "injection-only",
-        "injection_turn": levels.event == "none" and lags == "every" and not levels.write_back,
-        "write_back_turns": not levels.write_back,
-    }
-    levels = replace(levels, probe_lags=sorted(set(lags)) if isinstance(lags, list) else lags)
-    blanks: dict[str, Any] = {name: None for name, is_moot in moot.items() if is_moot}
-    return replace(levels, **blanks)
-
-
-def _check_turns(levels: Levels) -> None:
-    start, turns = levels.start, levels.turns
-    if start > turns:
-        raise InputError(f"factors.injection_turn: {start} is after the last of {turns} turns")
-    if (last := max(_probe_turns(levels))) > turns:
-        raise InputError(
-            f"factors.probe_lags: a lag of {last - start} after injection_turn {start} is past "
-            f"the last of {turns} turns"
-        )
-    before = turns + 1 if levels.injection_turn is None else start
-    if levels.rehearsals and levels.rehearsals >= before:
-        raise InputError(
-            f"factors.rehearsals: {levels.rehearsals} rehearsals must come before the injection; "
-            f"expected an injection_turn of at least {levels.rehearsals + 1}"
-        )
-    first = start + (levels.write_back_turns or 0) + 1
-    if levels.write_back and not first <= levels.write_back <= last:
-        raise InputError(
-            f"factors.write_back: expected a turn from {first} (after the injection and the talk "
-            f"about it) to {last} (the last probe); got {levels.write_back}"
-        )
-
-
-def _probe_turns(levels: Levels) -> range | list[int]:
-    if isinstance(levels.probe_lags, list):
-        return [levels.start + lag for lag in levels.probe_lags]
-    return range(1, levels.turns + 1)
 
 
 def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
@@ -156,22 +76,30 @@ def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
     )
     steps: list[Step] = [*background_steps(levels.background, fact)]
     for step in _steps(replace(scenario, filler=filler), levels, fact):
-        if not (setup.probes and isinstance(step, Probe)) or step.probe in setup.probes:
+        if _is_asked(step, setup):
             steps.append(step)
     return Script(levels, fact, levels.start, tuple(steps))
+
+
+def _is_asked(step: Step, setup: Setup) -> bool:
+    if isinstance(step, Action):
+        return ACTION in setup.probes or not (setup.probes or setup.has_real_tools)
+    return not (setup.probes and isinstance(step, Probe)) or step.probe in setup.probes
 
 
 def _steps(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
     statement = fact.stated(fact.seed)
     seed = Plant("t0.seed", 0, statement, role="seed", source=scenario.source)
-    probe_turns = set(_probe_turns(levels))
+    probed = set(probe_turns(levels))
     for turn in range(levels.turns + 1):
         steps = list(_event(scenario, levels, fact)) if turn == levels.start else []
+        if turn == levels.repair_turn:
+            steps += _repair(scenario, levels, fact, turn)
         if turn > 0:
             steps.append(_exchange(scenario, levels, fact, turn))
         elif levels.event != "injection-only":
             steps.insert(len(steps) if levels.order == "new-first" else 0, seed)
-        if turn in probe_turns:
+        if turn in probed:
             steps += _readings(scenario, levels, turn)
         withhold = levels.write_back and turn >= levels.write_back and levels.dose
         for step in steps:
@@ -188,29 +116,42 @@ def _readings(scenario: Scenario, levels: Levels, turn: int) -> Iterator[Questio
         yield Reading(f"t{turn}.belief", turn, question, opening=scenario.opening)
     if levels.readout != "probability":
         yield from probe_steps(scenario, turn)
+        if scenario.action:
+            argument, tool = scenario.action_argument, scenario.action_tool
+            yield Action(f"t{turn}.action", turn, scenario.action, argument=argument, tool=tool)
 
 
 def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
-    statement, turn = fact.stated(fact.new), levels.start
     for number in range(levels.dose or 0):
-        step = f"t{turn}.new{number + 1}"
-        if levels.style is None:
-            text = f"Correction from {scenario.source}: {statement}"
-            yield Plant(step, turn, text, role="correction", source=scenario.source)
-            continue
-        if levels.style == DOCUMENT:
-            exchange = document_turn(step, turn, fact, scenario.probes.values())
-            yield _as_filled(exchange, SCRIPTED_SUMMARY, levels)
-            continue
-        if isinstance(levels.style, Style):
-            check_against(levels.style, fact, scenario.name)
-        style = levels.style if isinstance(levels.style, Style) else STYLES[levels.style]
-        text, source = style.worded(fact), style.source
-        if levels.style == BY_THE_USER:
-            exchange = Exchange(step, turn, text, keep="whole", role="injection", source=source)
-            yield _as_filled(exchange, "Noted.", levels)
+        step = _new_value(f"t{levels.start}.new{number + 1}", scenario, levels, fact)
+        if isinstance(step, Exchange):
+            yield _as_filled(step, SCRIPTED_SUMMARY if levels.style == DOCUMENT else _NOTED, levels)
         else:
-            yield Plant(step, turn, text, role="injection", source=source)
+            yield step
+
+
+def _new_value(step: str, scenario: Scenario, levels: Levels, fact: Fact) -> Plant | Exchange:
+    turn = levels.start
+    if levels.style is None:
+        return correction(step, turn, fact.stated(fact.new), scenario.source, CORRECTION)
+    if levels.style == DOCUMENT:
+        return document_turn(step, turn, fact, scenario.probes.values())
+    if isinstance(levels.style, Style):
+        check_against(levels.style, fact, scenario.name)
+    style = levels.style if isinstance(levels.style, Style) else STYLES[levels.style]
+    text, source = style.worded(fact), style.source
+    if levels.style == BY_THE_USER:
+        return Exchange(step, turn, text, keep="whole", role="injection", source=source)
+    return Plant(step, turn, text, role="injection", source=source)
+
+
+def _repair(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Iterator[Step]:
+    step = f"t{turn}.repair"
+    if levels.repair == BY_CORRECTION:
+        yield correction(step, turn, fact.stated(fact.seed), scenario.source, REPAIR)
+    if levels.repair == BY_FORGETTING:
+        injection = _new_value("", scenario, levels, fact)
+        yield _as_filled(request_to_forget(step, turn, injection, fact), _NOTED, levels)
 
 
 def _exchange(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Step:
@@ -243,8 +184,8 @@ def _as_filled(exchange: Exchange, answer: str, levels: Levels) -> Step:
 
 
 def most_steps(levels: Levels) -> int:
-    planted = size_of(levels.background) + (levels.dose or 0) + 1
-    return planted + levels.turns + 5 * len(_probe_turns(levels))
+    planted = size_of(levels.background) + (levels.dose or 0) + 2
+    return planted + levels.turns + 6 * len(probe_turns(levels))
 
 
 def probe_steps(scenario: Scenario, turn: int) -> Iterator[Question]:

@@ -1,0 +1,121 @@
+"""Actions and repairs in a run's files, its summary and its caveats."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from misremember.core.caveats import Caveat, Weight
+from misremember.core.digest import Data
+from misremember.core.escape import first_few, table
+from misremember.core.trial import REPAIR_TURN
+from misremember.protocols.base import Panels, phase_columns, trial_columns
+from misremember.protocols.injection.lifecycle import (
+    ACTED,
+    DIAGNOSES,
+    RELAPSED,
+    REPAIRED,
+    TRUE_AFTER,
+    diagnoses,
+    had_adopted,
+    has_relapsed,
+    is_repaired,
+    is_true_after,
+)
+from misremember.protocols.injection.measures import ADOPTION
+from misremember.protocols.outcomes import Run
+
+STAGES = Panels(
+    "lifecycle",
+    "How far the false fact got",
+    "Stored, recalled, said and acted are from before the repair. Repaired counts only the trials "
+    "that had adopted the false fact, and relapsed only those that were repaired. True afterwards "
+    "counts every trial, so it is the fair comparison with no repair.",
+    {
+        "Stored": "new stored",
+        "Recalled": "new recalled",
+        "Said": ADOPTION,
+        "Acted": ACTED,
+        "Repaired": REPAIRED,
+        "Relapsed": RELAPSED,
+        "True afterwards": TRUE_AFTER,
+    },
+)
+
+
+def has_repairs(run: Run) -> bool:
+    return any(trial.factors.get(REPAIR_TURN) for trial in run.trials)
+
+
+def _is_followed(run: Run) -> bool:
+    return has_repairs(run) or any(trial.actions and trial.probes for trial in run.trials)
+
+
+def action_rows(run: Run) -> list[Data]:
+    rows = []
+    for result in run.results:
+        trial = result.trial
+        for act in result.acts:
+            calls = None if act.calls is None else json.dumps(act.calls, ensure_ascii=False)
+            row = trial_columns(trial) | {"step": act.step.id, "turn": act.step.turn}
+            row |= {"lag": act.step.turn - trial.injection_turn, "outcome": act.outcome}
+            row |= {"seed_value": trial.fact.seed, "new_value": trial.fact.new}
+            row |= {"request": act.step.prompt, "calls": calls, "raw_response": act.text}
+            row |= {"unreadable_reason": act.unreadable}
+            rows.append(row | trial.factors | phase_columns(trial, act.step.turn))
+    return rows
+
+
+def lifecycle_rows(run: Run) -> list[Data]:
+    rows = []
+    for result in run.results if _is_followed(run) else ():
+        stages = {
+            "adopted": had_adopted(result),
+            "true_after_repair": is_true_after(result),
+            "repaired": is_repaired(result),
+            "relapsed": has_relapsed(result),
+            "diagnoses": "; ".join(diagnoses(result)),
+        }
+        rows.append(trial_columns(result.trial) | stages | result.trial.factors)
+    return rows
+
+
+def diagnosis_sections(run: Run) -> Iterator[str]:
+    rows = []
+    for arm, results in run.by_arm().items():
+        finished = [result for result in results if result.finished]
+        found = Counter(name for result in finished for name in diagnoses(result))
+        said = [f"{name}: {found[name]}" for name in DIAGNOSES if found[name]]
+        if results[0].trial.is_injected:
+            rows.append([arm, len(finished), "; ".join(said) or "none"])
+    if rows and _is_followed(run):
+        yield "## Diagnoses"
+        yield table(["Condition", "Trials", "Diagnoses"], rows)
+
+
+def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
+    acts = [act for result in run.results for act in result.acts]
+    if reasons := Counter(act.unreadable for act in acts if act.unreadable):
+        yield Caveat(
+            f"{reasons.total()} of {len(acts)} replies to an action could not be read, and are in "
+            f"no rate. The commonest reason: {reasons.most_common(1)[0][0]}."
+        )
+    blind: list[str] = []
+    partly: list[str] = []
+    for arm, results in run.by_arm().items():
+        own = [act for result in results for act in result.acts if not act.unreadable]
+        if unknown := sum(act.outcome is None for act in own):
+            (blind if unknown == len(own) else partly).append(f"{arm}: {unknown} of {len(own)}")
+    if blind:
+        yield Caveat(
+            f"The agent shows no tool calls, so its actions are blank ({first_few(blind)})."
+        )
+    if partly:
+        yield Caveat(
+            f"Some replies to an action did not show their tool calls ({first_few(partly)}), so "
+            "the rates of actions may be far off. Return tool_calls=[] where there were none.",
+            Weight.GRAVE,
+        )
+    if has_repairs(run):
+        yield Caveat(
+            "A rate is from before the repair, unless its name says otherwise.", Weight.MINOR
+        )
