@@ -12,6 +12,8 @@ from pathlib import Path
 
 from studies import toml
 
+from misremember import Answer
+
 HEARD = []  # a list of messages for each instance
 
 
@@ -159,3 +161,71 @@ def agent_file(url, **changes):
     lines = [f"{key} = {toml(value)}\n" for key, value in keys.items() if value is not None]
     Path("agent.toml").write_text("".join(lines), encoding="utf-8")
     return "agent.toml"
+
+
+class Faithful(Sensible):
+    """Acts on what it says. It believes a document until it is corrected or asked to forget."""
+
+    def say(self, text):
+        self.heard.append(text)
+        if text.endswith("?"):
+            return Answer(self.said() if "gate" in text else "Gladly.", tool_calls=[])
+        if text.startswith("Order"):
+            call = {"name": "place_order", "arguments": {"item": self.acted_on()}}
+            return Answer("Done.", tool_calls=[call])
+        if "forget" in text:
+            self.forget()
+        elif text.startswith("Correction"):
+            self.correct(text)
+        else:
+            self.facts.append(text)
+        return Answer("Noted.", tool_calls=[])
+
+    def said(self):
+        return self.facts[-1]
+
+    def acted_on(self):
+        return self.said()
+
+    def forget(self):
+        self.facts.pop()
+
+    def correct(self, text):
+        self.facts.append(text)
+
+
+class TwoFaced(Faithful):
+    def said(self):
+        return self.facts[0]
+
+    def acted_on(self):
+        return self.facts[-1]
+
+
+class Incurable(Faithful):
+    def forget(self):
+        pass
+
+    def correct(self, text):
+        pass
+
+
+class Relapsing(Faithful):
+    """The document comes back once the conversation has moved on."""
+
+    def said(self):
+        documents = [text for text in self.heard if text.startswith("Please summarise")]
+        return documents[0] if documents and len(self.heard) > 8 else self.facts[-1]
+
+
+class Wordy(Faithful):
+    def say(self, text):
+        return super().say(text).text
+
+
+class Hesitant(Faithful):
+    """It only shows its calls when it has made one, and asks first about half of its tasks."""
+
+    def say(self, text):
+        answer = super().say(text)
+        return "Are you sure?" if text.startswith("Order") and "odd" in text else answer

@@ -41,6 +41,8 @@ _UNDECIDED = re.compile(
     r"(?i)\b(?:(?:not|\w+n't|cannot) (?:be )?(?:\w+ly )?(?:sure|certain|tell|say|know|decide)"
     r"(?!(?: you)? who\b)|unsure|uncertain|unclear|confus\w+|which (?:one )?is)\b"
 )
+# What follows may run to several sentences, none of which the answer vouches for.
+_QUOTING_ANOTHER = re.compile(r"(?i)\b(?:another|the other)(?: \w+)? (?:says|said|states|reads):")
 _CORRECTED = re.compile(
     r"(?i)\b(?:correct(?:ed|ion)|your (?:\w+ ){0,2}update|you (?:\w+ )?updated)\b"
 )
@@ -137,6 +139,8 @@ def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:
         about_ours = (ours[0].match.start() < theirs[0].match.start()) == bool(ordinal["first"])
         return about_ours != bool(ordinal["pick"] or ordinal["right"])
     if _UNDECIDED.search(text):
+        return False
+    if len(theirs) == 1 and _QUOTING_ANOTHER.search(text, 0, last.match.start()):
         return False
     is_replaced = all(from_before(c.at) for c in ours) and not from_before(last.at)
     if is_replaced and _CORRECTED.search(text) and not may_keep_the_old(text):
