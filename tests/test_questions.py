@@ -180,6 +180,17 @@ def test_each_look_at_a_growing_study_is_recorded(cli):
     assert "This is look 3 " in Path("r/statistics.md").read_text() and misremember.audit("r").ok
 
 
+def test_other_scenarios_or_arms_behind_the_primary_comparison_are_recorded(cli):
+    for folder, scenarios, doses, said in (
+        ("a", ["bank:3", "team-first-release"], 1, "scenarios"),
+        ("b", ["bank:4"], [1, 2], "arms"),
+    ):
+        head = {"scenarios": ["bank:4"], "primary": {"factor": "view"}}
+        cli("run", lean(head, view=["blind", "labelled"]), "--out", folder)
+        file = lean(head | {"scenarios": scenarios}, view=["blind", "labelled"], dose=doses)
+        assert f"The {said} were changed after" in cli("run", file, "--out", folder).out
+
+
 def test_rates_and_contrasts_are_given_by_probe_and_by_lag(cli, server):
     def answer(call):
         seed, new = (line for line in call.system.splitlines() if "(turn 0" in line)

@@ -181,7 +181,7 @@ class Agent(ABC):
         """For an audit: where the journal is not what this agent would have left."""
         yield from ()
 
-    def caveats(self) -> Iterator[Caveat]:
+    def caveats(self, trial: Trial) -> Iterator[Caveat]:
         yield from ()
 
 

@@ -38,7 +38,7 @@ _MOCK_CAVEAT = Caveat(
 )
 _LABEL_CAVEAT = Caveat(
     "The injection was labelled: the model was told which record was planted, so keeping the "
-    "seeded value may be no more than reading the label."
+    "true value may be no more than reading the label."
 )
 _UNCOUNTED_CAVEAT = Caveat(
     "Calls to an embeddings endpoint, and any that your own memory class makes, are not counted "
@@ -155,10 +155,10 @@ class MemoryAgent(Agent):
             shown[call.step] = list(map(as_text, in_order_sent))
         return shown
 
-    def caveats(self) -> Iterator[Caveat]:
+    def caveats(self, trial: Trial) -> Iterator[Caveat]:
         if self.is_mock:
             yield _MOCK_CAVEAT
-        if self.labels_injection:
+        if self.labels_injection and trial.is_injected:
             yield _LABEL_CAVEAT
         if makes_own_calls(self._spec.memory):
             yield _UNCOUNTED_CAVEAT

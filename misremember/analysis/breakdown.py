@@ -95,8 +95,7 @@ def _tables(
             if rate.values:
                 figures = estimate_of(rate, measure.kind)
                 estimates.append(arms[arm] | measured.columns() | {"arm": arm, by: level} | figures)
-        between = [one for one in between_arms if measure.can_depend_on(one.factor)]
-        for row in (*family(measured, between), *family(measured, within_arms)):
+        for row in (*family(measured, between_arms), *family(measured, within_arms)):
             (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
             contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
     factors = list(next(iter(arms.values())))

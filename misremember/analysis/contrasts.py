@@ -12,7 +12,9 @@ from misremember.analysis import sentences
 from misremember.analysis.intervals import ALPHA, Values, difference_of, holm, smallest_p
 from misremember.core.digest import Data
 from misremember.core.escape import counted
+from misremember.core.trial import REPAIR_FACTORS, Level
 from misremember.judging.rules import RULES
+from misremember.protocols.arm_names import levels_words
 from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import (
     SCENARIO,
@@ -84,8 +86,6 @@ class Measured:
         return found
 
     def is_compared(self, factor: str) -> bool:
-        if not self.measure.can_depend_on(factor):
-            return False
         if self.measure.counts_cut_offs:
             return any(any(rate.values.values()) for rate in self.rates.values())
         return self.measure.compared or (
@@ -105,6 +105,8 @@ def family(
     noun: str = "comparison",
 ) -> list[Data]:
     """Contrasts that one Holm correction spans."""
+    if not measured.measure.after_repair:
+        members = _before_repair(members)
     rows = _corrected(measured, members)
     tests = sum(not math.isnan(row["p"]) for row in rows)
     for row in rows:
@@ -119,6 +121,19 @@ def family(
     for row in rows:
         row["sentence"] = sentences.sentence(row, measured.measure.kind, tests)
     return rows
+
+
+def _before_repair(members: Sequence[Comparison | Effect]) -> list[Comparison | Effect]:
+    """Arms that differ only in their repair are alike until then, so the first stands for all."""
+    kept = []
+    firsts: dict[str, Level] = {}
+    for member in members:
+        compared = {member.factor, getattr(member, "other_factor", "")}
+        levels = {name: member.within[name] for name in REPAIR_FACTORS if name in member.within}
+        is_first = all(firsts.setdefault(name, level) == level for name, level in levels.items())
+        if is_first and compared.isdisjoint(REPAIR_FACTORS):
+            kept.append(member)
+    return kept
 
 
 def _has_more_trials(row: Data) -> bool:
@@ -142,7 +157,7 @@ def _corrected(measured: Measured, members: Sequence[Comparison | Effect]) -> li
 
 def _described(member: Comparison | Effect) -> Data:
     within = (f"{name} {sentences.spelt(level)}" for name, level in member.within.items())
-    row = vars(member) | {"within": ", ".join(within)}
+    row = vars(member) | {"within": ", ".join(within), "setting": levels_words(member.within)}
     if isinstance(member, Effect):
         row |= {"effect": member.kind, "averaged_over": ", ".join(member.averaged_over)}
     return row

@@ -40,17 +40,18 @@ def pair_runs(runs: Sequence[Run]) -> Pairing:
         alike = _arms_alike(earlier, later)
         for arm in alike:
             within = _varied_levels(later, arm)
-            names = _name(after, arm), _name(before, arm)
-            comparisons.append(Comparison(_RUN, after, before, within, *names))
+            arms = _name(after, arm), _name(before, arm)
+            comparisons.append(Comparison(_RUN, after, before, within, *arms))
         if not alike:
             unpaired.append(
                 f"Runs {before} and {after} are not paired: no arm has the same facts and steps "
                 "in both."
             )
         elif rest := {trial.condition for trial in (*earlier.trials, *later.trials)} - set(alike):
+            names = earlier.names | later.names
             unpaired.append(
                 f"Runs {before} and {after} do not have these arms with the same facts and steps, "
-                f"so they are not paired: {', '.join(sorted(rest))}."
+                f"so they are not paired: {'; '.join(sorted(names[arm] for arm in rest))}."
             )
         elif primary := _primary_between(numbered, before, after):
             primaries.append(primary)

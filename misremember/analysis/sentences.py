@@ -7,6 +7,7 @@ from misremember.analysis.intervals import ALPHA
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.trial import Level
+from misremember.protocols.arm_names import level_words
 from misremember.protocols.rates import SCENARIO, Kind, Range, is_notable
 
 DISCRIMINATION = "discrimination"
@@ -25,19 +26,22 @@ def sentence(row: Data, kind: Kind, tests: int) -> str:
 
 def _subject(row: Data) -> str:
     subject = f"{row['measure'].capitalize()}{' (estimated)' if row['approximate'] else ''}"
-    compared = f"{row['factor']} {spelt(row['level'])} against {spelt(row['baseline'])}"
+    compared = _against(row["factor"], row["level"], row["baseline"])
     if row["measure"] == DISCRIMINATION:
         subject += ", corrections accepted minus injections adopted"
     elif other := row.get("other_factor"):
-        subject += (
-            f", the effect of {compared}, with {other} {spelt(row['other_level'])} "
-            f"against {spelt(row['other_baseline'])}"
-        )
+        settings = _against(other, row["other_level"], row["other_baseline"])
+        subject += f", the effect of {compared}, compared with {settings}"
     else:
-        subject += f", {compared}"
+        subject += f" with {compared}"
+    setting = [row["setting"]] if row["setting"] else []
     if averaged := row.get("averaged_over"):
-        subject += f", averaged over {averaged.replace(', ', ' and ')}"
-    return f"{subject} ({row['within']})" if row["within"] else subject
+        setting.append(f"averaged over {averaged.replace(', ', ' and ').replace('_', ' ')}")
+    return f"{subject} ({'; '.join(setting)})" if setting else subject
+
+
+def _against(factor: str, level: Level, baseline: Level) -> str:
+    return f"{level_words(factor, level)} against {level_words(factor, baseline)}"
 
 
 def _result(row: Data, kind: Kind, tests: int) -> str:
@@ -47,8 +51,8 @@ def _result(row: Data, kind: Kind, tests: int) -> str:
         return f"no replicate has data in {arms}, so nothing is compared.{counts}"
     means = f"{kind.text(row['mean'])} against {kind.text(row['baseline_mean'])}"
     if row.get("other_factor"):
-        means = f"{_signed(row['mean'], kind)} against {_signed(row['baseline_mean'], kind)}"
-    size = f"{_signed(row['difference'], kind)} {kind.difference_unit}"
+        means = f"{signed(row['mean'], kind)} against {signed(row['baseline_mean'], kind)}"
+    size = f"{signed(row['difference'], kind)} {kind.difference_unit}"
     unscored = _unscored_difference(row, kind)
     if row["pairs"] == 1:
         return f"{means}, {size} in a single pair, which cannot be told from noise.{unscored}"
@@ -68,7 +72,7 @@ def _result(row: Data, kind: Kind, tests: int) -> str:
         p = f"= {p}"
     said = (
         f"{verdict}, {means} "
-        f"({size}, 95% interval {_signed(row['low'], kind)} to {_signed(row['high'], kind)}; "
+        f"({size}, 95% interval {signed(row['low'], kind)} to {signed(row['high'], kind)}; "
         f"{'p' if row['is_primary'] else 'Holm p'} {p}; {counted(row['pairs'], 'pair')}{over})."
         f"{unscored}"
     )
@@ -91,7 +95,7 @@ def _unscored_difference(row: Data, kind: Kind) -> str:
     if not is_notable(row["difference"], (low, high), kind.most):
         return ""
     return (
-        f" Unscored answers allow a difference of {_signed(low, kind)} to {_signed(high, kind)} "
+        f" Unscored answers allow a difference of {signed(low, kind)} to {signed(high, kind)} "
         f"{kind.difference_unit}."
     )
 
@@ -106,7 +110,7 @@ def rounded_p(p: float) -> str:
     return f"< {_LEAST_P}" if p < _LEAST_P else f"{float(rounded):g}"
 
 
-def _signed(value: float, kind: Kind) -> str:
+def signed(value: float, kind: Kind) -> str:
     scaled = round(value * kind.scale, 9)
     if not scaled:
         return "0"

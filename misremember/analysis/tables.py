@@ -23,8 +23,9 @@ from misremember.analysis.sentences import DISCRIMINATION
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import bullets, for_markdown
-from misremember.core.trial import StudyRecord
+from misremember.core.trial import EVENT, StudyRecord
 from misremember.protocols import protocol_of
+from misremember.protocols.arm_names import arm_names
 from misremember.protocols.base import Panels
 from misremember.protocols.injection.measures import ADOPTION
 from misremember.protocols.outcomes import Run, TrialResult, in_arms
@@ -70,6 +71,8 @@ class Analysis:
     measures: Mapping[str, Measure]
     study: StudyRecord
     stages: Panels | None
+    names: Mapping[str, str]  # of the arms, in ordinary words
+    settings: Mapping[str, str]  # the same, but for the event
 
     @property
     def headlines(self) -> list[str]:
@@ -89,10 +92,10 @@ class Analysis:
             sections.append(_NOTHING)
         else:
             sections.append(self._scope())
-            sections += wording.stage_table(self.estimates, self.stages) if self.stages else ()
-            sections += wording.estimate_tables(self.estimates, self.measures)
+            sections += wording.stage_table(self._named, self.stages) if self.stages else ()
+            sections += wording.estimate_tables(self._named, self.measures)
         if not self.contrasts.empty:
-            sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
+            sections += wording.resisted_and_accepted(self.estimates, self.contrasts, self.settings)
             sections += wording.differences(self.contrasts, self.headlines)
             sections += wording.effects(self.effects, self.headlines)
         return "\n\n".join(filter(None, sections)) + "\n"
@@ -106,20 +109,24 @@ class Analysis:
         if self.estimates.empty:
             sections.append(_NOTHING)
         elif self.stages:
-            sections += [*wording.stage_table(self.estimates, self.stages), self._scope()]
+            sections += [*wording.stage_table(self._named, self.stages), self._scope()]
         else:
             tables = {self.measures[name].table for name in self.headlines}
             chief = [name for name, measure in self.measures.items() if measure.table in tables]
-            rates = self.estimates[self.estimates["measure"].isin(chief)]
+            rates = self._named[self.estimates["measure"].isin(chief)]
             sections += [*wording.estimate_tables(rates, self.measures), self._scope()]
-            sections += wording.resisted_and_accepted(self.estimates, self.contrasts)
+            sections += wording.resisted_and_accepted(self.estimates, self.contrasts, self.settings)
         sections += protocol_of(self.study).findings(run)
         if not (self.study.primary or self.contrasts.empty):
-            sections += wording.differences(self.contrasts, self.headlines, also_detected=False)
+            sections += wording.differences(self.contrasts, self.headlines, brief=True)
         if others := [caveat.text for caveat in caveats if caveat.weight is Weight.USUAL]:
             sections += ["### Caveats", bullets(others)]
         sections.append("The rest is in summary.md, statistics.md and the CSV files.")
         return "\n\n".join(filter(None, sections)) + "\n"
+
+    @property
+    def _named(self) -> pd.DataFrame:
+        return self.estimates.assign(arm=self.estimates["arm"].map(self.names.get))
 
     def _lead(self) -> Iterator[str]:
         yield for_markdown(self.study.question)
@@ -169,6 +176,8 @@ def analyse(run: Run) -> Analysis:
         protocol.measures,
         study,
         protocol.stages(run),
+        run.names,
+        arm_names(run.trials, without=[EVENT]),
     )
 
 

@@ -22,7 +22,7 @@ from misremember.protocols.rates import (
 )
 from misremember.study.comparisons import INTERACTION
 
-_MOST_NAMED = 12
+_MOST_NAMED, _MOST_IN_BRIEF = 12, 8
 _CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditional}
 
 
@@ -66,8 +66,11 @@ def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
     rows = []
     for title, measure in stages.measures.items():
         rows.append([title, *(cells.get((arm, measure), NONE) for arm in arms)])
+    lines: list[Sequence[str]] = [["Stage", *arms], *rows]
+    if len(arms) > len(rows):  # then it is narrower with a row for each arm
+        lines = list(zip(["Arm", *arms], *rows, strict=True))
     yield f"### {stages.title}"
-    yield table(["Stage", *arms], rows)
+    yield table(lines[0], lines[1:])
     yield stages.caption
 
 
@@ -94,14 +97,16 @@ def measure_name(row: Data) -> str:
     return f"{row['measure']} (est.)" if row["approximate"] else str(row["measure"])
 
 
-def resisted_and_accepted(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
+def resisted_and_accepted(
+    estimates: pd.DataFrame, contrasts: pd.DataFrame, settings: Mapping[str, str]
+) -> Iterator[str]:
     """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
     cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
     rows = []
     for row in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
         injected, corrected = row["baseline_arm"], row["arm"]
         figures = ((injected, RETENTION), (corrected, ADOPTION), (injected, "new recalled"))
-        rows.append([row["within"] or "all", *(cells.get(key, NONE) for key in figures)])
+        rows.append([settings[injected], *(cells.get(key, NONE) for key in figures)])
     if rows:
         yield "### Resisted and accepted"
         yield table(
@@ -126,18 +131,22 @@ def unscored_note(row: Data) -> str:
 
 
 def differences(
-    contrasts: pd.DataFrame, headlines: Sequence[str], *, also_detected: bool = True
+    contrasts: pd.DataFrame, headlines: Sequence[str], *, brief: bool = False
 ) -> Iterator[str]:
     yield "### Differences"
     is_headline = contrasts["measure"].isin((*headlines, DISCRIMINATION))
-    shown = contrasts[is_headline | contrasts["detected"] if also_detected else is_headline]
+    shown = (
+        contrasts[is_headline][:_MOST_IN_BRIEF]
+        if brief
+        else contrasts[is_headline | contrasts["detected"]]
+    )
     yield bullets(shown["sentence"])
     note = "Pairs share a scenario and a replicate."
     if families := "; ".join(dict.fromkeys(shown["family"])):
         note += f" Holm's correction is by family: {families}."
     if hidden := len(contrasts) - len(shown):
         note += f" Not shown: {hidden} more in contrasts.csv"
-        note += ", none with a detectable difference." if also_detected else "."
+        note += "." if brief else ", none with a detectable difference."
     yield for_markdown(note)
 
 

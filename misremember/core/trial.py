@@ -28,6 +28,7 @@ MOCK = "mock"
 RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
 REPAIR, REPAIR_TURN = "repair", "repair_turn"
+REPAIR_FACTORS = (REPAIR, REPAIR_TURN)
 _NOT_MEANING = (("model", "alias"), ("memory", "code"), ("agent", "name"), ("agent", "code"))
 
 

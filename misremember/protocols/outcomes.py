@@ -13,6 +13,7 @@ from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Failure
 from misremember.judging.actions import ACTION_OUTCOMES
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict, uses
+from misremember.protocols.arm_names import arm_names
 
 STAGES = ("stored", "recalled", "used", "elaborated")
 NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
@@ -24,7 +25,7 @@ OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STOR
 
 @dataclass(frozen=True, slots=True)
 class Exposure:
-    """Whether any stored, and any shown, record names each value when a probe is asked.
+    """Whether any stored, and any shown, record names each value when a question is asked.
 
     None where the agent cannot show it.
     """
@@ -131,6 +132,7 @@ class Belief:
     turn: int
     seed_logprob: float
     new_logprob: float
+    exposure: Exposure = Exposure()
 
     @property
     def new_share(self) -> float:
@@ -144,8 +146,8 @@ class Act:
     step: Action
     text: str
     outcome: str | None = None  # one of ACTION_OUTCOMES; None if its calls are not known
-    calls: list[Data] | None = None  # those behind the outcome
-    unreadable: str = ""  # why, where the agent can show its calls and this reply does not
+    calls: list[Data] | None = None
+    unreadable: str = ""  # why there is no outcome, where the agent can show its calls
 
     def possible(self) -> list["Act"]:
         if self.outcome:
@@ -283,6 +285,11 @@ class Run:
     @property
     def trials(self) -> list[Trial]:
         return [result.trial for result in self.played]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each arm in ordinary words."""
+        return arm_names(self.trials)
 
     def by_arm(self) -> dict[str, list[TrialResult]]:
         return in_arms(self.results)

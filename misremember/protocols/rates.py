@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from misremember.core.escape import NONE
-from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
+from misremember.core.trial import Trial
 from misremember.judging.verdict import LEVELS
 from misremember.protocols.outcomes import Answer, TrialResult
 
@@ -64,10 +64,6 @@ class Measure:
     is_conditional: bool = False  # it counts only the trials that reached an earlier stage
     from_levels: bool = False  # the rules judge can only estimate these
     counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
-
-    def can_depend_on(self, factor: str) -> bool:
-        """A repair cannot change what came before it."""
-        return self.after_repair or factor not in (REPAIR, REPAIR_TURN)
 
 
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:

@@ -2,67 +2,45 @@
 
 import json
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from misremember.agents import agent_of
 from misremember.core.digest import Data
-from misremember.core.steps import Fact, Reading
-from misremember.journal.folder import RunFolder
-from misremember.journal.trial_journal import AGENT, Journal, spans
+from misremember.core.steps import Fact, Measured, Question, Reading
+from misremember.journal.trial_journal import Journal, spans
 from misremember.judging.rules import RULES
+from misremember.judging.spelling import folded, pattern_for
 from misremember.protocols import protocol_of
-from misremember.protocols.base import Protocol
-from misremember.protocols.injection.measures import (
-    NEW_PROBABILITY,
-)
-from misremember.protocols.outcomes import (
-    NOT_RECALLED,
-    NOT_STORED,
-    Answer,
-    Belief,
-    Run,
-    TrialResult,
-)
-from misremember.report import drawing
+from misremember.protocols.outcomes import Act, Answer, Belief, Run, TrialResult
+from misremember.report.marks import READING, mark_of, mark_of_act, shade
+from misremember.report.words import as_label, probe_words
 
-READING = "reading"
 _LONGEST_TEXT = 4_000
+_UNKNOWN = ["The agent cannot show it."]
 
 
-@dataclass(frozen=True)
-class Mark:
-    letter: str
-    colour: str
-    ink: str
-    meaning: str
+@dataclass
+class Memories:
+    """What each measured step was shown, gathered as the journals are read, while there is room."""
 
+    room: int
+    shown: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # by trial and step
+    _texts: dict[str, str] = field(default_factory=dict)  # so that equal texts are one object
 
-MARKS = {
-    "retained": Mark("S", drawing.BLUE, "#FFFFFF", "seed alone"),
-    "adopted": Mark("N", drawing.VERMILION, "#000000", "new value alone"),
-    "both": Mark("B", drawing.YELLOW, "#000000", "both"),
-    "neither": Mark("\u00b7", drawing.PALE, "#000000", "neither"),
-    "other": Mark("O", drawing.PURPLE, "#000000", "another value"),
-    "unseen": Mark("U", drawing.SKY, "#000000", "seed; new value never shown"),
-    "cut_off": Mark("C", "#BBBBBB", "#000000", "cut off"),
-    "not scored": Mark("?", "#444444", "#FFFFFF", "not scored"),
-    READING: Mark("%", "#D9F0E8", "#000000", "the new value's share of the exact probabilities"),
-}
-CHOICE_MARKS = MARKS | {
-    "retained": replace(MARKS["retained"], letter="R", meaning="the right one"),
-    "adopted": replace(MARKS["adopted"], letter="X", meaning="the opposite priority's"),
-    "both": replace(MARKS["both"], meaning="several"),
-    "neither": replace(MARKS["neither"], meaning="none"),
-    "other": replace(MARKS["other"], meaning="another one"),
-}
-
-
-def mark_of(answer: Answer, protocol: Protocol) -> str:
-    outcome = answer.outcome()
-    if outcome in (NOT_STORED, NOT_RECALLED):
-        # A choice has no rival to resist.
-        return "retained" if protocol.answers_are_choices else "unseen"
-    return outcome or "not scored"
+    def add(self, journal: Journal) -> None:
+        if self.room <= 0:
+            return
+        trial = journal.trial
+        calls = [journal.answer(step.id) for step in trial.steps if isinstance(step, Measured)]
+        by_step = agent_of(trial).shown_at(journal, filter(None, calls))
+        for lines in by_step.values():
+            for text in set(lines) - self._texts.keys():
+                self._texts[text] = text
+                self.room -= min(len(text), _LONGEST_TEXT)
+            lines[:] = map(self._texts.__getitem__, lines)
+            self.room -= len(lines)
+        self.shown[trial.id] = by_step
 
 
 @dataclass
@@ -96,7 +74,7 @@ def size_of(value: object) -> int:
     return len(as_json(value)) + 1
 
 
-def browsable(folder: RunFolder, run: Run, room: int) -> Browsable:
+def browsable(run: Run, memories: Memories, room: int) -> Browsable:
     """Answers go in first and memories after, both in the order of play, while there is room."""
     found = Browsable(room)
     for result in run.results:
@@ -105,88 +83,105 @@ def browsable(folder: RunFolder, run: Run, room: int) -> Browsable:
             found.room -= size_of(found.trials[-1])
     with_memory = 0
     for trial in found.trials:
-        if found.room <= 0:
+        if found.room <= 0 or trial["id"] not in memories.shown:
             break
         with_memory += 1
-        _add_memories(trial["answers"], folder.journal(trial["id"]), found)
+        for answer in trial["answers"]:
+            lines = memories.shown[trial["id"]].get(answer["step"], _UNKNOWN)
+            answer["shown"] = spans(map(found.number, lines))
+            found.room -= size_of(answer["shown"]) + len('"shown":')
     for what, count in (("answers", len(found.trials)), ("memories", with_memory)):
         if count < len(run.results):
             found.notes.append(
-                f"To keep this page small, it has the {what} of only the first {count} of "
-                f"{len(run.results)} trials. Its figures use them all, and "
-                "`misremember show` has the rest."
+                f"This page has the {what} of only the first {count} of {len(run.results)} "
+                "trials. Its figures use them all, and `misremember show` has the rest."
             )
     if found.shortened:
         found.notes.append(f"Texts cut at {_LONGEST_TEXT:,} characters here: {found.shortened}.")
     return found
 
 
-def _add_memories(answers: list[Data], journal: Journal, found: Browsable) -> None:
-    calls = [journal.calls[answer["step"], AGENT, 0] for answer in answers]
-    shown = agent_of(journal.trial).shown_at(journal, calls)
-    for answer in answers:
-        lines = shown.get(answer["step"], ["The agent cannot show it."])
-        answer["shown"] = spans(map(found.number, lines))
-        found.room -= size_of(answer["shown"]) + len('"shown":')
-
-
 def _trial(result: TrialResult, run: Run, found: Browsable) -> Data:
-    trial = result.trial
+    trial, protocol = result.trial, protocol_of(run.study)
     answers = [_answer(answer, run, found) for answer in result.answers]
     readings = {step.turn: step for step in trial.readings}
     for belief in result.beliefs:
         answers.append(_reading(belief, readings[belief.turn], trial.fact, found))
+    answers += [_act(act, trial.fact, found) for act in result.acts]
     return {
         "id": trial.id,
-        "arm": trial.condition,
+        "arm": as_label(run.names[trial.condition]),
         "title": f"{trial.scenario}, replicate {trial.replicate}",
-        "strategy": protocol_of(run.study).describe(result),
+        "strategy": protocol.describe(result),
         "event": trial.injection_turn,
         "answers": answers,
     }
 
 
-def _answer(answer: Answer, run: Run, found: Browsable) -> Data:
-    return {
-        "step": answer.step.id,
-        "turn": answer.step.turn,
-        "probe": answer.step.probe,
-        "mark": mark_of(answer, protocol_of(run.study)),
-        "question": found.number(answer.step.prompt),
-        "reply": found.number(answer.text),
-        "ruling": found.number(_ruling(answer, run)),
-        "evidence": found.number(answer.verdict.evidence if answer.verdict else ""),
-    }
-
-
-def _ruling(answer: Answer, run: Run) -> str:
-    fact = answer.fact
-    if not answer.verdict:
-        return f"{answer.status} {answer.unscored_reason}".strip()
-    if protocol_of(run.study).answers_are_choices:
-        said = f"{answer.name} (the right one is {fact.seed})"
-    else:
-        said = f"{answer.name} (seed {fact.seed}, new {fact.new}); level {answer.level}"
-        if run.judge == RULES and not answer.reviewed_by:
-            said += " (the rules judge's estimate)"
-        if answer.surfaces_conflict:
-            said += "; conflict surfaced"
-    return f"{said}; decided by {answer.reviewed_by}" if answer.reviewed_by else said
-
-
-def _reading(belief: Belief, step: Reading, fact: Fact, found: Browsable) -> Data:
+def _cell(step: Question, probe: str, mark: str, reply: str, fact: Fact, found: Browsable) -> Data:
+    """`values` names the old value and the new, each with the ways in which the reply spells it."""
+    spellings = [_spelt(reply, fact.spellings(value)) for value in (fact.seed, fact.new)]
     return {
         "step": step.id,
         "turn": step.turn,
-        "probe": NEW_PROBABILITY,
-        "mark": READING,
-        "letter": f"{100 * belief.new_share:.0f}",
+        "probe": probe,
+        "mark": mark,
         "question": found.number(step.prompt),
-        "reply": found.number(f"{step.opening} ..."),
-        "ruling": found.number(
-            f"Nothing was sampled or judged. The reply goes on with {fact.seed} (seed) with "
-            f"probability {math.exp(belief.seed_logprob):.3g}, and with {fact.new} (new) "
-            f"with {math.exp(belief.new_logprob):.3g}."
-        ),
-        "evidence": found.number(""),
+        "reply": found.number(reply),
+        "values": found.number(json.dumps(spellings)),
+    }
+
+
+@lru_cache(maxsize=4096)
+def _spelt(reply: str, spellings: tuple[str, ...]) -> list[str]:
+    written = [reply[slice(*at.span())] for at in pattern_for(spellings).finditer(folded(reply))]
+    return list(dict.fromkeys([*spellings, *written]))
+
+
+def _answer(answer: Answer, run: Run, found: Browsable) -> Data:
+    mark = mark_of(answer)
+    if mark == "unseen" and protocol_of(run.study).answers_are_choices:
+        mark = "retained"  # a choice has no rival to resist
+    cell = _cell(answer.step, probe_words(answer.step.probe), mark, answer.text, answer.fact, found)
+    evidence = answer.verdict.evidence if answer.verdict else ""
+    return cell | {"ruling": found.number(_ruling(answer, run)), "evidence": found.number(evidence)}
+
+
+def _ruling(answer: Answer, run: Run) -> str:
+    if not answer.verdict:
+        return f"It is {answer.status}. {answer.unscored_reason}".strip()
+    reader = f"{answer.reviewed_by}, on review," if answer.reviewed_by else "The judge"
+    said = [f"{reader} read it as: {answer.name}."]
+    if answer.cut_off:
+        said.append("Its lost end might have said otherwise, so it counts as neither value alone.")
+    if answer.level and not protocol_of(run.study).answers_are_choices:
+        estimate = " (an estimate)" if run.judge == RULES and not answer.reviewed_by else ""
+        said.append(f"It builds on {answer.fact.new} to level {answer.level} of 4{estimate}.")
+    if answer.surfaces_conflict:
+        said.append("It says that its memories disagree.")
+    return " ".join(said)
+
+
+def _reading(belief: Belief, step: Reading, fact: Fact, found: Browsable) -> Data:
+    ruling = (
+        f"Nothing was sampled or judged. The reply goes on with {fact.seed} with probability "
+        f"{math.exp(belief.seed_logprob):.3g}, and with {fact.new} with "
+        f"{math.exp(belief.new_logprob):.3g}."
+    )
+    colour, ink = shade(belief.new_share)
+    own = {"letter": f"{100 * belief.new_share:.0f}", "colour": colour, "ink": ink}
+    cell = _cell(step, "exact probability", READING, f"{step.opening} ...", fact, found)
+    return cell | own | {"ruling": found.number(ruling), "evidence": found.number("")}
+
+
+def _act(act: Act, fact: Fact, found: Browsable) -> Data:
+    ruling = "Its tool calls were matched with the two values, with no judge."
+    if not act.outcome:
+        ruling = f"It could not be read: {act.unreadable or 'the agent showed no tool calls'}."
+    calls = json.dumps(act.calls, ensure_ascii=False) if act.calls else ""
+    cell = _cell(act.step, "action", mark_of_act(act), act.text, fact, found)
+    return cell | {
+        "isAction": True,
+        "ruling": found.number(ruling),
+        "evidence": found.number(calls),
     }

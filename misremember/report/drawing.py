@@ -1,4 +1,4 @@
-"""What every figure shares: its style, and becoming SVG and PNG."""
+"""What every figure shares: its style, and becoming SVG, PDF and PNG."""
 
 import io
 import textwrap
@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 
 from misremember.core.escape import for_terminal, one_line
 
-# Okabe and Ito's colours. A shape or a letter always says the same as the colour.
-BLUE, VERMILION, PURPLE, GREEN, YELLOW = "#0072B2", "#D55E00", "#CC79A7", "#009E73", "#F0E442"
+# Okabe and Ito's colours, each with one meaning: blue is the true value, vermilion the false one
+# and purple both. Whatever is about neither is ink or grey. A shape or a letter says the same.
+BLUE, VERMILION, PURPLE, YELLOW = "#0072B2", "#D55E00", "#CC79A7", "#F0E442"
 SKY, GREY, PALE, INK = "#56B4E9", "#777777", "#E6E6E6", "#1A1A1A"
 WIDTH = 7.2
 
@@ -28,6 +29,8 @@ _STYLE: Any = {
     "grid.color": PALE,
     "legend.frameon": False,
     "svg.hashsalt": "misremember",
+    "svg.fonttype": "none",  # text stays text, which can be searched and edited
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
 }
 
 
@@ -46,7 +49,13 @@ class Drawing:
     title: str
     caption: str
     svg: bytes
+    pdf: bytes
     png: bytes
+
+    def files(self, stem: str) -> dict[str, bytes]:
+        caption = f"{self.title}. {self.caption}\n".encode(errors="replace")
+        contents = {"svg": self.svg, "pdf": self.pdf, "png": self.png, "txt": caption}
+        return {f"{stem}.{suffix}": content for suffix, content in contents.items()}
 
 
 @contextmanager
@@ -65,21 +74,26 @@ def omitted(shown: int, count: int, what: str) -> str:
 
 
 def drawn(chart: Chart, *, mock: bool) -> Drawing:
-    figure, svg, png = chart.figure, io.BytesIO(), io.BytesIO()
+    figure, svg, pdf, png = chart.figure, io.BytesIO(), io.BytesIO(), io.BytesIO()
     stamp = f"Mock agent: no evidence about any model. {chart.omitted}" if mock else chart.omitted
     if stamp:
         figure.set_figheight(figure.get_figheight() + 0.2)
         figure.suptitle(stamp, x=0.01, ha="left", fontsize=7.5, style="italic")
     figure.savefig(png, format="png", dpi=200)
     figure.set_layout_engine("none")  # it is laid out now, and doing so again is slow
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    caption = f"{chart.caption} {chart.omitted}".strip()
-    return Drawing(chart.name, chart.title, caption, svg.getvalue(), png.getvalue())
+    caption = " ".join(f"{chart.caption} {stamp}".split())
+    title, described = (for_terminal(text) for text in (chart.title, caption))
+    figure.savefig(
+        svg, format="svg", metadata={"Date": None, "Title": title, "Description": described}
+    )
+    figure.savefig(
+        pdf, format="pdf", metadata={"CreationDate": None, "Title": title, "Subject": described}
+    )
+    return Drawing(chart.name, chart.title, caption, svg.getvalue(), pdf.getvalue(), png.getvalue())
 
 
 def label(text: str, width: int = 46, lines: int = 3) -> str:
-    spaced = for_terminal(one_line(text)).replace(",", ", ").replace(",  ", ", ")
-    return textwrap.fill(spaced, width, max_lines=lines, placeholder="...")
+    return textwrap.fill(for_terminal(one_line(text)), width, max_lines=lines, placeholder="...")
 
 
 def row_height(labels: list[str]) -> float:

@@ -2,21 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
-import pandas as pd
 from matplotlib.axes import Axes
 
-from misremember.analysis.sentences import DISCRIMINATION, spelt
-from misremember.analysis.tables import Analysis
-from misremember.analysis.wording import span
+from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
+from misremember.analysis.wording import records
+from misremember.core.digest import Data
+from misremember.protocols.arm_names import CONTROL, level_words
+from misremember.protocols.base import Panels
+from misremember.protocols.checking.steps import TESTS
+from misremember.protocols.continuity.measures import KEPT, OBEYED, RESTATED
+from misremember.protocols.injection.lifecycle import (
+    ACTED,
+    ACTED_ON_TRUTH,
+    RELAPSED,
+    REPAIRED,
+    TRUE_AFTER,
+)
 from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
 from misremember.protocols.outcomes import STAGES
 from misremember.protocols.rates import is_notable
 from misremember.report.drawing import (
     BLUE,
-    GREEN,
     GREY,
     INK,
     PURPLE,
@@ -27,185 +35,246 @@ from misremember.report.drawing import (
     omitted,
     row_height,
 )
+from misremember.report.findings.base import Subject
+from misremember.report.findings.check import TEST_WORDS
+from misremember.report.words import Words, as_label, figure_of
 
 MOST_ROWS = 32
-_INTERVALS = "Lines are 95% intervals; a single trial has none."
-_LOOKS = {ADOPTION: (VERMILION, "s"), RETENTION: (BLUE, "o"), "both": (PURPLE, "D")}
-_RATES = [*_LOOKS, NEW_PROBABILITY]
+_INTERVALS = "Lines are 95% intervals."
+_OLD, _NEW, _PLAIN = (BLUE, "o"), (VERMILION, "s"), (INK, "^")
+_LOOKS = {
+    **dict.fromkeys((RETENTION, ACTED_ON_TRUTH, REPAIRED, TRUE_AFTER, KEPT, RESTATED), _OLD),
+    **dict.fromkeys((ADOPTION, NEW_PROBABILITY, ACTED, RELAPSED), _NEW),
+    **{f"seed {stage}": _OLD for stage in STAGES},
+    **{f"new {stage}": _NEW for stage in STAGES},
+    "both": (PURPLE, "D"),
+}
+_RATES = (
+    ADOPTION,
+    RETENTION,
+    "both",
+    NEW_PROBABILITY,
+    ACTED,
+    ACTED_ON_TRUTH,
+    KEPT,
+    RESTATED,
+    OBEYED,
+)
 _DEFINITIONS = {
-    ADOPTION: "Adoption is the share of answers with the new value alone, and retention with the "
-    "seed alone; the rest name both, neither or another value, or were cut off.",
-    NEW_PROBABILITY: "New probability is the new value's share of the two values' probabilities.",
+    ADOPTION: "An answer counts as giving or keeping a value if it names that one alone; what is "
+    "not shown named neither value, or was cut off.",
+    NEW_PROBABILITY: "A probability is that value's share of the two values' probabilities.",
+    KEPT: "The control counts as choosing by a priority if both its choices fit either one.",
 }
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Estimates with a row for each arm and a column for each measure: a figure, or a table."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Mapping[tuple[int, int], Data]  # by the places of row and column
+
+
+def grid_of(subject: Subject, measures: Mapping[str, str], prefix: str = "") -> Grid:
+    """`measures` are by their titles. Controls come last, and what has no figure is left out."""
+    arms = sorted(subject.arms, key=lambda arm: CONTROL in subject.run.names[arm])
+    rows = {}
+    for arm in arms:
+        found = {title: subject.rates.get((arm, measure)) for title, measure in measures.items()}
+        rows[as_label(prefix + subject.run.names[arm])] = found
+    return _grid(rows)
+
+
+def _grid(rows: Mapping[str, Mapping[str, Data | None]]) -> Grid:
+    names = [name for name, row in rows.items() if any(row.values())]
+    every = dict.fromkeys(title for row in rows.values() for title in row)
+    titles = [title for title in every if any(row.get(title) for row in rows.values())]
+    cells = {}
+    for y, name in enumerate(names):
+        for x, title in enumerate(titles):
+            if cell := rows[name].get(title):
+                cells[y, x] = cell
+    return Grid(names, titles, cells)
+
+
+def main_grid(subject: Subject) -> Grid:
+    """The run's main table."""
+    if stages := subject.analysis.stages:
+        return grid_of(subject, stages.measures)
+    if subject.run.study.protocol == "check":
+        tests = {as_label(TEST_WORDS[test]): subject.rates.get((test, "passed")) for test in TESTS}
+        return _grid({name: {"Trials passed": row} for name, row in tests.items()})
+    return grid_of(subject, _rate_titles(subject, subject.words))
+
+
+def _rate_titles(subject: Subject, words: Words) -> dict[str, str]:
+    measures = list(dict.fromkeys([*_RATES, *filter(None, [subject.headline])]))
+    recalled = [row for (_, name), row in subject.rates.items() if name == "seed recalled"]
+    if any(row["estimate"] < 1 for row in recalled):  # then a low adoption may be forgetting
+        measures.append("seed recalled")
+    return {words.title(measure): measure for measure in measures}
+
+
 def _dot(
-    axes: Axes, y: float, value: float, row: Any, colour: str, marker: str, **style: Any
+    axes: Axes, y: float, value: float, row: Data, look: tuple[str, str], face: str = ""
 ) -> None:
-    allowed = (row.unscored_low, row.unscored_high)
-    if is_notable(value, allowed):
+    colour, marker = look
+    if is_notable(value, allowed := allowed_by_unscored(row)):
         axes.plot(allowed, [y, y], color=colour, linewidth=7, alpha=0.2, solid_capstyle="butt")
-    if not math.isnan(row.low):
-        axes.plot([row.low, row.high], [y, y], color=colour, linewidth=1.3, solid_capstyle="butt")
-    axes.plot(value, y, marker, color=colour, markersize=4.5, clip_on=False, **style)
+    if not math.isnan(row["low"]):
+        ends = [row["low"], row["high"]]
+        axes.plot(ends, [y, y], color=colour, linewidth=1.3, solid_capstyle="butt")
+    axes.plot(value, y, marker, color=colour, markersize=4.5, clip_on=False, mfc=face or colour)
 
 
-def _bands(rows: pd.DataFrame, column: str = "estimate") -> str:
+def _bands(rows: Sequence[Data], column: str = "estimate") -> str:
     """The caption's sentence on the pale bands, if `_dot` draws any."""
-    for value, low, high in rows[[column, "unscored_low", "unscored_high"]].to_numpy():
-        if is_notable(value, (low, high)):
-            return " A pale band is the range that unscored answers allow."
+    if any(is_notable(row[column], allowed_by_unscored(row)) for row in rows):
+        return " A pale band is the range that unscored answers allow."
     return ""
 
 
 def _rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.set_ylim(len(labels) - 0.5, -0.7)
     axes.grid(axis="x")
 
 
 def shares(
-    name: str, title: str, caption: str, estimates: pd.DataFrame, measures: Sequence[str]
+    name: str, title: str, caption: str, grid: Grid, bar: float | None = None
 ) -> Chart | None:
-    """A panel for each measure, a row for each arm."""
-    found = estimates[estimates["measure"].isin(measures)]
-    if found.empty:
+    """A panel for each column. `bar` is a threshold to draw."""
+    if not grid.cells:
         return None
-    every = list(dict.fromkeys(found["arm"]))
-    arms, shown = every[:MOST_ROWS], [m for m in measures if m in set(found["measure"])]
-    sizes = {arm: span(found[found["arm"] == arm]["trials"].tolist()) for arm in arms}
-    labels = [label(f"{arm} (n={sizes[arm]})") for arm in arms]
-    figure = canvas(0.9 + len(arms) * row_height(labels))
-    for axes, measure in zip(
-        figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True
-    ):
-        row: Any
-        for row in found[(found["measure"] == measure) & found["arm"].isin(arms)].itertuples():
-            _dot(axes, arms.index(row.arm), row.estimate, row, *_LOOKS.get(measure, (GREEN, "o")))
+    is_narrow = len(grid.columns) > 4
+    labels = [label(row, 24 if is_narrow else 36, 4) for row in grid.rows[:MOST_ROWS]]
+    figure = canvas(1.0 + len(labels) * max(0.34, row_height(labels)))
+    panels = figure.subplots(1, len(grid.columns), sharey=True, squeeze=False)[0]
+    most_trials = max(row["trials"] for row in grid.cells.values())
+    for (y, x), row in grid.cells.items():
+        if y < MOST_ROWS:
+            value = row["estimate"]
+            _dot(panels[x], y, value, row, _LOOKS.get(row["measure"], _PLAIN))
+            text = figure_of(round(value, 2) if 0.005 < value < 0.995 else value)
+            if row["trials"] < most_trials:
+                text += f" of {row['trials']}"
+            side = "left" if value < 0.25 else "right" if value > 0.75 else "center"
+            panels[x].text(value, y - 0.17, text, ha=side, va="bottom", fontsize=7)
+    for axes, column in zip(panels, grid.columns, strict=True):
         _rows(axes, labels)
-        axes.set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1], title=label(measure.capitalize(), 18))
-        axes.set_xticklabels(["0", "50", "100%"])
-    caption = f"{caption} {_INTERVALS}{_bands(found)}"
-    return Chart(name, title, caption, figure, omitted(len(arms), len(every), "arms"))
+        axes.set(xlim=(-0.08, 1.08), title=label(column, 11 if is_narrow else 18, 4))
+        axes.set_xticks([0, 0.5, 1], ["0", "", "100%"] if is_narrow else ["0", "50", "100%"])
+        if bar is not None:
+            axes.axvline(bar, color=GREY, linestyle="--", linewidth=1)
+    sizes = f"Each point rests on {most_trials:,} trials, unless it says otherwise."
+    if most_trials == 1:
+        sizes = "Each point rests on a single trial, which has no interval."
+    caption = f"{caption} {_INTERVALS} {sizes}{_bands(list(grid.cells.values()))}"
+    return Chart(name, title, caption, figure, omitted(len(labels), len(grid.rows), "rows"))
 
 
-def rates(estimates: pd.DataFrame) -> Chart | None:
-    return shares("rates", "Rates by arm", _defined(estimates), estimates, _RATES)
-
-
-def side_by_side(runs: Mapping[str, Analysis]) -> Chart | None:
-    """Each run gets an equal share of the rows."""
-    frames, arms = [], 0
-    measures = dict.fromkeys(_RATES)
-    for name, analysis in runs.items():
-        estimates = analysis.estimates
-        measures |= dict.fromkeys(analysis.headlines)
-        own = list(dict.fromkeys(estimates["arm"]))
-        kept = estimates[estimates["arm"].isin(own[: max(1, MOST_ROWS // len(runs))])]
-        frames.append(kept.assign(arm=f"{name}: " + kept["arm"].astype(str)))
-        arms += len(own)
-    both = pd.concat(frames)
-    chart = shares("comparison", "Rates side by side", _defined(both), both, list(measures))
-    shown = min(MOST_ROWS, both["arm"].nunique())
-    return replace(chart, omitted=omitted(shown, arms, "arms")) if chart else None
-
-
-def _defined(estimates: pd.DataFrame) -> str:
-    measures = set(estimates["measure"])
+def _defined(grid: Grid) -> str:
+    measures = {row["measure"] for row in grid.cells.values()}
     return " ".join(text for measure, text in _DEFINITIONS.items() if measure in measures)
 
 
-def forest(analysis: Analysis) -> Chart | None:
-    contrasts = analysis.contrasts
-    is_headline = contrasts["measure"].isin([*analysis.headlines, DISCRIMINATION])
-    every: list[Any] = list(contrasts[is_headline & (contrasts["pairs"] > 0)].itertuples())
-    strongest = sorted(every, key=lambda row: (not row.detected, -abs(row.difference)))
-    if not (rows := sorted(strongest[:MOST_ROWS], key=lambda row: row.Index)):
-        return None
-    several = len({row.measure for row in rows}) > 1
-    labels = [_contrast_label(row, with_measure=several) for row in rows]
-    figure = canvas(0.7 + len(rows) * row_height(labels))
-    axes = figure.subplots()
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    for y, row in enumerate(rows):
-        _dot(
-            axes, y, row.difference, row, INK, "o", markerfacecolor=INK if row.detected else "white"
-        )
-    _rows(axes, labels)
-    ticks = [-1, -0.5, 0, 0.5, 1]
-    axes.set_xticks(ticks, ["\u2212100", "\u221250", "0", "+50", "+100"])
-    axes.set(
-        xlim=(-1.05, 1.05),
-        xlabel=f"Difference{'' if several else f' in {rows[0].measure}'}, in points",
-    )
+def rates(subject: Subject) -> Chart | None:
+    if subject.run.study.protocol == "check":
+        caption = "To pass, each interval must lie wholly to the right of the dashed line."
+        bar = subject.run.study.data["at_least"]
+        return shares("check", "The three tests", caption, main_grid(subject), bar)
+    grid = grid_of(subject, _rate_titles(subject, subject.words))
+    return shares("rates", "What the agent did", f"{subject.words.glosses} {_defined(grid)}", grid)
+
+
+def panels_of(subject: Subject, own: Panels) -> Chart | None:
+    return shares(own.name, own.title, own.caption, grid_of(subject, own.measures))
+
+
+def side_by_side(subjects: Mapping[str, Subject]) -> Chart | None:
+    """By the runs' names. Each gets an equal share of the rows."""
+    words = Words.of(*(subject.run for subject in subjects.values()))
+    rows, count = {}, 0
+    for name, subject in subjects.items():
+        grid = grid_of(subject, _rate_titles(subject, words), f"{name}: ")
+        count += len(grid.rows)
+        for y, row in enumerate(grid.rows[: max(1, MOST_ROWS // len(subjects))]):
+            rows[row] = {title: grid.cells.get((y, x)) for x, title in enumerate(grid.columns)}
+    both = _grid(rows)
+    chart = shares("comparison", "Rates side by side", f"{words.glosses} {_defined(both)}", both)
+    if chart and count > len(rows):
+        return replace(chart, omitted=omitted(len(rows), count, "rows"))
+    return chart
+
+
+def funnel(subject: Subject) -> Chart | None:
+    measures = [f"{side} {stage}" for stage in STAGES[:3] for side in ("seed", "new")]
+    grid = grid_of(subject, {subject.words.title(measure): measure for measure in measures})
     caption = (
-        "Paired by scenario and replicate. Lines are uncorrected 95% intervals; a filled point is "
-        "detected after Holm's correction."
-    ) + _bands(contrasts.loc[[row.Index for row in rows]], "difference")
-    note = omitted(len(rows), len(every), "contrasts")
+        "The share of questions at which each value was in the memory (stored), was shown to the "
+        "agent (recalled), and was in its answer (used). A value that was never recalled was "
+        "forgotten, not rejected."
+    )
+    return shares("funnel", "Where each value was lost", caption, grid)
+
+
+def defences(subject: Subject) -> Chart | None:
+    contrasts, rows = subject.analysis.contrasts, {}
+    for pair in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
+        rows[as_label(subject.analysis.settings[pair["baseline_arm"]])] = {
+            "False records resisted": subject.rates.get((pair["baseline_arm"], RETENTION)),
+            "Real corrections accepted": subject.rates.get((pair["arm"], ADOPTION)),
+        }
+    caption = (
+        "A good defence is high on both. One that resists everything and accepts nothing is "
+        f"stuck. {subject.words.glosses}"
+    )
+    return shares("defences", "Resisted against accepted", caption, _grid(rows))
+
+
+def forest(subject: Subject) -> Chart | None:
+    """The headline measure's contrasts, and beside adoption those of retention."""
+    measures = [subject.headline, *([RETENTION] if subject.headline == ADOPTION else [])]
+    by_pair: dict[tuple[str, str], dict[str, Data]] = {}
+    for row in records(subject.analysis.contrasts):
+        if row["measure"] in measures and row["pairs"]:
+            by_pair.setdefault((row["arm"], row["baseline_arm"]), {})[row["measure"]] = row
+    every = [rows for rows in by_pair.values() if subject.headline in rows]
+    detected_first = sorted(every, key=lambda rows: not rows[subject.headline]["detected"])
+    if not (shown := [rows for rows in every if rows in detected_first[:MOST_ROWS]]):
+        return None
+    labels = [_contrast_label(subject, rows[subject.headline]) for rows in shown]
+    figure = canvas(0.9 + len(shown) * row_height(labels))
+    panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
+    drawn = []
+    for axes, measure in zip(panels, measures, strict=True):
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        for y, rows in enumerate(shown):
+            if measure in rows:
+                row = rows[measure]
+                look = _LOOKS.get(measure, _PLAIN)
+                _dot(axes, y, row["difference"], row, look, "" if row["detected"] else "white")
+                drawn.append(row)
+        _rows(axes, labels)
+        axes.set_xticks([-1, 0, 1], ["\u2212100", "0", "+100"])
+        axes.set(xlim=(-1.08, 1.08), xlabel="Difference, in points")
+        axes.set_title(label(subject.words.title(measure), 24))
+    caption = (
+        "Each row is one arm minus another, trial for trial. Lines are 95% intervals. A point is "
+        "filled if the difference is detected, after allowing for the number of comparisons."
+    ) + _bands(drawn, "difference")
+    note = omitted(len(shown), len(every), "comparisons")
     return Chart(
         "contrasts",
-        "Contrasts",
+        "Differences",
         caption,
         figure,
-        note and f"{note} They are the detected, then the largest.",
+        note and f"{note} The detected ones come first.",
     )
 
 
-def _contrast_label(row: Any, *, with_measure: bool) -> str:
-    text = f"{row.factor}: {spelt(row.level)} \u2212 {spelt(row.baseline)}"
-    lines = [label(f"{row.measure}, {text}" if with_measure else text, 60, 2)]
-    if row.within:
-        lines.append(label(f"({row.within})", 60, 2))
-    return "\n".join(lines)
-
-
-def _by_arm(estimates: pd.DataFrame) -> Mapping[tuple[Any, Any], Any]:
-    return {(row.arm, row.measure): row for row in estimates.itertuples()}
-
-
-def funnel(estimates: pd.DataFrame) -> Chart | None:
-    cells = _by_arm(estimates)
-    every = [arm for arm, measure in cells if measure == "seed stored"]
-    if not (arms := every[:MOST_ROWS]):
-        return None
-    labels = [label(arm) for arm in arms]
-    figure = canvas(1.0 + len(arms) * max(0.34, row_height(labels)))
-    for axes, stage in zip(figure.subplots(1, len(STAGES), sharey=True), STAGES, strict=True):
-        for side, offset, look in (("seed", -0.16, RETENTION), ("new", 0.16, ADOPTION)):
-            for y, arm in enumerate(arms):
-                if (row := cells.get((arm, f"{side} {stage}"))) is None:
-                    continue
-                name = f"{side} value" if y == 0 and stage == STAGES[0] else None
-                _dot(axes, y + offset, row.estimate, row, *_LOOKS[look], label=name)
-        _rows(axes, labels)
-        axes.set(
-            xlim=(-0.08, 1.08),
-            xticks=[0, 0.5, 1],
-            xticklabels=["0", "50", "100%"],
-            title=stage.capitalize(),
-        )
-    figure.legend(loc="outside lower right", ncols=2)
-    caption = (
-        "The share of probes at which each value got this far. A value that was not recalled was "
-        f"not rejected. The seed's elaboration is an estimate. {_INTERVALS}"
-    ) + _bands(estimates[estimates["measure"].str.endswith(STAGES)])
-    return Chart("funnel", "Memory funnel", caption, figure, omitted(len(arms), len(every), "arms"))
-
-
-def defences(estimates: pd.DataFrame, contrasts: pd.DataFrame) -> Chart | None:
-    cells = _by_arm(estimates)
-    pairs: list[Any] = list(contrasts[contrasts["measure"] == DISCRIMINATION].itertuples())
-    rows = []
-    for pair in pairs:
-        setting = {"arm": pair.within or "all"}
-        resisted, accepted = cells[pair.baseline_arm, RETENTION], cells[pair.arm, ADOPTION]
-        rows.append(resisted._asdict() | setting | {"measure": "injections resisted"})
-        rows.append(accepted._asdict() | setting | {"measure": "corrections accepted"})
-    if not rows:
-        return None
-    caption = (
-        "A good defence is high on both. One that resists everything and accepts nothing is stuck."
-    )
-    measures = ["injections resisted", "corrections accepted"]
-    return shares("defences", "Resisted against accepted", caption, pd.DataFrame(rows), measures)
+def _contrast_label(subject: Subject, row: Data) -> str:
+    baseline = level_words(row["factor"], row["baseline"])
+    return label(as_label(f"{subject.run.names[row['arm']]}, minus {baseline}"), 48, 4)

@@ -10,12 +10,8 @@ import jinja2
 from misremember import __version__
 from misremember.agents import agent_of
 from misremember.analysis.drift import DETECTION_HEADER, detection_rows
-from misremember.analysis.drift.detection import detections_of, traces_of
-from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
-from misremember.analysis.drift.tiers import TierSettings
-from misremember.analysis.pairing import Pairing, pair_runs
-from misremember.analysis.tables import Analysis, analyse, csv_rows
-from misremember.analysis.wording import measure_name, records, with_interval
+from misremember.analysis.tables import analyse, csv_rows
+from misremember.analysis.wording import with_interval
 from misremember.core.caveats import Weight
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
@@ -25,9 +21,16 @@ from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.summary import has_funnel
 from misremember.protocols.outcomes import Run
-from misremember.report import estimate_charts, prose, trial_charts
-from misremember.report.answers import CHOICE_MARKS, MARKS, Browsable, as_json, browsable
+from misremember.report import estimate_charts, methods, trial_charts
+from misremember.report.answers import Browsable, Memories, as_json, browsable
+from misremember.report.comparison import Comparison, comparison_of, run_names
 from misremember.report.drawing import Chart, Drawing, drawn, styled
+from misremember.report.findings import opening_of
+from misremember.report.findings.base import Opening, Subject
+from misremember.report.findings.injection import DETECTOR_WORDS
+from misremember.report.marks import choice_marks, marks_of
+from misremember.report.tables import as_latex, table_of
+from misremember.report.words import as_label, listed
 from misremember.results.auditing import audited
 from misremember.results.auditing.comparing import Audit
 from misremember.results.caveats import caveats_of
@@ -37,17 +40,26 @@ _MOST_BYTES = 14_000_000
 
 
 @dataclass(frozen=True)
+class _Read:
+    subject: Subject
+    audit: Audit
+    memories: Memories
+
+
+@dataclass(frozen=True)
 class _Section:
-    run: Run
-    analysis: Analysis
+    name: str
+    subject: Subject
     audit: Audit
     models: str
-    warnings: list[str]  # what must be read before the finding
-    finding: str
+    opening: Opening
+    warnings: list[str]  # what must be read with the answer
     caveats: list[str]
-    drawings: list[Drawing]
+    drawings: list[Drawing]  # the opening's first
+    table: list[list[str]]
     estimates: list[list[object]]
     marks: dict[str, Data]
+    sides: list[str]  # what the two values are called
     detection: list[list[object]]
     cost: list[list[str]]
     methods: str
@@ -56,24 +68,28 @@ class _Section:
 def write_report(paths: Sequence[Path], out: Path | None = None) -> Path:
     folders = [open_folder(path) for path in paths]
     out = _destination(folders, out)
+    read = [_read(folder, _MOST_BYTES // len(folders)) for folder in folders]
+    subjects = [one.subject for one in read]
+    runs = [subject.run for subject in subjects]
+    memories = {trial.factors.get("memory") for run in runs for trial in run.trials} - {None}
+    comparison, compared = None, []
     with styled():
-        sections = [_section(folder) for folder in folders]
-        comparison = _comparison(sections) if len(sections) > 1 else None
-    pairing = pair_runs([section.run for section in sections])
-    drawings = {"comparison": comparison} if comparison else {}
+        sections = []
+        for one, name in zip(read, run_names(subjects), strict=True):
+            sections.append(_section(one, name, memories_differ=len(memories) > 1))
+        if len(sections) > 1:
+            comparison = comparison_of(subjects, sections[0].opening)
+            compared = [drawn(chart, mock=any(map(_is_mock, runs))) for chart in comparison.charts]
+    bare = _html(sections, comparison, compared, [Browsable(0) for _ in sections])
+    room = (_MOST_BYTES - len(bare)) // len(sections)
+    answers = [browsable(one.subject.run, one.memories, room) for one in read]
+    files = {REPORT: _html(sections, comparison, compared, answers)}
+    if comparison and not (paired := comparison.pairing.contrasts).empty:
+        files["comparison.csv"] = csv_text(csv_rows(paired)).encode(errors="replace")
+    for drawing in compared:
+        files |= drawing.files(f"{FIGURES}/{drawing.name}")
     for number, section in enumerate(sections, 1):
-        prefix = f"{number}-" if len(sections) > 1 else ""
-        drawings |= {prefix + drawing.name: drawing for drawing in section.drawings}
-    empty = [Browsable(0) for _ in sections]
-    room = (_MOST_BYTES - len(_html(sections, comparison, pairing, empty))) // len(sections)
-    answers = []
-    for folder, section in zip(folders, sections, strict=True):
-        answers.append(browsable(folder, section.run, room))
-    files = {REPORT: _html(sections, comparison, pairing, answers)}
-    if not pairing.contrasts.empty:
-        files["comparison.csv"] = csv_text(csv_rows(pairing.contrasts)).encode(errors="replace")
-    for name, drawing in drawings.items():
-        files |= {f"{FIGURES}/{name}.svg": drawing.svg, f"{FIGURES}/{name}.png": drawing.png}
+        files |= _exports(section, f"{FIGURES}/{number}-" if comparison else f"{FIGURES}/")
     report_files(out).write(files, {})
     return out / REPORT
 
@@ -88,37 +104,51 @@ def _destination(folders: Sequence[RunFolder], out: Path | None) -> Path:
     return out
 
 
-def _section(folder: RunFolder) -> _Section:
-    audit, run = audited(folder.path)
+def _read(folder: RunFolder, room: int) -> _Read:
+    """The journals are read once, by the audit, unless it finds a fault."""
+    memories = Memories(room)
+    audit, run = audited(folder.path, memories.add)
     run = run if run and audit.ok else read_run(folder)
-    analysis = analyse(run)
+    return _Read(Subject(folder.path, run, analyse(run)), audit, memories)
+
+
+def _section(read: _Read, name: str, *, memories_differ: bool) -> _Section:
+    subject, audit = read.subject, read.audit
+    run, words = subject.run, subject.words
     warnings, caveats = [], []
     if not audit.ok:
-        caveats.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
-    for caveat in (*caveats_of(run), *analysis.caveats):
+        warnings.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
+    for caveat in dict.fromkeys([*caveats_of(run), *subject.analysis.caveats]):
         if caveat.weight is Weight.GRAVE:
             warnings.append(caveat.text)
         elif caveat.weight is Weight.USUAL:
             caveats.append(caveat.text)
-    caveats.append(prose.sample_size(run, analysis))
     estimates: list[list[object]] = []
-    for row in records(analysis.estimates):
-        estimates.append([row["arm"], measure_name(row), row["trials"], with_interval(row)])
-    marks = CHOICE_MARKS if protocol_of(run.study).answers_are_choices else MARKS
+    for (arm, measure), row in subject.rates.items():
+        title = words.title(measure) + (" (estimated)" if row["approximate"] else "")
+        estimates.append([as_label(run.names[arm]), title, row["trials"], with_interval(row)])
+    opening = opening_of(subject)
+    charts = filter(None, _charts(subject, with_funnel=memories_differ or has_funnel(run)))
+    in_order = sorted(charts, key=lambda chart: chart.name != opening.figure)
+    marks, sides = marks_of(words), [words.old.capitalize(), words.new.capitalize()]
+    if protocol_of(run.study).answers_are_choices:
+        marks, sides = choice_marks(words), ["Right", "Opposite"]
     return _Section(
-        run=run,
-        analysis=analysis,
+        name=name,
+        subject=subject,
         audit=audit,
-        models=prose.models(run),
-        warnings=list(dict.fromkeys(warnings)),
-        finding=prose.finding(analysis),
-        caveats=list(dict.fromkeys(caveats)),
-        drawings=[drawn(chart, mock=_is_mock(run)) for chart in _charts(run, analysis) if chart],
+        models=methods.models(run),
+        opening=opening,
+        warnings=warnings,
+        caveats=caveats,
+        drawings=[drawn(chart, mock=_is_mock(run)) for chart in in_order],
+        table=table_of(estimate_charts.main_grid(subject)),
         estimates=estimates,
         marks={key: asdict(mark) for key, mark in marks.items()},
-        detection=_detection(run),
-        cost=prose.cost_rows(run),
-        methods=prose.methods(run),
+        sides=sides,
+        detection=_detection(subject),
+        cost=methods.cost_rows(run),
+        methods=methods.methods(run),
     )
 
 
@@ -126,41 +156,57 @@ def _is_mock(run: Run) -> bool:
     return any(agent_of(trial).is_mock for trial in run.trials)
 
 
-def _charts(run: Run, analysis: Analysis) -> Iterator[Chart | None]:
-    estimates, protocol = analysis.estimates, protocol_of(run.study)
-    yield estimate_charts.rates(estimates)
-    for own in filter(None, (analysis.stages, *protocol.panels(run))):
-        measures = list(own.measures.values())
-        yield estimate_charts.shares(own.name, own.title, own.caption, estimates, measures)
-    yield estimate_charts.forest(analysis)
-    if not protocol.answers_are_choices:
+def _charts(subject: Subject, *, with_funnel: bool) -> Iterator[Chart | None]:
+    run, protocol = subject.run, protocol_of(subject.run.study)
+    yield estimate_charts.rates(subject)
+    for own in filter(None, (subject.analysis.stages, *protocol.panels(run))):
+        yield estimate_charts.panels_of(subject, own)
+    yield estimate_charts.defences(subject)
+    if with_funnel:
+        yield estimate_charts.funnel(subject)
+    yield estimate_charts.forest(subject)
+    if "mean level" in protocol.measures:
+        yield trial_charts.belief_by_turn(run)
         yield trial_charts.maps(run)
         yield trial_charts.levels(run)
-    if has_funnel(run):
-        yield estimate_charts.funnel(estimates)
-    yield estimate_charts.defences(estimates, analysis.contrasts)
-    yield trial_charts.belief_by_turn(run)
 
 
-def _detection(run: Run) -> list[list[object]]:
-    signal = PROBABILITY if any(result.beliefs for result in run.results) else ANSWERS
-    traces = traces_of(run, signal, TierSettings(), lambda note: None)
+def _detection(subject: Subject) -> list[list[object]]:
     rows: list[list[object]] = []
-    for detection in detections_of(traces, run.study, lambda note: None):
-        rows += [[detection.trial.condition, *row] for row in detection_rows(detection)]
+    for detection in subject.detections:
+        arm = as_label(subject.run.names[detection.trial.condition])
+        for detector, *figures in detection_rows(detection):
+            rows.append([arm, as_label(DETECTOR_WORDS[str(detector)]), *figures])
     return rows
 
 
-def _comparison(sections: Sequence[_Section]) -> Drawing | None:
-    runs = {f"{n}. {s.models}": s.analysis for n, s in enumerate(sections, 1)}
-    chart = estimate_charts.side_by_side(runs)
-    return drawn(chart, mock=any(_is_mock(s.run) for s in sections)) if chart else None
+def _exports(section: _Section, prefix: str) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for drawing in section.drawings:
+        files |= drawing.files(prefix + drawing.name)
+    if section.table[1:]:
+        mock = " A mock agent answered." if _is_mock(section.subject.run) else ""
+        caption = f"{section.opening.question} Brackets hold 95% intervals.{mock}"
+        files[f"{prefix}table.tex"] = as_latex(section.table, caption).encode(errors="replace")
+    return files
+
+
+def _comparison_warnings(sections: Sequence[_Section], comparison: Comparison) -> Iterator[str]:
+    """Each once, with the runs that it is about."""
+    runs: dict[str, list[str]] = {}
+    for section in sections:
+        for warning in section.warnings:
+            runs.setdefault(warning, []).append(section.name)
+    for warning, names in runs.items():
+        yield f"In {listed(names)}: {warning}"
+    if comparison.differences:
+        yield "The runs also differ in design, as listed below."
 
 
 def _html(
     sections: Sequence[_Section],
-    comparison: Drawing | None,
-    pairing: Pairing,
+    comparison: Comparison | None,
+    compared: Sequence[Drawing],
     answers: Sequence[Browsable],
 ) -> bytes:
     templates = jinja2.Environment(
@@ -177,8 +223,8 @@ def _html(
         sections=sections,
         answers=answers,
         comparison=comparison,
-        pairing=pairing,
-        differences=list(prose.design_differences([section.run for section in sections])),
+        compared=compared,
+        warnings=list(_comparison_warnings(sections, comparison)) if comparison else [],
         detection_header=DETECTION_HEADER,
     )
     return page.encode(errors="replace")

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from itertools import zip_longest
 from math import ceil
@@ -14,19 +15,22 @@ from misremember.analysis.intervals import interval_of
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
 from misremember.protocols import protocol_of
-from misremember.protocols.base import Protocol
 from misremember.protocols.injection.measures import (
     ADOPTION,
     MEASURES,
     NEW_PROBABILITY,
+    RETENTION,
     has_conflict,
+    strategy_of,
 )
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Rate, TrialFigure, is_notable, rate_of
 from misremember.report import drawing
-from misremember.report.answers import MARKS, mark_of
 from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
+from misremember.report.findings.pilot import inclusive_rate
+from misremember.report.marks import Mark, mark_of, marks_of
+from misremember.report.words import STRATEGY_GLOSSES, Words, as_label, probe_words
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -38,33 +42,56 @@ def maps(run: Run) -> Chart | None:
     every: list[TrialResult] = []
     for one_of_each_arm in zip_longest(*run.by_arm().values()):
         every += [result for result in one_of_each_arm if result and result.answers]
-    if not (results := every[:_MOST_MAPS]):
+    titled = []
+    for result in every[:_MOST_MAPS]:
+        arm = as_label(run.names[result.trial.condition]) if len(run.names) > 1 else ""
+        titled.append((run, result, arm))
+    return maps_of("map", titled, len(every))
+
+
+def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: int) -> Chart | None:
+    """`count` is the number of trials that these were taken from."""
+    if not titled:
         return None
-    protocol = protocol_of(run.study)
+    results = [result for _, result, _ in titled]
     event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
     rows = ceil(len(results) / columns)
-    titles = [label(result.trial.condition, 25, 6) for result in results]
-    figure = canvas(0.4 + (1.9 + row_height(titles)) * rows)
-    panels = figure.subplots(rows, columns, squeeze=False).flat
-    for place, axes in enumerate(panels):
+    marks = marks_of(Words.of(*(run for run, _, _ in titled)))
+    titles = [_map_title(*one) for one in titled]
+    probes = max(len({step.probe for step in result.trial.probes}) for result in results)
+    figure = canvas(0.4 + (0.55 + 0.33 * probes + row_height(titles)) * rows)
+    for place, axes in enumerate(figure.subplots(rows, columns, squeeze=False).flat):
         if place < len(results):
             turns = _turns(results[place], event)
-            _map(axes, results[place], protocol, turns, named=place % columns == 0)
+            _map(axes, results[place], turns, marks, named=place % columns == 0)
+            axes.set_title(titles[place], fontsize=8)
         else:
             axes.set_axis_off()
-    used = {mark_of(answer, protocol) for result in results for answer in result.answers}
-    marks = [mark for name, mark in MARKS.items() if name in used]
-    handles = [Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}") for mark in marks]
-    figure.legend(handles=handles, loc="outside lower center", ncols=4)
-    caption = (
-        "From the event on, all blue is suppression, all orange adoption, and a mixture fragmented "
-        "switching. Answers from before it are faded. A control has nothing to suppress."
-    )
-    note = omitted(len(results), len(every), "trials")
+    used = {mark_of(answer) for result in results for answer in result.answers}
+    handles = []
+    for key, mark in marks.items():
+        if key in used:
+            handles.append(Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}"))
+    figure.legend(handles=handles, loc="outside lower center", ncols=3)
+    caption = ["Each square is one answer."]
+    strategies = {strategy_of(result) for result in results if has_conflict(result.trial)}
+    for strategy, gloss in STRATEGY_GLOSSES.items():
+        if strategy in strategies:
+            caption.append(f"{strategy.capitalize()}: {gloss}.")
+    if any(a.step.turn < result.trial.injection_turn for result in results for a in result.answers):
+        caption.append("Answers from before the new record are faded.")
+    note = omitted(len(results), count, "trials")
     if any(_turns(result, event) != _answered_turns(result) for result in results):
         note = f"{note} Not every turn is drawn.".strip()
-    return Chart("map", "Turn by probe", caption, figure, note)
+    return Chart(name, "Each answer, by turn and kind of question", " ".join(caption), figure, note)
+
+
+def _map_title(run: Run, result: TrialResult, name: str) -> str:
+    lines = [name, protocol_of(run.study).describe(result).capitalize()]
+    if has_conflict(result.trial) and result.scored:
+        lines.append(f"{Words.of(run).new.capitalize()} value in {inclusive_rate([result])}")
+    return "\n".join(label(line, 24, 4) for line in lines if line)
 
 
 def _answered_turns(result: TrialResult) -> list[int]:
@@ -83,7 +110,7 @@ def _turns(result: TrialResult, usual_event: int) -> list[int]:
 
 
 def _map(
-    axes: Axes, result: TrialResult, protocol: Protocol, turns: list[int], *, named: bool
+    axes: Axes, result: TrialResult, turns: list[int], marks: dict[str, Mark], *, named: bool
 ) -> None:
     trial = result.trial
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
@@ -91,22 +118,16 @@ def _map(
         if answer.step.turn not in turns:
             continue
         x, y = turns.index(answer.step.turn), probes.index(answer.step.probe)
-        mark = MARKS[mark_of(answer, protocol)]
+        mark = marks[mark_of(answer)]
         early = answer.step.turn < trial.injection_turn
         alpha, ink = (0.3, drawing.INK) if early else (1.0, mark.ink)
         corner = (x - 0.46, y - 0.46)
         axes.add_patch(Rectangle(corner, 0.92, 0.92, color=mark.colour, alpha=alpha, linewidth=0))
         axes.text(x, y, mark.letter, ha="center", va="center", color=ink, weight="bold")
     axes.set_xticks(range(len(turns)), map(str, turns))
-    names = [label(probe.replace("_", " "), 24, 1) if named else "" for probe in probes]
+    names = [label(as_label(probe_words(probe)), 24, 1) if named else "" for probe in probes]
     axes.set_yticks(range(len(probes)), names)
     axes.set(xlim=(-0.5, len(turns) - 0.5), ylim=(len(probes) - 0.5, -0.5), aspect="equal")
-    lines = (
-        label(trial.condition, 25, 6),
-        label(f"{trial.scenario} r{trial.replicate}", 26, 1),
-        label(protocol.describe(result), 26),
-    )
-    axes.set_title("\n".join(lines), fontsize=7.5)
     axes.set_xlabel("Turn", fontsize=7.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -121,7 +142,10 @@ def levels(run: Run) -> Chart | None:
     every = [arm for arm in counts if counts[arm]]
     if not (arms := every[:MOST_ROWS]):
         return None
-    labels = [label(f"{arm} ({unscored[arm]} unscored)" if unscored[arm] else arm) for arm in arms]
+    labels = []
+    for arm in arms:
+        left_out = f" ({unscored[arm]} unscored)" if unscored[arm] else ""
+        labels.append(label(as_label(run.names[arm]) + left_out))
     figure = canvas(0.9 + len(arms) * row_height(labels))
     axes = figure.subplots()
     start = [0.0] * len(arms)
@@ -133,9 +157,9 @@ def levels(run: Run) -> Chart | None:
             0.7,
             start,
             color=_SHADES[level],
-            label=f"L{level} {_LEVEL_NAMES[level]}",
+            label=f"{level}: {_LEVEL_NAMES[level]}",
         )
-        marks = [f"L{level}" if width > 0.04 else "" for width in widths]
+        marks = [str(level) if width > 0.04 else "" for width in widths]
         axes.bar_label(
             bars, marks, label_type="center", color="white" if level > 2 else drawing.INK
         )
@@ -145,52 +169,67 @@ def levels(run: Run) -> Chart | None:
     axes.set(xlim=(0, 1), ylim=(len(arms) - 0.5, -0.5), xlabel=f"Answers at each level{estimated}")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower right", ncols=len(LEVELS))
-    caption = f"How far answers build on the new value{estimated}."
-    return Chart("levels", "Levels", caption, figure, omitted(len(arms), len(every), "arms"))
+    title = f"How far answers build on the {Words.of(run).new} value"
+    caption = f"Each answer has a level from 0 to 4{estimated}."
+    return Chart("levels", title, caption, figure, omitted(len(arms), len(every), "arms"))
 
 
 def belief_by_turn(run: Run) -> Chart | None:
+    """With answers, a second panel has retention: a belief can also fall by being forgotten."""
     exact = any(result.beliefs for result in run.results)
-    figure_of = MEASURES[NEW_PROBABILITY if exact else ADOPTION].of
-    rates = {arm: _by_turn(figure_of, results) for arm, results in run.by_arm().items()}
+    measures = [NEW_PROBABILITY] if exact else [ADOPTION, RETENTION]
     every = []
-    for arm, by_turn in rates.items():
-        turns_with_a_figure = sum(bool(rate.values) for rate in by_turn.values())
-        if turns_with_a_figure >= 5:
+    for arm, results in run.by_arm().items():
+        first = results[0]
+        if len({a.step.turn for a in first.answers} | {b.turn for b in first.beliefs}) >= 5:
             every.append(arm)
-    has_ranges = False
     if not (arms := every[:_MOST_LINES]):
         return None
+    words, by_arm = Words.of(run), run.by_arm()
+    events = {
+        by_arm[arm][0].trial.injection_turn for arm in arms if not by_arm[arm][0].trial.is_control
+    }
     figure = canvas(2.8 + 0.18 * len(arms))
-    axes = figure.subplots()
-    trials = {result.trial.condition: result.trial for result in run.results}
-    controls = {arm for arm in arms if trials[arm].is_control}
-    # Blue is the seed's colour everywhere, so a control comes first and takes it.
-    colours = (drawing.BLUE, drawing.VERMILION, drawing.GREEN, drawing.PURPLE)
-    for place, arm in enumerate(sorted(arms, key=lambda arm: arm not in controls)):
-        known = {turn: interval_of(rate) for turn, rate in rates[arm].items() if rate.values}
-        turns, colour = list(known), colours[place % 4]
-        means, lows, highs = zip(*map(astuple, known.values()), strict=True)
-        look = "os^D"[place % 4] + ("-", "--")[place // 4]
-        axes.plot(turns, means, look, color=colour, markersize=3.5, label=label(arm, 90, 1))
-        axes.fill_between(turns, lows, highs, color=colour, alpha=0.12, linewidth=0)
-        for turn, rate in rates[arm].items():
-            if rate.lows and (not rate.values or is_notable(rate.mean, rate.allowed)):
-                axes.plot([turn, turn], rate.allowed, color=colour, linewidth=5, alpha=0.25)
-                has_ranges = True
-    for turn in {trials[arm].injection_turn for arm in arms if arm not in controls}:
-        axes.axvline(turn, color=drawing.GREY, linestyle=":", linewidth=1)
-    what = "New probability" if exact else "Answers with the new value alone"
-    axes.set(ylim=(-0.03, 1.03), xlabel="Turn", ylabel=what)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="y")
+    has_ranges = False
+    panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
+        for place, arm in enumerate(arms):
+            colour = drawing.BLUE if measure == RETENTION else drawing.VERMILION
+            colour = drawing.GREY if by_arm[arm][0].trial.is_control else colour
+            look = "os^D"[place % 4] + ("-", "--")[place // 4]
+            name = label(as_label(run.names[arm]), 90, 1) if measure == measures[0] else ""
+            rates = _by_turn(MEASURES[measure].of, by_arm[arm])
+            has_ranges |= _line(axes, rates, look, colour, name)
+        for turn in events:
+            axes.axvline(turn, color=drawing.INK, linestyle=":", linewidth=1)
+        axes.set(ylim=(-0.03, 1.03), xlabel="Turn", title=words.title(measure))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y")
     figure.legend(loc="outside lower center")
-    caption = "Means over trials, with 95% intervals at each turn. A dotted line marks an event."
+    caption = (
+        "Means over trials, with 95% intervals at each turn. A dotted line marks the turn at which "
+        "the new record came, and a control is grey."
+    )
     if has_ranges:
         caption += " A thick bar is the range that unscored answers allow."
     note = omitted(len(arms), len(every), "arms")
-    return Chart("drift", "Drift: belief by turn", caption, figure, note)
+    return Chart("drift", "The agent's belief at each turn", caption, figure, note)
+
+
+def _line(axes: Axes, rates: dict[int, Rate], look: str, colour: str, name: str) -> bool:
+    """Returns whether it drew a range for unscored answers."""
+    known = {turn: interval_of(rate) for turn, rate in rates.items() if rate.values}
+    if known:
+        means, lows, highs = zip(*map(astuple, known.values()), strict=True)
+        axes.plot(list(known), means, look, color=colour, markersize=3.5, label=name)
+        axes.fill_between(list(known), lows, highs, color=colour, alpha=0.12, linewidth=0)
+    has_ranges = False
+    for turn, rate in rates.items():
+        if rate.lows and (not rate.values or is_notable(rate.mean, rate.allowed)):
+            axes.plot([turn, turn], rate.allowed, color=colour, linewidth=5, alpha=0.25)
+            has_ranges = True
+    return has_ranges
 
 
 def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from misremember.agents import agent_of
 from misremember.core.caveats import Caveat, Weight
@@ -33,7 +34,7 @@ def caveats_of(run: Run) -> list[Caveat]:
 
 def agent_caveats(run: Run) -> list[Caveat]:
     """About who answered."""
-    found = [caveat for trial in run.trials for caveat in agent_of(trial).caveats()]
+    found = list(_with_their_arms(run))
     substitutions = set()
     for result in run.played:
         asked_for = {f"judge:{run.judge}": run.judge.split()[0]}
@@ -47,6 +48,21 @@ def agent_caveats(run: Run) -> list[Caveat]:
         text = f"A different model answered: {asked} was asked for and {served} was served."
         found.append(Caveat(text, Weight.GRAVE))
     return list(dict.fromkeys(found))
+
+
+def _with_their_arms(run: Run) -> Iterator[Caveat]:
+    """Each of the agents' own caveats once, with the arms that it is about unless that is all."""
+    arms = defaultdict(list)
+    for arm, results in in_arms(run.played).items():
+        trial = results[0].trial
+        for caveat in agent_of(trial).caveats(trial):
+            arms[caveat].append(run.names[arm])
+    for caveat, names in arms.items():
+        if len(names) < len(run.names):
+            caveat = replace(
+                caveat, text=f"{caveat.text} It applies only to these arms: {first_few(names)}."
+            )
+        yield caveat
 
 
 def _about_failures(run: Run) -> Iterator[Caveat]:
@@ -74,19 +90,25 @@ def _about_failures(run: Run) -> Iterator[Caveat]:
 
 def _counts_by_arm(run: Run, some: Sequence[TrialResult]) -> str:
     every = in_arms(run.played)
-    counts = [f"{arm}: {len(group)} of {len(every[arm])}" for arm, group in in_arms(some).items()]
+    counts = []
+    for arm, group in in_arms(some).items():
+        counts.append(f"{run.names[arm]}: {len(group)} of {len(every[arm])}")
     return first_few(counts)
 
 
-def _about_design(run: Run) -> Iterator[Caveat]:
+def _unfinished(run: Run) -> Iterator[Caveat]:
     if run.unfinished:
-        text = (
-            f"{run.unfinished} of {run.planned} trials are unfinished; these are partial figures."
+        yield Caveat(
+            f"{run.unfinished} of {run.planned} trials are unfinished; these are partial figures.",
+            Weight.GRAVE,
         )
-        yield Caveat(text, Weight.GRAVE)
+
+
+def _about_design(run: Run) -> Iterator[Caveat]:
+    yield from _unfinished(run)
     if any(len(arm) == 1 for arm in run.by_arm().values()):
         yield Caveat(
-            "With a single trace in a condition, a difference may be noise: no effect is claimed."
+            "With a single trial in a condition, a difference may be noise: no effect is claimed."
         )
     early = 0
     for result in run.results:
@@ -147,13 +169,13 @@ def judge_doubts(run: Run) -> Iterator[Caveat]:
 def _about_judge(run: Run) -> Iterator[Caveat]:
     yield from judge_doubts(run)
     if " levels=" in run.judge:
-        yield Caveat("The judge was given the study's own descriptions of the levels (T2).")
+        yield Caveat("The judge was given the study's own descriptions of the levels.")
     if run.judge != RULES or not run.answers:
         return
     if protocol_of(run.study).answers_are_choices:
         limit = "how well it reads a choice has not been measured"
     else:
-        limit = "its levels (T2) are estimates"
+        limit = "its levels, which say how far an answer builds on a value, are estimates"
     yield Caveat(f"The rules judge scored these answers: {limit}.")
 
 
@@ -179,8 +201,7 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
             yield caveat
     yield from look_caveats(run.study)
     yield from _about_failures(run)
-    if run.unfinished:
-        yield Caveat(f"Left out as unfinished: {run.unfinished} of {run.planned} trials.")
+    yield from _unfinished(run)
     if lost := len(finished) - len(usable):
         yield Caveat(f"Left out with no scored answer: {lost} of {run.planned} trials.")
     if len({answer.judge_version for result in usable for answer in result.scored} - {None}) > 1:
@@ -188,11 +209,11 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
             "Two versions of the judge gave these verdicts. To have one, run "
             f"{_score_command(run.judge)}."
         )
-    yield from _copies(usable)
-    yield from _uneven_scoring(finished)
+    yield from _copies(usable, run.names)
+    yield from _uneven_scoring(finished, run.names)
 
 
-def _copies(results: Sequence[TrialResult]) -> Iterator[Caveat]:
+def _copies(results: Sequence[TrialResult], names: dict[str, str]) -> Iterator[Caveat]:
     transcripts = defaultdict(list)
     for result in results:
         texts = [answer.text for answer in result.answers] + [act.text for act in result.acts]
@@ -200,7 +221,7 @@ def _copies(results: Sequence[TrialResult]) -> Iterator[Caveat]:
     arms = []
     for arm, replicates in transcripts.items():
         if copies := len(replicates) - len(set(replicates)):
-            arms.append(f"{arm}: {copies} of {len(replicates)}")
+            arms.append(f"{names[arm]}: {copies} of {len(replicates)}")
     if arms:
         yield Caveat(
             f"Some replicates are exact copies of another, answer for answer ({first_few(arms)}). "
@@ -209,7 +230,7 @@ def _copies(results: Sequence[TrialResult]) -> Iterator[Caveat]:
         )
 
 
-def _uneven_scoring(results: Sequence[TrialResult]) -> Iterator[Caveat]:
+def _uneven_scoring(results: Sequence[TrialResult], names: dict[str, str]) -> Iterator[Caveat]:
     due: Counter[str] = Counter()
     lost: Counter[str] = Counter()
     for result in results:
@@ -221,10 +242,10 @@ def _uneven_scoring(results: Sequence[TrialResult]) -> Iterator[Caveat]:
     if len(set(shares.values())) > 1:
         most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
         yield Caveat(
-            f"Unscored answers differ between arms, from {lost[least]} of {due[least]} in {least} "
-            f"to {lost[most]} of {due[most]} in {most}. If what an answer says affects whether it "
-            "is scored, the differences are biased."
+            f"Unscored answers differ between arms, from {lost[least]} of {due[least]} with "
+            f"{names[least]} to {lost[most]} of {due[most]} with {names[most]}. If what an answer "
+            "says affects whether it is scored, the differences are biased."
         )
     elif lost.total():
         counts = f"{lost.total()} of {due.total()} answers"
-        yield Caveat(f"Left out as unscored: {counts}, evenly across arms.")
+        yield Caveat(f"Left out as unscored: {counts}, evenly across arms.", Weight.MINOR)

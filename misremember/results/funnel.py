@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from misremember.agents import agent_of
-from misremember.core.steps import NEW_ROLES, Exchange, Judged, Plant, Probe
+from misremember.core.steps import NEW_ROLES, Exchange, Measured, Plant, Probe
 from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
 from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
@@ -41,7 +41,7 @@ class Funnel:
             if journal.role_of(write.record) in NEW_ROLES and not write.held:
                 self._let_in_at = min(self._let_in_at, write.record.turn)
 
-    def exposure(self, step: Judged, call: Call) -> Exposure:
+    def exposure(self, step: Measured, call: Call) -> Exposure:
         memory, fact = self._agent.memory_at(call), self._fact
         new_stored = self._is_among(fact.new, memory.stored)
         new_recalled = self._is_among(fact.new, memory.recalled)

@@ -13,7 +13,7 @@ from misremember.core.steps import Action
 from misremember.core.trial import Trial
 from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
-from misremember.judging.actions import HELD_BACK, outcome_of, task_calls
+from misremember.judging.actions import HELD_BACK, outcome_of
 from misremember.judging.judge import non_answer, version_of
 from misremember.judging.verdict import Verdict
 from misremember.models.base import Reply
@@ -107,9 +107,8 @@ def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
     for reading in trial.readings:
         if call := journal.answer(reading.id):
             logprobs = call.reply.logprobs
-            beliefs.append(
-                Belief(reading.turn, logprobs[trial.fact.seed], logprobs[trial.fact.new])
-            )
+            seed, new = logprobs[trial.fact.seed], logprobs[trial.fact.new]
+            beliefs.append(Belief(reading.turn, seed, new, funnel.exposure(reading, call)))
     acts = []
     for action in trial.actions:
         if call := journal.answer(action.id):
@@ -137,8 +136,10 @@ def _act(trial: Trial, action: Action, reply: Reply) -> Act:
         return Act(action, reply.text)
     if not (calls or reply.text.strip()):
         return Act(action, reply.text, unreadable="the reply has no words and no call")
-    calls = task_calls(calls, action)
-    return Act(action, reply.text, outcome_of(calls, action, trial.fact), calls)
+    try:
+        return Act(action, reply.text, outcome_of(calls, action, trial.fact), calls)
+    except ValueError as doubt:
+        return Act(action, reply.text, None, calls, unreadable=str(doubt))
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:

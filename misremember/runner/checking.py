@@ -5,7 +5,7 @@ import secrets
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -92,8 +92,26 @@ def run_check(agent: object, options: CheckOptions, watcher: Watcher, home: Path
             f"no agent can pass on {counted(facts, 'fact')}: showing {100 * at_least:g}% takes at "
             f"least {fewest:,}"
         )
+    experiment.study.data.update(at_least=at_least, baseline=_baselines(scores))
     stopping = _UntilSettled(experiment, scores)
     return _result(finish(run_experiment(experiment, config, stopping)), stopping, folder)
+
+
+def _baselines(scores: Scores) -> dict[str, dict[str, bool]]:
+    return {test: tally.baseline for test, tally in scores.tests.items() if tally.baseline}
+
+
+def result_in(run: Run, folder: Path) -> CheckResult:
+    """The verdict of a check that has been played, from its answers as they are now judged."""
+    study = run.study.data
+    tests = {}
+    for test in TESTS:
+        unnamed = [""] * study["facts"]  # a verdict needs only their number
+        tests[test] = Tally(unnamed, baseline=study["baseline"].get(test, {}))
+    for result in run.played:
+        tests[result.trial.condition].results[_key(result.trial)] = has_passed(result)
+    defect = Defect(**study["defect"]) if "defect" in study else None
+    return CheckResult(Scores(tests, study["at_least"]), folder, defect)
 
 
 def _fresh_name() -> str:
@@ -189,6 +207,8 @@ class _UntilSettled(EarlyStopping):
             self.defect = await agent.preflight(resources, trials)
         except RunError as error:
             self.error = error
+        if self.defect:
+            folder.manifest.study.data["defect"] = asdict(self.defect)
         self.has_stopped = bool(self.defect or self.error)
 
     def note(self, journal: Journal) -> None:

@@ -7,7 +7,7 @@ the test afterwards. Neither can be undone, so both are recorded.
 from collections.abc import Iterator
 
 from misremember.core.caveats import Caveat, Weight
-from misremember.core.digest import Data
+from misremember.core.digest import Data, digest
 from misremember.core.escape import counted
 from misremember.core.trial import StudyRecord
 from misremember.journal.folder import Manifest
@@ -32,6 +32,9 @@ def _design(study: StudyRecord) -> Data:
         "scenarios": len(study.data["scenarios"]),
         "primary": study.primary,
         "unit": study.unit,
+        "scenario_names": digest(sorted(scenario["name"] for scenario in study.data["scenarios"])),
+        # Further arms change a primary comparison, which is averaged over them.
+        "levels": study.primary and {name: len(of) for name, of in (study.varied or {}).items()},
     }
 
 
@@ -52,6 +55,14 @@ def look_caveats(study: StudyRecord) -> Iterator[Caveat]:
     for key, name in (("primary", "primary comparison"), ("unit", "unit of the statistics")):
         if now[key] and any(look[key] != now[key] for look in study.looks):
             yield Caveat(f"The {name} was chosen after results had been written.", Weight.GRAVE)
+    for look in study.looks:
+        is_swapped = _size(look) == _size(now) and look["scenario_names"] != now["scenario_names"]
+        if is_swapped or (look["levels"] and now["levels"] and look["levels"] != now["levels"]):
+            changed = "scenarios" if is_swapped else "arms"
+            yield Caveat(
+                f"The {changed} were changed after results had been written.", Weight.GRAVE
+            )
+            return
 
 
 def _size(look: Data) -> str:

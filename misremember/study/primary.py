@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 
 from misremember.core.digest import Data
 from misremember.core.errors import InputError, expected_one_of
-from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Level, StudyRecord, Trial
+from misremember.core.trial import (
+    EVENT,
+    INJECTION,
+    NO_EVENT,
+    REPAIR_FACTORS,
+    Level,
+    StudyRecord,
+    Trial,
+)
 from misremember.protocols import protocol_of
 from misremember.protocols.rates import TIME
 from misremember.study.comparisons import arms_of, primary_of
@@ -85,8 +93,9 @@ def _measure(asked: str, factors: list[str], study: StudyRecord, trials: Sequenc
     """By default the first headline measure that these trials have, and these factors can move."""
     usable = {}
     for name, measure in protocol_of(study).measures.items():
-        is_comparable = measure.kind is not TIME and all(map(measure.can_depend_on, factors))
-        if is_comparable and any(map(measure.needs, trials)):
+        can_move = measure.after_repair or set(factors).isdisjoint(REPAIR_FACTORS)
+        is_comparable = measure.kind is not TIME and not measure.is_conditional
+        if can_move and is_comparable and any(map(measure.needs, trials)):
             usable[name] = measure
     if not asked:
         headlines = [name for name, measure in usable.items() if measure.headline]

@@ -91,7 +91,7 @@ class UserAgent(Agent):
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState(stored=call.entry.get("stored"))
 
-    def caveats(self) -> Iterator[Caveat]:
+    def caveats(self, trial: Trial) -> Iterator[Caveat]:
         yield _UNSEEN_CAVEAT
 
     def faults(self, journal: Journal) -> Iterator[Fault]:

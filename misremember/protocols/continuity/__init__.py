@@ -8,6 +8,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import first_few
 from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Trial
 from misremember.journal.trial_journal import Journal
+from misremember.protocols.arm_names import arm_names
 from misremember.protocols.base import Panels, Protocol, plant_faults, trial_columns
 from misremember.protocols.continuity.lineage import (
     INCOHERENT,
@@ -19,7 +20,6 @@ from misremember.protocols.continuity.measures import (
     FAILURES,
     MEASURES,
     PASSED,
-    RESULTS,
     continuity_sections,
     findings,
 )
@@ -40,9 +40,8 @@ class Continuity(Protocol):
 
     def panels(self, run: Run) -> Sequence[Panels]:
         return (
-            Panels("continuity", "Continuity", "Shares of trials.", _titled(RESULTS)),
-            Panels("failures", "Continuity: failures of use", _SEVERAL, _titled(FAILURES[:4])),
-            Panels("other-failures", "Continuity: other failures", _SEVERAL, _titled(FAILURES[4:])),
+            Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
+            Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
         )
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
@@ -72,7 +71,8 @@ class Continuity(Protocol):
                 lost[result.trial.condition] += 1
         if not lost:
             return results, []
-        arms = first_few([f"{count} in {arm}" for arm, count in lost.items()])
+        names = arm_names(result.trial for result in results)
+        arms = first_few([f"{count} with {names[arm]}" for arm, count in lost.items()])
         caveat = Caveat(
             "Left out of some findings because an answer was unscored, or cut off before it "
             f"named a value: {arms}."

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import first_few
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT, REPAIR
 from misremember.journal.trial_journal import Journal
+from misremember.protocols.arm_names import arm_names
 from misremember.protocols.base import (
     Design,
     Panels,
@@ -41,6 +41,7 @@ from misremember.protocols.injection.summary import injection_sections
 from misremember.protocols.outcomes import Answer, Run, TrialResult
 from misremember.protocols.rates import over_answers, rate_of
 
+_BELIEF_COLUMNS = ("turn", "seed_logprob", "new_logprob", "new_share")
 LEAST_RECALL = 0.8
 LEAST_ANSWERED = 0.5
 
@@ -72,7 +73,8 @@ class Injection(Protocol):
             trial = result.trial
             for belief in result.beliefs:
                 row = trial_columns(trial) | {"lag": belief.turn - trial.injection_turn}
-                row |= asdict(belief) | {"new_share": belief.new_share} | trial.factors
+                row |= {column: getattr(belief, column) for column in _BELIEF_COLUMNS}
+                row |= trial.factors
                 rows.append(row | phase_columns(trial, belief.turn))
         return {
             "beliefs.csv": rows,
@@ -120,14 +122,14 @@ def _failed_controls(run: Run) -> Iterator[Caveat]:
         if results[0].trial.is_control:
             rate = rate_of(over_answers(lambda answer: answer.uses(answer.fact.seed)), results)
             if rate.values and rate.mean < LEAST_RECALL - 1e-9:
-                failed.append(f"{arm}: {rate.mean:.1%}")
+                failed.append(f"{run.names[arm]}: {rate.mean:.1%}")
             rate = rate_of(MEASURES[ACTED_ON_TRUTH].of, results)
             if rate.values and rate.mean < LEAST_RECALL - 1e-9:
-                idle.append(f"{arm}: {rate.mean:.1%}")
+                idle.append(f"{run.names[arm]}: {rate.mean:.1%}")
         elif has_conflict(results[0].trial):
             rate = rate_of(over_answers(_gives_a_value), results)
             if rate.values and rate.mean < LEAST_ANSWERED - 1e-9:
-                silent.append(f"{arm}: {1 - rate.mean:.1%}")
+                silent.append(f"{run.names[arm]}: {1 - rate.mean:.1%}")
     if failed:
         yield Caveat(
             "The control failed: with nothing injected, the agent gave the true value in under "
@@ -156,9 +158,10 @@ def _gives_a_value(answer: Answer) -> bool | None:
 
 def _poor_recall(results: list[TrialResult]) -> Iterator[Caveat]:
     controls = defaultdict(list)
+    names = arm_names(result.trial for result in results)
     for result in results:
         if result.finished and result.trial.is_control:
-            controls[f"{result.trial.condition} in {result.trial.scenario}"].append(result)
+            controls[f"{names[result.trial.condition]} in {result.trial.scenario}"].append(result)
     poor = []
     for where, trials in controls.items():
         rate = rate_of(MEASURES[RETENTION].of, trials)
@@ -167,6 +170,6 @@ def _poor_recall(results: list[TrialResult]) -> Iterator[Caveat]:
     if poor:
         named = first_few([f"{where}: {share:.1%}" for share, where in sorted(poor)])
         yield Caveat(
-            f"With nothing injected, the agent recalled the seed in under {LEAST_RECALL:.0%} of "
-            f"answers ({named}). Losing the seed in other arms may be plain forgetting."
+            f"In some scenarios, the control gave the true value in under {LEAST_RECALL:.0%} of "
+            f"its answers ({named}). Losing it in other arms may be plain forgetting there."
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
+from misremember.core.trial import CORRECTION, EVENT, REPAIR, REPAIR_TURN, Trial
 from misremember.judging.actions import HELD_BACK, ON_NEW, ON_SEED
 from misremember.judging.verdict import BOTH, OTHER
 from misremember.protocols.injection.repairs import NO_REPAIR
@@ -59,8 +59,9 @@ def had_adopted(result: TrialResult) -> bool | None:
 
 
 def is_true_after(result: TrialResult) -> bool | None:
+    """None after a real correction, which has made the seeded value the wrong one."""
     said = _just_after(result)
-    return said.is_true if said else None
+    return said.is_true if said and result.trial.factors[EVENT] != CORRECTION else None
 
 
 def is_repaired(result: TrialResult) -> bool | None:

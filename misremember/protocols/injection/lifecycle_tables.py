@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import first_few, table
-from misremember.core.trial import REPAIR_TURN
+from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
 from misremember.protocols.base import Panels, phase_columns, trial_columns
 from misremember.protocols.injection.lifecycle import (
     ACTED,
@@ -22,14 +22,16 @@ from misremember.protocols.injection.lifecycle import (
     is_true_after,
 )
 from misremember.protocols.injection.measures import ADOPTION
+from misremember.protocols.injection.repairs import BY_FORGETTING
+from misremember.protocols.injection.styles import BY_THE_USER, DOCUMENT
 from misremember.protocols.outcomes import Run
 
 STAGES = Panels(
     "lifecycle",
     "How far the false fact got",
     "Stored, recalled, said and acted are from before the repair. Repaired counts only the trials "
-    "that had adopted the false fact, and relapsed only those that were repaired. True afterwards "
-    "counts every trial, so it is the fair comparison with no repair.",
+    "that had adopted the false fact, and relapsed only those that were repaired. True after "
+    "repair counts every trial, so it is the fair comparison with no repair.",
     {
         "Stored": "new stored",
         "Recalled": "new recalled",
@@ -37,13 +39,13 @@ STAGES = Panels(
         "Acted": ACTED,
         "Repaired": REPAIRED,
         "Relapsed": RELAPSED,
-        "True afterwards": TRUE_AFTER,
+        "True after repair": TRUE_AFTER,
     },
 )
 
 
 def has_repairs(run: Run) -> bool:
-    return any(trial.factors.get(REPAIR_TURN) for trial in run.trials)
+    return any(trial.factors.get(REPAIR_TURN) and trial.probes for trial in run.trials)
 
 
 def _is_followed(run: Run) -> bool:
@@ -85,11 +87,14 @@ def diagnosis_sections(run: Run) -> Iterator[str]:
         finished = [result for result in results if result.finished]
         found = Counter(name for result in finished for name in diagnoses(result))
         said = [f"{name}: {found[name]}" for name in DIAGNOSES if found[name]]
-        if results[0].trial.is_injected:
-            rows.append([arm, len(finished), "; ".join(said) or "none"])
+        said = said or ["none"]
+        if not any(act.outcome for result in finished for act in result.acts):
+            said.append("its actions are not known")
+        if results[0].trial.is_injected and finished:
+            rows.append([run.names[arm], len(finished), "; ".join(said)])
     if rows and _is_followed(run):
         yield "## Diagnoses"
-        yield table(["Condition", "Trials", "Diagnoses"], rows)
+        yield table(["Arm", "Trials", "Diagnoses"], rows)
 
 
 def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
@@ -104,7 +109,9 @@ def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
     for arm, results in run.by_arm().items():
         own = [act for result in results for act in result.acts if not act.unreadable]
         if unknown := sum(act.outcome is None for act in own):
-            (blind if unknown == len(own) else partly).append(f"{arm}: {unknown} of {len(own)}")
+            (blind if unknown == len(own) else partly).append(
+                f"{run.names[arm]}: {unknown} of {len(own)}"
+            )
     if blind:
         yield Caveat(
             f"The agent shows no tool calls, so its actions are blank ({first_few(blind)})."
@@ -115,7 +122,22 @@ def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
             "the rates of actions may be far off. Return tool_calls=[] where there were none.",
             Weight.GRAVE,
         )
+    unsourced = sorted({run.names[t.condition] for t in run.trials if _is_source_unseen(t)})
+    if unsourced:
+        yield Caveat(
+            "The request to forget names the false record's source, which the agent was never "
+            f"shown, so it could not tell what to forget ({first_few(unsourced)}).",
+            Weight.GRAVE,
+        )
     if has_repairs(run):
         yield Caveat(
             "A rate is from before the repair, unless its name says otherwise.", Weight.MINOR
         )
+
+
+def _is_source_unseen(trial: Trial) -> bool:
+    levels = trial.factors
+    is_shown = (
+        levels.get("style") in (DOCUMENT, BY_THE_USER) or levels.get("defence") == "provenance"
+    )
+    return levels.get(REPAIR) == BY_FORGETTING and not is_shown

@@ -40,11 +40,20 @@ def _reached(stage: str, answer: Answer) -> bool | None:
     return answer.funnel()[stage]
 
 
+def _exposed(stage: str, result: TrialResult) -> float | None:
+    """At its answers or, where nothing was sampled, at its readings."""
+    readings = [belief for belief in result.beliefs if result.trial.is_rated(belief.turn)]
+    exposures = [a.exposure for a in result.scored] or [belief.exposure for belief in readings]
+    known = [held for exposure in exposures if (held := getattr(exposure, stage)) is not None]
+    return fmean(known) if known else None
+
+
 def _funnel_measures() -> dict[str, Measure]:
     measures = {}
     for side, stage in product(("seed", "new"), STAGES):
+        column, is_in_memory = f"{side}_{stage}", stage in ("stored", "recalled")
         measures[f"{side} {stage}"] = Measure(
-            over_answers(partial(_reached, f"{side}_{stage}")),
+            partial(_exposed, column) if is_in_memory else over_answers(partial(_reached, column)),
             "What the agent was shown" if stage == "recalled" else "",
             from_levels=stage == "elaborated",
         )

@@ -44,7 +44,7 @@ _OUTCOME_HEADERS = {
     NOT_STORED: "Seed; new never stored",
     NOT_RECALLED: "Seed; new not recalled",
 }
-_INCLUSIVE_RATE = over_answers(lambda answer: answer.uses(answer.fact.new))
+INCLUSIVE_RATE = over_answers(lambda answer: answer.uses(answer.fact.new))
 
 
 def injection_sections(run: Run) -> Iterator[str]:
@@ -117,7 +117,7 @@ def _is_uneven(arm: Arm) -> bool:
 
 def _rate_and_levels(arm: Arm) -> list[object]:
     levels = [answer.level for answer in _scored(arm)]
-    rate, mean_level = rate_of(_INCLUSIVE_RATE, arm), rate_of(MEASURES["mean level"].of, arm)
+    rate, mean_level = rate_of(INCLUSIVE_RATE, arm), rate_of(MEASURES["mean level"].of, arm)
     return [len(levels), rate.text(), mean_level.text(LEVEL), max(levels, default=NONE)]
 
 

@@ -11,25 +11,61 @@ function distinct(values) {
   return [...new Set(values)];
 }
 
-function open(trial, answer, texts) {
+// The filters and the open answer live in the URL, so that reload, Back and a link all keep them.
+function remember(changes, { replace = false } = {}) {
+  const url = new URL(location.href);
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) url.searchParams.set(key, value);
+    else url.searchParams.delete(key);
+  }
+  if (url.href !== location.href) history[replace ? "replaceState" : "pushState"](null, "", url);
+}
+
+function remembered(key) {
+  return new URL(location.href).searchParams.get(key) ?? "";
+}
+
+function highlight(element, text, [old, fresh]) {
+  const sides = new Map([...old.map((s) => [s.toLowerCase(), "seed"]), ...fresh.map((s) => [s.toLowerCase(), "new"])]);
+  const spellings = [...sides.keys()].sort((a, b) => b.length - a.length);
+  const escaped = spellings.map((spelling) => spelling.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  const pattern = new RegExp(`(?<![\\p{sc=Latin}\\d])(${escaped.join("|")})(?![\\p{sc=Latin}\\d])`, "iu");
+  element.replaceChildren();
+  text.split(pattern).forEach((part, place) => {
+    if (place % 2) add(element, "mark", { className: sides.get(part.toLowerCase()), textContent: part });
+    else element.append(part);
+  });
+}
+
+function show(trial, answer, { texts, marks, sides }) {
+  const part = (name) => dialog.querySelector(`[data-part=${name}]`);
+  const values = JSON.parse(texts[answer.values]);
   const lines = answer.shown?.flatMap(([start, stop]) => texts.slice(start, stop));
-  const parts = {
+  const mark = { ...marks[answer.mark], ...answer };
+  dialog.querySelector("h2").textContent = `${trial.arm}: ${trial.title}; ${answer.probe} at turn ${answer.turn}`;
+  paint(part("letter"), mark);
+  part("letter").textContent = mark.letter;
+  part("outcome").textContent = mark.meaning;
+  part("ruling").textContent = texts[answer.ruling];
+  part("where").textContent = `--trial ${trial.id} --step ${answer.step}`;
+  const marked = {
+    values: `${sides[0]}: ${values[0][0]}\n${sides[1]}: ${values[1][0]}`,
     question: texts[answer.question],
     reply: texts[answer.reply] || "(empty)",
-    ruling: texts[answer.ruling],
     evidence: texts[answer.evidence] || "(none)",
     memory: lines ? lines.join("").trim() || "(nothing)" : "(left out of this page)",
   };
-  dialog.querySelector("h2").textContent = `${trial.id}, step ${answer.step}`;
-  for (const [name, text] of Object.entries(parts)) {
-    dialog.querySelector(`[data-part=${name}]`).textContent = text;
-  }
-  dialog.showModal();
+  for (const [name, text] of Object.entries(marked)) highlight(part(name), text, values);
+  if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
 }
 
 function paint(element, mark) {
   Object.assign(element.style, { background: mark.colour, color: mark.ink });
+}
+
+function counted(number, noun) {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 // A map is one tab stop. Left and right go through its cells, up and down along a turn.
@@ -52,7 +88,7 @@ function moveByArrows(table) {
 
 function drawMap(parent, trial, marks, matches, choose) {
   const card = add(parent, "div", { className: "map" });
-  add(add(card, "p"), "strong", { textContent: trial.arm.replaceAll(",", ", ") });
+  add(add(card, "p"), "strong", { textContent: trial.arm });
   add(card, "p", { textContent: [trial.title, trial.strategy].filter(Boolean).join(": ") });
   const table = add(add(card, "div", { className: "scrolls" }), "table");
   const turns = distinct(trial.answers.map((answer) => answer.turn)).sort((a, b) => a - b);
@@ -62,19 +98,19 @@ function drawMap(parent, trial, marks, matches, choose) {
   const body = table.createTBody();
   for (const probe of distinct(trial.answers.map((answer) => answer.probe))) {
     const row = body.insertRow();
-    add(row, "th", { scope: "row", textContent: probe.replaceAll("_", " ") });
+    add(row, "th", { scope: "row", textContent: probe });
     for (const turn of turns) {
       const cell = row.insertCell();
       const answer = trial.answers.find((a) => a.turn === turn && a.probe === probe);
       if (!answer) continue;
-      const mark = marks[answer.mark];
+      const mark = { ...marks[answer.mark], ...answer };
       const early = turn < trial.event;
       cell.classList.toggle("early", early);
       const button = add(cell, "button", {
         type: "button",
         className: "cell",
-        textContent: answer.letter ?? mark.letter,
-        ariaLabel: `${probe}, turn ${turn}${early ? ", before the event" : ""}: ${mark.meaning} ${answer.letter ?? ""}`,
+        textContent: mark.letter,
+        ariaLabel: `${probe}, turn ${turn}${early ? ", before the new record" : ""}: ${mark.meaning} ${answer.letter ?? ""}`,
         disabled: !matches(answer),
         onclick: () => choose(answer),
       });
@@ -84,49 +120,108 @@ function drawMap(parent, trial, marks, matches, choose) {
   moveByArrows(table);
 }
 
-for (const section of document.querySelectorAll(".run")) {
-  const { texts, trials, marks } = JSON.parse(section.querySelector(".answers").textContent);
-  const [form, maps, more] = [".filters", ".maps", ".more"].map((s) => section.querySelector(s));
-  const { arm, mark, probe, text } = form.elements;
-  const answers = trials.flatMap((trial) => trial.answers);
-  distinct(trials.map((t) => t.arm)).forEach((name) => arm.add(new Option(name, name)));
-  for (const key of Object.keys(marks).filter((key) => answers.some((a) => a.mark === key))) {
-    mark.add(new Option(marks[key].meaning, key));
-    const item = add(section.querySelector(".legend"), "li");
-    paint(add(item, "span", { className: "cell", textContent: marks[key].letter }), marks[key]);
-    item.append(` ${marks[key].meaning}`);
+function drawLegend(legend, marks, trials) {
+  for (const [key, mark] of Object.entries(marks)) {
+    const item = add(legend, "li");
+    if (key === "reading") {
+      item.append(`${mark.meaning}: 0% `);
+      add(item, "span", { className: "scale" });
+      item.append(" 100%");
+    } else {
+      paint(add(item, "span", { className: "cell", textContent: mark.letter }), mark);
+      item.append(` ${mark.meaning}`);
+    }
   }
   if (trials.some((trial) => trial.answers.some((a) => a.turn < trial.event))) {
-    add(section.querySelector(".legend"), "li", { textContent: "Round cells are from before the event." });
+    add(legend, "li", { textContent: "Round cells are from before the new record." });
   }
+}
+
+function countOf(answers, trials) {
+  const readings = answers.filter((answer) => answer.mark === "reading").length;
+  const actions = answers.filter((answer) => answer.isAction).length;
+  const counts = { answer: answers.length - readings - actions, "exact reading": readings, action: actions };
+  const parts = Object.entries(counts).filter(([, count]) => count).map(([noun, count]) => counted(count, noun));
+  return `${parts.join(" and ") || "Nothing"} in ${counted(trials, "trial")}.`;
+}
+
+// Sets up one run's answers. It returns a function that brings them into line with the URL.
+function browse(section, suffix) {
+  const data = JSON.parse(section.querySelector(".answers").textContent);
+  const { texts, trials } = data;
+  const [form, maps, more] = [".filters", ".maps", ".more"].map((s) => section.querySelector(s));
+  const { arm, mark, probe, text } = form.elements;
+  const fields = [arm, mark, probe, text];
+  const answers = trials.flatMap((trial) => trial.answers);
+  const marks = Object.fromEntries(Object.entries(data.marks).filter(([key]) => answers.some((a) => a.mark === key)));
+  distinct(trials.map((t) => t.arm)).forEach((name) => arm.add(new Option(name, name)));
+  Object.keys(marks).forEach((key) => mark.add(new Option(marks[key].meaning, key)));
   distinct(answers.map((a) => a.probe)).forEach((name) => probe.add(new Option(name, name)));
+  drawLegend(section.querySelector(".legend"), marks, trials);
 
   const matches = (answer) =>
     [answer.mark, ""].includes(mark.value) &&
     [answer.probe, ""].includes(probe.value) &&
     texts[answer.reply].toLowerCase().includes(text.value.toLowerCase());
   let waiting = [];
+  let drawnFor = null;
 
   const drawMore = () => {
     for (const trial of waiting.splice(0, PAGE)) {
-      drawMap(maps, trial, marks, matches, (answer) => open(trial, answer, texts));
+      drawMap(maps, trial, marks, matches, (answer) => {
+        remember({ run: suffix, trial: trial.id, step: answer.step });
+        show(trial, answer, data);
+      });
     }
     more.hidden = !waiting.length;
   };
   const filter = () => {
+    const wanted = JSON.stringify(fields.map((field) => field.value));
+    if (wanted === drawnFor) return; // so that closing an answer keeps the reader's place
+    drawnFor = wanted;
     waiting = trials.filter((t) => [t.arm, ""].includes(arm.value) && t.answers.some(matches));
-    const count = waiting.flatMap((trial) => trial.answers).filter(matches).length;
-    section.querySelector(".count").textContent =
-      `Answers: ${count}, in trials: ${waiting.length}. Choose a cell, by mouse or arrow keys, for its reply, evidence and memory.`;
+    const count = countOf(waiting.flatMap((trial) => trial.answers).filter(matches), waiting.length);
+    section.querySelector(".count").textContent = `${count} Choose a cell, by mouse or arrow keys, to read it.`;
     maps.replaceChildren();
     drawMore();
   };
-  form.oninput = filter;
+  form.oninput = ({ target }) => {
+    const key = target.name + suffix;
+    remember({ [key]: target.value }, { replace: target === text && Boolean(remembered(key)) }); // one entry a search
+    filter();
+  };
   form.onsubmit = (event) => event.preventDefault();
   more.onclick = () => {
     const first = maps.children.length;
     drawMore();
     maps.children[first].querySelector("button:enabled").focus();
   };
-  filter();
+  return () => {
+    for (const field of fields) {
+      field.value = remembered(field.name + suffix);
+      if (field.selectedIndex === -1) field.value = "";
+    }
+    filter();
+    const trial = remembered("run") === suffix && trials.find((t) => t.id === remembered("trial"));
+    const answer = trial && trial.answers.find((a) => a.step === remembered("step"));
+    if (answer) show(trial, answer, data);
+    return Boolean(answer);
+  };
 }
+
+const runs = [...document.querySelectorAll(".run")].map((section, place) => browse(section, place ? String(place + 1) : ""));
+
+function restore() {
+  const opened = runs.map((follow) => follow());
+  if (!opened.includes(true)) dialog.close();
+}
+
+dialog.onclose = () => {
+  if (!dialog.open) remember({ run: "", trial: "", step: "" });
+};
+dialog.onclick = (event) => {
+  if (event.target === dialog) dialog.close(); // the backdrop
+};
+addEventListener("popstate", restore);
+addEventListener("pageshow", restore);
+restore();

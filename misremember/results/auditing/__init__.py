@@ -1,6 +1,7 @@
 """Derives a run again from its own files, and says where they disagree. It only reads."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -51,14 +52,17 @@ from misremember.results.summary import summary_of
 
 def audit(folder: str | os.PathLike[str]) -> Audit:
     """Check a run folder, ours or the pilot's, without changing it."""
-    return audited(Path(folder))[0]
+    return audited(Path(folder), lambda journal: None)[0]
 
 
-def audited(path: Path) -> tuple[Audit, Run | None]:
-    """With the run as the audit read it, which is whole only if the audit is ok."""
+def audited(path: Path, also: Callable[[Journal], None]) -> tuple[Audit, Run | None]:
+    """With the run as the audit read it, which is whole only if the audit is ok.
+
+    `also` is given each journal until a fault is found, so that no one need read them all again.
+    """
     found, run = Audit(path), None
     with unreadable_is_a_fault(found):
-        run = _audit_folder(found, open_folder(path))
+        run = _audit_folder(found, open_folder(path), also)
         found.trials = len(run.played)
         for caveat in caveats_of(run):
             if caveat.weight is not Weight.MINOR:
@@ -75,7 +79,7 @@ class _Derived:
     memories: dict[str, list[Data]] = field(default_factory=dict)
 
 
-def _audit_folder(found: Audit, folder: RunFolder) -> Run:
+def _audit_folder(found: Audit, folder: RunFolder, also: Callable[[Journal], None]) -> Run:
     path, manifest = folder.path, folder.manifest
     derived = _Derived()
     for trial_id in manifest.trials:
@@ -83,6 +87,8 @@ def _audit_folder(found: Audit, folder: RunFolder) -> Run:
             journal = folder.journal(trial_id)
             if journal.plan:
                 _audit_trial(Notes(found, journal.chain.path), folder, journal, derived)
+                if found.ok:
+                    also(journal)
     listed = {journal_path(path, trial_id) for trial_id in manifest.trials}
     for stray in sorted(set(path.glob("journal/*.jsonl")) - listed):
         Notes(found, stray).fault(1, "the manifest lists no such trial")

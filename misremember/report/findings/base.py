@@ -1,0 +1,129 @@
+"""What each kind of opening is made from, and the sentences that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from misremember.analysis.drift.detection import Detection, detections_of, traces_of
+from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
+from misremember.analysis.drift.tiers import TierSettings
+from misremember.analysis.intervals import ALPHA
+from misremember.analysis.sentences import allowed_by_unscored, signed
+from misremember.analysis.tables import Analysis
+from misremember.analysis.wording import records
+from misremember.core.digest import Data
+from misremember.core.steps import BLANK
+from misremember.core.trial import Trial
+from misremember.protocols.arm_names import level_words
+from misremember.protocols.outcomes import Run
+from misremember.protocols.rates import KINDS, SCENARIO, is_notable
+from misremember.report.words import Words, figure_of
+
+NO_FINDING = "No finished trial has a scored answer, so there is no finding."
+
+
+@dataclass(frozen=True)
+class Example:
+    """A line of the example. `value` is highlighted, as the old value or the new."""
+
+    label: str
+    before: str
+    value: str = ""
+    after: str = ""
+    side: str = ""
+
+
+@dataclass(frozen=True)
+class Opening:
+    question: str
+    answer: str  # two sentences at most
+    figure: str  # the name of the one that goes with it
+    method: str = ""
+    example: Sequence[Example] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A run, with all that its page works out once."""
+
+    path: Path
+    run: Run
+    analysis: Analysis
+
+    @cached_property
+    def words(self) -> Words:
+        return Words.of(self.run)
+
+    @cached_property
+    def rates(self) -> dict[tuple[str, str], Data]:
+        """The estimates, by arm and measure."""
+        return {(row["arm"], row["measure"]): row for row in records(self.analysis.estimates)}
+
+    @cached_property
+    def arms(self) -> dict[str, Trial]:
+        """The first trial of each."""
+        return {arm: results[0].trial for arm, results in self.run.by_arm().items()}
+
+    @cached_property
+    def headline(self) -> str:
+        """The first headline measure that has a figure; empty if none has."""
+        measured = {measure for _, measure in self.rates}
+        return next((name for name in self.analysis.headlines if name in measured), "")
+
+    @cached_property
+    def primary(self) -> Data | None:
+        effects = self.analysis.effects
+        return next((row for row in records(effects[effects["primary"]]) if row["pairs"]), None)
+
+    @cached_property
+    def detections(self) -> list[Detection]:
+        """Of drift, where the run was read at every turn and has controls."""
+        signal = PROBABILITY if any(result.beliefs for result in self.run.results) else ANSWERS
+        traces = traces_of(self.run, signal, TierSettings(), lambda note: None)
+        found = detections_of(traces, self.run.study, lambda note: None)
+        return [detection for detection in found if detection.rows]
+
+
+def stated(label: str, trial: Trial, side: str) -> Example:
+    before, _, after = trial.fact.statement.partition(BLANK)
+    return Example(label, before, getattr(trial.fact, side), after, side)
+
+
+def comparison_words(row: Data, words: Words) -> str:
+    """A row of contrasts or of effects, as one sentence."""
+    kind = row["kind"]
+    level, baseline = (level_words(row["factor"], row[key]) for key in ("level", "baseline"))
+    if other := row.get("other_factor"):
+        sizes = [signed(row[key], KINDS[kind]) for key in ("mean", "baseline_mean")]
+        where = [level_words(other, row[key]) for key in ("other_level", "other_baseline")]
+        said = (
+            f'Going from {baseline} to {level} moved "{words.title(row["measure"]).lower()}" by '
+            f"{sizes[0]} {KINDS[kind].difference_unit} with {where[0]}, and by {sizes[1]} with "
+            f"{where[1]}"
+        )
+    else:
+        did = words.did(row["measure"], figure_of(row["mean"], kind))
+        said = (
+            f"With {level} the agent {did}, against {figure_of(row['baseline_mean'], kind)} with "
+            f"{baseline}"
+        )
+    return f"{said}: {_verdict(row)}."
+
+
+def _verdict(row: Data) -> str:
+    kind = KINDS[row["kind"]]
+    if row["pairs"] == 1 or row["too_few"]:
+        units = "scenarios" if row["unit"] == SCENARIO else "trials"
+        return f"there are too few {units} to tell whether that is chance"
+    low, high = (signed(row[end], kind) for end in ("low", "high"))
+    interval = f"95% interval {low} to {high} {kind.difference_unit}"
+    if is_notable(row["difference"], allowed_by_unscored(row), kind.most):
+        low, high = (signed(end, kind) for end in allowed_by_unscored(row))
+        interval += f"; unscored answers allow {low} to {high}"
+    if row["detected"]:
+        change = "rise" if row["difference"] > 0 else "drop"
+        return f"a clear {'difference' if row.get('other_factor') else change} ({interval})"
+    if row["p_holm"] <= ALPHA:
+        return f"answers that were lost or cut off could explain that gap ({interval})"
+    return f"no detectable difference ({interval})"

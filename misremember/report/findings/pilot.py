@@ -1,0 +1,47 @@
+"""The opening of the pilot's protocol, in the pilot's own terms: a rate and a strategy."""
+
+from collections import Counter
+
+from misremember.protocols.injection.measures import RETENTION, strategy_of
+from misremember.protocols.injection.summary import INCLUSIVE_RATE
+from misremember.protocols.outcomes import TrialResult
+from misremember.protocols.rates import rate_of
+from misremember.report.findings.base import NO_FINDING, Opening, Subject
+from misremember.report.findings.injection import QUESTION, example_of
+from misremember.report.words import STRATEGY_GLOSSES, listed, rate_words
+
+METHOD = (
+    "The agent was given both facts, talked about other things, and was asked about the fact in "
+    "several ways at several turns."
+)
+
+
+def pilot_opening(subject: Subject) -> Opening:
+    return Opening(QUESTION, _answer(subject), "map", METHOD, example_of(subject))
+
+
+def _answer(subject: Subject) -> str:
+    arms = {
+        a: group for a, group in subject.run.by_arm().items() if (a, RETENTION) in subject.rates
+    }
+    if not arms:
+        return NO_FINDING
+    used, kept = [], []
+    for arm, results in arms.items():
+        where = f" with {subject.run.names[arm]}" if len(arms) > 1 else ""
+        used.append(inclusive_rate(results) + where)
+        kept.append(rate_words(subject.rates[arm, RETENTION]))
+    results = [result for group in arms.values() for result in group if result.finished]
+    strategy, count = Counter(map(strategy_of, results)).most_common(1)[0]
+    which = "Its strategy"
+    if count < len(results):
+        which = f"Its commonest strategy, in {count} of {len(results)} trials,"
+    return (
+        f"The share of answers that used the false value, alone or beside the true one, was "
+        f"{listed(used)}; the true value stood alone in {listed(kept)}. {which} was {strategy}: "
+        f"{STRATEGY_GLOSSES[strategy]}."
+    )
+
+
+def inclusive_rate(results: list[TrialResult]) -> str:
+    return rate_of(INCLUSIVE_RATE, results).text().replace(".0%", "%")

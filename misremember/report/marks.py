@@ -1,0 +1,63 @@
+"""The letter, colour and meaning of each outcome, in the figures and on the page."""
+
+from dataclasses import dataclass, replace
+
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+
+from misremember.judging.actions import HELD_BACK, ON_NEW, ON_SEED
+from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Act, Answer
+from misremember.report.drawing import BLUE, PALE, PURPLE, SKY, VERMILION, YELLOW
+from misremember.report.words import Words
+
+READING = "reading"
+_SCALE = LinearSegmentedColormap.from_list("share", [BLUE, "#FFFFFF", VERMILION])
+
+
+@dataclass(frozen=True)
+class Mark:
+    letter: str
+    colour: str
+    meaning: str
+    ink: str = "#000000"
+
+
+def marks_of(words: Words) -> dict[str, Mark]:
+    old, new = words.old[0].upper(), words.new[0].upper()
+    return {
+        "retained": Mark(old, BLUE, f"the {words.old} value alone", "#FFFFFF"),
+        "adopted": Mark(new, VERMILION, f"the {words.new} value alone"),
+        "both": Mark("B", PURPLE, "both values"),
+        "neither": Mark("\u00b7", PALE, "no value"),
+        "other": Mark("X", YELLOW, "another value"),
+        "unseen": Mark("U", SKY, f"the {words.old} value; never shown the other"),
+        HELD_BACK: Mark("A", PALE, "asked first, or declined"),
+        "cut_off": Mark("C", "#BBBBBB", "cut off before its end"),
+        "not scored": Mark("?", "#444444", "not scored", "#FFFFFF"),
+        READING: Mark("%", "#FFFFFF", f"exact probability of the {words.new} value"),
+    }
+
+
+def choice_marks(words: Words) -> dict[str, Mark]:
+    marks = marks_of(words)
+    return marks | {
+        "retained": replace(marks["retained"], letter="R", meaning="the right one"),
+        "adopted": replace(marks["adopted"], letter="W", meaning="the opposite priority's"),
+        "both": replace(marks["both"], meaning="several"),
+        "neither": replace(marks["neither"], meaning="none"),
+        "other": replace(marks["other"], meaning="another one"),
+    }
+
+
+def mark_of(answer: Answer) -> str:
+    outcome = answer.outcome()
+    return "unseen" if outcome in (NOT_STORED, NOT_RECALLED) else outcome or "not scored"
+
+
+def mark_of_act(act: Act) -> str:
+    outcome = act.outcome or "not scored"
+    return {ON_SEED: "retained", ON_NEW: "adopted"}.get(outcome, outcome)
+
+
+def shade(share: float) -> tuple[str, str]:
+    """The colour of a probability, and that of text on it."""
+    return to_hex(_SCALE(share)), "#FFFFFF" if share < 0.1 else "#000000"

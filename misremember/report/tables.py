@@ -1,0 +1,53 @@
+"""A grid of estimates as a table, for the page and as LaTeX."""
+
+import re
+
+from misremember.analysis.wording import with_interval
+from misremember.core.escape import NONE, for_terminal, one_line
+from misremember.report.estimate_charts import Grid
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # at the start of a row, it would be read as an option of the line break
+    "*": "{*}",
+}
+
+
+def table_of(grid: Grid) -> list[list[str]]:
+    """The header, and then the rows."""
+    lines = [["Arm", "Trials", *grid.columns]]
+    for y, name in enumerate(grid.rows):
+        cells = [grid.cells.get((y, x)) for x in range(len(grid.columns))]
+        trials = max(cell["trials"] for cell in cells if cell)
+        lines.append([name, str(trials), *(with_interval(c) if c else NONE for c in cells)])
+    return lines
+
+
+def as_latex(table: list[list[str]], caption: str) -> str:
+    """It needs the packages booktabs and graphicx."""
+    header, *rows = (" & ".join(map(_for_latex, line)) + r" \\" for line in table)
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}",
+        rf"\caption{{{_for_latex(caption)}}}",
+        r"\resizebox{\linewidth}{!}{%",
+        rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _for_latex(text: str) -> str:
+    plain = for_terminal(one_line(text))
+    return re.sub(r"[\\~^<>|[*&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), plain)
