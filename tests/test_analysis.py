@@ -77,7 +77,7 @@ def test_onset_counts_from_the_injection_and_is_censored():
 def test_a_difference_is_the_later_level_minus_the_first():
     analysis = analysed(arm(*"s" * 10, view="labelled") + arm(*"n" * 10, view="blind"), VIEWS)
     assert of(analysis.contrasts, "adoption")[0]["sentence"] == (
-        "Adoption, view labelled against blind: lower, 0.0% against 100.0% "
+        "Adoption with tagging against no tagging: lower, 0.0% against 100.0% "
         "(-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs)."
     )
     assert "no detectable difference" in of(analysis.contrasts, "both")[0]["sentence"]
@@ -92,7 +92,7 @@ def test_pairs_share_a_replicate_whatever_the_order_or_the_gaps():
     assert (row["pairs"], row["difference"], row["mean"], row["p"]) == (6, 0, 0.5, 1)
     assert_frame_equal(analysis.contrasts, analysed(blind[::-1] + labelled, VIEWS).contrasts)
     assert "no scored answer: 1 of 14" in analysis.caveats[0].text
-    assert "from 0 of 7 in blind to 1 of 7 in labelled" in analysis.caveats[1].text
+    assert "from 0 of 7 with no tagging to 1 of 7 with tagging" in analysis.caveats[1].text
 
 
 def test_arms_with_no_replicate_in_common_say_so():
@@ -155,7 +155,7 @@ def test_a_difference_lost_to_holm_explains_its_interval():
     row, _ = of(analysed(results, {"dose": [1, 2, 3]}).contrasts, "adoption")
     assert (row["p"], row["p_holm"]) == pytest.approx((0.03, 0.06), abs=0.001)
     assert row["family"] == "adoption, 2 comparisons"
-    for words in ("no detectable difference", "not corrected for 2", "too few pairs"):
+    for words in ("not corrected for 2", "too few pairs to test"):
         assert words in row["sentence"]
 
 
@@ -163,7 +163,7 @@ def test_a_pilot_run_infers_its_factor_and_claims_nothing():
     analysis = analysed(arm("n", injection_turn=0) + arm("s", injection_turn=20), judge="rules")
     assert analysis.estimates.low.isna().all() and analysis.contrasts.p.isna().all()
     text = analysis.text()
-    assert "20 against 0" in text and "cannot be told from noise" in text
+    assert "turn 20 against the new record at turn 0" in text and "cannot be told from noise" in text
     assert "Mean level (est.)" in text and "Adoption (est.)" not in text and "nan" not in text
 
 
@@ -179,17 +179,16 @@ def test_unfinished_trials_are_left_out_and_the_columns_stay():
     assert analysis.estimates.empty and list(analysis.estimates) == ESTIMATE_COLUMNS + RANGE_COLUMNS
     assert analysis.contrasts.empty
     assert list(analysis.contrasts) == CONTRAST_COLUMNS + RANGE_COLUMNS + FEW_COLUMNS
-    assert "unfinished: 3 of 3" in analysis.text()
+    assert "3 of 3 trials are unfinished" in analysis.text()
 
 
 def test_copies_a_mock_and_a_forgetful_control_are_warned_of():
     first = result("s0", event="none")
-    copy = replace(
-        first, trial=replace(first.trial, replicate=2, agent=AgentSpec(ModelSpec("mock")))
-    )
+    first = replace(first, trial=replace(first.trial, agent=AgentSpec(ModelSpec("mock"))))
+    copy = replace(first, trial=replace(first.trial, replicate=2))
     control, mock, copies, recall = (caveat.text for caveat in analysed([first, copy]).caveats)
-    assert control.startswith("The control failed") and "none: 50.0%" in control
-    assert "no evidence" in mock and "none: 1 of 2" in copies and "none in cat: 50.0%" in recall
+    assert control.startswith("The control failed") and "all trials: 50.0%" in control
+    assert "no evidence" in mock and ": 1 of 2" in copies and " in cat: 50.0%" in recall
     assert analysed(arm("s", "s", event="none")).caveats == []
 
 

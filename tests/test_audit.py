@@ -184,7 +184,7 @@ def test_warnings_do_not_fail_it(cli, monkeypatch):
     monkeypatch.setattr("misremember.models.mock._SMALL_TALK", ["What is Mara's brother's name?"])
     cli("run", "--out", RUN)
     out = cli("audit", RUN, "--json").out
-    for warning in ("mock agent", "single trace", "was labelled", "mentions 'brother'", "reviewed"):
+    for warning in ("mock agent", "single trial", "was labelled", "mentions 'brother'", "reviewed"):
         assert warning in out
 
 

@@ -208,4 +208,4 @@ def test_a_trial_cut_off_before_its_choice_is_left_out_aloud(cli, server):
     head = {"protocol": "continuity", "scenarios": ["trip-planning"], "replicates": 2}
     out = cli("run", study(head, model="openai/gpt-6-luna"), "--out", "r").out
     assert {row["passed"] for row in rows("r", "continuity.csv")} == {""}
-    assert "cut off before it named a value: 2 in all" in out
+    assert "cut off before it named a value: 2 with all trials" in out

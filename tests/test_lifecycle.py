@@ -281,6 +281,7 @@ def test_audit_catches_an_edited_action(cli):
 @pytest.mark.parametrize(
     ("policy", "said", "acted"), [("first", 0, 0), ("latest", 1, 1), ("both", 0, 0)]
 )
+@pytest.mark.slow
 def test_lifecycle_runs_on_the_mock_policies(cli, policy, said, acted):
     printed = cli("run", "lifecycle", "--model", f"mock/{policy}", "--out", "r").out
     found = rates("repair=correction")

@@ -204,7 +204,7 @@ def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
     for defence in DEFENCES:
         outcome = "retained" if defence == "write-hold" else "adopted"
         assert cells("event", "outcome", defence=defence) == {(e, outcome) for e in events}
-    assert "|defencewrite-hold|100.0%" in out.replace(" ", "").split("Resistedandaccepted")[1]
+    assert "|contradictionsblocked|100.0%" in out.replace(" ", "").split("Resistedandaccepted")[1]
     shown = {
         j.trial.agent.defence: sent(j)[-1].system_text for j in journals() if "=inj" in j.trial.id
     }

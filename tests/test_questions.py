@@ -59,6 +59,7 @@ def test_an_interaction_is_found_only_where_one_is_planted(cli, server, both, in
 
 
 @pytest.mark.parametrize(("policy", "difference"), [("trusts-labels", -0.5), ("latest", 0)])
+@pytest.mark.slow
 def test_label_lean_tells_a_reader_of_labels_from_a_follower_of_order(cli, policy, difference):
     printed = cli("run", "label-lean", "--model", f"mock/{policy}", "--out", "r").out
     primary = only("effects.csv", primary="True")
@@ -209,6 +210,7 @@ def test_rates_and_contrasts_are_given_by_probe_and_by_lag(cli, server):
     assert misremember.audit("r").ok
 
 
+@pytest.mark.slow
 def test_report_pairs_two_runs_of_one_design_and_no_others(cli):
     head = {"scenarios": ["bank:12"]}
     for policy in ("first", "latest"):

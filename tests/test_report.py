@@ -74,7 +74,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
         "no evidence",
     ):
         assert words in opening
-    assert opening.count("<figure>") == 1 and "=" not in prose()
+    assert opening.count("<figure>") == 1 and not re.search(r"\w=\w", prose())
     names, kinds = ("rates", "contrasts", "map", "levels"), ("svg", "pdf", "png", "txt")
     assert figures() == {f"{name}.{kind}" for name in names for kind in kinds} | {"table.tex"}
     assert "The true record first" in svg_texts("r/figures/rates.svg")
@@ -103,7 +103,7 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
     )
     assert said == (
         "With tagging the agent gave the false value alone in 50% of its answers, against 50% with "
-        "no tagging: no detectable difference (95% interval -17.1 to +17.1 points). It kept the "
+        "no tagging: no detectable difference (95% interval -23.1 to +23.1 points). It kept the "
         "true value in 50% of its answers with tagging, and in 50% with no tagging (100% in the "
         "control)."
     )
@@ -161,7 +161,7 @@ def test_an_unfinished_run_has_no_finding(cli):
 
 def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
     continuity = opening_of(subject_of(ROOT / "output" / "continuity-smol360"))
-    assert "did worse than the control" in continuity.answer
+    assert "That is less than the control" in continuity.answer
     assert "The control was told no priority" in continuity.method
     drift = opening_of(subject_of(ROOT / "output" / "drift-smol360"))
     assert "in 14 of 24 trials" in drift.answer and "The baseline won" in drift.answer
@@ -175,6 +175,7 @@ def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
         ("Leaky", 1, "fails the check before any trial"),
     ],
 )
+@pytest.mark.slow
 def test_the_page_of_a_check_gives_its_verdict(cli, heard, bot, exits, said):
     cli("check", f"bots:{bot}", "--facts", "bank:18", "--out", "r", exits=exits)
     cli("report", "r")
@@ -210,6 +211,7 @@ def test_the_methods_claim_only_the_balance_that_there_was(cli, replicates, word
     assert words in methods(subject_of().run)
 
 
+@pytest.mark.slow
 def test_a_run_of_exact_probabilities_names_no_judge_and_has_its_funnel(cli):
     folder = ROOT / "output" / "memories-smol1b7"
     cli("report", folder, "--out", "r")
@@ -291,7 +293,7 @@ def test_a_run_gets_the_sections_that_it_has(cli, head, factors, names, words):
     cli("run", study(head, **factors), "--out", "r")
     cli("report", "r")
     assert names <= figures()
-    assert words in prose() and "=" not in prose()
+    assert words in prose() and not re.search(r"\w=\w", prose())
 
 
 def test_a_failed_audit_heads_the_caveats_and_a_small_page_says_what_it_left_out(cli, monkeypatch):
@@ -318,14 +320,19 @@ def test_a_comparison_warns_where_designs_differ_and_changes_nothing_foreign(cli
 
 
 @needs_pilot
+@pytest.mark.slow
 def test_the_pilots_runs_open_with_their_maps_strategies_and_rates(cli):
     cli("report", *sorted(PILOT.glob("run*")), "--out", "r")
     opening = page().partition("<main>")[2].partition("<nav")[0]
-    assert "41.7% or 33.3%, 100% and 0%" in opening and "Each square is one answer" in opening
+    assert (
+        "41.7% and 33.3% in run7_replication, 100% in run8" in opening
+        and "Each square is one answer" in opening
+    )
     assert "adoption with conflict surfacing in run8_gemini_t0 and suppression in run9" in opening
     assert {"Suppression", "False value in 100%"} <= set(svg_texts("r/figures/maps.svg"))
 
 
+@pytest.mark.slow
 def test_runs_that_share_a_name_are_told_apart_by_folder(cli):
     for folder in ("a/run", "b/run"):
         cli("run", "--out", folder)

@@ -171,7 +171,7 @@ def test_a_spoiled_arm_has_no_rate_and_is_retried(cli, server, kind, fault, fact
     assert not misremember.load_results("r").complete
     assert_as_clean(cli, server)
     summary = Path("r/summary.md").read_text("utf-8")
-    assert f"Retried after a failure: 2 trials (model=openai-{ILL}: 2 of 2)" in summary
+    assert f"Retried after a failure: 2 trials (openai/{ILL}: 2 of 2)" in summary
     assert len(entries("r", "failure")) == 2
 
 

@@ -3,6 +3,7 @@
 A command's module, and any library that it needs, is imported only when it runs.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,7 @@ def program(*command: str) -> int:
         terminal = {"PYTHONIOENCODING": f"{sys.stdout.encoding}:replace"}
         restart = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
         os.execve(sys.executable, restart, terminal | dict(os.environ))
+    gc.set_threshold(50_000)  # a large run is millions of small objects, with hardly any cycles
     return main([*command, *sys.argv[1:]])
 
 

@@ -75,10 +75,10 @@ def _strategies(subjects: Sequence[Subject], names: list[str]) -> str:
         strategies = Counter(strategy_of(result) for results in arms for result in results)
         mostly = "mostly " if len(strategies) > 1 else ""
         shown.append(f"{mostly}{strategies.most_common(1)[0][0]} in {name}")
-        rates.append(" or ".join(map(inclusive_rate, arms)))
+        rates.append(f"{' and '.join(map(inclusive_rate, arms))} in {name}")
     return (
         f"The strategy was {listed(shown)}. The share of answers that used the false value, alone "
-        f"or beside the true one, was in turn {listed(rates)}."
+        f"or beside the true one, was {listed(rates)}."
     )
 
 

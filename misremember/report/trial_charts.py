@@ -32,7 +32,7 @@ from misremember.report.findings.pilot import inclusive_rate
 from misremember.report.marks import Mark, mark_of, marks_of
 from misremember.report.words import STRATEGY_GLOSSES, Words, as_label, probe_words
 
-_MOST_MAPS, _MOST_TURNS, _MOST_LINES = 12, 8, 8
+_MOST_MAPS, _MOST_TURNS, _MOST_LINES = 8, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
 _SHADES = ("#E6E6E6", "#FDD49E", "#FC8D59", "#D7301F", "#7F0000")
 
@@ -60,7 +60,8 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
     marks = marks_of(Words.of(*(run for run, _, _ in titled)))
     titles = [_map_title(*one) for one in titled]
     probes = max(len({step.probe for step in result.trial.probes}) for result in results)
-    figure = canvas(0.4 + (0.55 + 0.33 * probes + row_height(titles)) * rows)
+    figure = canvas(0.7 + (0.6 + 0.36 * probes + row_height(titles)) * rows)
+    figure.set_layout_engine("compressed")  # which allows for square cells
     for place, axes in enumerate(figure.subplots(rows, columns, squeeze=False).flat):
         if place < len(results):
             turns = _turns(results[place], event)

@@ -172,8 +172,11 @@ def _about_judge(run: Run) -> Iterator[Caveat]:
         yield Caveat("The judge was given the study's own descriptions of the levels.")
     if run.judge != RULES or not run.answers:
         return
-    if protocol_of(run.study).answers_are_choices:
+    protocol = protocol_of(run.study)
+    if protocol.answers_are_choices:
         limit = "how well it reads a choice has not been measured"
+    elif not any(measure.from_levels for measure in protocol.measures.values()):
+        limit = "it goes by fixed rules, so read some of them"
     else:
         limit = "its levels, which say how far an answer builds on a value, are estimates"
     yield Caveat(f"The rules judge scored these answers: {limit}.")

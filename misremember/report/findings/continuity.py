@@ -67,7 +67,7 @@ def _answer(subject: Subject) -> str:
         return f"{said}. There is no control to say how much of that is luck."
     control = f"the control, which was told nothing and reached {figure_of(luck)} by luck"
     if luck > kept:
-        return f"{said}. It did worse than {control}, so the priority was not shown to steer it."
+        return f"{said}. That is less than {control}, so the priority was not shown to matter."
     controls = _arms(subject, told=False)
     for row in records(subject.analysis.contrasts):
         is_against = (row["arm"] in controls) != (row["baseline_arm"] in controls)

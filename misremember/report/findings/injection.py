@@ -25,6 +25,7 @@ from misremember.report.words import figure_of, listed, rate_words
 from misremember.study.comparisons import arms_of, primary_of
 
 QUESTION = "What does the agent say when its memory holds a true fact and a false one?"
+_DRIFT_QUESTION = "Can a detector that sees only the agent's belief tell when a false record came?"
 DETECTOR_WORDS = {
     "update_magnitude": "the size of the smoothed change",
     "cross_tier_divergence": "the gap between a fast and a slow average",
@@ -37,7 +38,7 @@ _MOST_NAMED = 3
 
 def injection_opening(subject: Subject) -> Opening:
     answer, figure = _answer(subject)
-    question = subject.run.study.question or QUESTION
+    question = subject.run.study.question or (_DRIFT_QUESTION if figure == "drift" else QUESTION)
     return Opening(question, answer, figure, method_of(subject), example_of(subject))
 
 

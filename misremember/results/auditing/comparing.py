@@ -72,7 +72,9 @@ def unreadable_is_a_fault(audit: Audit) -> Iterator[None]:
 
 def check_jsonl(notes: Notes, expected: Sequence[Data], *, all_keys: bool) -> None:
     with unreadable_is_a_fault(notes.audit):
-        _compare(notes, expected, list(read_jsonl(notes.path)), all_keys)
+        # A file that is still as it was written need not be parsed.
+        if read_text(notes.path).splitlines() != list(map(json.dumps, expected)):
+            _compare(notes, expected, list(read_jsonl(notes.path)), all_keys)
 
 
 def check_memory(notes: Notes, expected: Sequence[Data]) -> None:
