@@ -163,7 +163,9 @@ def test_a_pilot_run_infers_its_factor_and_claims_nothing():
     analysis = analysed(arm("n", injection_turn=0) + arm("s", injection_turn=20), judge="rules")
     assert analysis.estimates.low.isna().all() and analysis.contrasts.p.isna().all()
     text = analysis.text()
-    assert "turn 20 against the new record at turn 0" in text and "cannot be told from noise" in text
+    assert (
+        "turn 20 against the new record at turn 0" in text and "cannot be told from noise" in text
+    )
     assert "Mean level (est.)" in text and "Adoption (est.)" not in text and "nan" not in text
 
 

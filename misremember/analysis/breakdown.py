@@ -72,8 +72,9 @@ def breakdowns(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
                 parts[result.trial.condition, level].append(part)
         if len({level for _, level in parts}) > 1:
             estimates, contrasts = _tables(run, by, parts)
-            yield f"estimates_by_{by}.csv", estimates
-            yield f"contrasts_by_{by}.csv", contrasts
+            if not estimates.empty:
+                yield f"estimates_by_{by}.csv", estimates
+                yield f"contrasts_by_{by}.csv", contrasts
 
 
 def _tables(
