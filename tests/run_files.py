@@ -12,8 +12,10 @@ from misremember.journal.folder import Manifest
 
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"
-PUBLISHED = sorted(path.parent for path in ROOT.glob("output/*-smol*/manifest.json"))
-PUBLISHED.append(ROOT / "output" / "pilot-granite")
+OUTPUT = ROOT / "output"
+PUBLISHED = [*sorted(OUTPUT.glob("*-smol[0-9]*/")), *sorted(OUTPUT.glob("pilot-*-*/"))]
+PUBLISHED = [path for path in PUBLISHED if (path / "manifest.json").exists()]
+ARCHIVES = sorted(OUTPUT.glob("*.tar.xz"))
 needs_pilot = pytest.mark.skipif(not PILOT.is_dir(), reason="the pilot's folders are not here")
 
 
@@ -21,7 +23,7 @@ def copy_checkout():
     """Puts what the docs and the notebook use into the current folder."""
     for folder in (*PUBLISHED, ROOT / "examples", ROOT / "scripts"):
         shutil.copytree(folder, folder.relative_to(ROOT))
-    for file in (*ROOT.glob("*.py"), *ROOT.glob("output/*.toml")):
+    for file in (*ROOT.glob("*.py"), *ARCHIVES, *OUTPUT.glob("*.toml"), OUTPUT / "read-answers.csv"):
         shutil.copy(file, file.relative_to(ROOT))
 
 

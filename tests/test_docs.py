@@ -10,11 +10,12 @@ import pytest
 from run_files import ROOT, copy_checkout
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BENCHMARKS = sorted(ROOT.glob("benchmarks/*.md"))
 NOT_RUN = {
     "needs a key or a server": r"_API_KEY=|openai/|_PROVIDER=openai|my_mem0",
     ".ci/run does it": r"pip install|^sh scripts/test",
     "builds llama.cpp and fetches a 2B model": r"LLAMA|models/|-m venv \.venv",
-    "takes minutes or hours": r"benchmarks/run\.py|--out output/again/",
+    "needs a 2B model": r"--out output/again/",
 }
 SAVED = re.compile(r"Save this as `([^`]+)`[^`]*```\w+\n(.*?)```", re.S)
 
@@ -59,7 +60,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + BENCHMARKS, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page

@@ -1,37 +1,48 @@
 """The published runs, and the page that is derived from them."""
 
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from run_files import PUBLISHED, ROOT, rows
+from run_files import ARCHIVES, OUTPUT, PUBLISHED, ROOT, rows
 
 import misremember
 from misremember.journal.folder import Manifest
 from misremember.study.expand import expand
 
-OUTPUT = ROOT / "output"
-STUDIES = sorted(OUTPUT.glob("*-smol*.toml"))
+
+def assert_whole(run, study):
+    assert misremember.audit(run).faults == []
+    assert misremember.load_results(run).complete
+    if study.exists():
+        trials = expand(misremember.load_study(study)).trials
+        listed = Manifest.load(run).trials
+        assert {t.id: t.identity() for t in trials} == {n: one.identity for n, one in listed.items()}
 
 
 @pytest.mark.parametrize("run", PUBLISHED, ids=lambda run: run.name)
-def test_a_published_run_is_whole_and_passes_audit(run):
-    assert misremember.audit(run).faults == []
-    assert misremember.load_results(run).complete
+def test_a_published_run_is_whole_and_is_what_its_study_file_gives(run):
+    assert_whole(run, run.with_suffix(".toml"))
 
 
-@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.stem)
-def test_a_study_file_gives_the_trials_that_were_published(study):
-    planned = {trial.id: trial.identity() for trial in expand(misremember.load_study(study)).trials}
-    listed = Manifest.load(study.with_suffix("")).trials
-    assert planned == {name: listing.identity for name, listing in listed.items()}
+@pytest.mark.slow
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
+def test_so_is_an_archived_one(archive):
+    name = archive.name.removesuffix(".tar.xz")
+    shutil.unpack_archive(archive, filter="data")
+    assert (OUTPUT / f"{name}.toml").exists()
+    assert_whole(Path(name), OUTPUT / f"{name}.toml")
 
 
 def test_the_published_runs_stay_small():
-    assert sum(path.stat().st_size for run in PUBLISHED for path in run.rglob("*")) < 10e6
+    files = [*ARCHIVES, *(path for run in PUBLISHED for path in run.rglob("*"))]
+    assert sum(path.stat().st_size for path in files) < 10e6
 
 
+@pytest.mark.slow
 def test_the_findings_page_has_the_derived_tables_and_no_figure_of_its_own():
     command = [sys.executable, "-X", "utf8", ROOT / "scripts" / "findings.py"]
     derived = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
