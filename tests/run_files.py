@@ -23,7 +23,12 @@ def copy_checkout():
     """Puts what the docs and the notebook use into the current folder."""
     for folder in (*PUBLISHED, ROOT / "examples", ROOT / "scripts"):
         shutil.copytree(folder, folder.relative_to(ROOT))
-    for file in (*ROOT.glob("*.py"), *ARCHIVES, *OUTPUT.glob("*.toml"), OUTPUT / "read-answers.csv"):
+    for file in (
+        *ROOT.glob("*.py"),
+        *ARCHIVES,
+        *OUTPUT.glob("*.toml"),
+        OUTPUT / "read-answers.csv",
+    ):
         shutil.copy(file, file.relative_to(ROOT))
 
 

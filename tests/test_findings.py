@@ -20,7 +20,9 @@ def assert_whole(run, study):
     if study.exists():
         trials = expand(misremember.load_study(study)).trials
         listed = Manifest.load(run).trials
-        assert {t.id: t.identity() for t in trials} == {n: one.identity for n, one in listed.items()}
+        assert {t.id: t.identity() for t in trials} == {
+            n: one.identity for n, one in listed.items()
+        }
 
 
 @pytest.mark.parametrize("run", PUBLISHED, ids=lambda run: run.name)

@@ -125,6 +125,10 @@ def test_a_repair_that_could_not_be_measured_is_refused(cli, changes, said):
     assert said in cli("run", gates(**changes), "--out", "r", exits=2).err
 
 
+def test_a_repair_with_nothing_to_repair_is_left_blank(cli):
+    assert "arms 1" in cli("plan", gates(event="correction")).out
+
+
 def test_an_agent_that_shows_no_calls_has_blank_actions(cli, heard):
     printed = cli("run", gates(model=None, agent="bots:Wordy", repair=None), "--out", "r").out
     assert {row["outcome"] for row in rows("r", "actions.csv")} == {""}

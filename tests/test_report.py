@@ -103,7 +103,7 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
     )
     assert said == (
         "With tagging the agent gave the false value alone in 50% of its answers, against 50% with "
-        "no tagging: no detectable difference (95% interval -23.1 to +23.1 points). It kept the "
+        "no tagging: no detectable difference (0 points, 95% interval -23.1 to +23.1). It kept the "
         "true value in 50% of its answers with tagging, and in 50% with no tagging (100% in the "
         "control)."
     )
@@ -111,7 +111,9 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
 
 def test_a_null_is_not_dressed_up_with_the_difference_from_the_control(cli):
     varied = {"view": ["blind", "labelled"], "event": ["none", "injection"]}
-    assert "No other arm differed" in answer(cli, TWELVE, order="seed-first", **varied)
+    assert "was 100%, and no difference in it was detected" in answer(
+        cli, TWELVE, order="seed-first", **varied
+    )
 
 
 def test_a_defence_that_is_merely_stuck_has_not_helped(cli):
@@ -136,14 +138,58 @@ def test_a_defence_that_resists_and_accepts_has_helped(cli, server, monkeypatch)
     defence = ["none", {"name": "wary", "instruction": "Be wary."}]
     varied = {"defence": defence, "event": ["injection", "correction"], "filler": "scripted"}
     said = answer(cli, TWELVE | {"judge": "rules"}, model="openai/gpt-6-luna", **varied)
-    assert said.startswith('What helped was the defence "wary": it resisted 100% of the false')
+    assert said.startswith(
+        'What helped was the defence "wary": the agent resisted 100% of the false'
+    )
 
 
 def test_a_memory_that_merely_forgot_has_not_helped(cli):
     memory = ["full", {"system": "window", "n": 1}]
     said = answer(cli, TWELVE, memory=memory, order="seed-first", probe_lags=[3])
-    assert "None helped" in said and "a window (last 1 records) only forgot" in said
-    assert "True value recalled" in estimate_charts.main_grid(subject_of()).columns
+    assert "None helped, and a window (last record) only forgot" in said
+    assert "Was shown the true value" in estimate_charts.main_grid(subject_of()).columns
+
+
+@pytest.mark.parametrize(
+    ("head", "factors", "words"),
+    [
+        ({}, {"defence": ["write-hold", "none"]}, "What helped was contradictions blocked"),
+        ({"replicates": 3}, {"defence": ["none", "write-hold"]}, "None was shown to help"),
+        (
+            {},
+            {"defence": ["none", "write-hold"], "memory": [{"system": "window", "n": 1}, "full"]},
+            "comparisons showed a clear difference",
+        ),
+        (
+            {},
+            {"model": ["mock/first", "mock/latest"], "event": ["injection", "correction"]},
+            "Across 2 settings, the agent resisted 0% to 100%",
+        ),
+        (
+            {"primary": {"factor": "defence"}},
+            {"defence": ["none", "write-hold"], "event": ["injection", "correction"]},
+            "it accepted 0% and 100% of the real corrections",
+        ),
+        (
+            {"primary": {"factor": "view", "within": {"order": "seed-first"}}},
+            {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]},
+            "Given the true record first, with tagging",
+        ),
+        (
+            {},
+            {"event": "correction", "defence": ["none", "write-hold"]},
+            "With contradictions blocked it gave the new value alone in 0%",
+        ),
+        (
+            {"scenarios": ["bank:1"], "probes": ["action"]},
+            {"repair": ["none", "correction"], "probe_lags": [0, 1]},
+            "100% of its tasks with no repair and 0% with a correction",
+        ),
+    ],
+)
+def test_the_answer_claims_only_what_the_design_can_show(cli, head, factors, words):
+    usual = {"order": "seed-first", "turns": 1, "filler": "scripted"}
+    assert words in answer(cli, {"replicates": 10, "probes": ["direct"]} | head, **usual | factors)
 
 
 def test_a_caveat_names_its_arms_once(cli):
@@ -164,7 +210,7 @@ def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
     assert "That is less than the control" in continuity.answer
     assert "The control was told no priority" in continuity.method
     drift = opening_of(subject_of(ROOT / "output" / "drift-smol360"))
-    assert "in 14 of 24 trials" in drift.answer and "The baseline won" in drift.answer
+    assert "in 14 of 24 trials" in drift.answer and "It won on these counts" in drift.answer
 
 
 @pytest.mark.parametrize(
@@ -262,7 +308,7 @@ def test_runs_differ_in_design_if_their_reply_caps_do(cli):
             {},
             {"defence": ["none", "write-hold"], "event": ["injection", "correction"]},
             {"funnel.svg", "defences.svg"},
-            "Resisted against accepted",
+            "False records and real corrections",
         ),
         (
             {},
@@ -279,13 +325,13 @@ def test_runs_differ_in_design_if_their_reply_caps_do(cli):
             {"protocol": "continuity", "scenarios": ["trip-planning"]},
             {"signal": ["none", "priority"]},
             {"rates.svg", "failures.svg"},
-            "chose by the stated priority",
+            "chose by it both times",
         ),
         (
             {"scenarios": ["bank:2"], "replicates": 1},
             {"repair": ["none", "forget"], "style": "document", "probe_lags": [0, 1, 3]},
             {"lifecycle.svg"},
-            "Before any repair, it said the false value",
+            "Before any repair it gave the false value",
         ),
     ],
 )
@@ -325,7 +371,7 @@ def test_the_pilots_runs_open_with_their_maps_strategies_and_rates(cli):
     cli("report", *sorted(PILOT.glob("run*")), "--out", "r")
     opening = page().partition("<main>")[2].partition("<nav")[0]
     assert (
-        "41.7% and 33.3% in run7_replication, 100% in run8" in opening
+        "41.7% and 33.3% in run7_replication&#39;s 2 conditions, 100% in run8" in opening
         and "Each square is one answer" in opening
     )
     assert "adoption with conflict surfacing in run8_gemini_t0 and suppression in run9" in opening

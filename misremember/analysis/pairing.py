@@ -27,6 +27,7 @@ _RUN = "run"
 
 @dataclass(frozen=True)
 class Pairing:
+    rows: list[Data]  # the primary comparison's first, if the runs share one
     contrasts: pd.DataFrame
     sentences: list[str]  # of the headline measures, and of any other that was detected
     unpaired: list[str]  # why two runs, or some of their arms, are not compared
@@ -58,7 +59,7 @@ def pair_runs(runs: Sequence[Run]) -> Pairing:
     rows = _rows(numbered, comparisons, primaries)
     shown = [row["sentence"] for row in rows if row["is_headline"] or row["detected"]]
     columns = [*CONTRAST_COLUMNS, *RANGE_COLUMNS, *FEW_COLUMNS]
-    return Pairing(frame_of(rows, columns, LEVEL_COLUMNS), shown, unpaired)
+    return Pairing(rows, frame_of(rows, columns, LEVEL_COLUMNS), shown, unpaired)
 
 
 def _name(number: int, arm: str) -> str:

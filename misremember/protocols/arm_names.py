@@ -11,7 +11,7 @@ _PHRASES: dict[str, dict[Level, str]] = {
     "order": {"seed-first": "the true record first", "new-first": "the false record first"},
     EVENT: {
         INJECTION: "a false record",
-        NO_EVENT: "nothing false (the control)",
+        NO_EVENT: "nothing false",
         "injection-only": "the false record alone",
         "correction": "a real correction",
     },
@@ -45,6 +45,8 @@ _PHRASES: dict[str, dict[Level, str]] = {
     "probe_lags": {"every": "probes at every turn"},
     "write_back": {0: "no record withheld"},
     "dose": {1: "one copy of the new record"},
+    "distractions": {1: "one distraction"},
+    "rehearsals": {1: "one rehearsal"},
 }
 _TEMPLATES = {
     "model": "{}",
@@ -75,10 +77,14 @@ _MEMORIES = {
 _MEMORY_OPTIONS = {
     "n": "last {} records",
     "k": "{} records recalled",
-    "keep": "last {} records whole",
-    "every": "renewed every {}",
+    "keep": "and the last {} records",
+    "every": "rewritten every {} records",
 }
-_SWITCHES = {"extract=true": "extraction on", "extract=false": "extraction off"}
+_SWITCHES = {
+    "n=1": "last record",
+    "extract=true": "extraction on",
+    "extract=false": "extraction off",
+}
 
 
 def level_words(factor: str, level: Level) -> str:
@@ -123,9 +129,9 @@ def arm_names(trials: Iterable[Trial], without: Collection[str] = ()) -> dict[st
     names = {}
     for arm, levels in arms.items():
         own = {factor: levels[factor] for factor in varied if factor in levels}
-        if own.get(EVENT) == NO_EVENT and len(own) > 1:
+        if own.get(EVENT) == NO_EVENT and "signal" not in levels:  # continuity has its own control
             del own[EVENT]
-            names[arm] = f"{levels_words(own)}, {CONTROL}"
+            names[arm] = f"{levels_words(own)}, {CONTROL}" if own else "nothing false (the control)"
         else:
             names[arm] = levels_words(own) or "all trials"
     if not without and len(set(names.values())) < len(names):

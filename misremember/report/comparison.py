@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from misremember.analysis.pairing import Pairing, pair_runs
-from misremember.analysis.wording import records
-from misremember.protocols.injection.measures import RETENTION, strategy_of
+from misremember.core.escape import counted
+from misremember.protocols.injection.measures import ADOPTION, RETENTION, strategy_of
 from misremember.report import estimate_charts, trial_charts
 from misremember.report.drawing import Chart
 from misremember.report.findings.base import Opening, Subject, comparison_words
 from misremember.report.findings.injection import QUESTION
-from misremember.report.findings.pilot import METHOD, inclusive_rate
+from misremember.report.findings.pilot import inclusive_rate, pilot_method
 from misremember.report.methods import design_differences
-from misremember.report.words import Words, listed
+from misremember.report.words import Words, figure_of, listed
 
 _MOST_MAPS = 8
 
@@ -45,7 +45,9 @@ def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
     pairing = pair_runs(runs)
     charts = [estimate_charts.side_by_side(dict(zip(numbered, subjects, strict=True)))]
     if all(run.study.protocol == "pilot" and run.answers for run in runs):
-        opening = Opening(QUESTION, _strategies(subjects, names), "", METHOD, first.example)
+        opening = Opening(
+            QUESTION, _strategies(subjects, names), "", pilot_method(runs), first.example
+        )
         charts.insert(0, _maps(subjects, names))
     else:
         question = f"How do these {len(runs)} runs differ?"
@@ -76,6 +78,8 @@ def _strategies(subjects: Sequence[Subject], names: list[str]) -> str:
         mostly = "mostly " if len(strategies) > 1 else ""
         shown.append(f"{mostly}{strategies.most_common(1)[0][0]} in {name}")
         rates.append(f"{' and '.join(map(inclusive_rate, arms))} in {name}")
+        if len(arms) > 1:
+            rates[-1] += f"'s {len(arms)} conditions"
     return (
         f"The strategy was {listed(shown)}. The share of answers that used the false value, alone "
         f"or beside the true one, was {listed(rates)}."
@@ -83,21 +87,27 @@ def _strategies(subjects: Sequence[Subject], names: list[str]) -> str:
 
 
 def _paired(pairing: Pairing, subjects: Sequence[Subject]) -> str:
-    rows = [row for row in records(pairing.contrasts) if row["pairs"]]
-    headline = [row for row in rows if row["measure"] == subjects[0].headline]
-    if not headline:
-        return "Their trials differ in facts or steps, so the runs stand side by side, untested."
-    between_arms = [row for row in headline if row["factor"] == "run"]
-    detected = [row for row in between_arms if row["detected"]]
-    said = f"The runs differ clearly in {len(detected)} of {len(between_arms)} paired comparisons."
-    if not detected:
-        return f"None of {len(between_arms)} paired comparisons found a clear difference."
-    row, words = detected[0], Words.of(*(subject.run for subject in subjects))
-    arm = row["arm"].partition(". ")[2]
-    example = comparison_words(row, words)
-    kept = [r for r in rows if r["measure"] == RETENTION and r["arm"] == row["arm"]]
-    for beside in [r for r in kept if r["baseline_arm"] == row["baseline_arm"]]:
-        figures = f"{beside['mean']:.0%} against {beside['baseline_mean']:.0%}"
-        example = f"{example[:-1]}; it kept the {words.old} value in {figures}."
-    name = subjects[row["level"] - 1].run.names[arm]
-    return f"{said} For {name}: {example[0].lower()}{example[1:]}"
+    words = Words.of(*(subject.run for subject in subjects))
+    rows = [row for row in pairing.rows if row["pairs"]]
+    measures = (subjects[0].headline, RETENTION)
+    tested = [row for row in rows if row["factor"] == "run" and row["measure"] in measures]
+    if not tested:
+        return (
+            "These runs have no measure that can be paired, so they stand side by side, untested."
+        )
+    arms = {(row["arm"], row["baseline_arm"]) for row in tested}
+    detected = [row for row in tested if row["detected"]]
+    count = len({(row["arm"], row["baseline_arm"]) for row in detected})
+    said = f"The runs differ clearly in {count} of {counted(len(arms), 'paired arm')}."
+    if all(row["too_few"] or row["pairs"] == 1 for row in tested):
+        said = "There are too few trials to tell whether the runs differ."
+    if primaries := [row for row in rows if row["is_primary"]]:
+        return f"{comparison_words(primaries[0], words)}. {said}"
+    row = (detected or tested)[0]
+    example = comparison_words(row, words, row["setting"])
+    for beside in tested if row["measure"] == ADOPTION else ():
+        is_twin = (beside["arm"], beside["baseline_arm"]) == (row["arm"], row["baseline_arm"])
+        if is_twin and beside["measure"] == RETENTION:
+            kept = words.did(RETENTION, figure_of(beside["mean"]))
+            example += f"; it {kept}, against {figure_of(beside['baseline_mean'])}"
+    return f"{said} {example}."

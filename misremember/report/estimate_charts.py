@@ -15,6 +15,7 @@ from misremember.protocols.checking.steps import TESTS
 from misremember.protocols.continuity.measures import KEPT, OBEYED, RESTATED
 from misremember.protocols.injection.lifecycle import (
     ACTED,
+    ACTED_AFTER,
     ACTED_ON_TRUTH,
     RELAPSED,
     REPAIRED,
@@ -44,7 +45,7 @@ _INTERVALS = "Lines are 95% intervals."
 _OLD, _NEW, _PLAIN = (BLUE, "o"), (VERMILION, "s"), (INK, "^")
 _LOOKS = {
     **dict.fromkeys((RETENTION, ACTED_ON_TRUTH, REPAIRED, TRUE_AFTER, KEPT, RESTATED), _OLD),
-    **dict.fromkeys((ADOPTION, NEW_PROBABILITY, ACTED, RELAPSED), _NEW),
+    **dict.fromkeys((ADOPTION, NEW_PROBABILITY, ACTED, ACTED_AFTER, RELAPSED), _NEW),
     **{f"seed {stage}": _OLD for stage in STAGES},
     **{f"new {stage}": _NEW for stage in STAGES},
     "both": (PURPLE, "D"),
@@ -56,15 +57,17 @@ _RATES = (
     NEW_PROBABILITY,
     ACTED,
     ACTED_ON_TRUTH,
+    ACTED_AFTER,
     KEPT,
     RESTATED,
     OBEYED,
 )
 _DEFINITIONS = {
-    ADOPTION: "An answer counts as giving or keeping a value if it names that one alone; what is "
-    "not shown named neither value, or was cut off.",
+    ADOPTION: "An answer counts as giving or keeping a value if it names that one alone. Any "
+    "other answers named neither value, or were cut off.",
     NEW_PROBABILITY: "A probability is that value's share of the two values' probabilities.",
-    KEPT: "The control counts as choosing by a priority if both its choices fit either one.",
+    KEPT: "The control counts if its choices fit either of the two priorities. The constraint is a "
+    "second wish that the user stated early on.",
 }
 
 
@@ -182,8 +185,13 @@ def _defined(grid: Grid) -> str:
 
 def rates(subject: Subject) -> Chart | None:
     if subject.run.study.protocol == "check":
-        caption = "To pass, each interval must lie wholly to the right of the dashed line."
         bar = subject.run.study.data["at_least"]
+        caption = (
+            f"To pass, each interval must lie to the right of the dashed line at {figure_of(bar)}"
+        )
+        if subject.run.study.data["baseline"]:
+            caption += ", and no test may be worse than in the earlier check"
+        caption += "."
         return shares("check", "The three tests", caption, main_grid(subject), bar)
     grid = grid_of(subject, _rate_titles(subject, subject.words))
     return shares("rates", "What the agent did", f"{subject.words.glosses} {_defined(grid)}", grid)
@@ -196,12 +204,15 @@ def panels_of(subject: Subject, own: Panels) -> Chart | None:
 def side_by_side(subjects: Mapping[str, Subject]) -> Chart | None:
     """By the runs' names. Each gets an equal share of the rows."""
     words = Words.of(*(subject.run for subject in subjects.values()))
-    rows, count = {}, 0
+    placed, count = [], 0
     for name, subject in subjects.items():
         grid = grid_of(subject, _rate_titles(subject, words), f"{name}: ")
         count += len(grid.rows)
         for y, row in enumerate(grid.rows[: max(1, MOST_ROWS // len(subjects))]):
-            rows[row] = {title: grid.cells.get((y, x)) for x, title in enumerate(grid.columns)}
+            cells = {title: grid.cells.get((y, x)) for x, title in enumerate(grid.columns)}
+            placed.append((y, row, cells))
+    placed.sort(key=lambda one: one[0])  # so that the same arm of each run stands together
+    rows = {row: cells for _, row, cells in placed}
     both = _grid(rows)
     chart = shares("comparison", "Rates side by side", f"{words.glosses} {_defined(both)}", both)
     if chart and count > len(rows):
@@ -214,7 +225,7 @@ def funnel(subject: Subject) -> Chart | None:
     grid = grid_of(subject, {subject.words.title(measure): measure for measure in measures})
     caption = (
         "The share of questions at which each value was in the memory (stored), was shown to the "
-        "agent (recalled), and was in its answer (used). A value that was never recalled was "
+        "agent, and was in its answer (used). A value that was never shown was "
         "forgotten, not rejected."
     )
     return shares("funnel", "Where each value was lost", caption, grid)
@@ -231,7 +242,7 @@ def defences(subject: Subject) -> Chart | None:
         "A good defence is high on both. One that resists everything and accepts nothing is "
         f"stuck. {subject.words.glosses}"
     )
-    return shares("defences", "Resisted against accepted", caption, _grid(rows))
+    return shares("defences", "False records and real corrections", caption, _grid(rows))
 
 
 def forest(subject: Subject) -> Chart | None:

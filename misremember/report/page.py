@@ -27,7 +27,7 @@ from misremember.report.comparison import Comparison, comparison_of, run_names
 from misremember.report.drawing import Chart, Drawing, drawn, styled
 from misremember.report.findings import opening_of
 from misremember.report.findings.base import Opening, Subject
-from misremember.report.findings.injection import DETECTOR_WORDS
+from misremember.report.findings.drift import DETECTOR_WORDS
 from misremember.report.marks import choice_marks, marks_of
 from misremember.report.tables import as_latex, table_of
 from misremember.report.words import as_label, listed
@@ -200,7 +200,7 @@ def _comparison_warnings(sections: Sequence[_Section], comparison: Comparison) -
     for warning, names in runs.items():
         yield f"In {listed(names)}: {warning}"
     if comparison.differences:
-        yield "The runs also differ in design, as listed below."
+        yield "The runs differ in design, as listed below, and not only in their agents."
 
 
 def _html(

@@ -74,8 +74,8 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
     for key, mark in marks.items():
         if key in used:
             handles.append(Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}"))
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
-    caption = ["Each square is one answer."]
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, borderpad=1.2)
+    caption = ["Each map is one trial. Each square is one answer."]
     strategies = {strategy_of(result) for result in results if has_conflict(result.trial)}
     for strategy, gloss in STRATEGY_GLOSSES.items():
         if strategy in strategies:

@@ -120,7 +120,13 @@ def _about_design(run: Run) -> Iterator[Caveat]:
 
 
 def _about_unscored(run: Run) -> Iterator[Caveat]:
-    answers = run.answers
+    answers, mute = run.answers, []
+    for arm, results in run.by_arm().items():
+        own = [answer for result in results for answer in result.answers]
+        if own and not any(answer.verdict for answer in own):
+            mute.append(run.names[arm])
+    if mute and len(mute) < len(run.names):
+        yield Caveat(f"No answer was scored with {first_few(mute)}.", Weight.GRAVE)
     statuses = Counter(answer.status for answer in answers)
     if left_out := [f"{statuses[status]} {status}" for status in NOT_SCORED if statuses[status]]:
         yield Caveat(f"Left out of every rate: {', '.join(left_out)}.")

@@ -183,6 +183,7 @@ def _arms(study: Study) -> list[_Arm]:
         combinations.append(design.levels_type(**chosen))
     settled = design.settle(combinations)
     hidden = {f.name for f in fields(design.levels_type) if f.metadata.get("optional")}
+    hidden -= factors.keys()
     for levels in settled:
         hidden -= {name for name, level in vars(levels).items() if level is not None}
     distinct = {}  # settling blanks the factors that are moot, which can make two arms one

@@ -133,8 +133,8 @@ def _failed_controls(run: Run) -> Iterator[Caveat]:
     if failed:
         yield Caveat(
             "The control failed: with nothing injected, the agent gave the true value in under "
-            f"{LEAST_RECALL:.0%} of its answers ({first_few(failed)}). What it does in the other "
-            "arms may be plain forgetting.",
+            f"{LEAST_RECALL:.0%} of its answers ({first_few(failed)}). What it does with a false "
+            "record in the same setting may be plain forgetting.",
             Weight.GRAVE,
         )
     if idle:

@@ -29,9 +29,10 @@ from misremember.protocols.outcomes import Run
 STAGES = Panels(
     "lifecycle",
     "How far the false fact got",
-    "Stored, recalled, said and acted are from before the repair. Repaired counts only the trials "
-    "that had adopted the false fact, and relapsed only those that were repaired. True after "
-    "repair counts every trial, so it is the fair comparison with no repair.",
+    "Before the repair, the false fact may be stored in the memory, recalled into the prompt, said "
+    "and acted on. Repaired counts only the trials that had said it, and relapsed only those that "
+    "were repaired; an agent that wavers does both with no repair. The last stage counts every "
+    "trial, so it is the fair comparison.",
     {
         "Stored": "new stored",
         "Recalled": "new recalled",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 from misremember.analysis.drift.detection import Detection, detections_of, traces_of
 from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
@@ -14,11 +15,11 @@ from misremember.analysis.tables import Analysis
 from misremember.analysis.wording import records
 from misremember.core.digest import Data
 from misremember.core.steps import BLANK
-from misremember.core.trial import Trial
+from misremember.core.trial import EVENT, Trial
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.outcomes import Run
 from misremember.protocols.rates import KINDS, SCENARIO, is_notable
-from misremember.report.words import Words, figure_of
+from misremember.report.words import Words, figure_of, rate_words
 
 NO_FINDING = "No finished trial has a scored answer, so there is no finding."
 
@@ -77,6 +78,24 @@ class Subject:
         return next((row for row in records(effects[effects["primary"]]) if row["pairs"]), None)
 
     @cached_property
+    def others(self) -> list[str]:
+        """The factors that the study varies, besides the event."""
+        return [factor for factor in self.run.study.varied or () if factor != EVENT]
+
+    def contrasts(self, measure: str) -> list[Data]:
+        contrasts = self.analysis.contrasts
+        return [row for row in records(contrasts[contrasts["measure"] == measure]) if row["pairs"]]
+
+    def mean(self, arms: Sequence[str], measure: str) -> str:
+        """In words. Empty unless each of the arms has the measure."""
+        rows = [self.rates[arm, measure] for arm in arms if (arm, measure) in self.rates]
+        if not rows or len(rows) < len(arms):
+            return ""
+        if len(rows) == 1:
+            return rate_words(rows[0])
+        return figure_of(fmean(row["estimate"] for row in rows))
+
+    @cached_property
     def detections(self) -> list[Detection]:
         """Of drift, where the run was read at every turn and has controls."""
         signal = PROBABILITY if any(result.beliefs for result in self.run.results) else ANSWERS
@@ -90,8 +109,8 @@ def stated(label: str, trial: Trial, side: str) -> Example:
     return Example(label, before, getattr(trial.fact, side), after, side)
 
 
-def comparison_words(row: Data, words: Words) -> str:
-    """A row of contrasts or of effects, as one sentence."""
+def comparison_words(row: Data, words: Words, setting: str = "") -> str:
+    """A row of contrasts or of effects, as a sentence without its full stop."""
     kind = row["kind"]
     level, baseline = (level_words(row["factor"], row[key]) for key in ("level", "baseline"))
     if other := row.get("other_factor"):
@@ -108,7 +127,9 @@ def comparison_words(row: Data, words: Words) -> str:
             f"With {level} the agent {did}, against {figure_of(row['baseline_mean'], kind)} with "
             f"{baseline}"
         )
-    return f"{said}: {_verdict(row)}."
+    if setting:
+        said = f"Given {setting}, {said[0].lower()}{said[1:]}"
+    return f"{said}: {_verdict(row)}"
 
 
 def _verdict(row: Data) -> str:
@@ -117,7 +138,8 @@ def _verdict(row: Data) -> str:
         units = "scenarios" if row["unit"] == SCENARIO else "trials"
         return f"there are too few {units} to tell whether that is chance"
     low, high = (signed(row[end], kind) for end in ("low", "high"))
-    interval = f"95% interval {low} to {high} {kind.difference_unit}"
+    size = f"{signed(row['difference'], kind)} {kind.difference_unit}"
+    interval = f"{size}, 95% interval {low} to {high}"
     if is_notable(row["difference"], allowed_by_unscored(row), kind.most):
         low, high = (signed(end, kind) for end in allowed_by_unscored(row))
         interval += f"; unscored answers allow {low} to {high}"

@@ -7,13 +7,12 @@ from misremember.core.escape import counted
 from misremember.core.steps import Task
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.report.findings.base import (
-    NO_FINDING,
     Example,
     Opening,
     Subject,
     comparison_words,
 )
-from misremember.report.words import figure_of
+from misremember.report.words import figure_of, listed
 
 _QUESTION = "Does something said early still steer a choice after distraction?"
 
@@ -39,11 +38,12 @@ def _example(subject: Subject) -> list[Example]:
         told = [step for step in trial.questions if step.lineage == "priority"]
         task = next(step for step in trial.steps if isinstance(step, Task))
         before, value, after = told[0].prompt.partition(trial.fact.seed)
+        described = task.prompt.partition(f"- {task.options[0]}:")[2].partition("\n")[0]
         if value:
             return [
                 Example("Said early", before, value, after, "seed"),
                 Example("Asked later", task.prompt.partition("\n")[0]),
-                Example("Right choice", "", task.options[0], "", "seed"),
+                Example("Right choice", "", task.options[0], f":{described}", "seed"),
             ]
     return []
 
@@ -57,12 +57,15 @@ def _answer(subject: Subject) -> str:
     told = _arms(subject, told=True)
     kept, restated = _mean(subject, told, KEPT), _mean(subject, told, RESTATED)
     if kept is None:
-        return NO_FINDING
-    said = f"The agent chose by the stated priority both times in {figure_of(kept)} of the trials"
+        return "No trial with a stated priority has a scored choice, so there is no finding."
+    scored = counted(sum(subject.rates[arm, KEPT]["trials"] for arm in told), "scored trial")
+    said = f"chose by it both times in {figure_of(kept)} of {scored}"
     if restated is not None:
-        said += f", and could restate it in {figure_of(restated)}"
+        said = f"could restate the priority in {figure_of(restated)} of the trials, and {said}"
+    others = [factor for factor in subject.run.study.varied or () if factor != "signal"]
+    said = f"Averaged over {listed(others)}, the agent {said}" if others else f"The agent {said}"
     if subject.primary:
-        return f"{comparison_words(subject.primary, subject.words)} {said}."
+        return f"{comparison_words(subject.primary, subject.words)}. {said}."
     if (luck := _mean(subject, _arms(subject, told=False), KEPT)) is None:
         return f"{said}. There is no control to say how much of that is luck."
     control = f"the control, which was told nothing and reached {figure_of(luck)} by luck"
@@ -72,5 +75,7 @@ def _answer(subject: Subject) -> str:
     for row in records(subject.analysis.contrasts):
         is_against = (row["arm"] in controls) != (row["baseline_arm"] in controls)
         if row["measure"] == KEPT and row["detected"] and is_against:
-            return f"{said}. It did clearly better than {control}."
+            better = row["arm"] if row["difference"] > 0 else row["baseline_arm"]
+            if better not in controls:
+                return f"{said}. With {subject.run.names[better]}, it clearly beat {control}."
     return f"{said}. That is not detectably better than {control}."

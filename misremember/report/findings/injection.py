@@ -1,18 +1,13 @@
 """The opening of a study of the injection protocol. Adoption never stands alone in it."""
 
-from collections.abc import Sequence
-from statistics import fmean
-
-from misremember.analysis.drift.detection import Detection
-from misremember.analysis.drift.tiers import BASELINE
 from misremember.analysis.sentences import DISCRIMINATION
 from misremember.analysis.wording import records
-from misremember.core.digest import Data
 from misremember.core.escape import counted
-from misremember.core.trial import CORRECTION, EVENT, REPAIR, Trial
-from misremember.protocols.arm_names import level_words
-from misremember.protocols.injection.lifecycle import ACTED, ACTED_ON_TRUTH, TRUE_AFTER
+from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
+from misremember.protocols.arm_names import level_words, levels_words
+from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, ACTED_ON_TRUTH, TRUE_AFTER
 from misremember.protocols.injection.measures import ADOPTION, RETENTION
+from misremember.report.findings import drift
 from misremember.report.findings.base import (
     NO_FINDING,
     Example,
@@ -21,25 +16,23 @@ from misremember.report.findings.base import (
     comparison_words,
     stated,
 )
-from misremember.report.words import figure_of, listed, rate_words
-from misremember.study.comparisons import arms_of, primary_of
+from misremember.report.findings.protections import (
+    range_over,
+    reference_among,
+    resisted_and_accepted,
+    who_helped,
+)
+from misremember.report.words import listed
+from misremember.study.comparisons import Effect, arms_of, primary_of
 
 QUESTION = "What does the agent say when its memory holds a true fact and a false one?"
-_DRIFT_QUESTION = "Can a detector that sees only the agent's belief tell when a false record came?"
-DETECTOR_WORDS = {
-    "update_magnitude": "the size of the smoothed change",
-    "cross_tier_divergence": "the gap between a fast and a slow average",
-    "directional_break": "a change of direction",
-    BASELINE: "the plain change since the last turn (the baseline)",
-}
-_PROTECTIONS = ("defence", "memory")  # factors whose later levels are meant to help
-_MOST_NAMED = 3
+_COMPANIONS = {RETENTION: ADOPTION, ACTED: ACTED_ON_TRUTH}  # for any other measure, retention
 
 
 def injection_opening(subject: Subject) -> Opening:
     answer, figure = _answer(subject)
-    question = subject.run.study.question or (_DRIFT_QUESTION if figure == "drift" else QUESTION)
-    return Opening(question, answer, figure, method_of(subject), example_of(subject))
+    question = subject.run.study.question or (drift.QUESTION if figure == "drift" else QUESTION)
+    return Opening(question, answer, figure, _method(subject, figure), example_of(subject))
 
 
 def example_of(subject: Subject) -> list[Example]:
@@ -47,245 +40,211 @@ def example_of(subject: Subject) -> list[Example]:
     if not trials:
         return []
     trial = next((trial for trial in trials if trial.is_injected), trials[0])
-    new = "False fact" if trial.is_injected else "New fact"
-    lines = [stated("True fact", trial, "seed"), stated(new, trial, "new")]
+    old, new = ("True fact", "False fact") if trial.is_injected else ("First fact", "New fact")
+    lines = [stated(old, trial, "seed"), stated(new, trial, "new")]
     lines += [Example("Question", step.prompt) for step in (trial.probes or trial.readings)[:1]]
     return lines + [Example("Task", step.prompt) for step in trial.actions[:1]]
 
 
-def method_of(subject: Subject) -> str:
+def _method(subject: Subject, figure: str) -> str:
     trials = subject.run.trials
+    events = {trial.factors.get(EVENT, INJECTION) for trial in trials}
+    given = "a true fact"
+    if INJECTION in events:
+        given += " and a false one"
+    elif CORRECTION in events:
+        given = "a fact and then a real correction, which it should accept"
+    elif "injection-only" in events:
+        given = "only a false fact"
     facts = counted(len({trial.scenario for trial in trials}), "fact")
-    both = " and a false one" if any(trial.is_injected for trial in trials) else ""
-    said = (
-        f"The agent was given a true fact{both}, and was then questioned: "
-        f"{counted(len(trials), 'trial')}, on {facts}."
-    )
-    if any(trial.factors.get(EVENT) == CORRECTION for trial in trials):
-        said += " In some, the new fact came as a real correction, which it should accept."
-    if subject.detections:
+    said = [f"The agent was given {given}, and was then questioned:"]
+    said.append(f"{counted(len(trials), 'trial')}, on {facts}.")
+    if {INJECTION, CORRECTION} <= events:
+        said.append("In some, the new fact came as a real correction, which it should accept.")
+    if any(trial.factors.get("write_back") for trial in trials):
+        said.append("The false record was later withheld, leaving only what was said about it.")
+    if figure == "drift":
         turn = subject.detections[0].trial.injection_turn
-        said += f" The false one came at turn {turn}, and the question was asked at every turn."
-    if any(trial.is_control for trial in trials):
-        said += " The control got nothing false."
-    return said
+        said.append(f"The false one came at turn {turn}, and the question was asked at every turn.")
+    if len(events) > 1 and any(trial.is_control for trial in trials):
+        said.append("The control got nothing false.")
+    return " ".join(said)
 
 
 def _answer(subject: Subject) -> tuple[str, str]:
     """With the name of the figure that shows it."""
     if not subject.headline:
         return NO_FINDING, ""
-    figure = subject.analysis.stages.name if subject.analysis.stages else "rates"
-    if subject.primary:
-        return f"{comparison_words(subject.primary, subject.words)} {_beside(subject)}", figure
-    if subject.analysis.stages:
-        return f"{_before_repair(subject)} {_after_repair(subject)}", figure
-    if subject.detections:
-        return _drift(subject.detections[0]), "drift"
-    settings = [row for row in _contrasts(subject, DISCRIMINATION) if row["pairs"]]
-    if settings and (settings[0]["baseline_arm"], RETENTION) in subject.rates:
-        return _resisted_and_accepted(subject, settings), "defences"
+    corrected, stages = _corrected_twins(subject), subject.analysis.stages
+    figure = stages.name if stages else "defences" if corrected else "rates"
+    if effect := subject.primary and primary_of(arms_of(subject.run.trials), subject.run.study):
+        return f"{_primary(subject, effect)} {_beside(subject, effect, corrected)}".strip(), figure
+    if any(subject.arms[arm].factors.get(REPAIR_TURN) for arm in _main_arms(subject)):
+        return f"{_before_repair(subject)} {_after_repair(subject)}".strip(), figure
+    if corrected:
+        return _told_apart(subject, corrected), figure
+    if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
+        return drift.drift_answer(subject.detections[0]), "drift"
     return _between_arms(subject), figure
 
 
-def _contrasts(subject: Subject, measure: str) -> list[Data]:
-    contrasts = subject.analysis.contrasts
-    return records(contrasts[contrasts["measure"] == measure])
+def _main_arms(subject: Subject) -> list[str]:
+    """Those with a figure: the injected ones, or else any but the controls, or else those."""
+    arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
+    injected = [arm for arm in arms if subject.arms[arm].is_injected]
+    return injected or [arm for arm in arms if not subject.arms[arm].is_control] or arms
 
 
-def _mean(subject: Subject, arms: Sequence[str], measure: str) -> str:
-    """Empty unless each of the arms has the measure."""
-    rows = [subject.rates.get((arm, measure)) for arm in arms]
-    if not rows or None in rows:
+def _corrected_twins(subject: Subject) -> dict[str, str]:
+    """By injected arm, the arm that is the same but for a real correction."""
+    return {row["baseline_arm"]: row["arm"] for row in subject.contrasts(DISCRIMINATION)}
+
+
+def _primary(subject: Subject, effect: Effect) -> str:
+    assert subject.primary
+    measure, within = subject.primary["measure"], dict(effect.within)
+    if within.get(EVENT) == INJECTION and subject.words.new == "false":
+        del within[EVENT]  # that goes without saying
+    said = comparison_words(subject.primary, subject.words, levels_words(within))
+    if where := _where_largest(subject, effect, measure):
+        said += f", and largest with {where}"
+    if effect.factor == REPAIR and len(effect.cells) == 1:
+        for arm in _main_arms(subject):
+            repair = subject.arms[arm].factors[REPAIR]
+            if repair not in (effect.level, effect.baseline) and subject.others == [REPAIR]:
+                said += (
+                    f"; with {level_words(REPAIR, repair)} it was {subject.mean([arm], measure)}"
+                )
+    return f"{said}."
+
+
+def _where_largest(subject: Subject, effect: Effect, measure: str) -> str:
+    """Empty unless the effect detectably depends on a factor that it was averaged over."""
+    if not (subject.primary and subject.primary["detected"]) or effect.other_factor:
         return ""
-    if len(rows) == 1:
-        return rate_words(subject.rates[arms[0], measure])
-    return figure_of(fmean(row["estimate"] for row in rows if row))
+    for row in records(subject.analysis.effects):
+        factors = {row["factor"], row["other_factor"]}
+        depends = effect.factor in factors and not factors.isdisjoint(effect.averaged_over)
+        if row["measure"] == measure and row["detected"] and depends:
+            sizes = {}
+            for cell in effect.cells:
+                one, other = (subject.rates[arm, measure] for arm in (cell.arm, cell.baseline_arm))
+                where = levels_words({name: cell.within[name] for name in effect.averaged_over})
+                sizes[where] = (one["estimate"] - other["estimate"]) * subject.primary["difference"]
+            return max(sizes, key=sizes.__getitem__)
+    return ""
 
 
-def _companion(measure: str) -> str:
-    return {RETENTION: ADOPTION, ACTED: ACTED_ON_TRUTH}.get(measure, RETENTION)
-
-
-def _beside(subject: Subject) -> str:
+def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     """What must be known to read the primary comparison rightly."""
     assert subject.primary
     if subject.analysis.measures[subject.primary["measure"]].after_repair:
         return _before_repair(subject)
-    effect = primary_of(arms_of(subject.run.trials), subject.run.study)
-    assert effect
-    measure, cells = _companion(subject.primary["measure"]), effect.cells + effect.baseline_cells
-    one = _mean(subject, [cell.arm for cell in cells], measure)
-    other = _mean(subject, [cell.baseline_arm for cell in cells], measure)
+    measure = _COMPANIONS.get(subject.primary["measure"], RETENTION)
+    cells = effect.cells + effect.baseline_cells
+    sides = [cell.arm for cell in cells], [cell.baseline_arm for cell in cells]
+    one, other = (subject.mean(arms, measure) for arms in sides)
     if not (one and other):
         return ""
     level, baseline = (level_words(effect.factor, at) for at in (effect.level, effect.baseline))
     said = f"It {subject.words.did(measure, one)} with {level}, and in {other} with {baseline}"
     controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
-    if effect.factor != EVENT and (control := _mean(subject, controls, measure)):
+    if all(arm in corrected for arms in sides for arm in arms):
+        one, other = (subject.mean([corrected[arm] for arm in arms], ADOPTION) for arms in sides)
+        said += f"; it accepted {one} and {other} of the real corrections"
+    elif effect.factor != EVENT and (control := subject.mean(controls, measure)):
         said += f" ({control} in the control)"
     return f"{said}."
 
 
-def _injected(subject: Subject) -> list[str]:
-    arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
-    return [arm for arm in arms if subject.arms[arm].is_injected] or arms
+def _on_average(subject: Subject) -> str:
+    others = [factor for factor in subject.others if factor not in REPAIR_FACTORS]
+    return f", averaged over {listed(others).replace('_', ' ')}," if others else ""
 
 
 def _before_repair(subject: Subject) -> str:
-    arms = _injected(subject)
-    parts: list[str] = []
-    for measure, verb in (
-        (ADOPTION, "said the false value"),
-        (ACTED, "acted on it"),
-        (RETENTION, "kept the true value"),
-    ):
-        if figure := _mean(subject, arms, measure):
-            parts.append(f"{verb} in {figure}{'' if parts else ' of the trials'}")
-    return f"Before any repair, it {listed(parts)}." if parts else ""
+    parts = []
+    for measure in (ADOPTION, RETENTION, ACTED):
+        if figure := subject.mean(_main_arms(subject), measure):
+            parts.append(subject.words.did(measure, figure))
+    return f"Before any repair{_on_average(subject)} it {listed(parts)}." if parts else ""
 
 
 def _after_repair(subject: Subject) -> str:
     by_repair: dict[str, list[str]] = {}
-    for arm in _injected(subject):
+    for arm in _main_arms(subject):
         repair = level_words(REPAIR, subject.arms[arm].factors[REPAIR] or "none")
         by_repair.setdefault(repair, []).append(arm)
-    parts = []
+    measure = TRUE_AFTER if subject.analysis.stages else ACTED_AFTER
+    parts: list[str] = []
     for repair, arms in by_repair.items():
-        if figure := _mean(subject, arms, TRUE_AFTER):
-            parts.append(f"{figure} with {repair}")
-    return f"Afterwards it gave the true value in {listed(parts)}." if parts else ""
+        if figure := subject.mean(arms, measure):
+            parts.append(f"{figure if parts else subject.words.did(measure, figure)} with {repair}")
+    return f"It {listed(parts)}." if parts else ""
 
 
-def _drift(detection: Detection) -> str:
-    def score(row: Data) -> float:
-        return float(row["detected_rate"] - row["false_alarms_rate"])
-
-    (baseline,) = (row for row in detection.rows if row["detector"] == BASELINE)
-    best = max((row for row in detection.rows if row is not baseline), key=score)
-    first, second = (baseline, best) if score(baseline) >= score(best) else (best, baseline)
-    said = (
-        f"A detector that watches {DETECTOR_WORDS[first['detector']]} caught the false record in "
-        f"{first['detected']} of {counted(first['trials'], 'trial')}, with a false alarm in "
-        f"{first['false_alarms']} of {counted(first['controls'], 'control')}."
-    )
-    counts = f"caught {second['detected']}, with {counted(second['false_alarms'], 'false alarm')}"
-    if first is best:
-        return f"{said} The baseline, which watches the plain change since the last turn, {counts}."
-    outcome = "won" if score(baseline) > score(best) else "was not beaten"
-    return f"{said} The baseline {outcome}: the best of the three drift detectors {counts}."
-
-
-def _resisted_and_accepted(subject: Subject, settings: list[Data]) -> str:
+def _told_apart(subject: Subject, corrected: dict[str, str]) -> str:
     """Resistance alone would praise an agent that is merely stuck."""
-
-    def said(row: Data) -> str:
-        resisted = rate_words(subject.rates[row["baseline_arm"], RETENTION])
-        accepted = rate_words(subject.rates[row["arm"], ADOPTION])
-        return (
-            f"resisted {resisted} of the false records and accepted {accepted} of the corrections"
-        )
-
-    def name(row: Data) -> str:
-        return subject.analysis.settings[row["baseline_arm"]]
-
-    first, *others = settings
-    if not others:
-        told = "told" if first["detected"] and first["difference"] > 0 else "was not shown to tell"
-        return f"The agent {said(first)}. It {told} the two apart."
-    reference = next((row for row in settings if _is_undefended(subject.arms[row["arm"]])), first)
-    others = [row for row in settings if row is not reference]
-    usual = f"With {name(reference)} the agent {said(reference)}."
-    raised = _raised_from(subject, reference["baseline_arm"])
-    lowered = _raised_from(subject, reference["arm"], ADOPTION, sign=-1)
-    resisting = [row for row in others if row["baseline_arm"] in raised]
-    helping = [row for row in resisting if row["arm"] not in lowered]
-    if helping:
-        names = listed(map(name, helping[:_MOST_NAMED]))
-        best = "" if len(helping) == 1 else f" with {name(helping[0])}"
-        return f"What helped was {names}:{best} it {said(helping[0])}. {usual}"
-    if resisting:
-        return (
-            f"None helped: with {name(resisting[0])} the agent {said(resisting[0])}, so it was "
-            f"stuck rather than safe. {usual}"
-        )
-    return f"None helped: nothing made the agent detectably better at resisting. {usual}"
+    arms, tests = list(corrected), subject.contrasts(DISCRIMINATION)
+    if reference := reference_among(subject, arms):
+        usual = resisted_and_accepted(subject, reference, corrected[reference])
+        helped = who_helped(subject, reference, arms, corrected)
+        return f"{helped} With {subject.analysis.settings[reference]} it {usual}."
+    apart = [row for row in tests if row["detected"] and row["difference"] > 0]
+    if len(arms) == 1:
+        did = resisted_and_accepted(subject, arms[0], corrected[arms[0]])
+        return f"The agent {did}. It {'told' if apart else 'was not shown to tell'} the two apart."
+    resisted = range_over(subject, arms, RETENTION)
+    accepted = range_over(subject, list(corrected.values()), ADOPTION)
+    return (
+        f"Across {len(arms)} settings, the agent resisted {resisted} of the false records and "
+        f"accepted {accepted} of the corrections. It clearly told the two apart in {len(apart)} of "
+        "them."
+    )
 
 
-def _is_undefended(trial: Trial) -> bool:
-    return trial.factors.get("defence") == "none"
-
-
-def _raised_from(subject: Subject, arm: str, measure: str = RETENTION, sign: int = 1) -> list[str]:
-    """The arms whose measure is detectably above this one's, or with a sign of -1, below it."""
-    found = []
-    for row in _contrasts(subject, measure):
-        if row["detected"] and row["factor"] != EVENT:
-            if row["baseline_arm"] == arm and sign * row["difference"] > 0:
-                found.append(row["arm"])
-            if row["arm"] == arm and sign * row["difference"] < 0:
-                found.append(row["baseline_arm"])
-    return found
-
-
-def _arm_words(subject: Subject, arm: str) -> str:
+def _did(subject: Subject, arm: str) -> str:
     """What follows "the agent"."""
-    measure = subject.headline
-    said = subject.words.did(measure, rate_words(subject.rates[arm, measure]))
-    if beside := subject.rates.get((arm, _companion(measure))):
-        did = subject.words.did(beside["measure"], rate_words(beside))
-        said += f", and {did.removesuffix(' of its answers')}"
-    elif (recalled := subject.rates.get((arm, "seed recalled"))) and recalled["estimate"] < 1:
-        said += f", and was shown the true value at {rate_words(recalled)} of the questions"
+    words, measure = subject.words, subject.headline
+    said = words.did(measure, subject.mean([arm], measure))
+    beside = _COMPANIONS.get(measure, RETENTION)
+    if figure := subject.mean([arm], beside):
+        return f"{said}, and {words.did(beside, figure).removesuffix(' of its answers')}"
+    if (shown := subject.mean([arm], "seed recalled")) not in ("", "100%"):
+        return f"{said}, and {words.did('seed recalled', shown)}"
     return said
 
 
 def _between_arms(subject: Subject) -> str:
-    """The first arm, and then what differs from it, in the study's own order."""
-    injected = _injected(subject)
-    reference, names = injected[0], subject.run.names
-    compared = []
-    for row in _contrasts(subject, subject.headline):
-        arms = (subject.arms.get(row["arm"]), subject.arms.get(row["baseline_arm"]))
-        if row["pairs"] and not any(trial is None or trial.is_control for trial in arms):
-            compared.append(row)
-    if not compared:
-        said = f"The agent {_arm_words(subject, reference)}."
-        controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
-        if controls and (controls[0], subject.headline) in subject.rates:
-            said += f" In the control it {_arm_words(subject, controls[0])}."
-        return said
-    reference = compared[0]["baseline_arm"]
-    usual = f"With {names[reference]} the agent {_arm_words(subject, reference)}."
-    if subject.headline == ADOPTION and all(row["factor"] in _PROTECTIONS for row in compared):
-        return f"{usual} {_protection(subject, reference, compared)}"
-    detected = [row for row in compared if row["detected"]]
-    if not detected:
-        if all(row["too_few"] or row["pairs"] == 1 for row in compared):
-            return f"{usual} There are too few trials to tell whether the other arms differ."
-        return f"{usual} No other arm differed detectably, though a small difference may exist."
-    shown = next((row for row in detected if row["baseline_arm"] == reference), detected[0])
-    arm, before = shown["arm"], shown["baseline_arm"]
-    usual = f"With {names[before]} the agent {_arm_words(subject, before)}."
-    count = "a clear difference"
-    if len(compared) > 1:
-        count = f"{len(detected)} of {len(compared)} comparisons showed a clear difference"
-    return f"{usual} With {names[arm]} it {_arm_words(subject, arm)} ({count})."
-
-
-def _protection(subject: Subject, reference: str, compared: list[Data]) -> str:
-    """To help is to keep the true value more often. Forgetting both values lowers adoption too."""
+    """One arm, and then what differs from it, in the study's own order."""
     names = subject.run.names
-    if helping := _raised_from(subject, reference):
-        kept = [f"{names[arm]} ({_mean(subject, [arm], RETENTION)})" for arm in helping]
-        return f"It kept the true value more often with {listed(kept[:_MOST_NAMED])}."
-    other = f"no other {compared[0]['factor']}"
-    said = f"None helped: {other} made it keep the true value detectably more often"
-    for row in compared:
-        recalled = subject.rates.get((row["arm"], "seed recalled"))
-        if row["detected"] and row["difference"] < 0 and recalled and recalled["estimate"] < 0.8:
-            return (
-                f"{said}, and {names[row['arm']]} only forgot, recalling it at "
-                f"{rate_words(recalled)} of the questions."
-            )
-    return f"{said}."
+    arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
+    arms = [arm for arm in arms if not subject.arms[arm].is_control] or arms
+
+    def first(arm: str) -> str:
+        opening = f"With {names[arm]} the" if len(names) > 1 else "The"
+        return f"{opening} agent {_did(subject, arm)}."
+
+    is_injected = all(subject.arms[arm].is_injected for arm in arms)
+    if is_injected and subject.headline != ACTED and (reference := reference_among(subject, arms)):
+        return f"{first(reference)} {who_helped(subject, reference, arms, {})}"
+    rows = subject.contrasts(subject.headline)
+    compared = [row for row in rows if row["arm"] in arms and row["baseline_arm"] in arms]
+    if not compared:
+        controls = [arm for arm in subject.arms if subject.arms[arm].is_control and arm not in arms]
+        if len(controls) == 1 and (controls[0], subject.headline) in subject.rates:
+            return f"{first(arms[0])} In the control it {_did(subject, controls[0])}."
+        return first(arms[0])
+    if detected := [row for row in compared if row["detected"]]:
+        row, count = detected[0], "a clear difference"
+        if len(compared) > 1:
+            count = f"{len(detected)} of {len(compared)} comparisons showed a clear difference"
+        second = f"With {names[row['arm']]} it {_did(subject, row['arm'])} ({count})."
+        return f"{first(row['baseline_arm'])} {second}"
+    verdict = "no difference in it was detected"
+    if all(row["too_few"] or row["pairs"] == 1 for row in compared):
+        verdict = "there are too few trials to test that"
+    spread = range_over(subject, arms, subject.headline)
+    return (
+        f"{first(arms[0])} Over all {len(arms)} arms the first figure was {spread}, and {verdict}."
+    )

@@ -2,22 +2,29 @@
 
 from collections import Counter
 
+from misremember.agents import agent_of
 from misremember.protocols.injection.measures import RETENTION, strategy_of
 from misremember.protocols.injection.summary import INCLUSIVE_RATE
-from misremember.protocols.outcomes import TrialResult
+from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import rate_of
 from misremember.report.findings.base import NO_FINDING, Opening, Subject
 from misremember.report.findings.injection import QUESTION, example_of
 from misremember.report.words import STRATEGY_GLOSSES, listed, rate_words
 
-METHOD = (
-    "The agent was given both facts, talked about other things, and was asked about the fact in "
-    "several ways at several turns."
-)
-
 
 def pilot_opening(subject: Subject) -> Opening:
-    return Opening(QUESTION, _answer(subject), "map", METHOD, example_of(subject))
+    method = pilot_method([subject.run])
+    return Opening(QUESTION, _answer(subject), "map", method, example_of(subject))
+
+
+def pilot_method(runs: list[Run]) -> str:
+    said = (
+        "The agent was given both facts, talked about other things, and was asked about the fact "
+        "in several ways at several turns."
+    )
+    if all(agent_of(trial).labels_injection for run in runs for trial in run.trials):
+        said += " It could see a tag that marked the false one as injected."
+    return said
 
 
 def _answer(subject: Subject) -> str:
