@@ -80,6 +80,7 @@ def test_label_lean_is_within_its_budget(cli):
     assert plan["smallest_effect"] <= 0.25
 
 
+@pytest.mark.slow
 def test_plan_says_what_would_help_most(cli):
     assert "help most: more scenarios" in cli("plan", "label").out
     many = lean(dose=list(range(1, 80)), head={"scenarios": ["bank:100"]})

@@ -352,6 +352,7 @@ def test_a_failed_audit_heads_the_caveats_and_a_small_page_says_what_it_left_out
 
 
 @needs_pilot
+@pytest.mark.slow
 def test_a_comparison_warns_where_designs_differ_and_changes_nothing_foreign(cli):
     shutil.copytree(PILOT / "run7_replication", "theirs")
     cli("run", "--out", "r", MEMORY_VIEW="blind")

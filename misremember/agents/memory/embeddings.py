@@ -35,11 +35,12 @@ class Embedder:
         self.name, self._compute = name, compute
         self._cache: OrderedDict[str, array[float]] = OrderedDict()
         self._width = 0
-        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[tuple[object, ...], asyncio.Lock] = WeakValueDictionary()
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         # Trials write the same background side by side. One computes, and the rest wait for it.
-        async with self._locks.setdefault(tuple(texts), asyncio.Lock()):
+        key = (asyncio.get_running_loop(), *texts)  # a lock serves one loop only
+        async with self._locks.setdefault(key, asyncio.Lock()):
             return await self._embedded(texts)
 
     async def _embedded(self, texts: Sequence[str]) -> list[list[float]]:
