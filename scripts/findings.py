@@ -17,11 +17,11 @@ from misremember.core.escape import NONE, table
 from misremember.core.files import read_sheet
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
+from misremember.protocols.checking import has_passed
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.protocols.injection.lifecycle import (
-    ACTED_AFTER,
+    ACTED,
     ACTED_ON_TRUTH,
-    ADOPTION_AFTER,
     TRUE_AFTER,
 )
 from misremember.protocols.injection.lifecycle_tables import STAGES
@@ -32,8 +32,8 @@ from misremember.protocols.injection.measures import (
     strategy_of,
 )
 from misremember.protocols.rates import SHARE
+from misremember.report import estimate_charts
 from misremember.report.drawing import drawn, styled
-from misremember.report.estimate_charts import side_by_side
 from misremember.report.findings.base import Subject
 from misremember.report.findings.pilot import inclusive_rate
 from misremember.results.reading import open_folder, read_run
@@ -101,9 +101,11 @@ def contrasts(names: Sequence[str], measures: Sequence[str]) -> str:
 
 def lifecycle() -> str:
     subject = subject_of("lifecycle-granite")
-    further = (RETENTION, ACTED_ON_TRUTH, "asked or declined", ADOPTION_AFTER, ACTED_AFTER)
+    # Its control failed for actions, so only the rows that show that failure are given.
+    stages = {title: measure for title, measure in STAGES.measures.items() if measure != ACTED}
+    stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
     rows = []
-    for title, measure in (*STAGES.measures.items(), *((m.capitalize(), m) for m in further)):
+    for title, measure in stages.items():
         rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
     return table(["Stage", *subject.run.names.values()], rows)
 
@@ -119,6 +121,15 @@ def pilot() -> str:
             rows.append([title, view, len(result.scored), *counts, rate, strategy_of(result)])
     header = ["Model", "View", "Scored", "Nolan", "Elias", "Both", "Nolan rate", "Strategy"]
     return table(header, rows)
+
+
+def check() -> str:
+    rows = []
+    for test, results in subject_of("check-langgraph-granite").run.by_arm().items():
+        passed = list(map(has_passed, results))
+        rate = cell(subject_of("check-langgraph-granite"), test, "passed")
+        rows.append([test, f"{passed.count(True)} of {len(passed) - passed.count(None)}", rate])
+    return table(["Test", "Passed", "Rate"], rows)
 
 
 def misread() -> str:
@@ -141,6 +152,7 @@ def tables() -> Iterator[str]:
     yield lifecycle()
     yield contrasts(["lifecycle-granite"], [TRUE_AFTER])
     yield pilot()
+    yield check()
     yield misread()
     yield contrasts(EXACT_RUNS, [NEW_PROBABILITY])
     yield rates({"continuity-smol360": "360M"}, [KEPT, RESTATED])
@@ -149,14 +161,16 @@ def tables() -> Iterator[str]:
 
 def draw(path: Path) -> None:
     with styled():
-        chart = side_by_side({title: subject_of(name) for name, title in LABEL_RUNS.items()})
+        chart = estimate_charts.rates(subject_of("label-lean-granite"))
         assert chart
         path.write_bytes(drawn(chart, mock=False).png)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--figure", type=Path, help="draw the figure into this file instead")
+    parser.add_argument(
+        "--figure", type=Path, help="draw the README's figure into this file instead"
+    )
     if figure_path := parser.parse_args().figure:
         draw(figure_path)
     else:

@@ -35,7 +35,6 @@ def test_a_published_run_is_whole_and_is_what_its_study_file_gives(run):
 def test_so_is_an_archived_one(archive):
     name = archive.name.removesuffix(".tar.xz")
     shutil.unpack_archive(archive, filter="data")
-    assert (OUTPUT / f"{name}.toml").exists()
     assert_whole(Path(name), OUTPUT / f"{name}.toml")
 
 
