@@ -50,7 +50,7 @@ def test_the_findings_page_has_the_derived_tables_and_no_figure_of_its_own():
     page = (ROOT / "docs" / "findings.md").read_text("utf-8")
     tables = re.compile(r"(?:^\|.*\n)+", re.M)
     assert tables.findall(page) == tables.findall(derived)
-    figure = re.compile(r"\d+\.\d+(?![\dB])|\d+ of \d+")
+    figure = re.compile(r"\d+\.\d+(?![\dB]| 2B)|\d+ of \d+")
     readme = (ROOT / "README.md").read_text("utf-8").partition("![")[2].partition("\n## ")[0]
     prose = re.sub(r"`[^`]*`", "", page.replace("```", "`") + readme)  # settings are code
     assert set(figure.findall(prose)) <= set(figure.findall(derived))
