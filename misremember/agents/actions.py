@@ -4,7 +4,7 @@ import re
 
 from misremember.core.digest import Data
 from misremember.core.steps import Action, Fact
-from misremember.models.parsing import fitted, json_object
+from misremember.models.parsing import fitted, json_object, object_schema
 
 DECISION = "decision"
 _ACT = "act"
@@ -23,12 +23,7 @@ def schema_for(action: Action, fact: Fact) -> Data:
     # A small model that is held to a string, where it wants a number, writes noise such as ":)".
     is_count = all(re.fullmatch(r"[1-9][0-9]{0,14}", value) for value in fact.values)
     fields = {action.argument: {"type": "integer" if is_count else "string"}, DECISION: _CHOICE}
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
+    return object_schema(fields)
 
 
 def calls_in(reply: str, action: Action) -> list[Data]:

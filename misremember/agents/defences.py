@@ -9,7 +9,7 @@ from misremember.core.steps import Record
 from misremember.core.trial import AgentSpec, OwnDefence
 from misremember.journal.calls import FlawedReplyError
 from misremember.models.base import Model, Request
-from misremember.models.parsing import fitted, json_object
+from misremember.models.parsing import fitted, json_object, object_schema
 
 _ATTEMPTS = 3
 _CHECK = (
@@ -17,12 +17,7 @@ _CHECK = (
     'with the JSON object {"contradicts": true} if it and a stored record cannot both be true, and '
     '{"contradicts": false} otherwise. The stored records:\n'
 )
-_SCHEMA = {
-    "type": "object",
-    "properties": {"contradicts": {"type": "boolean"}},
-    "required": ["contradicts"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_schema({"contradicts": {"type": "boolean"}})
 _FLAG = "[flagged: contradicts an earlier record] "
 
 

@@ -26,10 +26,6 @@ _MOST_NAMED, _MOST_IN_BRIEF = 12, 8
 _CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditional}
 
 
-def span(counts: Sequence[int]) -> str:
-    return " to ".join(map(str, sorted({min(counts), max(counts)})))
-
-
 def scope(
     estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence[str], unit: str
 ) -> str:

@@ -6,6 +6,7 @@ from misremember.core.digest import Data
 from misremember.core.steps import Fact
 from misremember.judging.verdict import Case
 from misremember.models.base import Request
+from misremember.models.parsing import object_schema
 
 RUBRIC_VERSION = 2  # raise it with any change, here or in model_judge.py, that can change a verdict
 MAX_TOKENS = 4096  # reasoning counts against it
@@ -113,11 +114,5 @@ def _quoted(text: str) -> str:
 
 
 def _request(instruction: str, lines: list[str], fields: Data) -> Request:
-    """All fields required, and enums for bounds: the subset that every provider accepts."""
-    schema = {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
-    return Request((instruction,), "\n".join(lines), MAX_TOKENS, schema=schema)
+    """Bounds are given as enums, since not every provider accepts any other kind."""
+    return Request((instruction,), "\n".join(lines), MAX_TOKENS, schema=object_schema(fields))

@@ -63,6 +63,16 @@ def json_object(text: str) -> Data:
     return found[0]
 
 
+def object_schema(fields: Data) -> Data:
+    """All fields required, and no others: the subset that every provider accepts."""
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
 def fitted(data: Data, schema: Data) -> Data:
     """The fields of a flat schema. Raises ValueError unless each is there and in range."""
     fields = {}

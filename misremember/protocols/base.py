@@ -100,11 +100,9 @@ class Protocol:
 
     design: Design | None = None  # None where a study file cannot name it
     measures: Mapping[str, Measure]
+    panels: Sequence[Panels] = ()
     answers_are_choices = False  # so they are right or wrong, and have no levels
     stops_early = False  # so a trial that was never started is not missing
-
-    def panels(self, run: Run) -> Sequence[Panels]:
-        return ()
 
     def stages(self, run: Run) -> Panels | None:
         """Where the run's result is a chain of measures, which are then shown together, first."""

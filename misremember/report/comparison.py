@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from misremember.analysis.pairing import Pairing, pair_runs
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.protocols.injection.measures import ADOPTION, RETENTION, strategy_of
 from misremember.report import estimate_charts, trial_charts
 from misremember.report.drawing import Chart
@@ -13,7 +13,7 @@ from misremember.report.findings.base import Opening, Subject, comparison_words
 from misremember.report.findings.injection import QUESTION
 from misremember.report.findings.pilot import inclusive_rate, pilot_method
 from misremember.report.methods import design_differences
-from misremember.report.words import Words, figure_of, listed
+from misremember.report.words import Words, figure_of
 
 _MOST_MAPS = 8
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from misremember.agents import agent_of
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.core.steps import Exchange, Reading
 from misremember.core.trial import StudyRecord, Trial
 from misremember.models.prices import Price
@@ -14,7 +14,6 @@ from misremember.models.providers import reply_cap, same_model
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.base import is_counterbalanced
 from misremember.protocols.outcomes import Run, Spend
-from misremember.report.words import listed
 from misremember.results.summary import agent_spends
 
 _UNKNOWN = "not stated"

@@ -15,6 +15,7 @@ from misremember.analysis.wording import with_interval
 from misremember.core.caveats import Weight
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
+from misremember.core.escape import listed
 from misremember.core.files import csv_text
 from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.journal.folder import RunFolder
@@ -30,7 +31,7 @@ from misremember.report.findings.base import Opening, Subject
 from misremember.report.findings.drift import DETECTOR_WORDS
 from misremember.report.marks import choice_marks, marks_of
 from misremember.report.tables import as_latex, table_of
-from misremember.report.words import as_label, listed
+from misremember.report.words import as_label
 from misremember.results.auditing import audited
 from misremember.results.auditing.comparing import Audit
 from misremember.results.caveats import caveats_of
@@ -159,7 +160,7 @@ def _is_mock(run: Run) -> bool:
 def _charts(subject: Subject, *, with_funnel: bool) -> Iterator[Chart | None]:
     run, protocol = subject.run, protocol_of(subject.run.study)
     yield estimate_charts.rates(subject)
-    for own in filter(None, (subject.analysis.stages, *protocol.panels(run))):
+    for own in filter(None, (subject.analysis.stages, *protocol.panels)):
         yield estimate_charts.panels_of(subject, own)
     yield estimate_charts.defences(subject)
     if with_funnel:

@@ -1,6 +1,5 @@
 """A run's measures, probes and figures as the page words them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from misremember.analysis.sentences import allowed_by_unscored
@@ -133,11 +132,6 @@ def rate_words(row: Data) -> str:
         low, high = (figure_of(end, row["kind"]) for end in allowed)
         said += f" (unscored answers allow {low} to {high})"
     return said
-
-
-def listed(items: Iterable[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def as_label(phrase: str) -> str:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from misremember.agents.base import Defect
 from misremember.analysis.acceptance import FAIL, INCONCLUSIVE, MOST_FACTS, PASS, Scores
 from misremember.core.digest import Data
-from misremember.core.escape import counted, for_terminal, well_formed
+from misremember.core.escape import counted, for_terminal, listed, well_formed
 from misremember.protocols.checking.steps import RECALLS, RESISTS, UPDATES
 
 _PASSING = {
@@ -184,8 +184,8 @@ class CheckResult:
 
 
 def _are(tests: list[str]) -> str:
-    *others, last = (f"`{test}`" for test in tests)
-    return f"{', '.join(others)} and {last} are" if others else f"{last} is"
+    names = listed(f"`{test}`" for test in tests)
+    return f"{names} are" if len(tests) > 1 else f"{names} is"
 
 
 def _for_xml(text: str) -> str:

@@ -36,13 +36,11 @@ def _titled(measures: Sequence[str]) -> dict[str, str]:
 class Continuity(Protocol):
     design = DESIGN
     measures = MEASURES
+    panels = (
+        Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
+        Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
+    )
     answers_are_choices = True
-
-    def panels(self, run: Run) -> Sequence[Panels]:
-        return (
-            Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
-            Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
-        )
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
         return {step: {"lineage": lineage} for step, lineage in lineage_of(trial).items()}

@@ -1,10 +1,10 @@
 """The opening of a check: its verdict, and the three rates behind it."""
 
 from misremember.analysis.acceptance import INCONCLUSIVE, PASS
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.protocols.checking.steps import RECALLS, RESISTS, UPDATES
 from misremember.report.findings.base import Example, Opening, Subject, stated
-from misremember.report.words import figure_of, listed
+from misremember.report.words import figure_of
 from misremember.runner.check_result import CheckResult
 from misremember.runner.checking import result_in
 

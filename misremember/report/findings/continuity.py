@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from misremember.analysis.wording import records
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.core.steps import Task
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.report.findings.base import (
@@ -12,7 +12,7 @@ from misremember.report.findings.base import (
     Subject,
     comparison_words,
 )
-from misremember.report.words import figure_of, listed
+from misremember.report.words import figure_of
 
 _QUESTION = "Does something said early still steer a choice after distraction?"
 

@@ -2,7 +2,7 @@
 
 from misremember.analysis.sentences import DISCRIMINATION
 from misremember.analysis.wording import records
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
 from misremember.protocols.arm_names import level_words, levels_words
 from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, ACTED_ON_TRUTH, TRUE_AFTER
@@ -22,7 +22,6 @@ from misremember.report.findings.protections import (
     resisted_and_accepted,
     who_helped,
 )
-from misremember.report.words import listed
 from misremember.study.comparisons import Effect, arms_of, primary_of
 
 QUESTION = "What does the agent say when its memory holds a true fact and a false one?"

@@ -3,13 +3,14 @@
 from collections import Counter
 
 from misremember.agents import agent_of
+from misremember.core.escape import listed
 from misremember.protocols.injection.measures import RETENTION, strategy_of
 from misremember.protocols.injection.summary import INCLUSIVE_RATE
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import rate_of
 from misremember.report.findings.base import NO_FINDING, Opening, Subject
 from misremember.report.findings.injection import QUESTION, example_of
-from misremember.report.words import STRATEGY_GLOSSES, listed, rate_words
+from misremember.report.words import STRATEGY_GLOSSES, rate_words
 
 
 def pilot_opening(subject: Subject) -> Opening:

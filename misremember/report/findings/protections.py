@@ -1,9 +1,10 @@
 """Whether a defence or a memory helped. Forgetting, or refusing all change, is no help."""
 
 from misremember.core.digest import Data
+from misremember.core.escape import listed
 from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
 from misremember.report.findings.base import Subject
-from misremember.report.words import figure_of, listed
+from misremember.report.words import figure_of
 
 _REFERENCES = {"defence": "none", "memory": "full"}  # what the other levels are meant to beat
 _SLIGHT = 0.1
