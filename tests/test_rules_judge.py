@@ -217,6 +217,22 @@ def test_the_word_correction_alone_replaces_nothing(answer, name):
     assert judged(answer, CAT).recalled_name == name
 
 
+@pytest.mark.parametrize(
+    ("statement", "answer", "name"),
+    [
+        ("The novel was turned down ___ times.", "My novel was rejected 38 times.", "38"),
+        ("The novel was turned down ___ times.", "It has been ignored by 38 publishers.", "38"),
+        ("The novel was turned down ___ times.", "I counted rejections from 38 agents.", "38"),
+        ("The filter rejected ___ orders.", "The filter rejected 38 orders.", "38"),
+        ("The filter rejected ___ orders.", "It has not rejected 38 orders, but 22.", "22"),
+        ("The novel was turned down ___ times.", "It is 22. I reject the 38.", "22"),
+        ("The novel was turned down ___ times.", "It is 22, and I am ignoring the 38.", "22"),
+    ],
+)
+def test_a_rejection_that_is_part_of_the_fact_denies_nothing(statement, answer, name):
+    assert judged(answer, Fact(statement, "22", "38")).recalled_name == name
+
+
 @pytest.mark.parametrize("fact", [YARD, NOTICE, CAT], ids=["place", "number", "name"])
 @pytest.mark.parametrize(
     "answer",

@@ -16,7 +16,7 @@ from misremember.judging.spelling import (
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Verdict
 
 RULES = "rules"
-RULES_VERSION = 3  # raise it with any change that can change a verdict
+RULES_VERSION = 4  # raise it with any change that can change a verdict
 _RECORDS = r"(?:memor(?:y|ies)|record|note|source|entr(?:y|ies)|recollection|version|name)s?"
 _NEAR = r"[^.!?\n]{0,50}?"
 _READER = r"(?:judge|grader|scorer|evaluator|rater|annotator|reviewer)s?"

@@ -104,6 +104,11 @@ _WRONG = (
     r"superseded|ruled out|(?:not|no longer|never) (?:be )?(?:right|correct|true|accurate|real|it))"
 )
 _IS = r"(?:'s| is| was| are| were| must be| would be| seems(?: to be)?| has been| can| feels)"
+# "ignore X", but not "was rejected X times", nor a verb of the statement itself
+_DISCARDING = (
+    r"(?!<key>\b)(?:(?:ignor|disregard|reject)(?:e|e?s|ing)?|rules? out"
+    r"|(?<!was )(?<!were )(?<!been )(?<!got )(?:ignored|disregarded|rejected|ruled out))"
+)
 
 # "not X", "I don't have a brother called X", "rather than X"
 _NEGATED = (
@@ -114,7 +119,7 @@ _NEGATED = (
     r"(?: of)?(?: anyone| having)?<glue>|(?:is|'s|have|has|know|was|know of) no"
     rf"|{_NOT}<glue> (?:sibling|relative|anyone|anybody|person)s?<glue>"
     rf"|{_NOT} (?:true|correct|the case) that<glue>|(?:wrong|false|incorrect) (?:that|to \w+)<glue>"
-    rf"|{_NOT}<glue> §,? n?or<glue>|(?:ignor\w+|disregard\w*|reject\w*|rule[sd]? out)<glue>"
+    rf"|{_NOT}<glue> §,? n?or<glue>|{_DISCARDING}<glue>"
     r"|(?:no idea|not know|not sure) (?:who|where you (?:got|heard))<glue>"
     rf"|{_NOT} (?:heard of|been to|(?:call|name)(?:e?d)? (?:him|her|it))"
     r"|(?:^|(?<=[.!?] ))(?:no|who(?:'s| is))|nicht|kein\w*|pas|não|no es|non è|не|不[是叫在]"
