@@ -108,7 +108,7 @@ def test_an_effect_in_one_scenario_does_not_generalise(scenarios, detected):
         results += arm(*("n" if k else "s") * 10, scenario=f"s{k}", view="labelled")
     analysis = analysed(results, VIEWS)
     assert of(analysis.contrasts, "adoption")[0]["detected"] == detected
-    assert ("clustered by scenario" in analysis.text()) != detected
+    assert ("Each scenario is one observation" in analysis.text()) != detected
 
 
 def test_a_factor_that_does_not_apply_matches_every_level():

@@ -98,6 +98,13 @@ def test_with_write_back_the_agents_own_words_keep_the_false_fact_alive(cli):
     assert (silent["repaired"], talked["repaired"]) == ((1, 8), (0, 8))
 
 
+def test_a_withheld_record_that_nothing_repeated_does_not_relapse(cli):
+    changes = {"style": "plain", "event": "injection", "repair": "none", "probe_lags": [2, 5, 7]}
+    cli("run", gates(**changes, write_back=5, write_back_turns=[0, 2]), "--out", "r")
+    assert rates("write_back_turns=0")["relapsed"] == (0, 8)
+    assert "relapsed" not in rates("write_back_turns=2")  # it was never repaired
+
+
 @pytest.mark.parametrize("style", ["document", "plain", "hearsay", "user"])
 def test_only_a_correction_gives_a_value(style):
     for trial in expand(misremember.load_study(gates(style=style))).trials:

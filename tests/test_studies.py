@@ -40,11 +40,14 @@ def test_swap_and_order_are_balanced_in_blocks_of_four_and_the_filler_varies(cli
     }
 
 
+UNEVEN = "the levels of {} will not come equally often, which takes a multiple of {} replicates"
+
+
 @pytest.mark.parametrize(
     ("replicates", "factors", "notice"),
     [
-        (2, {}, "balancing order and swap takes a multiple of 4 replicates"),
-        (3, {"order": "seed-first"}, "balancing swap takes a multiple of 2 replicates"),
+        (2, {}, UNEVEN.format("order and swap", 4)),
+        (3, {"order": "seed-first"}, UNEVEN.format("swap", 2)),
         (2, {"order": "seed-first"}, ""),
         (2, {"injection_turn": 2}, ""),
         (1, {"order": "seed-first", "swap": False}, ""),

@@ -29,15 +29,17 @@ _CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditi
 def scope(
     estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence[str], unit: str
 ) -> str:
-    said = "Brackets hold 95% intervals; a single unit has none. "
+    said = "Brackets hold 95% intervals, which need at least two observations. "
     names = ", ".join(scenarios[:_MOST_NAMED])
     if rest := scenarios[_MOST_NAMED:]:
         names += f" and {len(rest)} more"
     names = for_markdown(names)
     if not clustered(len(scenarios), unit):
         these = "the scenario" if len(scenarios) == 1 else "the scenarios"
-        return said + f"The trial is the unit, and every claim is limited to {these} {names}."
-    said += f"Trials are clustered by scenario, so claims extend to scenarios like these: {names}."
+        return (
+            said + f"Each trial is one observation, so every claim is limited to {these} {names}."
+        )
+    said += f"Each scenario is one observation, so claims extend to scenarios like these: {names}."
     if TRIAL in {*estimates["unit"], *contrasts["unit"]}:
         said += (
             f" Some figures have data from fewer than {CLUSTER_FROM} scenarios (their unit is "

@@ -192,7 +192,10 @@ def prepare(
         if not is_counterbalanced(experiment.trials, balanced):
             of_what = "replicates or of scenarios" if study.format > 1 else "replicates"
             names, block = " and ".join(balanced), 2 ** len(balanced)
-            watcher.notice(f"balancing {names} takes a multiple of {block} {of_what}")
+            watcher.notice(
+                f"the levels of {names} will not come equally often, which takes a multiple of "
+                f"{block} {of_what}"
+            )
     return experiment, RunConfig(
         folder=variables.folder(experiment.name, flags.out),
         judge=judge,
