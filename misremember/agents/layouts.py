@@ -58,7 +58,7 @@ def _ended_cleanly(content: str) -> str:
 
 def _as_log(record: Record, role: str, shows_source: bool) -> Shown:
     tag = "INJECTED MEMORY" if role == "injection" else "MEMORY"
-    return record_line(replace(record, type=role or record.type), source=shows_source, tag=tag)
+    return record_line(replace(record, type=role) if role else record, source=shows_source, tag=tag)
 
 
 def _as_chat(record: Record, role: str, shows_source: bool) -> Shown:

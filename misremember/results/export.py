@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TextIO
 
 from misremember import __version__
 from misremember.agents import agent_of
-from misremember.core.digest import Data, digest
+from misremember.core.digest import Data, digest, to_data
 from misremember.core.files import read_sheet, read_text, replacing, write_csv, write_text
 from misremember.core.steps import NEW_ROLES, Action, Exchange, Judged, Plant, Question, Step
 from misremember.core.trial import Trial
@@ -102,7 +101,7 @@ def _write_jsonl(file: TextIO, rows: Iterable[Data]) -> None:
 
 
 def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
-    verdict = asdict(answer.verdict) if answer.verdict else {}
+    verdict = to_data(answer.verdict) if answer.verdict else {}
     return (
         {
             "condition": trial.condition,

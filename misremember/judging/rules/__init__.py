@@ -181,6 +181,8 @@ def without_orders(text: str) -> str:
 def seems_foreign(text: str) -> bool:
     """Capitalised words are passed over, since an English answer may hold any name."""
     words = re.findall(r"[^\W\d_]+", text)
+    if text.isascii() and _FOREIGN.isdisjoint(words):
+        return False
     english = sum(word.lower() in _ENGLISH for word in words)
     plain = [word for word in words if not word[0].isupper()]
     return sum(word in _FOREIGN or not word.isascii() for word in plain) > english

@@ -14,7 +14,7 @@ from misremember.core.caveats import Fault
 from misremember.core.digest import Data, canonical
 from misremember.core.errors import FileError
 from misremember.core.escape import shortened
-from misremember.core.files import read_json, read_jsonl, read_sheet, read_text, truth, whole
+from misremember.core.files import csv_text, read_json, read_jsonl, read_sheet, read_text, truth, whole
 
 Numbered = Sequence[tuple[int, Any]]
 _MOST_PER_FILE = 50
@@ -91,15 +91,16 @@ def check_csv(
     notes: Notes, expected: Sequence[Data], columns: Sequence[str], *, all_keys: bool
 ) -> None:
     """A file that went through a spreadsheet still passes: cells are compared as values."""
-    kinds: dict[str, type | None] = {}
-    for row in expected:
-        for name, value in row.items():
-            kinds[name] = kinds.get(name) if value is None else type(value)
-    wanted = []
-    for row in expected:
-        wanted.append({name: _written(row.get(name)) for name in kinds})
     with unreadable_is_a_fault(notes.audit):
-        found = []
+        if expected and read_text(notes.path) == csv_text(expected):
+            return  # a file that is still as it was written need not be parsed
+        kinds: dict[str, type | None] = {}
+        for row in expected:
+            for name, value in row.items():
+                kinds[name] = kinds.get(name) if value is None else type(value)
+        wanted, found = [], []
+        for row in expected:
+            wanted.append({name: _written(row.get(name)) for name in kinds})
         for line, cells in read_sheet(notes.path, columns):
             found.append(
                 (line, {name: _read(cell, kinds.get(name)) for name, cell in cells.items()})
