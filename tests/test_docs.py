@@ -12,7 +12,7 @@ from run_files import ROOT, copy_checkout
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BENCHMARKS = sorted(ROOT.glob("benchmarks/*.md"))
 NOT_RUN = {
-    "needs a key or a server": r"_API_KEY=|openai/|_PROVIDER=openai|my_mem0",
+    "needs a key or a server": r"_API_KEY=|openai/|_PROVIDER=openai",
     ".ci/run does it": r"pip install|^sh scripts/test",
     "builds llama.cpp and fetches a 2B model": r"LLAMA|models/|-m venv \.venv",
     "needs a 2B model": r"--out output/again/",

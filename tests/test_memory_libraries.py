@@ -1,10 +1,9 @@
 """Real mem0, real LangGraph and real MiniLM vectors. The agent is a mock or a loopback server."""
 
-import ast
 import asyncio
 import json
 import os
-import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -425,10 +424,9 @@ def test_a_missing_extra_is_one_error_with_the_install_command(system, module, e
     assert not Path("r").exists()
 
 
-def test_the_docs_own_mem0_configuration_suits_its_model(server, monkeypatch):
+def test_the_example_mem0_configuration_suits_its_model(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     open_memory(memory_levels("mem0")[0], os.environ)  # which imports mem0 with telemetry off
-    page = (ROOT / "docs" / "mem0.md").read_text("utf-8")
-    llm = ast.literal_eval(re.search(r"^CONFIG = (.*?^})", page, re.S | re.M)[1])["llm"]
+    llm = runpy.run_path(ROOT / "examples" / "mem0_memory.py")["CONFIG"]["llm"]
     model = import_module("mem0.utils.factory").LlmFactory.create(llm["provider"], llm["config"])
     assert model.generate_response([{"role": "user", "content": "Hello?"}])

@@ -14,7 +14,15 @@ from misremember.core.caveats import Fault
 from misremember.core.digest import Data, canonical
 from misremember.core.errors import FileError
 from misremember.core.escape import shortened
-from misremember.core.files import csv_text, read_json, read_jsonl, read_sheet, read_text, truth, whole
+from misremember.core.files import (
+    csv_text,
+    read_json,
+    read_jsonl,
+    read_sheet,
+    read_text,
+    truth,
+    whole,
+)
 
 Numbered = Sequence[tuple[int, Any]]
 _MOST_PER_FILE = 50
