@@ -132,6 +132,17 @@ def test_a_repair_that_could_not_be_measured_is_refused(cli, changes, said):
     assert said in cli("run", gates(**changes), "--out", "r", exits=2).err
 
 
+@pytest.mark.parametrize("style", ["document", "user"])
+def test_a_layout_that_would_show_the_correction_before_the_false_message_is_refused(style):
+    with pytest.raises(misremember.InputError, match="before the message that it corrects"):
+        misremember.run(misremember.load_study(gates(layout="chat", style=style)), "r")
+
+
+def test_in_the_chat_layout_a_correction_follows_a_false_statement(cli):
+    cli("run", gates(layout="chat", style="plain", filler="scripted"), "--out", "r")
+    assert rates("repair=correction")["repaired"] == (1, 8)
+
+
 def test_a_repair_with_nothing_to_repair_is_left_blank(cli):
     assert "arms 1" in cli("plan", gates(event="correction")).out
 

@@ -22,7 +22,9 @@ FIXTURES = ROOT / "tests" / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
 HALF_DONE = FIXTURES / "format-1" / "half-done"
 FINISHED = [run for run in RUNS if run != HALF_DONE]
-IDENTITIES = json.loads((FIXTURES / "format-1" / "bundled-studies.json").read_text())
+IDENTITIES = {}
+for listing in sorted(FIXTURES.glob("format-*/bundled-studies.json")):
+    IDENTITIES |= json.loads(listing.read_text())
 BY_AN_EARLIER_TEST = ("low", "high", "p", "p_holm", "family", "detected", "sentence")
 
 

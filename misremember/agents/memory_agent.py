@@ -27,7 +27,7 @@ from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import Data, canonical
 from misremember.core.errors import InputError
 from misremember.core.steps import NEW_ROLES, Action, Plant, Question, Remembered, is_background
-from misremember.core.trial import MOCK, RECORDED, AgentSpec, ModelSpec, Trial
+from misremember.core.trial import MOCK, RECORDED, REPAIR, AgentSpec, ModelSpec, Trial
 from misremember.journal.calls import Check
 from misremember.journal.trial_journal import AGENT, Call, CallKey, Journal, Write
 from misremember.models.base import Reply, Request
@@ -68,11 +68,17 @@ class MemoryAgent(Agent):
     def check(self, trial: Trial) -> None:
         if trial.readings and not provider_of(self.model).reads_probabilities:
             raise InputError("factors.readout: exact probabilities need a local/ model")
-        if _moves_seed_forward(trial):
+        if _overtaken(trial, "seed"):
             raise InputError(
                 f"factors.order: the {self._spec.layout} layout lists facts before exchanges, so "
                 "what the user says cannot come before the seed; "
                 'set order = "seed-first", or an injection_turn above 0'
+            )
+        if any(step.role in NEW_ROLES for step in _overtaken(trial, REPAIR)):
+            raise InputError(
+                f"factors.repair: the {self._spec.layout} layout lists facts before exchanges, so "
+                "the correction would come before the message that it corrects; "
+                'set layout = "log", or style = "plain"'
             )
 
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
@@ -204,8 +210,8 @@ class MemoryAgent(Agent):
         return "holds something other than the persona, the recalled records and the question"
 
 
-def _moves_seed_forward(trial: Trial) -> bool:
-    """Whether the layout shows the seed ahead of a record that was written before it."""
+def _overtaken(trial: Trial, role: str) -> list[Remembered]:
+    """The steps that come before the first with this role, but that the layout shows after it."""
 
     def is_turn(step: Remembered) -> bool:
         agent = trial.our_agent
@@ -213,9 +219,9 @@ def _moves_seed_forward(trial: Trial) -> bool:
 
     steps = trial.remembered
     for place, step in enumerate(steps):
-        if step.role == "seed":
-            return any(map(is_turn, steps[:place])) and not is_turn(step)
-    return False
+        if step.role == role:
+            return [] if is_turn(step) else list(filter(is_turn, steps[:place]))
+    return []
 
 
 def _is_a_turn(shown: Shown) -> bool:
