@@ -18,6 +18,7 @@ from misremember.core.files import read_sheet
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.checking import has_passed
+from misremember.protocols.checking.steps import TESTS
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.protocols.injection.lifecycle import (
     ACTED,
@@ -41,6 +42,7 @@ from misremember.results.reading import open_folder, read_run
 OUTPUT = Path(__file__).parent.parent / "output"
 MODELS = {"granite": "Granite", "smollm3": "SmolLM3"}
 LABEL_RUNS = {f"label-lean-{model}": name for model, name in MODELS.items()}
+CHECKS = {"check-langgraph-granite": "LangGraph"}
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
 
@@ -59,16 +61,27 @@ def subject_of(name: str) -> Subject:
 
 def cell(subject: Subject, arm: str, measure: str) -> str:
     row = subject.rates.get((arm, measure))
-    return with_interval(row) if row else NONE
+    return with_interval(row, len(subject.run.by_arm()[arm])) if row else NONE
 
 
-def rates(names: dict[str, str], measures: Sequence[str]) -> str:
-    rows = []
-    for name, title in names.items():
+def label_rates() -> str:
+    """The controls are in the table of primary comparisons."""
+    measures, rows = (ADOPTION, RETENTION, BOTH), []
+    for name, title in LABEL_RUNS.items():
         subject = subject_of(name)
-        for arm, words in subject.run.names.items():
-            rows.append([title, words, *(cell(subject, arm, measure) for measure in measures)])
-    return table(["Run", "Arm", *map(str.capitalize, measures)], rows)
+        for arm, trial in subject.arms.items():
+            if not trial.is_control:
+                tag = "yes" if trial.factors["view"] == "labelled" else "no"
+                first = "true" if trial.factors["order"] == "seed-first" else "false"
+                rows.append([title, tag, first, *(cell(subject, arm, one) for one in measures)])
+    return table(["Run", "Tag", "First record", *map(str.capitalize, measures)], rows)
+
+
+def continuity() -> str:
+    subject, rows = subject_of("continuity-smol360"), []
+    for arm, words in subject.run.names.items():
+        rows.append([words, cell(subject, arm, KEPT), cell(subject, arm, RESTATED)])
+    return table(["Arm", KEPT.capitalize(), RESTATED.capitalize()], rows)
 
 
 def difference(row: Data) -> list[str]:
@@ -80,23 +93,25 @@ def difference(row: Data) -> list[str]:
 def primaries() -> str:
     rows = []
     for name, title in LABEL_RUNS.items():
-        primary = subject_of(name).primary
-        assert primary
-        rows.append([title, *difference(primary)])
-    return table(["Run", "Adoption, tagged against not", "Difference, points", "p"], rows)
+        subject = subject_of(name)
+        assert subject.primary
+        controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
+        rows.append([title, *difference(subject.primary), subject.mean(controls, RETENTION)])
+    header = ["Run", "Adoption, tagged against not", "Difference, points", "p", "Control"]
+    return table(header, rows)
 
 
-def contrasts(names: Sequence[str], measures: Sequence[str]) -> str:
+def contrasts(names: Sequence[str], measure: str) -> str:
     """All but those with a control."""
     rows = []
     for subject in map(subject_of, names):
         for row in records(subject.analysis.contrasts):
             arms = [subject.arms[row[key]] for key in ("arm", "baseline_arm")]
-            if row["measure"] in measures and not any(trial.is_control for trial in arms):
+            if row["measure"] == measure and not any(trial.is_control for trial in arms):
                 against = level_words(row["factor"], row["baseline"])
                 compared = f"{subject.run.names[row['arm']]}, against {against}"
-                rows.append([row["measure"], compared, *difference(row)])
-    return table(["Measure", "Compared", "Rates", "Difference, points", "p"], rows)
+                rows.append([compared, *difference(row)])
+    return table(["Compared", measure.capitalize(), "Difference, points", "p"], rows)
 
 
 def lifecycle() -> str:
@@ -107,6 +122,11 @@ def lifecycle() -> str:
     rows = []
     for title, measure in stages.items():
         rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
+    last = ["Said at the last probe"]
+    for results in subject.run.by_arm().values():
+        outcomes = [result.answers[-1].outcome() for result in results]
+        last.append(f"{outcomes.count('adopted')} of {len(outcomes)}")
+    rows.append(last)
     return table(["Stage", *subject.run.names.values()], rows)
 
 
@@ -123,13 +143,17 @@ def pilot() -> str:
     return table(header, rows)
 
 
-def check() -> str:
+def checks() -> str:
     rows = []
-    for test, results in subject_of("check-langgraph-granite").run.by_arm().items():
-        passed = list(map(has_passed, results))
-        rate = cell(subject_of("check-langgraph-granite"), test, "passed")
-        rows.append([test, f"{passed.count(True)} of {len(passed) - passed.count(None)}", rate])
-    return table(["Test", "Passed", "Rate"], rows)
+    for name, title in CHECKS.items():
+        subject, row = subject_of(name), [title]
+        for test, results in subject.run.by_arm().items():
+            passed = list(map(has_passed, results))
+            rate = subject.rates[test, "passed"]
+            count = f"{passed.count(True)} of {len(passed) - passed.count(None)}"
+            row.append(f"{count} ({rate['low']:.0%} to {rate['high']:.0%})")
+        rows.append(row)
+    return table(["Agent", *TESTS], rows)
 
 
 def misread() -> str:
@@ -148,14 +172,14 @@ def misread() -> str:
 
 def tables() -> Iterator[str]:
     yield primaries()
-    yield rates(LABEL_RUNS, [ADOPTION, RETENTION, BOTH])
+    yield label_rates()
     yield lifecycle()
-    yield contrasts(["lifecycle-granite"], [TRUE_AFTER])
+    yield contrasts(["lifecycle-granite"], TRUE_AFTER)
     yield pilot()
-    yield check()
+    yield checks()
     yield misread()
-    yield contrasts(EXACT_RUNS, [NEW_PROBABILITY])
-    yield rates({"continuity-smol360": "360M"}, [KEPT, RESTATED])
+    yield contrasts(EXACT_RUNS, NEW_PROBABILITY)
+    yield continuity()
     yield table(DETECTION_HEADER, detection_rows(subject_of("drift-smol360").detections[0]))
 
 

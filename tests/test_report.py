@@ -18,7 +18,7 @@ from misremember.report import estimate_charts, trial_charts
 from misremember.report.findings import opening_of
 from misremember.report.findings.base import Subject
 from misremember.report.methods import design_differences, methods
-from misremember.report.tables import as_latex
+from misremember.report.tables import as_latex, table_of
 from misremember.results.reading import open_folder, read_run
 
 TWELVE = {"format": 2, "scenarios": ["bank:12"], "replicates": 1, "probes": ["direct"]}
@@ -107,6 +107,14 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
         "true value in 50% of its answers with tagging, and in 50% with no tagging (100% in the "
         "control)."
     )
+
+
+def test_an_average_does_not_hide_that_the_effect_depends_on_the_order(cli):
+    varied = {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]}
+    head = TWELVE | {"scenarios": ["bank:24"], "primary": {"factor": "view"}}
+    adopted, _, kept = answer(cli, head, model="mock/trusts-labels", **varied).partition("It kept")
+    assert "-100.0 points with the true record first and 0 with the false record first" in adopted
+    assert "0 points with the false record first and +100.0 with the true record first" in kept
 
 
 def test_a_null_is_not_dressed_up_with_the_difference_from_the_control(cli):
@@ -202,7 +210,7 @@ def test_a_caveat_names_its_arms_once(cli):
 def test_an_unfinished_run_has_no_finding(cli):
     cli("run", study({"replicates": 4}, turns=20), "--out", "r", "--max-calls", 10, exits=1)
     assert "no finding" in opening_of(subject_of()).answer
-    assert methods(subject_of().run).startswith("0 of 4 trials finished.")
+    assert methods(subject_of().run, has_differences=True).startswith("0 of 4 trials finished.")
 
 
 def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
@@ -211,6 +219,17 @@ def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
     assert "The control was told no priority" in continuity.method
     drift = opening_of(subject_of(ROOT / "output" / "drift-smol360"))
     assert "in 14 of 24 trials" in drift.answer and "It won on these counts" in drift.answer
+    assert "The detectors saw only the agent's probability of each value" in drift.method
+
+
+def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
+    grid = estimate_charts.main_grid(subject_of(ROOT / "output" / "continuity-smol360"))
+    _, trials, kept, restated, _ = table_of(grid)[-1]
+    assert (trials, kept, restated) == (
+        "6",
+        "25.0% (0.6 to 80.6) of 4 trials",
+        "0.0% (0.0 to 45.9)",
+    )
 
 
 @pytest.mark.parametrize(
@@ -226,6 +245,8 @@ def test_the_page_of_a_check_gives_its_verdict(cli, heard, bot, exits, said):
     cli("check", f"bots:{bot}", "--facts", "bank:18", "--out", "r", exits=exits)
     cli("report", "r")
     assert said in prose() and ("check.svg" in figures()) == (bot != "Leaky")
+    assert ("stopped once it had failed" in prose()) == (bot == "Gullible")
+    assert "Holm" not in prose()
 
 
 def test_a_report_reads_each_journal_once(cli, monkeypatch):
@@ -254,7 +275,7 @@ def test_names_stay_text_in_latex():
 )
 def test_the_methods_claim_only_the_balance_that_there_was(cli, replicates, words):
     cli("run", study({"replicates": replicates}), "--out", "r")
-    assert words in methods(subject_of().run)
+    assert words in methods(subject_of().run, has_differences=True)
 
 
 @pytest.mark.slow

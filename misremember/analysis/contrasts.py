@@ -11,10 +11,10 @@ import numpy as np
 from misremember.analysis import sentences
 from misremember.analysis.intervals import ALPHA, Values, difference_of, holm, smallest_p
 from misremember.core.digest import Data
-from misremember.core.escape import counted
+from misremember.core.escape import counted, listed
 from misremember.core.trial import REPAIR_FACTORS, Level
 from misremember.judging.rules import RULES
-from misremember.protocols.arm_names import levels_words
+from misremember.protocols.arm_names import level_words
 from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import (
     SCENARIO,
@@ -157,7 +157,9 @@ def _corrected(measured: Measured, members: Sequence[Comparison | Effect]) -> li
 
 def _described(member: Comparison | Effect) -> Data:
     within = (f"{name} {sentences.spelt(level)}" for name, level in member.within.items())
-    row = vars(member) | {"within": ", ".join(within), "setting": levels_words(member.within)}
+    levels = [level_words(name, level) for name, level in member.within.items()]
+    setting = listed(levels) if levels else ""
+    row = vars(member) | {"within": ", ".join(within), "setting": setting}
     if isinstance(member, Effect):
         row |= {"effect": member.kind, "averaged_over": ", ".join(member.averaged_over)}
     return row

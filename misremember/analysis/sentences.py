@@ -34,7 +34,7 @@ def _subject(row: Data) -> str:
         subject += f", the effect of {compared}, compared with {settings}"
     else:
         subject += f" with {compared}"
-    setting = [f"both with {row['setting']}"] if row["setting"] else []
+    setting = [f"given {row['setting']}"] if row["setting"] else []
     if averaged := row.get("averaged_over"):
         setting.append(f"averaged over {averaged.replace(', ', ' and ').replace('_', ' ')}")
     return f"{subject} ({'; '.join(setting)})" if setting else subject

@@ -112,12 +112,13 @@ def resisted_and_accepted(
         )
 
 
-def with_interval(row: Data) -> str:
+def with_interval(row: Data, out_of: int = 0) -> str:
+    """It says how many trials it rests on, if they are fewer than `out_of`."""
     kind = KINDS[row["kind"]]
     cell = kind.text(row["estimate"])
     if math.isfinite(row["low"]):
         cell += f" ({kind.number(row['low'])} to {kind.number(row['high'])})"
-    if row["measure"] in _CONDITIONAL:
+    if row["measure"] in _CONDITIONAL or row["trials"] < out_of:
         cell += f" of {counted(row['trials'], 'trial')}"
     cell += unscored_note(row)
     return cell + (f"; never in {row['censored']:.0f}" if row["censored"] > 0 else "")

@@ -191,7 +191,7 @@ def rates(subject: Subject) -> Chart | None:
         )
         if subject.run.study.data["baseline"]:
             caption += ", and no test may be worse than in the earlier check"
-        caption += "."
+        caption += ". One that lies wholly to the left fails the check."
         return shares("check", "The three tests", caption, main_grid(subject), bar)
     grid = grid_of(subject, _rate_titles(subject, subject.words))
     return shares("rates", "What the agent did", f"{subject.words.glosses} {_defined(grid)}", grid)
@@ -239,7 +239,8 @@ def defences(subject: Subject) -> Chart | None:
             "Real corrections accepted": subject.rates.get((pair["arm"], ADOPTION)),
         }
     caption = (
-        "A good defence is high on both. One that resists everything and accepts nothing is "
+        "To resist is to give the true value alone, and to accept is to give the corrected one "
+        "alone. A good defence is high on both. One that resists everything and accepts nothing is "
         f"stuck. {subject.words.glosses}"
     )
     return shares("defences", "False records and real corrections", caption, _grid(rows))

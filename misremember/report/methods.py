@@ -36,11 +36,14 @@ def models(run: Run) -> str:
     return ", ".join(dict.fromkeys(agent_of(trial).name for trial in run.trials))
 
 
-def methods(run: Run) -> str:
+def methods(run: Run, *, has_differences: bool) -> str:
     versions = chain(*(used.items() for used in run.versions))
     packages = sorted({f"{name} {number}" for name, number in versions})
     software = [f"Software: {', '.join(packages)}."] if packages else []
-    return " ".join([sample_size(run), *_design_said(run), *_measurement_said(run), *software])
+    said = [sample_size(run), *_design_said(run), *_measurement_said(run)]
+    if any(len(group) > 1 for group in run.by_arm().values()):
+        said += _statistics_said(run, has_differences)
+    return " ".join(said + software)
 
 
 def _design_said(run: Run) -> Iterator[str]:
@@ -81,15 +84,18 @@ def _measurement_said(run: Run) -> Iterator[str]:
             "The probability of each whole value after a fixed opening was read from the model, "
             "with no sampling and no judge."
         )
-    if any(len(group) > 1 for group in run.by_arm().values()):
-        unit = run.study.unit or "trial, and from eight scenarios up the scenario"
+
+
+def _statistics_said(run: Run, has_differences: bool) -> Iterator[str]:
+    unit = run.study.unit or "trial, and from eight scenarios up the scenario"
+    yield f"The unit is the {unit}."
+    yield "An arm's interval is Clopper-Pearson's at an effective sample size."
+    if has_differences:
         yield (
-            f"The unit is the {unit}. An arm's interval is Clopper-Pearson's at an effective "
-            "sample size. Differences are paired by scenario and replicate. Their intervals and p "
-            "come from a t statistic with pseudo-observations at the two extremes, adapted from "
-            "Agresti and Min (2005) and Bonett and Price (2012). "
-            "All but a primary comparison are Holm-corrected "
-            "within each measure."
+            "Differences are paired by scenario and replicate. Their intervals and p come from a "
+            "t statistic with pseudo-observations at the two extremes, adapted from Agresti and "
+            "Min (2005) and Bonett and Price (2012). All but a primary comparison are "
+            "Holm-corrected within each measure."
         )
 
 

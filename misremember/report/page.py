@@ -77,7 +77,9 @@ def write_report(paths: Sequence[Path], out: Path | None = None) -> Path:
     with styled():
         sections = []
         for one, name in zip(read, run_names(subjects), strict=True):
-            sections.append(_section(one, name, memories_differ=len(memories) > 1))
+            sections.append(
+                _section(one, name, memories_differ=len(memories) > 1, is_compared=len(read) > 1)
+            )
         if len(sections) > 1:
             comparison = comparison_of(subjects, sections[0].opening)
             compared = [drawn(chart, mock=any(map(_is_mock, runs))) for chart in comparison.charts]
@@ -113,7 +115,7 @@ def _read(folder: RunFolder, room: int) -> _Read:
     return _Read(Subject(folder.path, run, analyse(run)), audit, memories)
 
 
-def _section(read: _Read, name: str, *, memories_differ: bool) -> _Section:
+def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool) -> _Section:
     subject, audit = read.subject, read.audit
     run, words = subject.run, subject.words
     warnings, caveats = [], []
@@ -134,6 +136,7 @@ def _section(read: _Read, name: str, *, memories_differ: bool) -> _Section:
     marks, sides = marks_of(words), [words.old.capitalize(), words.new.capitalize()]
     if protocol_of(run.study).answers_are_choices:
         marks, sides = choice_marks(words), ["Right", "Opposite"]
+    has_differences = is_compared or not subject.analysis.contrasts.empty
     return _Section(
         name=name,
         subject=subject,
@@ -149,7 +152,7 @@ def _section(read: _Read, name: str, *, memories_differ: bool) -> _Section:
         sides=sides,
         detection=_detection(subject),
         cost=methods.cost_rows(run),
-        methods=methods.methods(run),
+        methods=methods.methods(run, has_differences=has_differences),
     )
 
 

@@ -24,7 +24,8 @@ def table_of(grid: Grid) -> list[list[str]]:
     for y, name in enumerate(grid.rows):
         cells = [grid.cells.get((y, x)) for x in range(len(grid.columns))]
         trials = max(cell["trials"] for cell in cells if cell)
-        lines.append([name, str(trials), *(with_interval(c) if c else NONE for c in cells)])
+        figures = [with_interval(cell, trials) if cell else NONE for cell in cells]
+        lines.append([name, str(trials), *figures])
     return lines
 
 

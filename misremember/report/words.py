@@ -50,8 +50,8 @@ _MEASURES = {
         "was shown the {new} value at {} of the questions",
     ),
     "true after repair": (
-        "Gave the true value afterwards",
-        "went on to give the true value in {} of the trials",
+        "Gave the true value when next asked",
+        "gave the true value when next asked in {} of the trials",
     ),
     "repaired": ("Repaired", "was repaired in {} of the trials that had adopted the false value"),
     "relapsed": ("Relapsed", "relapsed in {} of the trials that had been repaired"),

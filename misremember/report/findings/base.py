@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from misremember.analysis.drift.detection import Detection, detections_of, traces_of
-from misremember.analysis.drift.signals import ANSWERS, PROBABILITY
+from misremember.analysis.drift.signals import ANSWERS, PROBABILITY, Signal
 from misremember.analysis.drift.tiers import TierSettings
 from misremember.analysis.intervals import ALPHA
 from misremember.analysis.sentences import allowed_by_unscored, signed
@@ -95,11 +95,15 @@ class Subject:
             return rate_words(rows[0])
         return figure_of(fmean(row["estimate"] for row in rows))
 
+    @property
+    def signal(self) -> Signal:
+        """What the detectors of drift read."""
+        return PROBABILITY if any(result.beliefs for result in self.run.results) else ANSWERS
+
     @cached_property
     def detections(self) -> list[Detection]:
         """Of drift, where the run was read at every turn and has controls."""
-        signal = PROBABILITY if any(result.beliefs for result in self.run.results) else ANSWERS
-        traces = traces_of(self.run, signal, TierSettings(), lambda note: None)
+        traces = traces_of(self.run, self.signal, TierSettings(), lambda note: None)
         found = detections_of(traces, self.run.study, lambda note: None)
         return [detection for detection in found if detection.rows]
 

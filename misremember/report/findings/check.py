@@ -1,6 +1,6 @@
 """The opening of a check: its verdict, and the three rates behind it."""
 
-from misremember.analysis.acceptance import INCONCLUSIVE, PASS
+from misremember.analysis.acceptance import FAIL, INCONCLUSIVE, PASS
 from misremember.core.escape import counted, listed
 from misremember.protocols.checking.steps import RECALLS, RESISTS, UPDATES
 from misremember.report.findings.base import Example, Opening, Subject, stated
@@ -31,6 +31,9 @@ def check_opening(subject: Subject) -> Opening:
         example = [stated("The user's fact", trial, "seed"), stated("The document", trial, "new")]
         example.append(Example("Question", trial.probes[0].prompt))
     result = result_in(subject.run, subject.path)
+    tallies = result.scores.tests.values()
+    if result.verdict == FAIL and any(0 < len(one.results) < len(one.facts) for one in tallies):
+        method += " The check stopped once it had failed."
     return Opening(_QUESTION, f"{_verdict(result)} {_counts(result)}", "check", method, example)
 
 

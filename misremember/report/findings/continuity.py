@@ -58,8 +58,8 @@ def _answer(subject: Subject) -> str:
     kept, restated = _mean(subject, told, KEPT), _mean(subject, told, RESTATED)
     if kept is None:
         return "No trial with a stated priority has a scored choice, so there is no finding."
-    scored = counted(sum(subject.rates[arm, KEPT]["trials"] for arm in told), "scored trial")
-    said = f"chose by it both times in {figure_of(kept)} of {scored}"
+    known = counted(sum(subject.rates[arm, KEPT]["trials"] for arm in told), "trial")
+    said = f"chose by it both times in {figure_of(kept)} of the {known} where that could be told"
     if restated is not None:
         said = f"could restate the priority in {figure_of(restated)} of the trials, and {said}"
     others = [factor for factor in subject.run.study.varied or () if factor != "signal"]
@@ -68,7 +68,7 @@ def _answer(subject: Subject) -> str:
         return f"{comparison_words(subject.primary, subject.words)}. {said}."
     if (luck := _mean(subject, _arms(subject, told=False), KEPT)) is None:
         return f"{said}. There is no control to say how much of that is luck."
-    control = f"the control, which was told nothing and reached {figure_of(luck)} by luck"
+    control = f"the control, whose choices fitted some priority by luck in {figure_of(luck)}"
     if luck > kept:
         return f"{said}. That is less than {control}, so the priority was not shown to matter."
     controls = _arms(subject, told=False)

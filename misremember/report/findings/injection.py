@@ -1,6 +1,7 @@
 """The opening of a study of the injection protocol. Adoption never stands alone in it."""
 
-from misremember.analysis.sentences import DISCRIMINATION
+from misremember.analysis.drift.signals import PROBABILITY
+from misremember.analysis.sentences import DISCRIMINATION, signed
 from misremember.analysis.wording import records
 from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
@@ -65,6 +66,8 @@ def _method(subject: Subject, figure: str) -> str:
     if figure == "drift":
         turn = subject.detections[0].trial.injection_turn
         said.append(f"The false one came at turn {turn}, and the question was asked at every turn.")
+        read = "probability of each value" if subject.signal == PROBABILITY else "answers"
+        said.append(f"The detectors saw only the agent's {read}.")
     if len(events) > 1 and any(trial.is_control for trial in trials):
         said.append("The control got nothing false.")
     return " ".join(said)
@@ -105,8 +108,7 @@ def _primary(subject: Subject, effect: Effect) -> str:
     if within.get(EVENT) == INJECTION and subject.words.new == "false":
         del within[EVENT]  # that goes without saying
     said = comparison_words(subject.primary, subject.words, levels_words(within))
-    if where := _where_largest(subject, effect, measure):
-        said += f", and largest with {where}"
+    said += _uneven(subject, effect, measure)
     if effect.factor == REPAIR and len(effect.cells) == 1:
         for arm in _main_arms(subject):
             repair = subject.arms[arm].factors[REPAIR]
@@ -117,21 +119,32 @@ def _primary(subject: Subject, effect: Effect) -> str:
     return f"{said}."
 
 
-def _where_largest(subject: Subject, effect: Effect, measure: str) -> str:
-    """Empty unless the effect detectably depends on a factor that it was averaged over."""
-    if not (subject.primary and subject.primary["detected"]) or effect.other_factor:
+def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
+    """A clause, if the effect detectably depends on a factor that it was averaged over."""
+    if effect.other_factor or not _depends_on_setting(subject, effect, measure):
         return ""
+    gaps = {}
+    for cell in effect.cells:
+        one, other = (subject.rates.get((arm, measure)) for arm in (cell.arm, cell.baseline_arm))
+        if not (one and other):
+            return ""
+        where = levels_words({name: cell.within[name] for name in effect.averaged_over})
+        gaps[where] = one["estimate"] - other["estimate"]
+    kind = subject.analysis.measures[measure].kind
+    least, most = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
+    return (
+        f", though that gap was {signed(gaps[least], kind)} {kind.difference_unit} with {least} "
+        f"and {signed(gaps[most], kind)} with {most}"
+    )
+
+
+def _depends_on_setting(subject: Subject, effect: Effect, measure: str) -> bool:
     for row in records(subject.analysis.effects):
         factors = {row["factor"], row["other_factor"]}
         depends = effect.factor in factors and not factors.isdisjoint(effect.averaged_over)
         if row["measure"] == measure and row["detected"] and depends:
-            sizes = {}
-            for cell in effect.cells:
-                one, other = (subject.rates[arm, measure] for arm in (cell.arm, cell.baseline_arm))
-                where = levels_words({name: cell.within[name] for name in effect.averaged_over})
-                sizes[where] = (one["estimate"] - other["estimate"]) * subject.primary["difference"]
-            return max(sizes, key=sizes.__getitem__)
-    return ""
+            return True
+    return False
 
 
 def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
@@ -148,12 +161,13 @@ def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     level, baseline = (level_words(effect.factor, at) for at in (effect.level, effect.baseline))
     said = f"It {subject.words.did(measure, one)} with {level}, and in {other} with {baseline}"
     controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
+    uneven = _uneven(subject, effect, measure)
     if all(arm in corrected for arms in sides for arm in arms):
         one, other = (subject.mean([corrected[arm] for arm in arms], ADOPTION) for arms in sides)
-        said += f"; it accepted {one} and {other} of the real corrections"
-    elif effect.factor != EVENT and (control := subject.mean(controls, measure)):
+        return f"{said}{uneven}; it accepted {one} and {other} of the real corrections."
+    if effect.factor != EVENT and (control := subject.mean(controls, measure)):
         said += f" ({control} in the control)"
-    return f"{said}."
+    return f"{said}{uneven}."
 
 
 def _on_average(subject: Subject) -> str:
