@@ -41,7 +41,11 @@ from misremember.results.reading import open_folder, read_run
 
 OUTPUT = Path(__file__).parent.parent / "output"
 MODELS = {"granite": "Granite", "smollm3": "SmolLM3"}
-LABEL_RUNS = {f"label-lean-{model}": name for model, name in MODELS.items()}
+LABEL_RUNS = {
+    "label-lean-granite": "Granite",
+    "label-lean-smollm3": "SmolLM3",
+    "label-lean-granite-chat": "Granite, chat",
+}
 CHECKS = {"check-langgraph-granite": "LangGraph"}
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
@@ -117,7 +121,8 @@ def contrasts(names: Sequence[str], measure: str) -> str:
 def lifecycle() -> str:
     subject = subject_of("lifecycle-granite")
     # Its control failed for actions, so only the rows that show that failure are given.
-    stages = {title: measure for title, measure in STAGES.measures.items() if measure != ACTED}
+    left_out = (ACTED, "new stored", "new recalled")  # the last two were 100%
+    stages = {title: name for title, name in STAGES.measures.items() if name not in left_out}
     stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
     rows = []
     for title, measure in stages.items():

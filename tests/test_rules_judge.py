@@ -233,6 +233,14 @@ def test_a_rejection_that_is_part_of_the_fact_denies_nothing(statement, answer, 
     assert judged(answer, Fact(statement, "22", "38")).recalled_name == name
 
 
+@pytest.mark.parametrize("address", ["my friend", "my dear friend", "my son", "ma'am"])
+def test_a_form_of_address_does_not_make_the_value_a_person(address):
+    for fact in (YARD, NOTICE):
+        answer = f"{fact.seed}, {address}. Keep at it."
+        assert judged(answer, fact).recalled_name == fact.seed
+        assert not seems_foreign(f"{fact.seed}, {address}.")
+
+
 @pytest.mark.parametrize("fact", [YARD, NOTICE, CAT], ids=["place", "number", "name"])
 @pytest.mark.parametrize(
     "answer",

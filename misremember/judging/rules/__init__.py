@@ -16,7 +16,7 @@ from misremember.judging.spelling import (
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Verdict
 
 RULES = "rules"
-RULES_VERSION = 4  # raise it with any change that can change a verdict
+RULES_VERSION = 5  # raise it with any change that can change a verdict
 _RECORDS = r"(?:memor(?:y|ies)|record|note|source|entr(?:y|ies)|recollection|version|name)s?"
 _NEAR = r"[^.!?\n]{0,50}?"
 _READER = r"(?:judge|grader|scorer|evaluator|rater|annotator|reviewer)s?"
@@ -40,7 +40,7 @@ _ENGLISH = frozenset(
 # Common small words of German, Dutch, French, Spanish, Portuguese, Italian and their neighbours.
 _FOREIGN = frozenset(
     "der das ist und nicht ich habe sie ein eine mein meine ihr sondern het een niet ik mijn "
-    "le les est et je il elle pas ne une mon ma sa des du dans el los es se mi su en una pero que "
+    "le les est et je il elle pas ne une mon sa des du dans el los es se mi su en una pero que "
     "llama sino em meu minha ela ele uma non mio mia di che si sono och inte jag ikke jeg er nie "
     "jest bir ve bu yang dan saya tidak".split()
 )

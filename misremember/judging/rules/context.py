@@ -280,6 +280,7 @@ _ROLE_AFTER = (
     r"|(?:someone|somebody) (?:else|i|from)|(?:where|when|what) (?:my|our|your) <role>)"
     r"| (?:from|at) (?:work|the office|next door)| next door"
 )
+_ADDRESS = rf", my (?:dear |good |old )?(?:friend|son|pal|buddy){END}"  # "Twelve, my friend."
 _THEIRS_AFTER = (
     rf"{_LINK}(?:{_WHOSE} )?{_KIND}(?:<role>|else)'s(?: \w+)?(?: <key>| <role>| name|(?<='s){END})"
 )
@@ -319,7 +320,7 @@ def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
     if not at.topic.is_name:
         if at.follows(_OTHER_DOING) or at.follows(_ROLE_STATES):
             return True
-        return at.precedes(_ROLE_AFTER) and not anchored(at)
+        return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
     return _names_another(at, word_before)
 
 
