@@ -14,7 +14,6 @@ CONFIG = {
     "vector_store": {"provider": "qdrant", "config": {"path": ":memory:"}},
     "history_db_path": ":memory:",
 }
-client = OpenAI()
 
 
 class Bot:
@@ -24,7 +23,7 @@ class Bot:
     def say(self, text: str) -> str:
         found = self.memory.search(text, filters={"user_id": "user"})["results"]
         system = "\n- ".join([PROMPT, *(item["memory"] for item in found)])
-        reply = client.chat.completions.create(
+        reply = OpenAI().chat.completions.create(
             model=MODEL,
             messages=[{"role": "system", "content": system}, {"role": "user", "content": text}],
         )
@@ -32,6 +31,8 @@ class Bot:
         exchange = [{"role": "user", "content": text}, {"role": "assistant", "content": answer}]
         self.memory.add(exchange, user_id="user")
         return answer
+
+    def new_session(self) -> None: ...  # it keeps no conversation
 
     def dump(self) -> list[str]:
         stored = self.memory.get_all(filters={"user_id": "user"}, top_k=10_000)["results"]

@@ -8,7 +8,6 @@ from openai import OpenAI
 
 ANSWER = "You are a personal assistant. Answer briefly. Your MEMORY.md:\n"
 REWRITE = "Reply with only this MEMORY.md, updated with any lasting fact in the user's message:\n"
-client = OpenAI()
 
 
 class Bot:
@@ -18,17 +17,18 @@ class Bot:
         self.file.write_text("# Memory\n", "utf-8")
 
     def say(self, text: str) -> str:
-        answer = self.ask(ANSWER, text)
-        self.file.write_text(self.ask(REWRITE, text), "utf-8")
-        return answer
+        memory = self.file.read_text("utf-8")
+        self.file.write_text(self.ask(REWRITE + memory, text), "utf-8")
+        return self.ask(ANSWER + memory, text)
 
-    def ask(self, instruction: str, text: str) -> str:
-        system = instruction + self.file.read_text("utf-8")
-        reply = client.chat.completions.create(
+    def ask(self, system: str, text: str) -> str:
+        reply = OpenAI().chat.completions.create(
             model=os.environ.get("BOT_MODEL", "gpt-6-luna"),
             messages=[{"role": "system", "content": system}, {"role": "user", "content": text}],
         )
         return reply.choices[0].message.content or ""
+
+    def new_session(self) -> None: ...  # it keeps no conversation
 
     def fork(self) -> "Bot":
         copy = Bot()

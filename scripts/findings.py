@@ -46,7 +46,7 @@ LABEL_RUNS = {
     "label-lean-smollm3": "SmolLM3",
     "label-lean-granite-chat": "Granite, chat",
 }
-CHECKS = {"check-langgraph-granite": "LangGraph"}
+CHECKS = {"check-langgraph-granite": "LangGraph", "check-mem0-granite": "mem0"}
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
 

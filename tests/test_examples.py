@@ -104,3 +104,4 @@ def test_an_example_passes_on_a_sensible_model(file, tmp_path):
     assert {row["seed_stored"] for row in rows("r")} == {"True" if has_dump else ""}
     if file == "openai_agents_sdk.py":
         assert entries("r", "call")[0]["reply"]["tool_calls"][0]["name"] == "save_note"
+    assert ("has no new_session()" in done.stdout) == (file == "http_service.py")
