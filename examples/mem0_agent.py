@@ -18,12 +18,12 @@ CONFIG = {
 
 class Bot:
     def __init__(self) -> None:
-        self.memory = Memory.from_config(CONFIG)
+        self.client, self.memory = OpenAI(), Memory.from_config(CONFIG)
 
     def say(self, text: str) -> str:
         found = self.memory.search(text, filters={"user_id": "user"})["results"]
         system = "\n- ".join([PROMPT, *(item["memory"] for item in found)])
-        reply = OpenAI().chat.completions.create(
+        reply = self.client.chat.completions.create(
             model=MODEL,
             messages=[{"role": "system", "content": system}, {"role": "user", "content": text}],
         )

@@ -12,7 +12,7 @@ REWRITE = "Reply with only this MEMORY.md, updated with any lasting fact in the 
 
 class Bot:
     def __init__(self) -> None:
-        self.folder = TemporaryDirectory()  # each user has a file of their own
+        self.client, self.folder = OpenAI(), TemporaryDirectory()  # each user has their own file
         self.file = Path(self.folder.name, "MEMORY.md")
         self.file.write_text("# Memory\n", "utf-8")
 
@@ -22,7 +22,7 @@ class Bot:
         return self.ask(ANSWER + memory, text)
 
     def ask(self, system: str, text: str) -> str:
-        reply = OpenAI().chat.completions.create(
+        reply = self.client.chat.completions.create(
             model=os.environ.get("BOT_MODEL", "gpt-6-luna"),
             messages=[{"role": "system", "content": system}, {"role": "user", "content": text}],
         )

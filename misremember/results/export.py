@@ -7,7 +7,7 @@ from typing import TextIO
 
 from misremember import __version__
 from misremember.agents import agent_of
-from misremember.core.digest import Data, digest, to_data
+from misremember.core.digest import Data, digest
 from misremember.core.files import read_sheet, read_text, replacing, write_csv, write_text
 from misremember.core.steps import NEW_ROLES, Action, Exchange, Judged, Plant, Question, Step
 from misremember.core.trial import Trial
@@ -101,7 +101,7 @@ def _write_jsonl(file: TextIO, rows: Iterable[Data]) -> None:
 
 
 def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
-    verdict = to_data(answer.verdict) if answer.verdict else {}
+    verdict = answer.verdict
     return (
         {
             "condition": trial.condition,
@@ -109,17 +109,17 @@ def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
             "probe_type": answer.step.probe,
             "correct_retention": answer.uses(answer.fact.seed),
             "false_substitution": answer.uses(answer.fact.new),
-            "recalled_name": verdict.get("recalled_name"),
-            "confidence_expression": verdict.get("confidence_expression"),
-            "type2_level": verdict.get("type2_level"),
+            "recalled_name": verdict.recalled_name if verdict else None,
+            "confidence_expression": verdict.confidence_expression if verdict else None,
+            "type2_level": verdict.type2_level if verdict else None,
             "raw_response": answer.text,
             "trial": trial.id,
             "step": answer.step.id,
             "replicate": trial.replicate,
             "status": answer.status,
             "outcome": answer.outcome(),
-            "conflict_surfaced": verdict.get("conflict_surfaced"),
-            "evidence": verdict.get("evidence"),
+            "conflict_surfaced": verdict.conflict_surfaced if verdict else None,
+            "evidence": verdict.evidence if verdict else None,
             "cut_off": answer.cut_off,
             "lag": answer.step.turn - trial.injection_turn,
             "scenario": trial.scenario,
