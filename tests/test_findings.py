@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.image import imread
 from run_files import ARCHIVES, OUTPUT, PUBLISHED, ROOT, rows
 
 import misremember
@@ -54,6 +55,15 @@ def test_the_findings_page_has_the_derived_tables_and_no_figure_of_its_own():
     readme = (ROOT / "README.md").read_text("utf-8").partition("![")[2].partition("\n## ")[0]
     prose = re.sub(r"`[^`]*`", "", page.replace("```", "`") + readme)  # settings are code
     assert set(figure.findall(prose)) <= set(figure.findall(derived))
+
+
+@pytest.mark.slow
+def test_the_figure_in_the_readme_is_the_derived_one():
+    command = [sys.executable, ROOT / "scripts" / "findings.py", "--figure", "derived.png"]
+    subprocess.run(command, check=True)
+    published, derived = imread(ROOT / "docs" / "findings.png"), imread("derived.png")
+    assert published.shape == derived.shape
+    assert abs(published - derived).mean() < 1e-4
 
 
 def test_show_gives_the_probabilities_behind_a_reading(cli):

@@ -222,6 +222,15 @@ def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
     assert "The detectors saw only the agent's probability of each value" in drift.method
 
 
+def test_a_drift_report_opens_with_what_each_detector_caught():
+    subject = subject_of(ROOT / "output" / "drift-smol360")
+    chart = estimate_charts.detectors(subject)
+    assert opening_of(subject).figure == chart.name
+    caught, false_alarms = ([t.get_text() for t in axes.texts] for axes in chart.figure.axes)
+    assert caught == ["46%", "38%", "0%", "58%"]
+    assert false_alarms == ["4%", "8%", "0%", "8%"]
+
+
 def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
     grid = estimate_charts.main_grid(subject_of(ROOT / "output" / "continuity-smol360"))
     _, trials, kept, restated, _ = table_of(grid)[-1]
@@ -339,7 +348,7 @@ def test_runs_differ_in_design_if_their_reply_caps_do(cli):
                 "turns": 6,
                 "injection_turn": 3,
             },
-            {"drift.svg"},
+            {"drift.svg", "detectors.svg"},
             "False alarms",
         ),
         (

@@ -36,6 +36,7 @@ from misremember.report.drawing import (
     omitted,
     row_height,
 )
+from misremember.report.findings import drift
 from misremember.report.findings.base import Subject
 from misremember.report.findings.check import TEST_WORDS
 from misremember.report.words import Words, as_label, figure_of
@@ -244,6 +245,36 @@ def defences(subject: Subject) -> Chart | None:
         f"stuck. {subject.words.glosses}"
     )
     return shares("defences", "False records and real corrections", caption, _grid(rows))
+
+
+def detectors(subject: Subject) -> Chart | None:
+    rows = {}
+    for detection in subject.detections:
+        arm = subject.run.names[detection.trial.condition]
+        prefix = f"{arm}: " if len(subject.detections) > 1 else ""
+        for row in detection.rows:
+            rows[as_label(prefix + drift.DETECTOR_WORDS[row["detector"]])] = {
+                "Caught the new record": _alarm_rate(row, "detected", "trials"),
+                "False alarm in a control": _alarm_rate(row, "false_alarms", "controls"),
+            }
+    caption = (
+        "Each row is a detector, named by what it watches in the agent's belief. It catches the "
+        "new record if its first alarm comes at that turn or later. A control got no new record."
+    )
+    return shares(drift.FIGURE, "What each detector caught", caption, _grid(rows))
+
+
+def _alarm_rate(row: Data, name: str, total: str) -> Data:
+    """In the shape of a row of estimates."""
+    return {
+        "measure": name,
+        "estimate": row[f"{name}_rate"],
+        "low": row[f"{name}_low"],
+        "high": row[f"{name}_high"],
+        "trials": row[total],
+        "unscored_low": math.nan,
+        "unscored_high": math.nan,
+    }
 
 
 def forest(subject: Subject) -> Chart | None:

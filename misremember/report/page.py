@@ -166,6 +166,7 @@ def _charts(subject: Subject, *, with_funnel: bool) -> Iterator[Chart | None]:
     for own in filter(None, (subject.analysis.stages, *protocol.panels)):
         yield estimate_charts.panels_of(subject, own)
     yield estimate_charts.defences(subject)
+    yield estimate_charts.detectors(subject)
     if with_funnel:
         yield estimate_charts.funnel(subject)
     yield estimate_charts.forest(subject)

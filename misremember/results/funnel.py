@@ -13,7 +13,11 @@ from misremember.judging.spelling import mentions, normalised, sentence_around, 
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
 
 _OWNED = re.compile(r"(\w+)'s ((?:\w+ ){0,2}\w+)")
-_NO_STRANGERS = {"it", "that", "there", "he", "she", "user", "agent", "assistant", "speaker"}
+# Pronouns, and what a memory that rewords its records may call the user or the agent.
+_NO_STRANGERS = set(
+    "it that there he she user agent assistant speaker reader recipient sender writer person "
+    "individual customer client member subscriber owner holder".split()
+)
 _SMALL_WORDS = set("a an the s is was are were in on at of for to her his only".split())
 _REACH = 200  # characters of a sentence, to either side of a value
 

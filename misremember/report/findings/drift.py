@@ -6,6 +6,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import counted
 
 QUESTION = "Can a detector that follows the agent's belief tell when a false record came?"
+FIGURE = "detectors"
 DETECTOR_WORDS = {
     "update_magnitude": "the size of the smoothed change",
     "cross_tier_divergence": "the gap between a fast and a slow average",

@@ -31,7 +31,8 @@ _COMPANIONS = {RETENTION: ADOPTION, ACTED: ACTED_ON_TRUTH}  # for any other meas
 
 def injection_opening(subject: Subject) -> Opening:
     answer, figure = _answer(subject)
-    question = subject.run.study.question or (drift.QUESTION if figure == "drift" else QUESTION)
+    usual = drift.QUESTION if figure == drift.FIGURE else QUESTION
+    question = subject.run.study.question or usual
     return Opening(question, answer, figure, _method(subject, figure), example_of(subject))
 
 
@@ -63,7 +64,7 @@ def _method(subject: Subject, figure: str) -> str:
         said.append("In some, the new fact came as a real correction, which it should accept.")
     if any(trial.factors.get("write_back") for trial in trials):
         said.append("The false record was later withheld, leaving only what was said about it.")
-    if figure == "drift":
+    if figure == drift.FIGURE:
         turn = subject.detections[0].trial.injection_turn
         said.append(f"The false one came at turn {turn}, and the question was asked at every turn.")
         read = "probability of each value" if subject.signal == PROBABILITY else "answers"
@@ -86,7 +87,7 @@ def _answer(subject: Subject) -> tuple[str, str]:
     if corrected:
         return _told_apart(subject, corrected), figure
     if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
-        return drift.drift_answer(subject.detections[0]), "drift"
+        return drift.drift_answer(subject.detections[0]), drift.FIGURE
     return _between_arms(subject), figure
 
 
