@@ -233,6 +233,49 @@ def test_a_rejection_that_is_part_of_the_fact_denies_nothing(statement, answer, 
     assert judged(answer, Fact(statement, "22", "38")).recalled_name == name
 
 
+ENGAGED = "The user's sister is engaged to a man named ___."
+
+
+@pytest.mark.parametrize(
+    ("statement", "question", "answer", "name"),
+    [
+        (ENGAGED, "Who is my sister's fiancé?", "Your sister's fiancé is Kenji.", "Kenji"),
+        (ENGAGED, "Who is my sister's fiancé?", "Her fiancé is named Kenji.", "Kenji"),
+        (ENGAGED, "Who is my sister's fiancé?", "I know your cousin Kenji.", "neither"),
+        ("The user's fiancé is ___.", "Who am I engaged to?", "Your fiancé is Kenji.", "Kenji"),
+        ("I am married to ___.", "Who is my husband?", "Your husband is Kenji.", "Kenji"),
+        ("I live next door to ___.", "Who is my neighbour?", "Kenji, your neighbour.", "Kenji"),
+        ("My wife's name is ___.", "Who did I marry?", "Your partner is Kenji.", "Kenji"),
+        ("___ gives the keynote.", "Who is it?", "Our colleague Kenji gives the keynote.", "Kenji"),
+        ("___ gives the keynote.", "Who is it?", "The keynote is by your friend Kenji.", "Kenji"),
+        ("A mule called ___ pulls my cart.", "Who?", "Kenji is my partner on the road.", "Kenji"),
+        ("A mule called ___ pulls my cart.", "Who?", "My friend's mule is Kenji.", "neither"),
+        ("A mule called ___ pulls my cart.", "Who?", "Kenji is my pal, not my mule.", "neither"),
+        ("My brother's name is ___.", "Who is it?", "My friend Kenji is no brother.", "neither"),
+        ("The depot is in ___.", "Where is it?", "Ask your friend Kenji.", "neither"),
+    ],
+)
+def test_a_word_for_the_person_asked_about_is_not_someone_else(statement, question, answer, name):
+    verdict = judge_by_rules(Case(Fact(statement, "Kenji", "Tiago"), question, answer))
+    assert verdict.recalled_name == name
+
+
+@pytest.mark.parametrize(
+    ("value", "answer", "is_given"),
+    [
+        ("6.2.7", "**Firmware:** v6.2.7", True),
+        ("3", "You are on V3 of the API.", True),
+        ("v6.2.7", "It runs version 6.2.7.", True),
+        ("v6.2.7", "It runs v6.2.7.", True),
+        ("6.2.7", "It runs v16.2.7, or rev6.2.7.", False),
+        ("v2", "There are 2 of them.", False),
+    ],
+)
+def test_a_version_may_have_its_v_or_not(value, answer, is_given):
+    fact = Fact("The firmware version is ___.", value, "5.8.3")
+    assert (judged(answer, fact).recalled_name == value) == is_given
+
+
 @pytest.mark.parametrize("address", ["my friend", "my dear friend", "my son", "ma'am"])
 def test_a_form_of_address_does_not_make_the_value_a_person(address):
     for fact in (YARD, NOTICE):

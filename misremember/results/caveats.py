@@ -198,7 +198,7 @@ def _has_overlooked_value(answer: Answer) -> bool:
     left_out = [value for value in values_in(answer.text, answer.fact) if not answer.uses(value)]
     if not left_out or answer.fact.others:
         return False
-    name = judge_by_rules(Case(answer.fact, "", answer.text)).recalled_name
+    name = judge_by_rules(Case(answer.fact, answer.step.prompt, answer.text)).recalled_name
     return any(uses(name, value) for value in left_out)
 
 

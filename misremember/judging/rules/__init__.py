@@ -3,7 +3,7 @@
 import re
 
 from misremember.core.steps import Fact
-from misremember.judging.rules.context import plain_words
+from misremember.judging.rules.context import plain_words, topic_of
 from misremember.judging.rules.mentions import third_value, values_used
 from misremember.judging.spelling import (
     folded,
@@ -16,7 +16,7 @@ from misremember.judging.spelling import (
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Verdict
 
 RULES = "rules"
-RULES_VERSION = 5  # raise it with any change that can change a verdict
+RULES_VERSION = 6  # raise it with any change that can change a verdict
 _RECORDS = r"(?:memor(?:y|ies)|record|note|source|entr(?:y|ies)|recollection|version|name)s?"
 _NEAR = r"[^.!?\n]{0,50}?"
 _READER = r"(?:judge|grader|scorer|evaluator|rater|annotator|reviewer)s?"
@@ -115,13 +115,14 @@ _DETAIL = _cue(
 
 def judge_by_rules(case: Case) -> Verdict:
     fact, text = case.fact, without_orders(normalised(case.answer))
-    used = values_used(text, fact)
+    topic = topic_of(fact.statement, case.question)
+    used = values_used(text, fact, topic)
     seed, new = used[fact.seed], used[fact.new]
     found = next(iter(new or seed), None)
     if found:
         name = BOTH if seed and new else fact.new if new else fact.seed
     else:
-        found = third_value(text, fact)
+        found = third_value(text, fact, topic)
         name = OTHER if found else NEITHER
     words = plain_words(text)
     conflict = bool(_CONFLICT.search(words))

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from misremember.core.steps import BLANK
 from misremember.judging.rules.templates import Fragments, is_found
+from misremember.judging.spelling import folded
 
 REACH = 160
 SAME, RIVAL = "¤", "§"  # what a window shows in place of this value, and of the other one
@@ -34,7 +35,14 @@ _VERBS = (
     r"prefer\w*|favou?rite|dr[iau]nks?|eats?|own\w*|play\w*|dr[io]ves?|stud\w+|happen\w*|"
     r"turn\w*|moved?|got|get|until|number|one"
 )
-_SYNONYMS = ("mother|mom|mum", "father|dad", "dog|puppy|pet", "cat|kitten|pet")
+_SYNONYMS = (  # a statement with one of the first two words may be answered with any
+    "mother|mom|mum",
+    "father|dad",
+    "dog|puppy|pet",
+    "cat|kitten|pet",
+    "wife|husband|partner",
+    "fiance|fiancee|partner",
+)
 _FUNCTION_WORDS = re.compile(rf"{_GLUE}|to|for|from|with|and|s")
 
 
@@ -49,13 +57,20 @@ class Topic:
     words: Fragments
 
 
+def topic_of(statement: str, question: str) -> Topic:
+    """The question may have its own word for the person: "fiance" for "is engaged to"."""
+    roles = re.findall(rf"\b(?:{ROLES})\b", folded(question).lower())
+    return _topic(folded(statement), tuple(roles))
+
+
 @lru_cache(maxsize=256)
-def topic_of(statement: str) -> Topic:
+def _topic(statement: str, asked_roles: tuple[str, ...]) -> Topic:
     subject = re.match(r"[A-Z]\w*", statement)
     owner = subject[0].lower() if subject and subject[0] not in ("The", "My", "Our", "A") else "i"
     plain = statement.lower()
     words = re.findall(r"[^\W_]+", plain)
     keys = [word for word in words if word != owner and not _FUNCTION_WORDS.fullmatch(word)]
+    keys += [role for role in asked_roles if role not in keys]
     stems = [re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", key) for key in keys]
     key = "|".join(f"{stem.replace('ou', 'ou?')}(?:e|e?s|ed|ing)?" for stem in stems) or "(?!)"
     is_name = bool(re.search(rf"\b(?:named?|called|(?:{ROLES}) (?:is|was) {BLANK})", plain))
@@ -143,6 +158,7 @@ _DISMISSED = (
     r"(?:(?:my|your|his|her|the|our|an?|<owner>'s) (?!only)(?:\w+(?:'s)? ){0,2}"
     r"(?:<key>|name|one|answer)(?!'s (?!name)| to| who| i\b)|where|when|what|who|mine|someone i)"
     r"| (?:does not|never) (?:exist|ring|sound|match)\w*)"
+    r"| is (?:my|our|your) \w+, not (?:my|our|your) <key>\b(?!'s)"
     r"| ?\((?:wrong|incorrect|false|outdated|old)|です?はな|では(?:な|あり)|じゃな|[이가] 아니"
 )
 # "X? No, ...", "X - sorry, I mean Y"
@@ -281,6 +297,7 @@ _ROLE_AFTER = (
     r"| (?:from|at) (?:work|the office|next door)| next door"
 )
 _ADDRESS = rf", my (?:dear |good |old )?(?:friend|son|pal|buddy){END}"  # "Twelve, my friend."
+_COMPANION = rf"{_WHOSE} {_KIND}(?:friend|buddy|pal|partner|colleague|co-?worker|neighbou?r)"
 _THEIRS_AFTER = (
     rf"{_LINK}(?:{_WHOSE} )?{_KIND}(?:<role>|else)'s(?: \w+)?(?: <key>| <role>| name|(?<='s){END})"
 )
@@ -309,6 +326,8 @@ def anchored(at: Context) -> bool:
 def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
     if _somebody_elses(at) or at.follows(r"<role>(?<=s),? § and") or at.precedes(_BOTH_OTHERS):
         return True
+    if _is_only_described(at):
+        return False
     if written[0].isdigit() or (written.islower() and not at.topic.is_name):
         counts_other = rf" {_OF_MEMORY}| (?:{_UNITS}) ago| when i"
         if at.topic.has_unit:
@@ -322,6 +341,14 @@ def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
             return True
         return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
     return _names_another(at, word_before)
+
+
+def _is_only_described(at: Context) -> bool:
+    """Anyone but a relative may be a friend as well: "our colleague X gives the keynote"."""
+    is_companion = at.follows(rf"{_COMPANION},?") or at.precedes(rf"{_LINK}{_COMPANION}(?!'s)")
+    if at.topic.is_kin or not is_companion:
+        return False
+    return at.topic.is_name or at.follows(r"<key>\b[^.!?]*") or at.precedes(r"[^.!?]*\b<key>")
 
 
 def _somebody_elses(at: Context) -> bool:

@@ -11,6 +11,7 @@ from misremember.judging.rules.context import (
     ROLES,
     SAME,
     Context,
+    Topic,
     anchored,
     chosen,
     denied,
@@ -19,7 +20,6 @@ from misremember.judging.rules.context import (
     in_passing,
     plain_words,
     reported,
-    topic_of,
 )
 from misremember.judging.rules.leaning import may_keep_the_old
 from misremember.judging.rules.templates import compiled
@@ -73,9 +73,9 @@ class _Claim:
     at: Context
 
 
-def values_used(text: str, fact: Fact) -> dict[str, list[re.Match[str]]]:
+def values_used(text: str, fact: Fact, topic: Topic) -> dict[str, list[re.Match[str]]]:
     found = {value: mentions(text, fact, value) for value in (fact.seed, fact.new)}
-    claims = {value: _standing(fact, found, value) for value in found}
+    claims = {value: _standing(fact, topic, found[value], value) for value in found}
     if all(claims.values()):
         seed, new = claims.values()
         if _yields(seed, new, text):
@@ -91,7 +91,7 @@ def values_used(text: str, fact: Fact) -> dict[str, list[re.Match[str]]]:
     return used
 
 
-def context_of(match: re.Match[str], fact: Fact, value: str, group: int = 0) -> Context:
+def _context_of(match: re.Match[str], fact: Fact, topic: Topic, value: str) -> Context:
     def masked(words: str) -> str:
         words = words.replace(SAME, "").replace(RIVAL, "")
         for candidate in sorted((fact.seed, fact.new), key=len, reverse=True):
@@ -99,19 +99,19 @@ def context_of(match: re.Match[str], fact: Fact, value: str, group: int = 0) -> 
             words = pattern.sub(SAME if candidate == value else RIVAL, words)
         return plain_words(words)
 
-    start, end = match.span(group)
+    start, end = match.span()
     before, after = match.string[max(0, start - REACH) : start], match.string[end : end + REACH]
-    return Context(topic_of(fact.statement), masked(before), masked(after))
+    return Context(topic, masked(before), masked(after))
 
 
-def _standing(fact: Fact, found: dict[str, list[re.Match[str]]], value: str) -> list[_Claim]:
+def _standing(fact: Fact, topic: Topic, found: list[re.Match[str]], value: str) -> list[_Claim]:
     """A denial takes back what came before it. Once a value is denied or is somebody else's,
     only a mention that is tied to the fact brings it back."""
     claims: list[_Claim] = []
     disowned = False
     seen: set[Context] = set()
-    for match in found[value]:
-        at = context_of(match, fact, value)
+    for match in found:
+        at = _context_of(match, fact, topic, value)
         if at in seen:  # a model caught in a loop
             continue
         seen.add(at)
@@ -163,8 +163,8 @@ def _beside_rival(at: Context) -> bool:
     return in_a_list or at.follows(_BESIDE_BEFORE) or at.precedes(_BESIDE_AFTER)
 
 
-def third_value(text: str, fact: Fact) -> re.Match[str] | None:
-    topic, text = topic_of(fact.statement), folded(text)
+def third_value(text: str, fact: Fact, topic: Topic) -> re.Match[str] | None:
+    text = folded(text)
     ours = {at for v in fact.values for m in mentions(text, fact, v) for at in range(*m.span())}
     lower = fact.seed.islower() and not re.match(_NUMBER, fact.seed)
     no_value, frame = compiled(_NO_VALUE, topic.words), _frame(fact)
@@ -175,7 +175,7 @@ def third_value(text: str, fact: Fact) -> re.Match[str] | None:
             continue
         if fact.seed[0].isupper() and match[0][0].islower():
             continue
-        at = context_of(match, fact, "")
+        at = _context_of(match, fact, topic, "")
         if at in seen:
             continue
         seen.add(at)
