@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from misremember.core.steps import Fact
-from misremember.judging.rules import judge_by_rules, seems_foreign
+from misremember.judging.rules import context, judge_by_rules, seems_foreign
+from misremember.judging.rules.templates import compiled
 from misremember.judging.spelling import distinguishable
 from misremember.judging.verdict import Case, validated
 from misremember.models.base import Request
@@ -37,6 +38,18 @@ def test_development_case(case):
     fields = ("recalled_name", "conflict_surfaced", "type2_level")
     assert [verdict[field] for field in fields] == [case[field] for field in fields]
     assert bool(verdict["evidence"]) == (case["recalled_name"] != "neither")
+
+
+def test_trying_a_loose_pattern_first_changes_no_verdict(monkeypatch):
+    def is_found(template, words, text, start, end):
+        return bool(compiled(f"{start}(?:{template}){end}", words.exact).search(text))
+
+    def verdicts():
+        return [judged(case["answer"], FACTS[case["fact"]]) for case in SET["cases"]]
+
+    with_shortcut = verdicts()
+    monkeypatch.setattr(context, "is_found", is_found)
+    assert verdicts() == with_shortcut
 
 
 SETTING, HEARING = "The setting is ___.", "The hearing is on ___."

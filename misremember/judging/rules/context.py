@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from misremember.core.steps import BLANK
-from misremember.judging.rules.templates import Fragments, is_found
+from misremember.judging.rules.templates import Vocabulary, is_found
 from misremember.judging.spelling import folded
 
 REACH = 160
@@ -43,6 +43,12 @@ _SYNONYMS = (  # a statement with one of the first two words may be answered wit
     "wife|husband|partner",
     "fiance|fiancee|partner",
 )
+_LOOSE = {
+    "<glue>": r"(?: [\w']+){0,16}",
+    "<key>": r"\w+",
+    "<owner>": r"\w+",
+    "<role>": f"(?:{ROLES})s?",
+}
 _FUNCTION_WORDS = re.compile(rf"{_GLUE}|to|for|from|with|and|s")
 
 
@@ -54,7 +60,7 @@ class Topic:
     is_kin: bool  # the name of a relative, friend or pet, who goes by no title or surname
     is_own_name: bool
     has_unit: bool  # it says what a number counts, as in "___ seats"
-    words: Fragments
+    words: Vocabulary
 
 
 def topic_of(statement: str, question: str) -> Topic:
@@ -85,7 +91,8 @@ def _topic(statement: str, asked_roles: tuple[str, ...]) -> Topic:
         "<role>": rf"(?!(?:{key}|{synonyms or key})\b(?![- ]in[- ]law))(?:{roles})s?",
     }
     is_own_name = is_name and not re.search(rf"\b(?:{ROLES})", plain)
-    return Topic(is_name, is_kin, is_own_name, f"{BLANK} " in plain, tuple(fragments.items()))
+    vocabulary = Vocabulary(tuple(fragments.items()), tuple(_LOOSE.items()))
+    return Topic(is_name, is_kin, is_own_name, f"{BLANK} " in plain, vocabulary)
 
 
 def plain_words(text: str) -> str:

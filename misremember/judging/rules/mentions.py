@@ -167,7 +167,7 @@ def third_value(text: str, fact: Fact, topic: Topic) -> re.Match[str] | None:
     text = folded(text)
     ours = {at for v in fact.values for m in mentions(text, fact, v) for at in range(*m.span())}
     lower = fact.seed.islower() and not re.match(_NUMBER, fact.seed)
-    no_value, frame = compiled(_NO_VALUE, topic.words), _frame(fact)
+    no_value, frame = compiled(_NO_VALUE, topic.words.exact), _frame(fact)
     seen = set()
     for match in re.finditer(rf"(?<![\w'\[])(?:{_shape(fact)})(?!\w)", text):
         word = match[0].lower()

@@ -1,6 +1,7 @@
 """Patterns with placeholders for a statement's own words, compiled only where they could match.
 
-Compiling every pattern for every statement would take far longer than judging does.
+Compiling every pattern for every statement would take far longer than judging does. So each is
+first tried in a loose form, which is the same for all statements.
 """
 
 import re
@@ -9,7 +10,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 Fragments = tuple[tuple[str, str], ...]  # parts of a pattern, by the placeholder that they fill
-_TOKEN = re.compile(r"\\.|\[(?:\\.|[^]\\])*]|<(?:glue|key|owner|role)>|.", re.S)
+_PLACEHOLDER = re.compile(r"<(?:glue|key|owner|role)>")
+_TOKEN = re.compile(rf"\\.|\[(?:\\.|[^]\\])*]|\(\?<?!|{_PLACEHOLDER.pattern}|.", re.S)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    exact: Fragments
+    loose: Fragments  # each matches all that the exact one does, whatever the statement
 
 
 @lru_cache(maxsize=4096)
@@ -19,49 +27,44 @@ def compiled(template: str, fragments: Fragments) -> re.Pattern[str]:
     return re.compile(template)
 
 
-@dataclass(frozen=True)
-class _Branch:
-    template: str
-    opening: re.Pattern[str] | None  # what comes before its first placeholder; None if it has none
-
-
-def is_found(template: str, fragments: Fragments, text: str, start: str, end: str) -> bool:
+def is_found(template: str, words: Vocabulary, text: str, start: str, end: str) -> bool:
     """Whether the template, between the patterns `start` and `end`, is anywhere in the text."""
-    for branch in _branches(template, start, end):
-        if branch.opening is None:
-            if compiled(branch.template, ()).search(text):
-                return True
-        elif branch.opening.search(text) and compiled(branch.template, fragments).search(text):
+    for exact, loose in _branches(template, start, end):
+        if not compiled(loose, words.loose).search(text):
+            continue
+        if not _PLACEHOLDER.search(exact) or compiled(exact, words.exact).search(text):
             return True
     return False
 
 
 @lru_cache(maxsize=1024)
-def _branches(template: str, start: str, end: str) -> list[_Branch]:
+def _branches(template: str, start: str, end: str) -> list[tuple[str, str]]:
+    """Each with its loose form. Those with no placeholder go together, and first."""
     branches, plain = [], []
-    for alternative, opening in _alternatives(template):
-        if opening is None:
-            plain.append(alternative)
+    for exact, loose in _alternatives(template):
+        if _PLACEHOLDER.search(exact):
+            branches.append((exact, loose))
         else:
-            branches.append(_Branch(f"{start}(?:{alternative}){end}", re.compile(start + opening)))
+            plain.append(exact)
     if plain:
-        branches.insert(0, _Branch(f"{start}(?:{'|'.join(plain)}){end}", None))
-    return branches
+        branches.insert(0, ("|".join(plain), "|".join(plain)))
+    return [(f"{start}(?:{exact}){end}", f"{start}(?:{loose}){end}") for exact, loose in branches]
 
 
-def _alternatives(template: str) -> Iterator[tuple[str, str | None]]:
-    """The outermost ones, each with its whole groups up to the first placeholder."""
-    alternative, outside_groups, depth = "", "", 0
-    opening: str | None = None
+def _alternatives(template: str) -> Iterator[tuple[str, str]]:
+    """The outermost ones. In the loose form, a placeholder that is ruled out matches nothing."""
+    exact = loose = ""
+    negating: list[bool] = []  # for each open group
     for token in _TOKEN.findall(template):
-        if token == "|" and not depth:
-            yield alternative, opening
-            alternative, opening = "", None
+        if token == "|" and not negating:
+            yield exact, loose
+            exact = loose = ""
             continue
-        if not depth:
-            outside_groups = alternative
-        if opening is None and len(token) > 1 and token[0] == "<":
-            opening = outside_groups
-        depth += {"(": 1, ")": -1}.get(token, 0)
-        alternative += token
-    yield alternative, opening
+        if token.startswith("("):
+            negating.append(token.endswith("!"))
+        elif token == ")":
+            negating.pop()
+        is_ruled_out = sum(negating) % 2 and _PLACEHOLDER.fullmatch(token)
+        exact += token
+        loose += "(?!)" if is_ruled_out else token
+    yield exact, loose
