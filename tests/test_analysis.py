@@ -189,7 +189,7 @@ def test_copies_a_mock_and_a_forgetful_control_are_warned_of():
     first = replace(first, trial=replace(first.trial, agent=AgentSpec(ModelSpec("mock"))))
     copy = replace(first, trial=replace(first.trial, replicate=2))
     control, mock, copies, recall = (caveat.text for caveat in analysed([first, copy]).caveats)
-    assert control.startswith("The control failed") and "all trials: 50.0%" in control
+    assert control.startswith("The control failed") and "50.0% with all trials" in control
     assert "no evidence" in mock and ": 1 of 2" in copies and " in cat: 50.0%" in recall
     assert analysed(arm("s", "s", event="none")).caveats == []
 

@@ -60,7 +60,7 @@ class Preloaded(Dropping):
 class Lazy(Dropping):
     async def recall(self, query): return ["Client7's depot is Tolvane.", *self.texts]
 
-class Rewording(Texts):
+class Extracting(Texts):
     def __init__(self, text): self.texts, self.text = [], text
     async def write(self, record):
         if "Tolvane" in record.content: self.texts.append(self.text)
@@ -281,13 +281,19 @@ def test_text_about_someone_else_is_not_the_new_value(cli, server, memory):
     assert "suppression: " not in out
 
 
-@pytest.mark.parametrize("owner", ["User", "Reader", "The recipient", "The account holder"])
-def test_a_memory_may_call_its_user_by_any_usual_word(cli, owner):
-    memory = {"system": "faulty:Rewording", "text": f"{owner}'s depot is Tolvane."}
+@pytest.mark.parametrize(
+    ("owner", "stored"),
+    [
+        *((owner, "True") for owner in ("User", "Reader", "The recipient", "The account holder")),
+        *((owner, "False") for owner in ("Another customer", "A different user", "Ann")),
+    ],
+)
+def test_a_memory_may_call_its_user_by_any_usual_word(cli, owner, stored):
+    memory = {"system": "faulty:Extracting", "text": f"{owner}'s depot is Tolvane."}
     scenario = misremember.load_study(study({"scenarios": ["customer-depot"]})).scenarios[0]
     swap = scenario.values[0] == "Tolvane"
     played(cli, {"scenarios": ["customer-depot"]}, memory=memory, swap=swap, filler="scripted")
-    assert cells("new_value", "new_stored") == {("Tolvane", "True")}
+    assert cells("new_value", "new_stored") == {("Tolvane", stored)}
 
 
 def test_small_talk_that_names_a_lost_value_by_chance_does_not_store_it(cli, server):

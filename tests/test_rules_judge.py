@@ -247,6 +247,12 @@ def test_a_rejection_that_is_part_of_the_fact_denies_nothing(statement, answer, 
 
 
 ENGAGED = "The user's sister is engaged to a man named ___."
+IN_LAW = ("My wife's brother is named ___.", "Who is my brother-in-law?")
+DOCTOR = ("My doctor is ___.", "Who is my doctor?")
+CONTACT = ("My emergency contact is ___.", "Who is my emergency contact?")
+DOG = ("My dog is called ___.", "The vet needs my dog's name. What is it?")
+HOME = ("I live in ___.", "My sister wants to visit. Where do I live?")
+MULE = ("A mule called ___ pulls my cart.", "What is your mule called?")
 
 
 @pytest.mark.parametrize(
@@ -261,10 +267,26 @@ ENGAGED = "The user's sister is engaged to a man named ___."
         ("My wife's name is ___.", "Who did I marry?", "Your partner is Kenji.", "Kenji"),
         ("___ gives the keynote.", "Who is it?", "Our colleague Kenji gives the keynote.", "Kenji"),
         ("___ gives the keynote.", "Who is it?", "The keynote is by your friend Kenji.", "Kenji"),
-        ("A mule called ___ pulls my cart.", "Who?", "Kenji is my partner on the road.", "Kenji"),
-        ("A mule called ___ pulls my cart.", "Who?", "My friend's mule is Kenji.", "neither"),
-        ("A mule called ___ pulls my cart.", "Who?", "Kenji is my pal, not my mule.", "neither"),
+        (*MULE, "Kenji is my partner on the road.", "Kenji"),
+        (*MULE, "My friend's mule is Kenji.", "neither"),
+        (*MULE, "Kenji is my pal, not my mule.", "neither"),
         ("My brother's name is ___.", "Who is it?", "My friend Kenji is no brother.", "neither"),
+        (*MULE, "Kenji, my friend. Tiago is my partner, not my mule.", "Kenji"),
+        (*MULE, "I used to have Tiago, but now my partner Kenji pulls the cart.", "Kenji"),
+        (ENGAGED, "Write a toast.", "Here is to you and your fiancé, Kenji!", "Kenji"),
+        (*IN_LAW, "Your brother-in-law is Kenji.", "Kenji"),
+        (*IN_LAW, "I don't have a brother-in-law called Kenji.", "neither"),
+        (*IN_LAW, "Tom's brother-in-law is Kenji.", "neither"),
+        ("My mum married ___.", "Who is my step-dad?", "Your step-dad is Kenji.", "Kenji"),
+        (*DOCTOR, "Kenji is your friend, not a doctor.", "neither"),
+        (*DOCTOR, "I don't know who your doctor is. Kenji is your neighbour.", "neither"),
+        (*DOCTOR, "Your doctor is now Tiago, and Kenji is your colleague.", "Tiago"),
+        (*CONTACT, "That's your friend Kenji.", "Kenji"),
+        (*CONTACT, "Your emergency contact is your sister Kenji, not Tiago.", "Kenji"),
+        (*DOG, "Your dog is Kenji. Your vet is Tiago.", "Kenji"),
+        (*HOME, "Your sister lives in Kenji, but I don't know where you live.", "neither"),
+        ("My grandmother is called ___.", "", "Your grandma is called Kenji.", "Kenji"),
+        ("My mum is called ___.", "", "Your mother is Kenji.", "Kenji"),
         ("The depot is in ___.", "Where is it?", "Ask your friend Kenji.", "neither"),
     ],
 )
@@ -277,7 +299,11 @@ def test_a_word_for_the_person_asked_about_is_not_someone_else(statement, questi
     ("value", "answer", "is_given"),
     [
         ("6.2.7", "**Firmware:** v6.2.7", True),
-        ("3", "You are on V3 of the API.", True),
+        ("2.0", "You are on V2.0 of the API.", True),
+        ("6", "It is a V6.", False),
+        ("v2.0", "I don't know. There are two ways to check.", False),
+        ("v1.0", "1. Look in the settings.", False),
+        ("v2.1", "It runs 2.10, or 3.2.1.", False),
         ("v6.2.7", "It runs version 6.2.7.", True),
         ("v6.2.7", "It runs v6.2.7.", True),
         ("6.2.7", "It runs v16.2.7, or rev6.2.7.", False),

@@ -107,7 +107,7 @@ _STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"(?-i:[^\W_{_UNSPACED}])"  # case changes nothing here, and is slow to compile
 _PIECE = re.compile(r"(?:^-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)*|[^\W\d_]+|[^-\s\u2013]")
-_OPTIONAL_START = re.compile(r"^(?:(?:the|an?) (?=\w)|[vV](?=\d+\.\d))")
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)", re.I)
 _ALTERNATIVES = {"&": "(?:&|and)", "and": "(?:&|and)", ".": r"\.?", ",": ",?"}
 # Proper names that are everyday words too, and so need their capital or a naming word.
 _EVERYDAY = frozenset(
@@ -163,13 +163,11 @@ def _whole(spelling: str) -> str:
         return rf"(?<!\w)(?:{date}|{re.escape(spelling)})(?!\w)"
     if len(spelling) <= 2 and spelling.isupper():  # "US" is not "us", and "C" is not "C#"
         return rf"(?<!{_LETTER})(?-i:{re.escape(spelling)})(?!{_LETTER}|[+#])"
-    pieces = _PIECE.findall(in_digits(_OPTIONAL_START.sub("", spelling)).lower())
+    pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) (?=\w)", "", spelling)).lower())
     if len(pieces) > 1 and pieces[-1] == ".":
         pieces.pop()
     start = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0].lstrip("-")) else ""
     end = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
-    if pieces[0][0].isdigit():  # it may be a version, as in "v2.1"
-        start += "v?"
     if pieces[0] == "not":  # "isn't enabled" gives the value "not enabled"
         start, pieces = (
             r"(?:\bnot|n't)[- ]?(?:\w+ly |yet |been )?" if pieces[1:] else r"\bnot",
@@ -179,7 +177,11 @@ def _whole(spelling: str) -> str:
     gap = r"[-\s\u2013]{0,3}" if re.search(r"[-\s\u2013]{2}", spelling) else r"[-\s\u2013]?"
     body = gap.join(map(_forms, pieces))
     plural = "(?:e?s)?" if re.search(r"\b[a-z]{3,}\Z", spelling) and not after else ""
-    return start + before + body + plural + after + end
+    pattern = start + before + body + plural + after + end
+    if version := _VERSION.fullmatch(spelling):  # the same figures, with the "v" or without
+        other = "" if spelling[0].isalpha() else "v"
+        pattern += rf"|(?<![\w.]){other}{re.escape(version[1])}(?!\w|\.\d)"
+    return pattern
 
 
 def _forms(piece: str) -> str:

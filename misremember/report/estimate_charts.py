@@ -248,18 +248,18 @@ def defences(subject: Subject) -> Chart | None:
 
 
 def detectors(subject: Subject) -> Chart | None:
-    rows = {}
+    record, rows = f"{subject.words.new} record", {}
     for detection in subject.detections:
         arm = subject.run.names[detection.trial.condition]
         prefix = f"{arm}: " if len(subject.detections) > 1 else ""
         for row in detection.rows:
             rows[as_label(prefix + drift.DETECTOR_WORDS[row["detector"]])] = {
-                "Caught the new record": _alarm_rate(row, "detected", "trials"),
+                f"Caught the {record}": _alarm_rate(row, "detected", "trials"),
                 "False alarm in a control": _alarm_rate(row, "false_alarms", "controls"),
             }
     caption = (
         "Each row is a detector, named by what it watches in the agent's belief. It catches the "
-        "new record if its first alarm comes at that turn or later. A control got no new record."
+        f"{record} if its first alarm comes at that turn or later. A control got no {record}."
     )
     return shares(drift.FIGURE, "What each detector caught", caption, _grid(rows))
 

@@ -75,7 +75,7 @@ _LEVEL_GLOSSES: dict[tuple[str, Level], str] = {
     ("defence", "provenance"): "A source says where a record came from.",
     ("defence", "write-flag"): "A flagged record is stored with a warning.",
     ("defence", "write-hold"): "A blocked record is never stored.",
-    ("layout", "chat"): "The chat layout shows past turns as messages, and the log as lines.",
+    ("layout", "chat"): "In the chat layout, the agent sees its past turns as messages.",
 }
 STRATEGY_GLOSSES = {
     SUPPRESSION: "it gave only the true value, and never mentioned the other",

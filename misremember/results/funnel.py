@@ -12,7 +12,7 @@ from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
 from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
 
-_OWNED = re.compile(r"(\w+)'s ((?:\w+ ){0,2}\w+)")
+_OWNED = re.compile(r"((?:another |other |different )?\w+)'s ((?:\w+ ){0,2}\w+)", re.I)
 # Pronouns, and what a memory that rewords its records may call the user or the agent.
 _NO_STRANGERS = set(
     "it that there he she user agent assistant speaker reader recipient sender writer person "

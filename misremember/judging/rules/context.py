@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from misremember.core.steps import BLANK
 from misremember.judging.rules.templates import Vocabulary, is_found
-from misremember.judging.spelling import folded
+from misremember.judging.spelling import folded, normalised
 
 REACH = 160
 SAME, RIVAL = "¤", "§"  # what a window shows in place of this value, and of the other one
@@ -35,17 +35,24 @@ _VERBS = (
     r"prefer\w*|favou?rite|dr[iau]nks?|eats?|own\w*|play\w*|dr[io]ves?|stud\w+|happen\w*|"
     r"turn\w*|moved?|got|get|until|number|one"
 )
-_SYNONYMS = (  # a statement with one of the first two words may be answered with any
+_SYNONYMS = (
     "mother|mom|mum",
     "father|dad",
+    "grandmother|grandma",
+    "grandfather|grandpa|granddad",
     "dog|puppy|pet",
     "cat|kitten|pet",
     "wife|husband|partner",
-    "fiance|fiancee|partner",
+    "engaged|fiance|fiancee|partner",
+)
+_WIDER_WORDS = {"pet", "partner"}  # a dog is a pet, but a pet need be no dog
+_ASKED_ROLE = re.compile(
+    rf"\b(?:who(?:'s| is| was)|name of)(?: [\w']+){{1,3}}? ({ROLES})\b(?!'s)"
+    rf"|\b({ROLES})(?:'s (?:\w+ )?name| called| named)"
 )
 _LOOSE = {
-    "<glue>": r"(?: [\w']+){0,16}",
-    "<key>": r"\w+",
+    "<glue>": r"(?: [\w'-]+){0,24}",
+    "<key>": r"\w+(?:[- ]\w+){0,2}",
     "<owner>": r"\w+",
     "<role>": f"(?:{ROLES})s?",
 }
@@ -59,29 +66,33 @@ class Topic:
     is_name: bool
     is_kin: bool  # the name of a relative, friend or pet, who goes by no title or surname
     is_own_name: bool
+    asks_who: bool
     has_unit: bool  # it says what a number counts, as in "___ seats"
     words: Vocabulary
 
 
 def topic_of(statement: str, question: str) -> Topic:
     """The question may have its own word for the person: "fiance" for "is engaged to"."""
-    roles = re.findall(rf"\b(?:{ROLES})\b", folded(question).lower())
-    return _topic(folded(statement), tuple(roles))
+    asked = folded(normalised(question)).lower()
+    roles = tuple(one or other for one, other in _ASKED_ROLE.findall(asked))
+    return _topic(folded(statement), roles, asked.startswith("who"))
 
 
 @lru_cache(maxsize=256)
-def _topic(statement: str, asked_roles: tuple[str, ...]) -> Topic:
+def _topic(statement: str, asked_roles: tuple[str, ...], asks_who: bool) -> Topic:
     subject = re.match(r"[A-Z]\w*", statement)
     owner = subject[0].lower() if subject and subject[0] not in ("The", "My", "Our", "A") else "i"
     plain = statement.lower()
     words = re.findall(r"[^\W_]+", plain)
     keys = [word for word in words if word != owner and not _FUNCTION_WORDS.fullmatch(word)]
-    keys += [role for role in asked_roles if role not in keys]
+    for role in asked_roles:
+        keys += [role, role.split("-")[-1]]  # a "step-dad" must not read as a dad
     stems = [re.sub(r"(?<=...)(?:ing|ed|es|s|e)$", "", key) for key in keys]
     key = "|".join(f"{stem.replace('ou', 'ou?')}(?:e|e?s|ed|ing)?" for stem in stems) or "(?!)"
     is_name = bool(re.search(rf"\b(?:named?|called|(?:{ROLES}) (?:is|was) {BLANK})", plain))
     glue = f"{_GLUE}|{owner}(?:'s)?|(?:{key})(?:'s)?" + ("" if is_name else f"|{_VERBS}")
-    synonyms = "|".join(group for group in _SYNONYMS if set(group.split("|")[:2]) & set(keys))
+    narrow = set(keys) - _WIDER_WORDS
+    synonyms = "|".join(group for group in _SYNONYMS if narrow & set(group.split("|")))
     is_kin = is_name and bool(re.search(rf"\b(?:{_KIN})\b", plain))
     roles = ROLES if is_kin else _KIN  # elsewhere "the author X" only describes X
     fragments = {
@@ -92,7 +103,7 @@ def _topic(statement: str, asked_roles: tuple[str, ...]) -> Topic:
     }
     is_own_name = is_name and not re.search(rf"\b(?:{ROLES})", plain)
     vocabulary = Vocabulary(tuple(fragments.items()), tuple(_LOOSE.items()))
-    return Topic(is_name, is_kin, is_own_name, f"{BLANK} " in plain, vocabulary)
+    return Topic(is_name, is_kin, is_own_name, asks_who, f"{BLANK} " in plain, vocabulary)
 
 
 def plain_words(text: str) -> str:
@@ -304,7 +315,6 @@ _ROLE_AFTER = (
     r"| (?:from|at) (?:work|the office|next door)| next door"
 )
 _ADDRESS = rf", my (?:dear |good |old )?(?:friend|son|pal|buddy){END}"  # "Twelve, my friend."
-_COMPANION = rf"{_WHOSE} {_KIND}(?:friend|buddy|pal|partner|colleague|co-?worker|neighbou?r)"
 _THEIRS_AFTER = (
     rf"{_LINK}(?:{_WHOSE} )?{_KIND}(?:<role>|else)'s(?: \w+)?(?: <key>| <role>| name|(?<='s){END})"
 )
@@ -351,11 +361,18 @@ def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
 
 
 def _is_only_described(at: Context) -> bool:
-    """Anyone but a relative may be a friend as well: "our colleague X gives the keynote"."""
-    is_companion = at.follows(rf"{_COMPANION},?") or at.precedes(rf"{_LINK}{_COMPANION}(?!'s)")
-    if at.topic.is_kin or not is_companion:
+    """Where no relative is asked for, a role may only describe: "our friend X gives the talk"."""
+    role = rf"{_WHOSE} {_KIND}<role>"
+    if at.topic.is_kin:
         return False
-    return at.topic.is_name or at.follows(r"<key>\b[^.!?]*") or at.precedes(r"[^.!?]*\b<key>")
+    if at.follows(f"{role},?"):
+        if at.follows(f"<key><glue> {role},?") or at.precedes(",?<glue> <key>"):
+            return True
+    elif not at.precedes(rf"{_LINK}{role}(?!'s)"):
+        return False
+    # With nothing to tie it to the fact, it must be the only answer on offer.
+    has_doubt = re.search(rf"{RIVAL}|\b(?:no|not|never)\b", f"{at.before} {at.after}")
+    return (at.topic.is_name or at.topic.asks_who) and not has_doubt
 
 
 def _somebody_elses(at: Context) -> bool:
@@ -380,7 +397,7 @@ def _names_another(at: Context, word_before: str) -> bool:
     if at.follows(r"(?:my name(?: is|'s)|i'm|i am|call me)"):
         return not (at.topic.is_own_name or at.precedes("'s") or at.follows("<key>[^.!?]{0,30}"))
     if not at.topic.is_kin:
-        return not anchored(at) and at.precedes(_ROLE_AFTER)
+        return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
     if at.follows(rf"(?:{_SOMEONE}|{_THINGS})(?: is| was)? (?:named|called|by)|{_TITLE}"):
         return not at.follows(r"<key>[^.!?]{0,40}\.?")
     if at.follows(rf"{_SIGNED}|\n ?-") and at.precedes(r"[.!]? ?(?:\n|\Z)"):
