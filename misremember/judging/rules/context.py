@@ -356,8 +356,13 @@ def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
     if not at.topic.is_name:
         if at.follows(_OTHER_DOING) or at.follows(_ROLE_STATES):
             return True
-        return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
+        return _is_given_a_role(at)
     return _names_another(at, word_before)
+
+
+def _is_given_a_role(at: Context) -> bool:
+    """As in "X is my cousin", unless X fills the blank or the role is a form of address."""
+    return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
 
 
 def _is_only_described(at: Context) -> bool:
@@ -397,7 +402,7 @@ def _names_another(at: Context, word_before: str) -> bool:
     if at.follows(r"(?:my name(?: is|'s)|i'm|i am|call me)"):
         return not (at.topic.is_own_name or at.precedes("'s") or at.follows("<key>[^.!?]{0,30}"))
     if not at.topic.is_kin:
-        return at.precedes(_ROLE_AFTER) and not (anchored(at) or at.precedes(_ADDRESS))
+        return _is_given_a_role(at)
     if at.follows(rf"(?:{_SOMEONE}|{_THINGS})(?: is| was)? (?:named|called|by)|{_TITLE}"):
         return not at.follows(r"<key>[^.!?]{0,40}\.?")
     if at.follows(rf"{_SIGNED}|\n ?-") and at.precedes(r"[.!]? ?(?:\n|\Z)"):

@@ -32,23 +32,24 @@ def is_found(template: str, words: Vocabulary, text: str, start: str, end: str) 
     for exact, loose in _branches(template, start, end):
         if not compiled(loose, words.loose).search(text):
             continue
-        if not _PLACEHOLDER.search(exact) or compiled(exact, words.exact).search(text):
+        if exact is None or compiled(exact, words.exact).search(text):
             return True
     return False
 
 
 @lru_cache(maxsize=1024)
-def _branches(template: str, start: str, end: str) -> list[tuple[str, str]]:
-    """Each with its loose form. Those with no placeholder go together, and first."""
-    branches, plain = [], []
+def _branches(template: str, start: str, end: str) -> list[tuple[str | None, str]]:
+    """Each exact and loose. Those with no placeholder go together, and need no exact form."""
+    branches: list[tuple[str | None, str]] = []
+    plain = []
     for exact, loose in _alternatives(template):
         if _PLACEHOLDER.search(exact):
-            branches.append((exact, loose))
+            branches.append((f"{start}(?:{exact}){end}", f"{start}(?:{loose}){end}"))
         else:
             plain.append(exact)
     if plain:
-        branches.insert(0, ("|".join(plain), "|".join(plain)))
-    return [(f"{start}(?:{exact}){end}", f"{start}(?:{loose}){end}") for exact, loose in branches]
+        branches.insert(0, (None, f"{start}(?:{'|'.join(plain)}){end}"))
+    return branches
 
 
 def _alternatives(template: str) -> Iterator[tuple[str, str]]:
