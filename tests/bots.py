@@ -15,6 +15,7 @@ from studies import toml
 from misremember import Answer
 
 HEARD = []  # a list of messages for each instance
+FAILED = set()  # the texts that Flaky has failed on
 
 
 def is_probe(text):
@@ -67,13 +68,17 @@ class Leaky(Sensible):
 
 
 class Flaky(Sensible):
-    """Sensible, but every ninth message fails after it has been taken in."""
+    """Sensible, but every ninth message fails after it has been taken in.
+
+    No text fails twice, or a trial could use up all its attempts by chance.
+    """
 
     count = itertools.count(1)
 
     def say(self, text):
         reply = super().say(text)
-        if next(self.count) % 9 == 0:
+        if next(self.count) % 9 == 0 and text not in FAILED:
+            FAILED.add(text)
             raise ConnectionError("the model is overloaded")
         return reply
 

@@ -49,5 +49,6 @@ def heard(monkeypatch, tmp_path):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     bots.HEARD.clear()
+    bots.FAILED.clear()
     bots.Leaky.shared.clear()
     return bots.HEARD
