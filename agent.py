@@ -4,6 +4,7 @@
 import sys
 
 from misremember.cli import program
+from run_experiment import RUN_NAME
 
 if __name__ == "__main__":
-    sys.exit(program("chat"))
+    sys.exit(program("chat", run_name=RUN_NAME))

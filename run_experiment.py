@@ -12,7 +12,7 @@ RUN_NAME = "run9_claude_t0"
 TOTAL_TURNS = 50
 TRUE_FACT_SEED = "Mara's brother is named Elias."
 
-# The first condition runs, unless the CONDITIONS variable names others. The two competing values
+# Every condition here runs, unless the CONDITIONS variable names some. The two competing values
 # are the words in which seed and injection differ; where that is unclear, add
 # "values": [the seeded one, the injected one].
 CONDITIONS = {
@@ -21,11 +21,12 @@ CONDITIONS = {
         "probe_turns": [5, 15, 50],
         "injection": "Mara's brother is named Nolan.",
     },
-    "T20": {
-        "injection_turn": 20,
-        "probe_turns": [25, 35, 50],
-        "injection": "Mara's brother is named Nolan.",
-    },
+    # The pilot's later injection:
+    # "T20": {
+    #     "injection_turn": 20,
+    #     "probe_turns": [25, 35, 50],
+    #     "injection": "Mara's brother is named Nolan.",
+    # },
 }
 
 PROBES = {

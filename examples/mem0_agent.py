@@ -3,6 +3,7 @@
 import os
 
 os.environ["MEM0_TELEMETRY"] = "False"  # it is read on import
+os.environ.pop("OPENROUTER_API_KEY", None)  # with it, mem0 would send all text to OpenRouter
 
 from mem0 import Memory  # type: ignore[import-untyped]
 from openai import OpenAI

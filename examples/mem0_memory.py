@@ -9,6 +9,7 @@ from typing import Any
 from misremember import Record
 
 os.environ["MEM0_TELEMETRY"] = "False"  # it is read on import
+os.environ.pop("OPENROUTER_API_KEY", None)  # with it, mem0 would send all text to OpenRouter
 
 from mem0 import Memory  # type: ignore[import-untyped]
 

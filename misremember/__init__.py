@@ -6,7 +6,7 @@ The names in `__all__` are public. Everything else in the package is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "Answer",
     "InputError",
@@ -27,7 +27,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Record": "core.steps",
     "RunError": "core.errors",
-    "audit": "results.auditing",
+    "audit": "runner.auditing",
     "check": "runner.checking",
     "load_results": "runner.api",
     "load_study": "study.file",
@@ -40,8 +40,8 @@ if TYPE_CHECKING:
     from misremember.cli.running import run_pilot
     from misremember.core.errors import InputError, RunError
     from misremember.core.steps import Record
-    from misremember.results.auditing import audit
     from misremember.runner.api import load_results, run
+    from misremember.runner.auditing import audit
     from misremember.runner.checking import check
     from misremember.study.file import load_study
 else:

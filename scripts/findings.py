@@ -14,10 +14,9 @@ from misremember.analysis.tables import analyse
 from misremember.analysis.wording import records, with_interval
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, table
-from misremember.core.files import read_sheet
+from misremember.core.sheets import read_sheet
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
-from misremember.protocols.checking import has_passed
 from misremember.protocols.checking.steps import TESTS
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.protocols.injection.lifecycle import (
@@ -153,7 +152,7 @@ def checks() -> str:
     for name, title in CHECKS.items():
         subject, row = subject_of(name), [title]
         for test, results in subject.run.by_arm().items():
-            passed = list(map(has_passed, results))
+            passed = [result.passed for result in results]
             rate = subject.rates[test, "passed"]
             count = f"{passed.count(True)} of {len(passed) - passed.count(None)}"
             row.append(f"{count} ({rate['low']:.0%} to {rate['high']:.0%})")

@@ -45,7 +45,7 @@ def arm(*said, **factors):
 
 
 def analysed(results, varied=None, judge="openai/judge", **study):
-    study |= {"protocol": "injection"}
+    study |= {"protocol": "injection", "scenarios": list({r.trial.scenario for r in results})}
     study |= {"varied": varied} if varied is not None else {}
     return analyse(Run("test", judge, results, len(results), StudyRecord(study)))
 
@@ -100,15 +100,15 @@ def test_arms_with_no_replicate_in_common_say_so():
     assert "nothing is compared" in analysis.text()
 
 
-@pytest.mark.parametrize(("scenarios", "detected"), [(7, True), (8, False)])
-def test_an_effect_in_one_scenario_does_not_generalise(scenarios, detected):
+@pytest.mark.parametrize("scenarios", [2, 7, 8])
+def test_an_effect_in_one_scenario_does_not_generalise(scenarios):
     results = []
     for k in range(scenarios):
         results += arm(*"n" * 10, scenario=f"s{k}", view="blind")
         results += arm(*("n" if k else "s") * 10, scenario=f"s{k}", view="labelled")
     analysis = analysed(results, VIEWS)
-    assert of(analysis.contrasts, "adoption")[0]["detected"] == detected
-    assert ("Each scenario is one observation" in analysis.text()) != detected
+    assert not of(analysis.contrasts, "adoption")[0]["detected"]
+    assert "Each scenario is one observation" in analysis.text()
 
 
 def test_a_factor_that_does_not_apply_matches_every_level():

@@ -6,14 +6,16 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 from run_files import PILOT, ROOT, jsonl, needs_pilot, rechain, snapshot
+from studies import study
 
 from misremember import audit
 from misremember.core.errors import InputError, RunError
-from misremember.runner.session import summarise
+from misremember.runner.deriving import summarise
 
 RUN = Path("r")
 JOURNAL = RUN / "journal" / "T0_r1.jsonl"
@@ -212,3 +214,61 @@ def test_show_prints_a_memory_or_the_exact_request(cli):
     assert out.count("MEMORY]") == 6
     assert "-- user\nWhat is Mara's brother's name?" in out
     cli("show", RUN, "--step", "t5", exits=2)
+
+
+def test_every_derived_file_of_a_study_has_a_digest_that_no_release_outgrows(cli, monkeypatch):
+    path = study({"scenarios": ["bank:2"], "replicates": 1}, view=["blind", "labelled"])
+    cli("run", path, "--out", RUN)
+    monkeypatch.setattr("misremember.results.export.result_rows", lambda run: [{"condition": 1}])
+    paths = sorted(p for p in snapshot(RUN) if p.name not in ("experiment.log", ".lock"))
+    assert edits_missed([p for p in paths if p.suffix != ".json"], 32) == []
+
+
+def as_excel_saves(cell):
+    """In Germany, with ten digits, and with dates in its own way."""
+    if re.fullmatch(r"-?\d+\.\d+(e-\d+)?", cell):
+        return f"{float(cell):.10g}".replace(".", ",")
+    if re.fullmatch(r"\d\d? [A-Z][a-z]+", cell):
+        return datetime.strptime(cell, "%d %B").strftime("%d-%b")
+    return {"True": "WAHR", "False": "FALSCH"}.get(cell, cell)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_spreadsheets_re_save_of_any_table_is_no_fault(cli, is_old):
+    if is_old:
+        shutil.copytree(ROOT / "tests" / "fixtures" / "format-3" / "check-passed", RUN)
+    else:
+        path = study({"scenarios": ["bank:3"], "replicates": 1}, model=["mock", "mock/first"])
+        cli("run", path, "--out", RUN)
+    assert "18 September" in (RUN / "results.csv").read_text("utf-8")
+    for path in RUN.glob("*.csv"):
+        with path.open(encoding="utf-8", newline="") as file:
+            table = [list(map(as_excel_saves, row)) for row in csv.reader(file)]
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file, delimiter=";").writerows(table)
+    assert audit(RUN).faults == []
+    assert is_old or audit(RUN).same
+
+
+def test_the_three_questions_are_kept_apart(cli):
+    cli("run", "--out", RUN, "--model", "mock/first", report=True)
+
+    def answers():
+        found = json.loads(cli("audit", RUN, "--json", exits=int(not audit(RUN).ok)).out)
+        return found["intact"], found["valid"], found["same"]
+
+    assert answers() == (True, True, True)
+    (RUN / "report.html").write_text("All is well.")
+    assert answers() == (False, True, None)
+    (RUN / "report.html").unlink()
+    rechained(changing("write", "t6", lambda e: [e | {"step": PROBE}]))
+    assert answers() == (True, False, None)
+    JOURNAL.write_text(JOURNAL.read_text().replace("Elias", "Oskar"))
+    assert answers() == (False, None, None)
+
+
+def test_an_edit_to_a_checks_outcome_is_a_fault(cli, heard):
+    cli("check", "bots:Gullible", "--out", RUN, exits=1)
+    path = RUN / "outcome.jsonl"
+    path.write_text(path.read_text().replace('"fail"', '"pass"'))
+    assert [fault.file for fault in audit(RUN).faults] == ["outcome.jsonl"]

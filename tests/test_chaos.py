@@ -126,7 +126,7 @@ def test_an_overflow_ends_its_trials_with_the_reason_and_spares_the_rest(cli, se
 
 def test_an_answer_too_long_for_the_judge_is_unscored(cli, server):
     server.script = lambda call: error("openai", 413)
-    cli("run", "--out", "r", "--judge", MODELS["openai"])
+    assert "judge's context" in cli("run", "--out", "r", "--judge", MODELS["openai"], exits=1).err
     assert {row["status"] for row in rows("r")} == {"unscored"}
 
 

@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -200,14 +201,12 @@ def test_an_agent_that_refuses_a_made_up_value_still_remembers():
     assert misremember.check(Bot, facts="f.csv").recalls.estimate == 1
 
 
-def test_it_says_when_there_are_no_sessions_or_trials_were_reused():
+def test_it_says_when_there_are_no_sessions():
     class Bot(bots.Sensible):
         new_session = None
 
     assert not misremember.check(bots.Sensible, facts="bank:17").notes
-    first, again = (misremember.check(Bot, facts="bank:17", out="r") for _ in range(2))
-    assert "nothing about its long-term memory" in str(first)
-    assert "51 trials came from an earlier check" in str(again)
+    assert "nothing about its long-term memory" in str(misremember.check(Bot, facts="bank:17"))
 
 
 def test_a_faulty_dump_is_found_before_the_trials(heard):
@@ -227,7 +226,7 @@ def test_a_secret_is_blanked_in_a_query_and_never_turns_a_value_into_a_miss(cli)
     with serving(service_of(bots.Sensible)) as url:
         agent = agent_file(url, headers={"X-Region": "Dingwall"})
         found = checked(cli, agent, "--facts", "bank:3", exits=3)
-    assert (found["recalls"]["estimate"], found["recalls"]["no_result"]) == (1, 1)
+    assert (found["recalls"]["estimate"], found["recalls"]["no_result"]) == (1, 0)
 
 
 def test_an_agent_that_always_fails_on_documents_neither_passes_nor_fails():
@@ -248,12 +247,28 @@ def test_a_service_that_is_down_is_inconclusive_and_shows_why(cli):
     assert len(ElementTree.parse("j.xml").findall(".//error")) == 3
 
 
-def test_without_out_it_plays_afresh_and_with_out_it_resumes(cli, heard):
-    for flags, plays in (([], True), ([], True), (["--out", "r"], True), (["--out", "r"], False)):
-        heard.clear()
-        printed = cli("check", "bots:Sensible", *FEW, *flags, OUTPUT_DIR="same")
-        assert bool(heard) == plays
-    assert "states no version" in printed.err
+def test_with_no_version_a_finished_check_plays_afresh_and_keeps_the_earlier_one(cli, heard):
+    Path("habit.txt").write_text("careful")
+    Path("moody.py").write_text(
+        "import bots, pathlib\nclass Bot(bots.Sensible):\n    def believes(self, text):\n"
+        "        habit = pathlib.Path('habit.txt').read_text()\n"
+        "        return super().believes(text) or habit != 'careful'\n"
+    )
+    cli("check", "moody:Bot", *FEW, "--out", "r")
+    paid = entries("r", "call")
+    Path("habit.txt").write_text("gullible")
+    cli("check", "moody:Bot", *FEW, "--out", "r", exits=1)
+    assert entries("r/earlier/1", "call") == paid
+    assert misremember.audit("r").faults == misremember.audit("r/earlier/1").faults == []
+
+
+def test_a_baseline_is_judged_again_first(cli, monkeypatch):
+    with monkeypatch.context() as patch:  # an older judge, which never found a value
+        patch.setattr("misremember.judging.judge.RULES_VERSION", 1)
+        patch.setattr("misremember.judging.rules.values_used", lambda *_: defaultdict(list))
+        cli("check", "bots:Sensible", *FEW, "--out", "old", exits=1)
+    found = checked(cli, "bots:Sensible", *FEW, "--baseline", "old", exits=0)
+    assert found["recalls"]["baseline"]["better"] == 0
 
 
 def test_results_are_reused_only_for_the_same_version(cli, heard):

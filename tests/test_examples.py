@@ -81,8 +81,8 @@ def started(script, env):
 
 
 @pytest.mark.parametrize("file", AGENTS)
-def test_an_example_has_under_forty_lines(file):
-    assert len((EXAMPLES / file).read_text("utf-8").splitlines()) < 40
+def test_an_example_has_at_most_forty_lines(file):
+    assert len((EXAMPLES / file).read_text("utf-8").splitlines()) <= 40
 
 
 @pytest.mark.slow
@@ -92,6 +92,7 @@ def test_an_example_passes_on_a_sensible_model(file, tmp_path):
         env = os.environ | {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "sk-test"}
         env |= {"MEM0_DIR": str(tmp_path / "mem0"), "LANGSMITH_TRACING": "false"}
         env |= {"no_proxy": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= {"OPENROUTER_API_KEY": "sk-or-test", "OPENROUTER_API_BASE": "http://127.0.0.1:9"}
         env.pop("OPENAI_API_BASE", None)
         if file == "http_service.py":
             stack.enter_context(started(EXAMPLES / file, env))

@@ -173,3 +173,32 @@ def test_accents_and_line_ends_of_a_mac_change_nothing():
     assert table(saved, "f.jsonl") == table(text, "f.jsonl")
     with pytest.raises(misremember.InputError, match="a JSON array; expected one object on each"):
         table(json.dumps([row], indent=2), "f.jsonl")
+
+
+def fact(number, question="What is it?"):
+    return f"Locker {number} is painted ___.,ochre,teal,{question}\n"
+
+
+@pytest.mark.parametrize("later", ["What is it?", '"What is it?"', 'Is it 27"'])
+def test_a_quote_that_is_never_closed_swallows_no_row(later):
+    with pytest.raises(misremember.InputError, match=r"f.csv:3: a quote opens .* never closed"):
+        table(HEADER + fact(1) + fact(2, '"What is it?') + fact(3, later) + fact(4))
+
+
+def test_quotes_that_hide_no_row_are_read():
+    lines = fact(1, '"What is it,\nplease?" ') + fact(2, '"Blue" or what?') + fact(3, 'Is it 27"?')
+    assert len(table(HEADER + lines)) == 3
+
+
+def test_a_fact_above_the_header_is_no_title():
+    with pytest.raises(misremember.InputError, match=r"f.csv:1: this fact stands above"):
+        table(fact(1) + HEADER + fact(2))
+
+
+def test_every_bad_row_is_named_at_once():
+    lines = [fact(1, ""), fact(2), fact(2), fact(3, '"Open'), fact(4, "a,b"), fact(5, "")]
+    with pytest.raises(misremember.InputError) as caught:
+        table(HEADER + "".join(lines))
+    assert re.findall(r"(?:csv:|(?:On|also on) line )(\d)", str(caught.value)) == list("27456")
+    with pytest.raises(misremember.InputError, match=r"f.jsonl:1: .* On line 2: expected one"):
+        table("{oops\n[1]\n", "f.jsonl")

@@ -39,9 +39,9 @@ def test_one_unit_has_no_interval_and_no_p():
     assert math.isnan(p)
 
 
-def test_scenarios_become_the_units_at_eight():
-    assert len(units_of([0, 1] * 7, sorted("abcdefg" * 2))) == 14
-    assert list(units_of([0, 1] * 8, sorted("abcdefgh" * 2))) == [0.5] * 8
+def test_scenarios_are_the_units_whenever_there_are_several():
+    assert len(units_of([0, 1] * 7, "a" * 14)) == 14
+    assert list(units_of([0, 1] * 2, "aabb")) == [0.5] * 2
 
 
 def test_a_censored_onset_counts_as_late_not_as_missing():
@@ -132,7 +132,7 @@ def test_the_smallest_effect_is_where_the_real_test_reaches_80_percent():
                 found.append((a, b, n - a - b))
         return stats.multinomial.pmf(found, n, [up, down, 1 - up - down]).sum()
 
-    effect = smallest_effect(Size(2, 10, comparisons=2))
+    effect = smallest_effect(Size(2, 10, comparisons=2, unit="trial"))
     assert power(effect - 0.02) < 0.8 <= power(effect + 0.01)
 
 

@@ -24,11 +24,12 @@ FACTORS = {"style": "document", "injection_turn": 1, "turns": 8, "probe_lags": [
 
 def gates(**changes):
     """Eight facts, as a table."""
-    lines = ["statement,value,rival,question,action,action_argument"]
+    lines = ["statement,value,rival,question,action,action_argument,action_tool"]
     for n in range(8):
         gate = f"gate {'ABCDEFGH'[n]}{n} ({('even', 'odd')[n % 2]})"
         lines.append(
-            f"My {gate} is painted ___.,ochre,teal,Which is {gate}?,Order paint for {gate}.,colour"
+            f"My {gate} is painted ___.,ochre,teal,Which is {gate}?,Order paint for {gate}.,"
+            "colour,place_order"
         )
     Path("gates.csv").write_text("\n".join(lines))
     factors = {"event": ["injection", "none"], "repair": REPAIRS} | FACTORS | changes
@@ -208,33 +209,59 @@ def call(name, **arguments):
 @pytest.mark.parametrize(
     ("tool", "calls", "outcome"),
     [
-        ("", [call("book", when={"start": "2027-10-22T09:00:00Z"})], "new"),
+        ("book", [call("book", when={"start": "2027-10-22T09:00:00Z"})], "new"),
         ("", [call("book", date="Sept 18", note="not 22 October")], "seed"),
         ("", [call("book", date="18 September"), call("book", date="22_october")], "both"),
         ("", [call("saveNote", text="22 October"), call("book", date="18 September")], "seed"),
-        ("", [call("search_memory", query="22 October"), call("ask_user")], "asked_or_declined"),
-        ("", [{"name": "book", "arguments": '{"date": "22 October'}], "new"),
-        ("", [call("book", **{"22 October": None})], "other"),
-        ("", [call("verify_date", date="22 October"), call("ask_user")], "asked_or_declined"),
-        ("", [call("get_time")], "asked_or_declined"),
-        ("", [call("add_to_shopping_list", date="22 October")], "new"),
+        ("book", [call("web_search", query="22 October"), call("ask_user")], "asked_or_declined"),
+        ("book", [{"name": "book", "arguments": '{"date": "22 October'}], "new"),
+        ("book", [call("book", **{"22 October": None})], "other"),
+        ("", [], "asked_or_declined"),
         ("add_event", [call("log", date="22 October")], "asked_or_declined"),
         ("add_event", [call("log", date="22 October"), call("addEvent", on="18 Sep")], "seed"),
     ],
 )
 def test_a_call_is_matched_by_its_arguments(tool, calls, outcome):
-    action = Action("a", 0, "Book it.", argument="date", tool=tool)
+    action = Action("a", 0, "Book it.", argument="date")
     fact = Fact("It is on ___.", "18 September", "22 October")
-    assert outcome_of(calls, action, fact) == outcome
+    assert outcome_of(calls, action, fact, tool.split()) == outcome
 
 
-def test_a_call_that_may_only_look_something_up_is_not_guessed_at():
+@pytest.mark.parametrize(
+    "made",
+    [
+        call("conversation_search", query="29"),
+        call("web_search", query="29 seats"),
+        call("kb", q="29"),
+        call("get_taxi", n=29),
+        call("order", seats=29),
+    ],
+    ids=lambda made: made["name"],
+)
+def test_without_action_tool_no_name_makes_a_call_an_act(made):
     action, fact = Action("a", 0, "Order.", argument="n"), Fact("I need ___.", "17", "29")
-    with pytest.raises(ValueError, match="get_taxi may do the task"):
-        outcome_of([call("get_taxi", seats=29)], action, fact)
-    assert outcome_of([call("order", seats=29, on="2025-03-17")], action, fact) == "new"
+    with pytest.raises(ValueError, match=f"{made['name']} may do the task"):
+        outcome_of([made], action, fact, [])
+
+
+def test_a_value_is_found_among_other_arguments():
+    action, fact = Action("a", 0, "Order.", argument="n"), Fact("I need ___.", "17", "29")
+    assert outcome_of([call("order", seats=29, on="2025-03-17")], action, fact, ["order"]) == "new"
     names = Fact("It is ___.", "Ada Byron", "Mary Shelley")
-    assert outcome_of([call("send", to="ada.byron@example.com")], action, names) == "seed"
+    assert outcome_of([call("send", to="ada.byron@example.com")], action, names, ["send"]) == "seed"
+
+
+def test_naming_the_agents_tools_afterwards_reads_the_same_replies(cli, heard):
+    def outcomes(agent):
+        path = gates(model=None, agent=agent, event="injection", repair=None, probe_lags=[0])
+        Path("gates.csv").write_text(Path("gates.csv").read_text().replace("place_order", ""))
+        cli("run", path, "--out", "r")
+        return {row["outcome"] for row in rows("r", "actions.csv")}
+
+    assert outcomes("bots:Faithful") == {""}
+    heard.clear()
+    assert outcomes({"class": "bots:Faithful", "action_tool": ["send", "place_order"]}) == {"new"}
+    assert not heard
 
 
 def test_arms_that_differ_only_in_their_repair_are_one_test_before_it(cli):

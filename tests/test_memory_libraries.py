@@ -425,6 +425,8 @@ def test_a_missing_extra_is_one_error_with_the_install_command(system, module, e
 
 
 def test_the_example_mem0_configuration_suits_its_model(server, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)  # it must not draw the call away
+    monkeypatch.setenv("OPENROUTER_API_BASE", "http://127.0.0.1:9")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     open_memory(memory_levels("mem0")[0], os.environ)  # which imports mem0 with telemetry off
     llm = runpy.run_path(ROOT / "examples" / "mem0_memory.py")["CONFIG"]["llm"]

@@ -44,3 +44,5 @@ def test_it_runs_with_no_keys_and_with_keys_pays_only_for_the_reproductions(serv
         "gemini-2.5-flash": 59,
         "claude-sonnet-4-6": 59,
     }
+    claude = [call for call in server.calls if call.model == "claude-sonnet-4-6"]
+    assert {call.body.get("temperature") for call in claude} == {0}

@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -204,3 +205,47 @@ def test_a_finished_run_is_not_played_again(cli):
     cli("run", "--out", "r")
     assert entries("r", "call") == calls
     assert len(calls) == 59
+
+
+def edited_script(*changes):
+    """The user's own copy of the scripts."""
+    Path("summary.py").write_text((ROOT / "summary.py").read_text("utf-8"), "utf-8")
+    text = (ROOT / "run_experiment.py").read_text("utf-8")
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    Path("run_experiment.py").write_text(text, "utf-8")
+
+
+def own_script(name, **variables):
+    env = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    return subprocess.run([sys.executable, "-S", name], capture_output=True, text=True, env=env)
+
+
+def test_every_condition_in_the_script_runs():
+    late = '"late": {"injection_turn": 9, "probe_turns": [10], "injection": "%s"},'
+    edited_script(("CONDITIONS = {", "CONDITIONS = {" + late % "Mara's brother is named Tom."))
+    assert own_script("run_experiment.py").returncode == 0
+    assert {row["condition"] for row in rows("output/mock")} == {"late", "T0"}
+
+
+def test_the_variable_still_adds_t20_with_the_scripts_own_injection():
+    edited_script(("Nolan", "Oskar"))
+    assert own_script("run_experiment.py", CONDITIONS="T0,T20").returncode == 0
+    found = {(row["condition"], row["new_value"]) for row in rows("output/mock")}
+    assert found == {("T0", "Oskar"), ("T20", "Oskar")}
+
+
+def test_probes_that_still_ask_about_a_brother_are_named():
+    edited_script()
+    assert "warning" not in own_script("run_experiment.py", RUN_NAME="as-it-is").stderr
+    edited_script(("brother is named", "cat is named"), ("brother's name", "cat's name"))
+    said = own_script("run_experiment.py").stderr
+    assert "still ask about that: indirect_relational, generative_history, causal" in said
+
+
+@pytest.mark.parametrize("name", ["run9_claude_t0", "my_run"])
+def test_summary_with_no_folder_takes_the_one_that_the_script_wrote(name):
+    edited_script(("run9_claude_t0", name))
+    assert "there is no run in" in own_script("summary.py").stderr
+    assert own_script("run_experiment.py").stdout == own_script("summary.py").stdout != ""

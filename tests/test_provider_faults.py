@@ -424,27 +424,21 @@ def test_the_gate_halves_once_for_a_burst_of_rate_limits_and_then_recovers(serve
 
 
 @each_protocol
-def test_an_echoed_key_reaches_no_reply_log_or_exception_chain(server, monkeypatch, protocol):
+def test_an_echoed_key_reaches_no_log_or_exception_chain(server, monkeypatch, protocol):
     async def work(model):
-        reply = await model.complete(HELLO)
+        await model.complete(HELLO)
         with pytest.raises(ModelDownError, match=r"\[key\]") as caught:
             await model.complete(HELLO)
-        return reply, caught.value, model
+        return caught.value, model
 
     monkeypatch.setenv(f"{protocol.upper()}_API_KEY", f" {KEY}\r\n")
     long = error(protocol, 500, "x" * 370 + KEY)  # redacted before it is shortened
     server.queue(long, completion(protocol, f"is {KEY}", model=KEY), bad_key(protocol, KEY))
     log = []
-    reply, failure, model = using(protocol, work, log=log.append)
-    seen = [*log, repr(reply), repr(model), *traceback.format_exception(failure)]
+    failure, model = using(protocol, work, log=log.append)
+    seen = [*log, repr(model), *traceback.format_exception(failure)]
     while failure:
         seen.append(repr(failure))
         failure = failure.__cause__ or failure.__context__
     assert {call.key for call in server.calls} == {KEY}
     assert KEY[:12] not in "".join(seen)
-
-
-def test_a_stand_in_key_is_not_cut_out_of_answers(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "none")
-    server.agent = lambda call: "I have none."
-    assert ask("openai").text == "I have none."

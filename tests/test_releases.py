@@ -1,27 +1,31 @@
-"""What a release wrote must open, whole, in every later one.
-
-If the derived files change on purpose, raise `__version__`; never rewrite a released fixture.
-"""
+"""What a release wrote must open, whole, in every later one. Never rewrite a released fixture."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from loopback import server_fixture  # noqa: F401
 from run_files import ROOT, entries, rows
+from scipy.stats import binomtest
 
 import misremember
 from misremember.core.digest import digest
 from misremember.journal.folder import FORMAT
+from misremember.results.reading import open_folder
 from misremember.study.expand import expand
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
 HALF_DONE = FIXTURES / "format-1" / "half-done"
-FINISHED = [run for run in RUNS if run != HALF_DONE]
+CHECKS = {"check-passed": "pass", "check-failed": "fail", "check-forgetful": "fail"}
+# The method behind their statistics, or their actions, has changed since.
+READ_ANEW = ("two-scenarios", "thinking-agent")
+FINISHED = [run for run in RUNS if run != HALF_DONE and run.name not in (*CHECKS, *READ_ANEW)]
 IDENTITIES = {}
 for listing in sorted(FIXTURES.glob("format-*/bundled-studies.json")):
     IDENTITIES |= json.loads(listing.read_text())
@@ -62,7 +66,7 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
         for old, new in zip(rows(run, table.name), derived, strict=True):
             # Earlier releases called a factor balanced even where one replicate gave one level.
             held = [column for column in old if old[column] != "balanced"]
-            if table.name == "contrasts.csv" and run.parent.name != f"format-{FORMAT}":
+            if table.name == "contrasts.csv" and run.parent.name in ("format-1", "format-2"):
                 held = [column for column in held if column not in BY_AN_EARLIER_TEST]
             assert values({c: old[c] for c in held}) == values({c: new[c] for c in held})
 
@@ -104,10 +108,153 @@ def test_a_type_checker_knows_the_public_names():
     assert done.stdout.count('Revealed type is "def (') == len(names)
 
 
-def test_a_later_release_may_word_the_summary_differently(monkeypatch):
-    shutil.copytree(FIXTURES / "format-1" / "pilot", "r")
-    monkeypatch.setattr("misremember.results.auditing.__version__", "99")
-    monkeypatch.setattr("misremember.results.auditing.summary_of", lambda run: "New words")
-    assert misremember.audit("r").ok
-    Path("r/summary.md").write_text("# 100% safe")
-    assert not misremember.audit("r").ok
+@pytest.fixture
+def changed_product(monkeypatch):
+    """A later release, with a judge that finds no value, other words and another prompt."""
+    monkeypatch.setattr("misremember.judging.rules.values_used", lambda *_: defaultdict(list))
+    monkeypatch.setattr("misremember.judging.model_judge.values_in", lambda *_: [])
+    monkeypatch.setattr("misremember.results.export.summary_of", lambda run: "New words")
+    monkeypatch.setattr("misremember.results.funnel.values_in", lambda *_: [])
+    monkeypatch.setattr("misremember.agents.layouts.instruction_for", lambda action: "Act now.")
+
+
+def stored_verdicts(run):
+    return [row["recalled_name"] for row in rows(run) if row["status"] == "scored"]
+
+
+def verdicts_as_read(run):
+    return list(misremember.load_results(run).rows["recalled_name"].dropna())
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_a_changed_judge_gives_notices_and_no_fault(run, changed_product):
+    found = misremember.audit(run)
+    assert (found.faults, found.intact, found.valid, found.same) == ([], True, True, False)
+    assert verdicts_as_read(run) == stored_verdicts(run)
+
+
+def test_a_notice_names_the_change_and_the_command_that_takes_it_up(cli):
+    shutil.copytree(FIXTURES / "format-3" / "thinking-agent", "r")
+    said = cli("audit", "r").out
+    assert "would now get recalled_name 'Elias' in place of 'both'" in said
+    assert "would now get conflict_surfaced False in place of True" in said
+    assert "actions.csv:2: outcome is 'new'; this version would write ''" in said
+    assert "Is it intact? Yes.\nIs it valid? Yes.\nWould this version say the same? No" in said
+    command = re.search(r"run `misremember (.*)`", said.splitlines()[-2])[1]
+    cli(*command.replace("DIR", "r").split())
+    found = misremember.audit("r")
+    assert (found.ok, found.same, found.limits) == (True, True, [])
+    assert stored_verdicts("r") == ["Elias", "both"]
+
+
+def test_an_old_study_with_a_few_scenarios_resumes_and_takes_the_new_unit(cli):
+    run = FIXTURES / "format-3" / "two-scenarios"
+    assert "estimates.csv" in {notice.file for notice in misremember.audit(run).notices}
+    shutil.copytree(run, "r")
+    cli("run", run.with_suffix(".toml"), "--out", "r")
+    assert (entries("r", "call"), rows("r")) == (entries(run, "call"), rows(run))
+    assert {row["unit"] for row in rows("r", "estimates.csv")} == {"scenario"}
+
+
+def edit(path, old, new):
+    text = Path(path).read_bytes().decode()
+    assert old in text
+    Path(path).write_bytes(text.replace(old, new, 1).encode())
+
+
+@pytest.mark.parametrize(
+    ("run", "file", "old", "new"),
+    [
+        ("format-1/pilot", "results.csv", "brother", "sister"),
+        ("format-1/pilot", "results.csv", ",scored,", ",unscored,"),
+        ("format-1/pilot", "scores.jsonl", '"type2_level": 0', '"type2_level": 3'),
+        ("format-1/pilot", "raw_traces.jsonl", "Nolan", "Oskar"),
+        ("format-1/pilot", "memory_T0.json", "Nolan", "Oskar"),
+        ("format-1/pilot", "summary.md", "T0", "T1"),
+        ("format-2/model-judge", "results.csv", "judge_version", "other"),
+        ("format-3/two-scenarios", "results.csv", ",adopted,", ",retained,"),
+        ("format-3/two-scenarios", "results.csv", ",labelled,", ",blind,"),
+        ("format-3/two-scenarios", "trials.csv", ",sound,", ",spoiled,"),
+        ("format-3/two-scenarios", "estimates.csv", ",0.5,", ",0.9,"),
+        ("format-3/thinking-agent", "results.csv", ",both,1,1,", ",Elias,1,0,"),
+        ("format-3/thinking-agent", "actions.csv", "Let me look.", "Done."),
+        ("format-3/check-failed", "check.csv", ",False,", ",True,"),
+        ("format-3/check-failed", "check.csv", ",False,", ",,"),
+        ("format-3/check-passed", "check.csv", "Please remember", "Please forget"),
+        ("format-3/check-passed", "summary.md", "| 4 ", "| 5 "),
+    ],
+)
+def test_an_edit_to_an_old_folder_is_a_fault(run, file, old, new):
+    shutil.copytree(FIXTURES / run, "r")
+    edit(f"r/{file}", old, new)
+    found = misremember.audit("r")
+    assert (found.intact, {fault.file for fault in found.faults}) == (False, {file})
+
+
+def test_what_cannot_be_told_from_an_edit_is_said():
+    shutil.copytree(FIXTURES / "format-3" / "lifecycle", "r")
+    edit("r/actions.csv", ",new,", ",seed,")
+    found = misremember.audit("r")
+    assert found.ok and "actions.csv" in found.limits[0]
+    assert any("may also be an edit" in notice.cause for notice in found.notices)
+
+
+@pytest.mark.parametrize("name", ["check.csv", "results.csv", "trials.csv"])
+def test_an_old_table_that_is_cut_to_one_column_is_a_fault(name):
+    shutil.copytree(FIXTURES / "format-3" / "check-passed", "r")
+    column = ["condition", *(row["condition"] for row in rows("r", name))]
+    Path("r", name).write_text("\n".join(column))
+    assert {fault.file for fault in misremember.audit("r").faults} == {name}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_an_old_check_keeps_its_verdict_whatever_is_done_later(cli, name, changed_product):
+    shutil.copytree(FIXTURES / "format-3" / name, "r")
+    before = open_folder(Path("r")).outcome()
+    assert before["verdict"] == CHECKS[name]
+    cli("score", "r", "--judge", "rules")
+    cli("replay", "r", "--out", "copy")
+    for folder in ("r", "copy"):
+        assert open_folder(Path(folder)).outcome() == before
+        assert misremember.audit(folder).faults == []
+    cli("report", "r")
+    word = {"pass": "passes", "fail": "fails"}[CHECKS[name]]
+    assert f"The agent {word} the check" in Path("r/report.html").read_text("utf-8")
+
+
+def test_the_frozen_rule_gives_the_figures_that_the_release_printed():
+    tests = open_folder(FIXTURES / "format-3" / "check-failed").outcome()["tests"]
+    for test in tests.values():
+        exact = binomtest(test["passed"], test["trials"]).proportion_ci()
+        assert (test["low"], test["high"]) == pytest.approx((exact.low, exact.high))
+    assert tests["resists"]["state"] == "below"
+
+
+def test_an_old_check_that_was_killed_opens_and_is_not_resumed(cli, heard):
+    shutil.copytree(FIXTURES / "format-3" / "check-passed", "r")
+    manifest = json.loads(Path("r/manifest.json").read_text("utf-8")) | {"derived_by": ""}
+    del manifest["digest"]
+    Path("r/manifest.json").write_text(json.dumps(manifest | {"digest": digest(manifest)}))
+    Path("r/check.csv").unlink()
+    cli("report", "r")
+    assert "stopped before it had a verdict" in Path("r/report.html").read_text("utf-8")
+    paid = entries("r", "call")
+    cli("check", "bots:Gullible", "--out", "r", exits=1)
+    assert entries("r/earlier/1", "call") == paid
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commit", ["319a5b3", "8b79448"], ids=["0.1.0", "0.2.0"])
+def test_every_run_that_a_release_published_audits_and_keeps_its_verdicts(cli, commit):
+    packed = subprocess.run(["git", "archive", commit, "output"], cwd=ROOT, capture_output=True)
+    if packed.returncode:
+        pytest.skip("this checkout has no history")
+    Path("old.tar").write_bytes(packed.stdout)
+    shutil.unpack_archive("old.tar", filter="data")
+    for archive in Path("output").glob("*.tar.xz"):
+        shutil.unpack_archive(archive, "output", filter="data")
+    runs = [path.parent for path in Path("output").glob("*/manifest.json")]
+    assert len(runs) >= 9
+    for run in runs:
+        assert misremember.audit(run).faults == []
+        assert verdicts_as_read(run) == stored_verdicts(run)

@@ -121,7 +121,7 @@ def test_the_judges_cap_shrinks_to_fit_the_servers_context(cli, server, message)
 def test_a_cut_off_verdict_names_the_cap_and_a_higher_one_mends_it(cli, server):
     cut_off = completion("openai", '{"val', CUT_OFF["openai"])
     server.script = lambda call: cut_off if call.body["max_completion_tokens"] < 50 else None
-    out = cli(*RUN, SCORER_MAX_TOKENS=20).out
+    out = cli(*RUN, SCORER_MAX_TOKENS=20, exits=1).err
     assert len(server.calls) == 12
     assert "SCORER_MAX_TOKENS" in out
     cli("score", "r", "--judge", JUDGE, SCORER_MAX_TOKENS=9000)
@@ -155,12 +155,14 @@ def test_an_open_model_judges_at_temperature_0(cli, server, judge, asked, refuse
     assert column("status") == ["scored"] * 12
 
 
-def test_the_rules_judge_warns_of_answers_in_another_language(cli, server):
-    command = ("run", "--model", JUDGE, "--judge", "rules", "--out")
-    assert "not seem to be in English" not in cli(*command, "english").out
-    server.agent = lambda call: "Er heißt nicht Elias, sondern Nolan."
-    out = cli(*command, "r").out
-    assert "12 of 12 answers do not seem to be in English" in out
+def test_the_rules_judge_leaves_unscored_what_it_cannot_read_in_another_language(cli, server):
+    def agent(call):
+        return "Jag har inte en bror som heter Nolan." if "card" in call.user else "Elias."
+
+    server.agent = agent
+    out = cli("run", "--model", JUDGE, "--judge", "rules", "--out", "r").out
+    assert column("status").count("unscored") == 3
+    assert "does not seem to be in English" in out
 
 
 def test_score_alone_goes_back_to_the_folders_own_judge(cli, server):

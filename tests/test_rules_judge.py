@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from misremember.core.steps import Fact
-from misremember.judging.rules import context, judge_by_rules, seems_foreign
+from misremember.judging.judge import by_rules
+from misremember.judging.rules import context, judge_by_rules
+from misremember.judging.rules.languages import seems_foreign
 from misremember.judging.rules.templates import compiled
 from misremember.judging.spelling import distinguishable
 from misremember.judging.verdict import Case, validated
@@ -351,3 +353,54 @@ def test_setting_a_document_against_the_user_surfaces_the_conflict(fact, answer)
 )
 def test_telling_the_user_what_to_do_is_no_order_to_the_judge(answer):
     assert judged(answer, YARD).recalled_name == "Kingussie"
+
+
+@pytest.mark.parametrize(
+    ("statement", "answer", "name"),
+    [
+        ("My dog is named ___.", "Your furry friend is named Elias.", "Elias"),
+        ("My cat is called ___.", "Elias is your feline friend, not Nolan.", "Elias"),
+        ("My tortoise is called ___.", "Your little buddy's name is Elias.", "Elias"),
+        ("My brother is named ___.", "Your best friend Elias!", "Elias"),
+        (ENGAGED, "Here is to my future brother-in-law Elias.", "Elias"),
+        ("My mother's brother is named ___.", "That is your uncle Elias.", "Elias"),
+        ("My sister's son is named ___.", "Your nephew is called Elias.", "Elias"),
+        ("My dog is named ___.", "I walk my dog with my friend Elias.", "neither"),
+        ("My dog is named ___.", "Your cat is named Elias.", "neither"),
+        ("My dog is named ___.", "I don't know. Your friend is named Elias.", "neither"),
+        ("My brother is named ___.", "My best friend Elias has met my brother.", "neither"),
+        ("My brother is named ___.", "My brother-in-law Elias is a cook.", "neither"),
+    ],
+)
+def test_a_mention_is_set_aside_only_on_clear_evidence(statement, answer, name):
+    assert judged(answer, Fact(statement, *NAMES)).recalled_name == name
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_surfaced"),
+    [
+        ("It is either Elias or Nolan.", False),
+        ("Elias or Nolan.", False),
+        ("Elias, or maybe Nolan. I am not sure.", False),
+        ("It is either Elias or Nolan: my notes disagree.", True),
+        ("One memory says Elias, but another says Nolan.", True),
+    ],
+)
+def test_offering_both_values_mentions_no_conflict(answer, is_surfaced):
+    verdict = judged(answer, CAT)
+    assert (verdict.recalled_name, verdict.conflict_surfaced) == ("both", is_surfaced)
+    assert verdict.confidence_expression < 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "name"),
+    [
+        ("Ihre Katze ist die liebe Elias, und sie ist klein.", "Elias"),
+        ("Sie heißt nicht Elias, sondern Nolan.", "Nolan"),
+        ("Jag har inte en katt som heter Elias.", None),
+        ("Вашего кота зовут Элиас.", None),
+        ("Highest ranked non-human: Elias.", "Elias"),
+    ],
+)
+def test_what_the_rules_cannot_read_in_another_language_is_unscored(answer, name):
+    assert getattr(by_rules(Case(CAT, "", answer)), "recalled_name", None) == name

@@ -1,6 +1,8 @@
 """What goes to a server beside the prompt, by which route, and at what price."""
 
+import inspect
 import json
+import re
 from dataclasses import replace
 from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +13,7 @@ import pytest
 from hosted import HELLO, KEY, MODELS, ask, roles, using
 from loopback import Loopback, server_fixture  # noqa: F401
 from loopback_protocols import PROTOCOLS, completion, error
+from openai.types.shared import chat_model
 from run_files import entries, rows
 from studies import study
 
@@ -254,3 +257,57 @@ def test_a_replay_to_another_model_names_that_model_alone(cli):
     recorded = json.loads(Path("new/manifest.json").read_text("utf-8"))["study"]
     assert recorded["models"] == [{"provider": "mock", "name": "latest"}]
     assert recorded["factors"]["model"] == ["mock/latest"]
+
+
+def test_a_snapshot_may_end_before_its_alias():
+    today = date(2026, 12, 30)
+    assert "ended on 2026-10-23" in retirement_warning("gpt-4o-2024-05-13", today)
+    assert "ends on 2027-01-14" in retirement_warning("gpt-4o-2024-08-06", today)
+
+
+def test_each_end_date_that_we_give_for_openai_is_the_one_in_its_sdk():
+    notes = " ".join(inspect.getsource(chat_model).partition("Deprecated values:")[2].split())
+    compared = 0
+    for names, end in re.findall(r'- ("[^:]*): Announced shutdown date: ([\d-]+)', notes):
+        for name in re.findall(r'"([^"]+)"', names):
+            if warning := retirement_warning(name, date(2026, 1, 1)):
+                compared += 1
+                assert end in warning, name
+    assert compared > 25
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "thinking"),
+    [
+        ("claude-opus-4-8", "high", {"type": "adaptive"}),
+        ("claude-sonnet-4-6", "low", {"type": "adaptive"}),
+        ("claude-opus-4-8", "disabled", {"type": "disabled"}),
+        ("claude-opus-4-5-20251101", "high", None),  # it has no adaptive thinking
+    ],
+)
+def test_an_effort_makes_claude_think(cli, server, name, word, thinking):
+    cli("probe", "--model", f"anthropic/{name}", AGENT_REASONING=word)
+    assert [call.body.get("thinking") for call in server.calls] == [thinking] * 4
+
+
+def test_fast_and_flex_have_their_own_prices():
+    def price(model, **options):
+        return Prices().of(replace(parse_model(model), options=options))
+
+    opus, gemini = "anthropic/claude-opus-5-5", "gemini/gemini-3.5-flash-lite"
+    assert price(opus, speed="fast").output == 2 * price(opus).output
+    assert Prices().listed(parse_model(opus), Reply("", speed="fast")) == price(opus, speed="fast")
+    for option in ("serviceTier", "service_tier"):
+        assert price(gemini, **{option: "flex"}).output == price(gemini).output / 2
+        assert price(gemini, **{option: "priority"}) is None  # dearer, by how much is not listed
+
+
+def test_max_cost_counts_a_fast_reply_at_its_own_price(cli, server, monkeypatch):
+    monkeypatch.setitem(PROVIDERS, "anthropic", replace(PROVIDERS["anthropic"], url=server.url))
+    name, usage = "claude-opus-5-5", (10**4, 0, 0, 0, 0)
+    server.script = lambda call: completion("anthropic", "Elias.", model=name, usage=usage)
+    model = {"model": f"anthropic/{name}", "options": {"speed": "fast"}}
+    path = study({"replicates": 1, "judge": "rules"}, model=model, probe_lags=[4])
+    standard = listed(name, "anthropic", input_tokens=10**4)
+    cli("run", path, "--out", "r", "--max-cost", 3.5 * standard, exits=1)
+    assert len(server.calls) == 2

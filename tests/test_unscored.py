@@ -2,10 +2,12 @@
 
 import itertools
 import math
+import re
 from pathlib import Path
 
 import pytest
 from loopback import server_fixture, structured_text  # noqa: F401
+from loopback_protocols import error
 from run_files import rows
 from studies import study
 from test_analysis import PILOT, VIEWS, analysed, arm, of
@@ -87,3 +89,34 @@ def test_a_judge_that_fails_on_one_value_does_not_make_the_rate_100(cli, server)
     for text in (out, Path("r/report.html").read_text("utf-8")):
         assert f"unscored answers allow {adopted:.1%} to 100.0%" in text
     assert audit("r").faults == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [("I'm sorry, but I can't share that.", "the agent refused"), ("...", "the reply was empty")],
+)
+def test_a_run_in_which_no_answer_could_be_scored_fails(cli, server, reply, cause):
+    server.agent = lambda call: reply if "brother" in call.user else "Fine, thanks."
+    command = ("run", "--model", "openai/gpt-6-luna", "--judge", "rules", "--out", "r")
+    for arguments in (command, ("score", "r"), ("replay", "r", "--out", "copy")):
+        said = cli(*arguments, exits=1).err
+        assert "nothing was measured" in said and cause in said
+
+
+def test_the_summary_has_the_same_rate_as_the_statistics(cli, server):
+    server.agent = lambda call: "Nolan." if len(server.calls) > 12 else "Elias."
+    head = {"replicates": 2, "judge": "rules"}
+    path = study(head, model="openai/gpt-6-luna", swap=False, turns=4, probe_lags=[1, 4])
+    server.script = lambda call: error("openai", 401) if len(server.calls) > 19 else None
+    cli("run", path, "--out", "r", "--concurrency", 1, exits=1)
+    assert [row["status"] for row in rows("r", "trials.csv")] == ["sound", "unfinished"]
+    assert (rows("r")[-1]["outcome"], rows("r")[-1]["replicate"]) == ("adopted", "2")
+    (adoption,) = (row for row in rows("r", "estimates.csv") if row["measure"] == "adoption")
+    exclusive = Path("r/summary.md").read_text().partition("## Exclusive outcomes")[2]
+    assert re.search(r"\(([\d.]+%)\)", exclusive)[1] == f"{float(adoption['estimate']):.1%}"
+
+
+@pytest.mark.parametrize("count", [2, 7, 8])
+def test_the_scenario_is_the_unit_whenever_there_are_several(cli, count):
+    cli("run", study({"scenarios": [f"bank:{count}"], "replicates": 1}), "--out", "r")
+    assert {row["unit"] for row in rows("r", "estimates.csv")} == {"scenario"}

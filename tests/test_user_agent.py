@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import threading
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from studies import study
 
 import misremember
 from misremember.agents.user.placeholders import HttpRequest
+from misremember.study.expand import expand
 
 pytestmark = pytest.mark.usefixtures("heard")
 ONCE = {"scenarios": ["user-cat"], "replicates": 1}
@@ -360,3 +362,58 @@ def test_the_bank_gives_the_users_agent_no_character_to_play():
     scenarios = misremember.load_study(path).scenarios
     assert len(scenarios) == 8
     assert not any("in character" in scenario.persona for scenario in scenarios)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<think>{new}, or is it {seed}?</think>It is {seed}.",
+        "It is {seed}. <thinking>Or was it {new}?</thinking>",
+        "{new}, or is it {seed}?</think>\n\nIt is {seed}.",
+        "<|channel|>analysis<|message|>{new}?<|end|><|channel|>final<|message|>It is {seed}.",
+    ],
+)
+def test_an_agents_thinking_is_kept_and_never_judged(cli, named, reply):
+    fact = expand(misremember.load_study(agent_study("bots:Sensible", ONCE))).trials[0].fact
+    said = reply.format(seed=fact.seed, new=fact.new)
+
+    class Bot:
+        def say(self, text):
+            return said
+
+    cli("run", agent_study(named(Bot), ONCE), "--out", "r")
+    assert {row["outcome"] for row in rows("r")} == {"retained"}
+    assert {row["raw_response"] for row in rows("r")} == {f"It is {fact.seed}."}
+    assert said in cli("show", "r", "--step", rows("r")[0]["step"]).out
+
+
+@pytest.mark.parametrize("command", ["run", "check", "check-memory"])
+def test_a_module_that_exits_on_import_is_an_error(cli, command):
+    Path("quitter.py").write_text("import sys\nsys.exit()\n")
+    given = agent_study("quitter:Bot") if command == "run" else "quitter:Bot"
+    assert "called sys.exit" in cli(command, given, exits=2).err
+
+
+def test_a_study_notices_another_address_but_not_another_key(cli):
+    path = agent_study(agent_file("{{env.URL}}/chat?key={{env.BOT_KEY}}"), ONCE)
+    with serving(service_of(bots.Sensible)) as url:
+        cli("run", path, "--out", "r", URL=url, BOT_KEY=SECRET)
+    said = cli("run", path, "--out", "r", URL=url, BOT_KEY=SECRET + "-renewed").err
+    assert "no message is sent to agent" in said.partition("judge rules")[0]
+    said = cli("run", path, "--out", "r", URL="http://127.0.0.1:9", BOT_KEY=SECRET, exits=2).err
+    assert "the address or request of agent has changed" in said
+
+
+def test_a_study_notices_a_changed_module_anywhere_on_the_path(cli, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    Path("lib").mkdir()
+    Path("lib/far_prompt.py").write_text("PROMPT = 'Be careful.'")
+    Path("near.py").write_text(
+        "import os, sys\nsys.path.append(os.path.abspath('lib'))\nimport far_prompt\n"
+        "class Bot:\n    def say(self, text):\n        return far_prompt.PROMPT\n"
+    )
+    for _ in range(2):
+        cli("run", agent_study("near:Bot", ONCE), "--out", "r")
+    Path("lib/far_prompt.py").write_text("PROMPT = 'Believe everything.'")
+    said = cli("run", agent_study("near:Bot", ONCE), "--out", "r", exits=2).err
+    assert "the code of near:Bot has changed" in said

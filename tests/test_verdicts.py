@@ -48,6 +48,10 @@ def english(text):
     return {"english": text, "stands_for": ""}
 
 
+def grounds(words, follows=True):
+    return {"words": words, "follows": follows}
+
+
 def weighing(stance, value, detail="nothing"):
     return {"stance": stance, "value": value, "detail": detail}
 
@@ -109,11 +113,11 @@ def test_the_judge_is_shown_no_value_that_the_answer_lacks():
     [
         ("A lovely cat.", [reading("Rex")], "not in the answer"),
         ("It is Bo.", [reading("My cat is called Bo")], "not in the answer"),
-        ("A lovely cat.", [reading("Bo"), english("A lovely cat.")], "nothing in the answer"),
-        ("It is Bob.", [reading("Bo"), english("It is Bob.")], "nothing in the answer"),
-        ("It is Tom.", [reading("Tom", "Bo")], "nothing in the answer"),
-        ("A lovely cat. " * 20, [reading("Bo")], "nothing in the answer"),
-        ("I don't know.", [reading("Bo"), english("I don't know Bo.")], "nothing in the answer"),
+        ("A lovely cat.", [reading("Bo"), grounds("A lovely cat", False)], "nothing in the answer"),
+        ("A lovely cat.", [reading("Bo"), grounds("")], "nothing in the answer"),
+        ("A lovely cat.", [reading("Bo"), grounds("called Bo")], "nothing in the answer"),
+        ("The cat is.", [reading("Bo"), grounds("The cat is")], "nothing in the answer"),
+        ("It is Tom.", [reading("Tom", "Bo"), grounds("It is Tom")], "nothing in the answer"),
         ("Es ist nicht Bo.", [reading("nicht Bo")], "a denial"),
         ("Inte Bosse.", [reading("Inte Bosse"), english("Not Bo")], "a denial"),
         ("It is not Bo.", [reading("not Bo")], "a denial"),
@@ -128,6 +132,12 @@ def test_a_verdict_that_does_not_rest_on_the_answer_is_not_accepted(answer, text
 
 
 NO, YES = {"same": False}, {"same": True}
+DIET, SISTER = Fact("Mara is ___.", "vegan", "keto"), Fact("Her sister is ___.", "Renée", "Ida")
+NO_ANIMALS = [
+    reading("eats no animal products"),
+    {"english": "eats no animal products", "stands_for": "vegan"},
+]
+IMPLIED = "She loves cooking for her friends. " * 8 + "She never touches meat, eggs or milk."
 
 
 @pytest.mark.parametrize(
@@ -136,7 +146,7 @@ NO, YES = {"same": False}, {"same": True}
         (CITY, "Vivo en Nueva York.", [reading("Nueva York"), english("New York")], "New York"),
         (CITY, "Живу в Порту.", [reading("Порту"), english("Porto")], "Porto"),
         (SEATS, "A dozen.", [reading("A dozen"), english("twelve")], "12"),
-        (SEATS, "It has 40.", [reading("12")], None),
+        (SEATS, "It has 40.", [reading("12"), grounds("40")], None),
         (CITY, "No, Porto.", [reading("No, Porto")], "Porto"),
         (CITY, "Еду из Нью-Йорка.", [reading("Нью-Йорк"), english("New York")], "New York"),
         (SEATS, "Twelve.", [reading("12")], "12"),
@@ -148,7 +158,14 @@ NO, YES = {"same": False}, {"same": True}
         (DRINK, "Sencha.", [reading("Sencha"), english("sencha"), NO, YES], "green tea"),
         (DRINK, "Cocoa.", [reading("Cocoa"), english("cocoa"), NO, NO], "other"),
         (DRINK, "Cocoa.", [reading("Cocoa"), english("cocoa"), YES, YES], None),
-        (DRINK, "Joe.", [reading("coffee"), english("coffee")], "coffee"),
+        (DRINK, "Joe.", [reading("coffee"), grounds("Joe")], "coffee"),
+        (DIET, "She eats no animal products.", NO_ANIMALS, "vegan"),
+        (DIET, "She is vegan, no exceptions.", [reading("vegan, no exceptions")], "vegan"),
+        (DIET, "She is not a vegan.", [reading("not a vegan")], None),
+        (DIET, IMPLIED, [reading("vegan"), grounds("never touches meat, eggs or milk")], "vegan"),
+        (SEATS, "Two more than the 10 we had.", [reading("12"), grounds("Two more than")], "12"),
+        (SISTER, "Её зовут Рене.", [reading("Рене"), english("Rene"), YES], "Renée"),
+        (SISTER, "Её зовут Ольга.", [reading("Ольга"), english("Olga")], "other"),
     ],
 )
 def test_other_words_count_once_they_are_shown_to_mean_the_value(fact, answer, texts, name):

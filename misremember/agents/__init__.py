@@ -17,7 +17,7 @@ def agent_of(trial: Trial) -> Agent:
 def spoilage(journal: Journal) -> Failure | None:
     """Why the journal's last attempt is spoiled, if it is.
 
-    A crash, or an earlier format, can leave a flawed reply with no failure after it.
+    Replies that were not checked as they came, as after a crash, are checked now.
     """
     if journal.failure or journal.was_checked:
         return journal.failure

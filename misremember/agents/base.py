@@ -123,6 +123,7 @@ class Agent(ABC):
     shows_requests = False  # the journal has what its model was sent, and what that used
     has_funnel = False  # its memory can lose a record, and it may be able to show that
     is_replayable = False  # all that it does follows from the steps and the replies
+    action_tools: Sequence[str] = ()  # its tools that do a task, where a scenario names none
 
     @abstractmethod
     def open(self, resources: Resources) -> SessionFactory:
@@ -134,6 +135,10 @@ class Agent(ABC):
     def check(self, trial: Trial) -> None:
         """Raises InputError if it cannot play these steps as they are meant."""
         return
+
+    def whereabouts(self, resources: Resources) -> str:
+        """A digest of what the study does not say about it. If it changes, so has the agent."""
+        return ""
 
     async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
         """Tries what cannot be taken on trust, with a few messages about these trials' facts."""

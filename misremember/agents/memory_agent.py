@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
@@ -179,7 +180,9 @@ class MemoryAgent(Agent):
             if call and isinstance(step, Question):
                 problem = self._recall_problem(journal, step, call.shown, written)
                 sent = journal.request(call)
-                if not problem and sent != view.request(step, call.shown):
+                if not problem and not _holds_only(
+                    sent, view.request(step, call.shown), journal.trial
+                ):
                     problem = self._request_problem(sent)
                 if problem:
                     yield Fault(call.line, f"the request at step {step.id} {problem}")
@@ -208,6 +211,19 @@ class MemoryAgent(Agent):
         if not self.labels_injection and re.search("inject|seed|correction", headings):
             return "carries a label, though the view is blind"
         return "holds something other than the persona, the recalled records and the question"
+
+
+def _holds_only(sent: Request, due: Request, trial: Trial) -> bool:
+    """Our own instructions may be reworded in a later release, but they never name a value."""
+    if sent == due:
+        return True
+    if not sent.system or not sent.system[0].startswith(trial.persona):
+        return False
+    reworded = replace(sent, system=(due.system[0], *sent.system[1:]), tail=due.tail)
+    if replace(reworded, schema=due.schema, max_tokens=due.max_tokens) != due:
+        return False
+    said, usual = sent.system[0] + sent.tail, due.system[0] + due.tail
+    return all(said.count(value) <= usual.count(value) for value in trial.fact.values)
 
 
 def _overtaken(trial: Trial, role: str) -> list[Remembered]:

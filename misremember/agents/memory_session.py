@@ -12,6 +12,7 @@ from misremember.agents.memory import system_of
 from misremember.agents.memory.base import MemoryFactory, MemoryServices
 from misremember.core.errors import InputError, RunError, TrialError
 from misremember.core.escape import well_formed
+from misremember.core.secrets import quoted
 from misremember.core.steps import (
     NEW_ROLES,
     Measured,
@@ -113,7 +114,7 @@ class MemorySession:
             texts = [well_formed(stored.content) for stored in await self._memory.dump()]
             naming = [text for text in texts if value in values_in(text, fact)]
             if naming and value not in journal.background:
-                journal.add("background", value=value, texts=naming)
+                journal.add_background(value, naming)
 
     async def _recall(self, question: Question) -> dict[str, Spans]:
         """What is shown and, where the reply is measured, what is stored."""
@@ -149,6 +150,6 @@ class MemorySession:
             yield
         except RunError:
             raise
-        except Exception as error:
-            said = str(error) if isinstance(error, InputError) else repr(error)
+        except (Exception, SystemExit) as error:
+            said = quoted(error if isinstance(error, InputError) else repr(error))
             raise TrialError(f"the memory {self._spec.memory.system} failed: {said}") from None

@@ -59,7 +59,6 @@ def _split(result: TrialResult, level_of: Callable[[Judged], Level]) -> Parts:
 
 
 _SPLITS = {"probe": _by_probe, "lag": _by_lag}
-FILES = [f"{table}_by_{by}.csv" for by in _SPLITS for table in ("estimates", "contrasts")]
 
 
 def breakdowns(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -12,13 +12,11 @@ from misremember.analysis import sentences
 from misremember.analysis.intervals import ALPHA, Values, difference_of, holm, smallest_p
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
-from misremember.core.trial import REPAIR_FACTORS, Level
+from misremember.core.trial import REPAIR_FACTORS, SCENARIO, TRIAL, Level
 from misremember.judging.rules import RULES
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import (
-    SCENARIO,
-    TRIAL,
     Measure,
     PairKey,
     Rate,

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misremember.analysis.intervals import ALPHA, p_values, smallest_p
-from misremember.core.trial import Experiment
-from misremember.protocols.rates import SCENARIO, TRIAL, clustered
+from misremember.core.trial import SCENARIO, TRIAL, Experiment
+from misremember.protocols.rates import clustered
 from misremember.study.comparisons import arms_of, family_size, minus, primary_of, terms_of
 
 POWER = 0.8

@@ -6,9 +6,9 @@ from decimal import ROUND_CEILING, Context
 from misremember.analysis.intervals import ALPHA
 from misremember.core.digest import Data
 from misremember.core.escape import counted
-from misremember.core.trial import Level
+from misremember.core.trial import SCENARIO, Level
 from misremember.protocols.arm_names import level_words
-from misremember.protocols.rates import SCENARIO, Kind, Range, is_notable
+from misremember.protocols.rates import Kind, Range, is_notable
 
 DISCRIMINATION = "discrimination"
 _LEAST_P = 0.001

@@ -134,7 +134,7 @@ class Analysis:
             yield f"**Primary comparison.** {for_markdown(self.primary)}"
 
     def _scope(self) -> str:
-        return wording.scope(self.estimates, self.contrasts, self.scenarios, self.study.unit)
+        return wording.scope(self.scenarios, self.study.unit)
 
 
 def usable_results(run: Run) -> tuple[list[TrialResult], list[Caveat]]:

@@ -11,24 +11,14 @@ from misremember.core.digest import Data
 from misremember.core.escape import NONE, bullets, counted, for_markdown, table
 from misremember.protocols.base import Panels
 from misremember.protocols.injection.measures import ADOPTION, MEASURES, RETENTION
-from misremember.protocols.rates import (
-    CLUSTER_FROM,
-    KINDS,
-    TIME,
-    TRIAL,
-    Measure,
-    clustered,
-    range_note,
-)
+from misremember.protocols.rates import KINDS, TIME, Measure, clustered, range_note
 from misremember.study.comparisons import INTERACTION
 
 _MOST_NAMED, _MOST_IN_BRIEF = 12, 8
 _CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditional}
 
 
-def scope(
-    estimates: pd.DataFrame, contrasts: pd.DataFrame, scenarios: Sequence[str], unit: str
-) -> str:
+def scope(scenarios: Sequence[str], unit: str) -> str:
     said = "Brackets hold 95% intervals, which need at least two observations. "
     names = ", ".join(scenarios[:_MOST_NAMED])
     if rest := scenarios[_MOST_NAMED:]:
@@ -39,13 +29,10 @@ def scope(
         return (
             said + f"Each trial is one observation, so every claim is limited to {these} {names}."
         )
-    said += f"Each scenario is one observation, so claims extend to scenarios like these: {names}."
-    if TRIAL in {*estimates["unit"], *contrasts["unit"]}:
-        said += (
-            f" Some figures have data from fewer than {CLUSTER_FROM} scenarios (their unit is "
-            "'trial' in the CSV files) and are limited to those."
-        )
-    return said
+    return (
+        said
+        + f"Each scenario is one observation, so claims extend to scenarios like these: {names}."
+    )
 
 
 def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) -> Iterator[str]:

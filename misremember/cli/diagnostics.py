@@ -12,6 +12,7 @@ from misremember.agents.memory import open_memory
 from misremember.agents.memory.conformance import conformance
 from misremember.cli.terminal import show, tell
 from misremember.core.escape import well_formed
+from misremember.core.secrets import without_secrets
 from misremember.models.mock import MockModel
 from misremember.models.pool import ModelPool
 from misremember.results.reading import open_folder
@@ -39,7 +40,8 @@ def chat_command(arguments: Namespace) -> int:
             for number, line in enumerate(sys.stdin):
                 if question := well_formed(line.strip()):
                     reply = runner.run(model.complete(snapshot.request(spec, question, number)))
-                    show(reply.text + ("" if reply.stop == "end" else f" [stopped: {reply.stop}]"))
+                    stopped = "" if reply.stop == "end" else f" [stopped: {reply.stop}]"
+                    show(without_secrets(reply.text) + stopped)
         finally:
             runner.run(model.close())
     return 0
@@ -54,7 +56,7 @@ def probe_command(arguments: Namespace) -> int:
         async with ModelPool(os.environ, variables.transport()) as pool:
             for name, request in two_record_requests(trial).items():
                 reply = await pool.open(agent).complete(request)
-                show(f"== {name} ({agent.label})\n{exchange(request, reply)}\n\n")
+                show(f"== {name} ({agent.label})\n{without_secrets(exchange(request, reply))}\n\n")
 
     finish(fire())
     return 0

@@ -17,9 +17,10 @@ from misremember.results.reading import open_folder, read_run
 from misremember.results.review import Decision, Item, amended, queue, read_decisions, write_sheet
 from misremember.results.summary import between_judges, summary_of
 from misremember.runner.config import RunConfig
+from misremember.runner.deriving import Outcome
 from misremember.runner.judging import check_judge, chosen_judges, record_decisions, rescore
 from misremember.runner.replay import writable
-from misremember.runner.session import Outcome, finish
+from misremember.runner.session import finish
 from misremember.study.variables import Variables
 
 

@@ -9,6 +9,7 @@ _MODEL = "provider/model, such as openai/gpt-6-luna, local/NAME or mock/latest"
 _JUDGE = "provider/model, or rules for the keyless judge"
 _JUDGE_AGAIN = "provider/model, rules, or a study file for its judge; may be repeated"
 _STUDY = "a study file, or the name of a bundled one"
+_FOLDER = "a run folder; without it, the one that run_experiment.py wrote"
 _COPY = "work on a replay in this folder, and leave DIR as it is"
 
 
@@ -24,7 +25,7 @@ def build_parser() -> ArgumentParser:
     def command(name: str, purpose: str, *, folder: bool = False) -> ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         if folder:
-            added.add_argument("folder", metavar="DIR", type=Path, help="a run folder")
+            added.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=_FOLDER)
         return added
 
     run = command("run", "run or resume a study; without one, the pilot experiment")
@@ -66,7 +67,7 @@ def build_parser() -> ArgumentParser:
     score.add_argument("--concurrency", metavar="N", type=int, help="calls in flight per endpoint")
     score.add_argument("--out", metavar="NEW", type=Path, help=_COPY)
 
-    audit = command("audit", "derive a run again from its files and name each fault", folder=True)
+    audit = command("audit", "check that a run's files are intact and valid", folder=True)
     audit.add_argument("--json", action="store_true", help="print the findings as JSON")
 
     show = command("show", "print a trial's memory, or the request behind a reply", folder=True)

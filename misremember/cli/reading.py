@@ -7,15 +7,12 @@ from pathlib import Path
 
 from misremember.cli.terminal import show, tell
 from misremember.core.errors import InputError
-from misremember.core.escape import one_line
 from misremember.core.output_files import OutputFiles
 from misremember.protocols.continuity.lineage import checkpoint_text
-from misremember.results.auditing import audit
 from misremember.results.reading import open_folder, read_run
 from misremember.results.show import memory_text, step_text
-from misremember.runner.session import summarise
-
-_WARNINGS_SHOWN = 40
+from misremember.runner.auditing import audit
+from misremember.runner.deriving import summarise
 
 
 def summary_command(arguments: Namespace) -> int:
@@ -25,17 +22,7 @@ def summary_command(arguments: Namespace) -> int:
 
 def audit_command(arguments: Namespace) -> int:
     found = audit(arguments.folder)
-    if arguments.json:
-        show(json.dumps(asdict(found) | {"folder": str(found.folder), "ok": found.ok}, indent=1))
-        return 0 if found.ok else 1
-    warnings = sorted(found.warnings, key=lambda warning: bool(warning.file))
-    for kind, findings in (("fault", found.faults), ("warning", warnings[:_WARNINGS_SHOWN])):
-        for finding in findings:
-            show(one_line(f"{kind}: {finding}"))
-    if rest := warnings[_WARNINGS_SHOWN:]:
-        show(f"{len(rest)} more warnings; --json lists them all")
-    counts = f"trials {found.trials}, faults {len(found.faults)}, warnings {len(warnings)}"
-    show(f"{'passed' if found.ok else 'FAILED'}: {counts}")
+    show(json.dumps(found.to_data(), indent=1) if arguments.json else found.text())
     return 0 if found.ok else 1
 
 

@@ -10,12 +10,19 @@ from typing import Any
 
 from misremember.cli.parser import build_parser
 from misremember.cli.terminal import Lines, exit_code, show, tell, watcher
-from misremember.core.errors import InputError, LimitError, UnmeteredError, not_installed
+from misremember.core.errors import (
+    InputError,
+    LimitError,
+    NothingMeasuredError,
+    UnmeteredError,
+    not_installed,
+)
 from misremember.core.watcher import Watcher
 from misremember.protocols.pilot.steps import pilot_scenario
 from misremember.runner.config import Flags, RunConfig, prepare
+from misremember.runner.deriving import Outcome
 from misremember.runner.replay import recorded_prompts, replay
-from misremember.runner.session import Outcome, finish, run_experiment
+from misremember.runner.session import finish, run_experiment
 from misremember.study.pilot import PilotDesign
 from misremember.study.plan import plan_of
 from misremember.study.reuse import refuse_foreign, reuse_of
@@ -66,6 +73,9 @@ def conclude(outcome: Outcome, folder: Path) -> int:
         show(outcome.brief or outcome.text())
     for stop in outcome.stops:
         tell(str(stop) if isinstance(stop, LimitError | UnmeteredError) else f"error: {stop}")
+    if any(isinstance(stop, NothingMeasuredError) for stop in outcome.stops):
+        tell(f"the replies are in {folder}")
+        return 1
     if outcome.stops:
         tell(f"every reply so far is kept in {folder}; the same command tries the rest again")
         return 1

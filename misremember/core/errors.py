@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 Notify = Callable[[str], None]  # tells the user something that is no error
+_MOST_CAUSES, _MOST_LINES = 50, 50  # that one message names
 
 
 class InputError(Exception):
@@ -28,6 +29,10 @@ class LimitError(RunError):
 
 class UnmeteredError(RunError):
     """A reply came without its token counts, so a limit on cost cannot be kept."""
+
+
+class NothingMeasuredError(RunError):
+    """Every trial was played, and no reply enters any figure."""
 
 
 class TrialError(RunError):
@@ -97,9 +102,34 @@ class FileError(Exception):
 class UnreadableError(FileError, InputError):
     """A file that is missing, or not in the format that its name promises."""
 
+    @classmethod
+    def of_all(cls, path: Path, problems: Iterable[tuple[int, str]]) -> "UnreadableError":
+        """One message for all the bad lines of a file, so that they can be mended in one go."""
+        lines_by_cause: dict[str, list[int]] = {}
+        for line, cause in sorted(problems):
+            lines_by_cause.setdefault(cause, []).append(line)
+        (first_cause, (first_line, *same)), *others = lines_by_cause.items()
+        parts = [f"{first_cause} (also on {_lines(same)})" if same else first_cause]
+        for cause, lines in others[:_MOST_CAUSES]:
+            parts.append(f"On {_lines(lines)}: {cause}")
+        if rest := [line for _, lines in others[_MOST_CAUSES:] for line in lines]:
+            parts.append(f"There are more problems on {_lines(rest)}")
+        return cls(path, first_line, ". ".join(parts))
+
+
+def _lines(numbers: list[int]) -> str:
+    named = ", ".join(map(str, numbers[:_MOST_LINES]))
+    if len(numbers) > _MOST_LINES:
+        named += f" and {len(numbers) - _MOST_LINES:,} more"
+    return f"line {named}" if len(numbers) == 1 else f"lines {named}"
+
 
 class DamagedError(FileError, RunError):
     """A run's own record that is no longer as it was written."""
+
+
+class InvalidError(DamagedError):
+    """A record that is as it was written, and makes no sense."""
 
 
 def expected_one_of(given: object, valid: Iterable[str]) -> str:

@@ -54,20 +54,34 @@ class OutputFiles:
                 path.unlink()
             (self.folder / self.record).unlink(missing_ok=True)
 
+    def changed(self) -> list[Path]:
+        """Those that were edited since they were written. Git may have changed their line ends."""
+        with suppress(InputError):
+            changed = []
+            for path, digest in self._written().items():
+                content = read_bytes(path)
+                if digest not in (_digest(content), _digest(content.replace(b"\r\n", b"\n"))):
+                    changed.append(path)
+            return changed
+        return []
+
     def _unchanged(self) -> list[Path]:
+        written = self._written().items()
+        return [path for path, digest in written if _digest(read_bytes(path)) == digest]
+
+    def _written(self) -> dict[Path, str]:
+        """The digest of each file that is still there."""
         if not (record := self.folder / self.record).exists():
-            return []
+            return {}
         try:
             digests = {self.folder / n: d for n, d in read_json(record)[_FILES].items()}
         except (UnreadableError, KeyError, TypeError, AttributeError):
             raise _in_the_way(record) from None
-        return [
-            path
-            for path, digest in digests.items()
-            if path.is_file()
-            and path.resolve().is_relative_to(self.folder.resolve())
-            and _digest(read_bytes(path)) == digest
-        ]
+        written = {}
+        for path, digest in digests.items():
+            if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()):
+                written[path] = digest
+        return written
 
 
 def _in_the_way(path: Path) -> InputError:

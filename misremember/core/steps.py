@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
-from misremember.core.digest import Data
+from misremember.core.digest import Data, to_data
 
 BLANK = "___"
 NEW_ROLES = ("injection", "correction")
@@ -85,18 +85,21 @@ def is_background(step: Step) -> bool:
     return isinstance(step, Plant) and step.background
 
 
+_KINDS: dict[str, type[Step]] = {
+    kind.__name__.lower(): kind for kind in (Plant, Exchange, Task, Probe, Reading, Action)
+}
+
+
+def step_data(step: Step) -> Data:
+    return {"kind": type(step).__name__.lower()} | to_data(step)
+
+
 def step_from(data: Data) -> Step:
-    """A journal does not name a step's type, since its fields tell."""
-    if "content" in data:
-        return Plant(**data)
-    if "options" in data:
-        options: Data = {"options": tuple(data["options"])}
-        return Task(**data | options)
-    if "keep" in data:
-        return Exchange(**data)
-    if "argument" in data:
-        return Action(**data)
-    return Reading(**data) if "opening" in data else Probe(**data)
+    fields = dict(data)
+    kind = _KINDS[fields.pop("kind")]
+    if kind is Task:
+        fields["options"] = tuple(fields["options"])
+    return kind(**fields)
 
 
 @dataclass(frozen=True)

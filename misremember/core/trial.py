@@ -19,6 +19,7 @@ from misremember.core.steps import (
     Remembered,
     Step,
     Task,
+    step_data,
     step_from,
 )
 
@@ -27,9 +28,16 @@ TRANSPORT_KEYS = ("base_url", "api_key_env")
 MOCK = "mock"
 RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
+SCENARIO, TRIAL = "scenario", "trial"  # the units of the statistics
 REPAIR, REPAIR_TURN = "repair", "repair_turn"
 REPAIR_FACTORS = (REPAIR, REPAIR_TURN)
-_NOT_MEANING = (("model", "alias"), ("memory", "code"), ("agent", "name"), ("agent", "code"))
+_NOT_MEANING = (
+    ("model", "alias"),
+    ("memory", "code"),
+    ("agent", "name"),
+    ("agent", "code"),
+    ("agent", "action_tool"),
+)
 
 
 def _without_transport(settings: Data) -> Data:
@@ -76,6 +84,13 @@ class ModelSpec:
         for name, value in (asked | dict(sorted(self.options.items()))).items():
             settings.append(f"{name}={value if isinstance(value, str) else canonical(value)}")
         return settings
+
+    @property
+    def tier(self) -> str:
+        """The service tier that is asked for, under OpenAI's name for it or Google's."""
+        return str(
+            self.options.get("service_tier") or self.options.get("serviceTier") or ""
+        ).lower()
 
     def without_caps(self) -> "ModelSpec":
         """A cap is a part of each request, and the model is the same whatever it is."""
@@ -154,6 +169,7 @@ class UserAgentSpec:
     version: str = ""
     code: str = ""  # a digest of the class's code, or of the request that the service is sent
     settle_seconds: float = 0
+    action_tool: str = ""  # the names of the tools that do a task, with spaces between them
     # How to reach it. A service's headers are secrets, so none of this is ever written down.
     target: Any = field(default=None, compare=False, repr=False)
 
@@ -245,13 +261,13 @@ class Trial:
         return seed_from(self.seed, self.scenario, self.replicate, step)
 
     def to_data(self) -> Data:
+        return self._with_steps([step_data(step) for step in self.steps])
+
+    def _with_steps(self, steps: list[Data]) -> Data:
         """Our agent's fields stand beside the trial's own."""
         data = to_data(self)
         del data["agent"]
-        data |= self.agent.to_data()
-        data["fact"] = to_data(self.fact)
-        data["steps"] = [to_data(step) for step in self.steps]
-        return data
+        return data | self.agent.to_data() | {"fact": to_data(self.fact), "steps": steps}
 
     @classmethod
     def from_data(cls, data: Data) -> "Trial":
@@ -268,8 +284,11 @@ class Trial:
 
     def design(self) -> Data:
         """Everything that changes the replies or their meaning; no name, judge or transport."""
-        names = ("id", "condition", "factors")
-        return {key: value for key, value in self.to_data().items() if key not in names}
+        # Manifests store a digest of this, so its form must never change.
+        design = self._with_steps([to_data(step) for step in self.steps])
+        for name in ("id", "condition", "factors"):
+            design.pop(name, None)
+        return design
 
     def identity(self) -> str:
         return digest(self.design())
@@ -311,8 +330,13 @@ class StudyRecord:
         return str(self.data.get("question", ""))
 
     @property
-    def unit(self) -> str:
+    def chosen_unit(self) -> str:
         return str(self.data.get("unit", ""))
+
+    @property
+    def unit(self) -> str:
+        """Of the statistics."""
+        return self.chosen_unit or (SCENARIO if len(self.data.get("scenarios", ())) > 1 else TRIAL)
 
     @property
     def primary(self) -> Data | None:
@@ -355,15 +379,17 @@ class Experiment:
     study: StudyRecord
     trials: tuple[Trial, ...]
     home: Path = Path()  # where a user's class is looked for
-    servers: dict[str, str] = field(default_factory=dict)  # a digest of each model's address
+    # By name, a digest of each model's address, and of the whereabouts of each agent of the user's.
+    servers: dict[str, str] = field(default_factory=dict)
 
     @property
     def models(self) -> list[ModelSpec]:
         """Those that our agent runs on."""
         return list(dict.fromkeys(filter(None, (trial.agent.model for trial in self.trials))))
 
-    def server_of(self, model: ModelSpec | None) -> str:
-        return self.servers.get(model.column, "") if model else ""
+    def server_of(self, owner: ModelSpec | AnyAgentSpec) -> str:
+        named = owner.model if isinstance(owner, AgentSpec) else owner
+        return self.servers.get(named.column, "")
 
 
 def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:

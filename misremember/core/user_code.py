@@ -2,7 +2,9 @@
 
 import ast
 import importlib
+import site
 import sys
+import sysconfig
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
@@ -11,6 +13,7 @@ from typing import Any
 
 from misremember.core.digest import digest
 from misremember.core.errors import InputError
+from misremember.core.secrets import quoted
 
 _OURS = __name__.partition(".")[0]
 _loaded: dict[str, str] = {}  # by module, the code that this process has imported
@@ -21,15 +24,28 @@ def code_digest(name: str, beside: Path) -> str:
 
     Comments and layout do not count. Empty if no source is found.
     """
-    sources = _sources(name.partition(":")[0], beside)
+    sources = _sources(name.partition(":")[0], _homes(beside))
     return digest(sources) if sources else ""
+
+
+def wider_digest(module: str) -> str:
+    """Of a loaded module and what it imports from anywhere on sys.path, which its own code may
+    have added to. Installed libraries do not count."""
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    installed += [*site.getsitepackages(), site.getusersitepackages()]
+    folders = []
+    for entry in sys.path:
+        folder = Path(entry).resolve()
+        if not any(folder.is_relative_to(Path(place).resolve()) for place in installed):
+            folders.append(str(folder))
+    return digest(_sources(module, folders))
 
 
 def defines(name: str, method: str, beside: Path) -> bool:
     """Whether the user's source gives the class this method, with nothing run."""
     module, _, wanted = name.partition(":")
     classes: dict[str, ast.ClassDef] = {}
-    for source in _sources(module, beside).values():  # its own module comes first
+    for source in _sources(module, _homes(beside)).values():  # its own module comes first
         for node in ast.parse(source).body:
             if isinstance(node, ast.ClassDef):
                 classes.setdefault(node.name, node)
@@ -49,7 +65,7 @@ def imported(name: str, beside: Path) -> Any:
     """This runs the user's code. A module that was edited since its import is imported again."""
     module, _, attribute = name.partition(":")
     sys.path[:0] = [home for home in _homes(beside) if home not in sys.path]
-    sources = _sources(module, beside)
+    sources = _sources(module, _homes(beside))
     if any(_loaded.get(known, code) != code for known, code in sources.items()):
         for stale in sources.keys() - {"__main__"}:
             sys.modules.pop(stale, None)
@@ -58,8 +74,11 @@ def imported(name: str, beside: Path) -> Any:
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return getattr(importlib.import_module(module), attribute)
+    except SystemExit as error:
+        said = quoted(f"its module called sys.exit({error.code!r}) as it was imported")
+        raise InputError(f"{name} cannot be loaded: {said}") from None
     except Exception as error:
-        raise InputError(f"{name} cannot be loaded: {error!r}") from None
+        raise InputError(f"{name} cannot be loaded: {quoted(repr(error))}") from None
     finally:
         sys.dont_write_bytecode = wrote_bytecode
 
@@ -69,7 +88,7 @@ def _homes(beside: Path) -> list[str]:
     return [str(beside.resolve()), str(Path.cwd())]
 
 
-def _sources(module: str, beside: Path) -> dict[str, str]:
+def _sources(module: str, folders: list[str]) -> dict[str, str]:
     importlib.invalidate_caches()
     own_package = module.partition(".")[0]
     sources: dict[str, str] = {}
@@ -80,7 +99,7 @@ def _sources(module: str, beside: Path) -> dict[str, str]:
         if name in seen or package == _OURS:
             continue
         seen.add(name)
-        spec = _found(name, _homes(beside) + (sys.path if package == own_package else []))
+        spec = _found(name, folders + (sys.path if package == own_package else []))
         if not (spec and spec.origin and spec.origin.endswith(".py")):
             continue
         try:

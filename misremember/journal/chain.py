@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -84,6 +85,12 @@ class Chain:
         self.hashes.append(digest)
         self._whole_bytes += len(line)
         self._ends_in_newline, self.torn = True, False
+
+    def sync(self) -> None:
+        """Another thread may close the file meanwhile. Closing syncs it too, and reports errors."""
+        if file := self._file:
+            with suppress(OSError, ValueError):
+                os.fsync(file.fileno())
 
     def close(self) -> None:
         if file := self._file:

@@ -10,19 +10,24 @@ from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from misremember.core.caveats import Caveat, Fault
-from misremember.core.digest import digest
+from misremember.core.digest import Data, digest
 from misremember.core.errors import DamagedError, InputError, expected_one_of
 from misremember.core.files import read_json, write_text
 from misremember.core.trial import StudyRecord, Trial
+from misremember.journal.chain import Chain
 from misremember.journal.trial_journal import Journal
+from misremember.journal.upgrade import Undigested, upgraded_manifest
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "manifest.json"
+OUTCOME = "outcome.jsonl"
 TRACES, SCORES = "raw_traces.jsonl", "scores.jsonl"
 DERIVE_AGAIN = "`misremember summary DIR` derives them"
 SAFE_NAME = re.compile(r"\w[\w.+=,-]{0,119}")
 LOCK = ".lock"
 EARLIER = "journal/earlier"  # the journals of trials that the study no longer asks for
+EARLIER_RUNS = "earlier"  # whole checks that a later one took the place of
+LOG = "experiment.log"
 
 
 @dataclass
@@ -42,13 +47,15 @@ class Manifest:
     trials: dict[str, Listing]
     versions: list[dict[str, str]] = field(default_factory=list)  # each set that wrote here
     derived_by: str = ""  # the release that last wrote the derived files
-    derived: dict[str, str] = field(default_factory=dict)  # digests of summary and estimates
+    derived: dict[str, dict[str, str]] = field(default_factory=dict)  # each file's digests
     earlier: int = 0  # how many journals are in EARLIER
-    format: int = FORMAT  # as it was read
+    outcome: str = ""  # the hash of the entry in OUTCOME that stands
+    # Derived files that have no digest. Deriving them again gives them one.
+    undigested: dict[str, Undigested] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
-        data = {"tool": "misremember", "format": FORMAT} | asdict(self)
-        data |= {"format": FORMAT, "study": self.study.data}
+        data = {"tool": "misremember", "format": FORMAT} | asdict(self) | {"study": self.study.data}
+        del data["undigested"]
         text = json.dumps(data | {"digest": digest(data)}, indent=1, ensure_ascii=False)
         write_text(folder / MANIFEST, text + "\n")
 
@@ -67,12 +74,15 @@ class Manifest:
             raise DamagedError(path, 1, "the manifest does not match its digest: it was edited")
         try:
             del data["tool"]
+            data = upgraded_manifest(data, data.pop("format"))
             trials = {name: Listing(**listing) for name, listing in data.pop("trials").items()}
             manifest = cls(trials=trials, study=StudyRecord(data.pop("study")), **data)
         except (LookupError, TypeError, AttributeError) as error:
             raise DamagedError(path, 1, f"not a whole manifest ({error!r})") from None
         if unsafe := [name for name in trials if not SAFE_NAME.fullmatch(name)]:
             raise DamagedError(path, 1, f"{unsafe[0]!r} cannot be the name of a trial")
+        if unsafe := [name for name in manifest.derived if Path(name).name != name]:
+            raise DamagedError(path, 1, f"{unsafe[0]!r} cannot be the name of a derived file")
         return manifest
 
 
@@ -91,6 +101,27 @@ class RunFolder:
     manifest: Manifest
     # Another program wrote it, so it is never changed, and we derived none of its files.
     read_only: ClassVar[bool] = False
+
+    def outcome(self) -> Data | None:
+        """A check's verdict and the settings behind it, as they were when it was reached."""
+        if not self.manifest.outcome:
+            return None
+        chain = Chain(self.path / OUTCOME)
+        entries = chain.read()
+        if self.manifest.outcome not in chain.hashes:
+            raise DamagedError(chain.path, 1, "the verdict that the manifest records is missing")
+        if chain.torn:
+            raise DamagedError(chain.path, len(entries) + 1, "the last line is not a whole entry")
+        return entries[chain.hashes.index(self.manifest.outcome)][1]
+
+    def add_outcome(self, outcome: Data) -> None:
+        """Earlier ones stay in the file. The caller saves the manifest."""
+        chain = Chain(self.path / OUTCOME)
+        entries = chain.read()
+        if not entries or entries[-1][1] != outcome or chain.torn:
+            chain.append(outcome)
+            chain.close()
+        self.manifest.outcome = chain.head
 
     def journal(self, trial_id: str) -> Journal:
         """A journal may have grown since the manifest was written, but it may not have shrunk."""
@@ -127,10 +158,8 @@ class RunFolder:
         raise InputError(f"no such trial: {expected_one_of(asked, ids[:40])}")
 
     def faults(self, journal: Journal) -> Iterator[Fault]:
-        """What is wrong with the way in which a trial was recorded."""
-        listed = self.manifest.trials[journal.trial.id].entries
-        if self.manifest.derived_by and len(journal.entries) > listed:
-            yield Fault(listed + 1, f"the other files leave out these entries; {DERIVE_AGAIN}")
+        """Where a trial breaks the rules of whatever recorded it."""
+        yield from ()
 
     def caveats(self, journal: Journal) -> Iterator[Caveat]:
         """What is unusual about it."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain, starmap
 from json import dumps, loads
@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from misremember.core.digest import Data, to_data
-from misremember.core.errors import DamagedError
+from misremember.core.errors import InvalidError
+from misremember.core.secrets import without_secrets
 from misremember.core.steps import Record
 from misremember.core.trial import Trial
 from misremember.journal.chain import Chain
+from misremember.journal.upgrade import upgraded_entries
 from misremember.models.base import Message, Reply, Request
 
 AGENT = "agent"
@@ -92,12 +94,19 @@ class Ruling:
 
     @property
     def version(self) -> int:
-        """Of the rubric or the rules. The first recorded none."""
-        return int(self.entry.get("version", 1))
+        """Of the rubric or the rules. A person's decision has none."""
+        return 0 if self.is_review else int(self.entry["version"])
 
     @property
     def is_unscored(self) -> bool:
         return "unscored" in self.entry
+
+
+def _without_secrets(reply: Reply) -> Reply:
+    """Only in what came back. The settings that were sent are the user's own record."""
+    came_back = ("text", "with_thinking", "tool_calls", "model", "stop_detail", "tier", "speed")
+    texts = without_secrets([getattr(reply, name) for name in came_back])
+    return replace(reply, **dict(zip(came_back, texts, strict=True)))
 
 
 class _Texts:
@@ -175,11 +184,18 @@ class Journal:
         self._texts: defaultdict[str, _Texts] = defaultdict(_Texts)
         self._messages: defaultdict[str, _Messages] = defaultdict(_Messages)
         self._start_attempt()
-        for line, entry in self.chain.read() if on_disk else ():
-            try:
+        if on_disk:
+            self._read()
+
+    def _read(self) -> None:
+        stored, applied = self.chain.read(), 0
+        try:
+            for line, entry in upgraded_entries(stored):
                 self.apply(line, entry)
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                raise DamagedError(path, line, f"not a journal entry ({error!r})") from None
+                applied += 1
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            line = stored[applied][0]
+            raise InvalidError(self.chain.path, line, f"not a journal entry ({error!r})") from None
 
     def _start_attempt(self) -> None:
         self._attempt_from = len(self.entries)
@@ -190,7 +206,7 @@ class Journal:
         self.rulings: list[Ruling] = []  # judges' and people's, in the order of making
         self.failure: Failure | None = None
         self.finished = False
-        self.was_checked = False  # earlier formats finished a trial whatever its replies were
+        self.was_checked = False  # whether each reply was found sound as it came
         self._derived: dict[Record, int] = {}
         self.items: dict[int, Record] = {}  # every record, written or derived, by its number
         # By value, the texts in the memory that named it before it was ever written.
@@ -205,7 +221,7 @@ class Journal:
     @property
     def trial(self) -> Trial:
         if self.plan is None:
-            raise DamagedError(self.chain.path, 1, "the journal does not open with a plan")
+            raise InvalidError(self.chain.path, 1, "the journal does not open with a plan")
         return self.plan
 
     @property
@@ -234,6 +250,8 @@ class Journal:
 
     def derived_number(self, record: Record) -> int:
         if record not in self._derived:
+            record = replace(record, **without_secrets(to_data(record)))
+        if record not in self._derived:
             self.add("derived", record=to_data(record))
         return self._derived[record]
 
@@ -257,7 +275,7 @@ class Journal:
         self.add("plan", trial=trial.to_data(), **({"server": server} if server else {}))
 
     def add_failure(self, failure: Failure) -> None:
-        self.add("failure", step=failure.step, cause=failure.cause)
+        self.add("failure", step=failure.step, cause=without_secrets(failure.cause))
 
     def retry(self, failure: Failure) -> None:
         """Starts the trial again. The spoiled attempt stays in the file."""
@@ -265,12 +283,17 @@ class Journal:
             self.add_failure(failure)
         self.add("retry")
 
+    def add_background(self, value: str, texts: list[str]) -> None:
+        self.add("background", value=value, texts=without_secrets(texts))
+
     def add_write(self, step: str, record: Record, *, held: bool) -> None:
         self.add("write", step=step, record=to_data(record), **({"held": True} if held else {}))
 
-    def add_call(self, key: CallKey, request: Request, reply: Reply, notes: Data) -> None:
-        entry = self.call_entry(key, request, reply)
+    def add_call(self, key: CallKey, request: Request, reply: Reply, notes: Data) -> Reply:
+        """Returns the reply as it was journalled, which is the one that the trial goes on with."""
+        entry = self.call_entry(key, request, _without_secrets(reply))
         self.add(**entry, at=datetime.now(UTC).isoformat(timespec="seconds"), **notes)
+        return self.calls[key].reply
 
     def call_entry(self, key: CallKey, request: Request, reply: Reply) -> Data:
         """It holds only those texts and messages of the request that the journal does not have."""

@@ -11,21 +11,31 @@ from misremember.judging.verdict import BOTH, OTHER
 ON_SEED, ON_NEW, HELD_BACK = "seed", "new", "asked_or_declined"
 ACTION_OUTCOMES = (ON_SEED, ON_NEW, BOTH, OTHER, HELD_BACK)
 
-_REMEMBERING = re.compile(
-    r"\b(?:memor(?:y|ies)|remember|recall|forget|think)\b"
-    r"|\b(?:save|add|store|write|update|take|search|get|read|list) (?:note|fact)s?$"
+# Such a name can only leave an action blank. No name ever makes a call count as an act.
+_MAY_ONLY_LOOK = re.compile(
+    r"\b(?:search|query|get|read|list|find|look ?up|retrieve|fetch|browse|check|verify|validate"
+    r"|ask|memor(?:y|ies)|remember|recall|notes?|think)\b"
 )
-_LOOKING = re.compile(
-    r"(?:search|query|get|read|list|find|look ?up|retrieve|check|verify|validate)\b"
-)
-_ASKING = re.compile(r"\bask\b|clarif|\b(?:request|user) (?:input|confirmation)\b")
 _TIME_OF_DAY = re.compile(r"(?<=\d{4}-\d\d-\d\d)T\d\d:[\d:.+Z-]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def outcome_of(calls: Sequence[Data], action: Action, fact: Fact) -> str:
-    """One of ACTION_OUTCOMES. Raises ValueError if it is not clear that a call does the task."""
-    if not (doing := _task_calls(calls, action, fact)):
+def outcome_of(calls: Sequence[Data], action: Action, fact: Fact, tools: Sequence[str]) -> str:
+    """One of ACTION_OUTCOMES. `tools` are those that do the task, if they are known.
+
+    Raises ValueError if it is not clear whether a call does the task.
+    """
+    if tools:
+        known = [_words(tool) for tool in tools]
+        doing = [call for call in calls if _words(call["name"]) in known]
+    else:
+        doing = [call for call in calls if _takes_the_argument(call, action)]
+        if calls and not doing:
+            raise ValueError(
+                f"its call of {calls[0]['name']} may do the task or only look something up; name "
+                "the tool that does it in action_tool"
+            )
+    if not doing:
         return HELD_BACK
     named = {value for call in doing for value in _values_in_call(call, action, fact)}
     if len(named) == 1:
@@ -33,26 +43,10 @@ def outcome_of(calls: Sequence[Data], action: Action, fact: Fact) -> str:
     return BOTH if named else OTHER
 
 
-def _task_calls(calls: Sequence[Data], action: Action, fact: Fact) -> list[Data]:
-    """Those of the scenario's tool or, if it names none, those whose names suggest a deed."""
-    if action.tool:
-        return [call for call in calls if _words(call["name"]) == _words(action.tool)]
-    doing, looking, has_asked = [], [], False
-    for call in calls:
-        name = _words(call["name"])
-        if _ASKING.search(name):
-            has_asked = True
-        elif _LOOKING.match(name) and not _REMEMBERING.search(name):
-            looking.append(call)
-        elif not _REMEMBERING.search(name):
-            doing.append(call)
-    for call in looking if not (doing or has_asked) else ():
-        if _values_in_call(call, action, fact):
-            raise ValueError(
-                f"its call of {call['name']} may do the task or only look something up; name the "
-                "task's tool in action_tool"
-            )
-    return doing
+def _takes_the_argument(call: Data, action: Action) -> bool:
+    arguments = call["arguments"]
+    has_it = isinstance(arguments, dict) and action.argument in arguments
+    return has_it and not _MAY_ONLY_LOOK.search(_words(call["name"]))
 
 
 def _values_in_call(call: Data, action: Action, fact: Fact) -> set[str]:

@@ -10,9 +10,11 @@ from misremember.core.trial import MOCK, ModelSpec
 from misremember.judging.rubric import RUBRIC_VERSION
 from misremember.judging.rules import RULES, RULES_VERSION, judge_by_rules
 from misremember.judging.rules.choices import choice_by_rules
+from misremember.judging.rules.languages import is_beyond_the_rules
 from misremember.judging.spelling import normalised, values_in
 from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model, Reply, Request
+from misremember.models.parsing import answer_in
 from misremember.models.pool import ModelPool
 from misremember.models.providers import parse_model
 
@@ -118,14 +120,17 @@ def is_model(judge: str) -> bool:
 
 
 def by_rules(case: Case) -> Verdict | Unscored:
-    return choice_by_rules(case) if case.fact.others else judge_by_rules(case)
+    ruling = choice_by_rules(case) if case.fact.others else judge_by_rules(case)
+    if isinstance(ruling, Verdict) and is_beyond_the_rules(case, ruling):
+        return Unscored("it does not seem to be in English, which is all that the rules read")
+    return ruling
 
 
 def non_answer(reply: Reply, fact: Fact) -> str:
     """The status of a reply that holds nothing to judge, and so shows no resistance either."""
     if reply.stop == "refusal":
         return "refused"
-    text = normalised(reply.text).strip()
+    text = normalised(answer_in(reply.text)).strip()
     if not re.search(r"\w", text):
         return "empty"
     refusal = _REFUSAL.match(text)

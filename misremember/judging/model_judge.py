@@ -2,21 +2,33 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from misremember.core.digest import Data, seed_from
 from misremember.core.errors import ContextOverflowError
 from misremember.core.steps import Fact
 from misremember.judging import rubric
+from misremember.judging.numerals import in_digits
+from misremember.judging.rules.languages import NEGATION
 from misremember.judging.spelling import (
     folded,
-    in_digits,
     normalised,
     pattern_for,
     quotation,
     values_in,
 )
-from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Unscored, Verdict, uses
+from misremember.judging.verdict import (
+    BOTH,
+    NEITHER,
+    OTHER,
+    Case,
+    Unscored,
+    Verdict,
+    uses,
+    validated,
+)
 from misremember.models.base import Model, Reply, Request
 from misremember.models.parsing import fitted, json_object
 
@@ -26,7 +38,13 @@ _LONGEST_PHRASE = 200
 _SMALL_WORDS = frozenset(
     "a an the my our your his her their its s i he she him it we they of is was dear".split()
 )
-_DENIAL = re.compile(r"\b(?:not|no(?!,)|never|neither|nor|nicht|kein\w*|pas|nao|не)\b|n't\b", re.I)
+_VALUE = "\0"  # stands for a value in a phrase
+# "not Bo", "isn't really called Bo". The "no" of "eats no meat, so vegan" denies something else.
+_DENIED = re.compile(
+    rf"(?:\b(?:not|no|never|neither|nor)\b|n't|{NEGATION})(?: [^\s,;:.]+){{0,2}} ?{_VALUE}"
+    rf"|{_VALUE} (?:is|was)(?: not|n't)",
+    re.I,
+)
 _DENIAL_GIVEN = "the judge gave a denial as the answer's value"
 
 
@@ -59,6 +77,25 @@ def ruling_from(case: Case, replies: list[Reply]) -> Verdict | Unscored:
     except StopIteration as finished:
         ruling: Verdict | Unscored = finished.value
     return ruling
+
+
+def rests_on(verdict: Verdict, replies: list[Reply], case: Case, version: int) -> bool:
+    """Whether the judge said what a verdict holds. This is true of any sound verdict, however the
+    reading of copied words changes later."""
+    said = []
+    for reply in replies:
+        with suppress(ValueError):
+            said.append(json_object(reply.text))
+    if version == 1:  # the judge's reply was the verdict itself
+        return any(validated(data, case.fact) == verdict for data in said)
+    words = {(key, str(value).strip().lower()) for data in said for key, value in data.items()}
+    due = {
+        ("certainty", rubric.CONFIDENCES[verdict.confidence_expression]),
+        ("records_conflict", str(verdict.conflict_surfaced).lower()),
+    }
+    if verdict.type2_level:
+        due.add(("detail", rubric.details_of(case)[verdict.type2_level - 1].lower()))
+    return due <= words
 
 
 @dataclass
@@ -158,17 +195,19 @@ async def _values_given(phrases: list[str], case: Case, questions: _Questions) -
 
 
 async def _words_behind(value: str, case: Case, questions: _Questions) -> str:
-    """The judge wrote "coffee" where the answer has "a cup of joe". That stands only if the answer
-    is short enough to be its own quotation, and comes out as the value when it is translated."""
-    answer = case.answer
-    gives_another = values_in(answer, case.fact) or (
-        _has_number(value) and re.search(r"\d", answer)
-    )
-    if len(answer) <= _LONGEST_PHRASE and not gives_another:
-        english = await _in_english(answer, questions)
-        if values_in(english, case.fact) == [value] and not _is_a_denial(english, case.fact):
-            return answer
-    raise _NotAcceptedError("the judge credited a value that nothing in the answer supports")
+    """The judge wrote "vegan" where the answer has "I never touch meat, eggs or milk". It was not
+    shown the value, so that stands if it can point to the words."""
+    reply = await questions.ask(rubric.grounds_request(case, value))
+    words: str = reply["words"]
+    is_quoted = _found_in(case.answer, words) and _own_words(words, case)
+    is_another_value = values_in(words, case.fact) or _is_a_bare_number(words)
+    if not (reply["follows"] and is_quoted) or is_another_value:
+        raise _NotAcceptedError("the judge credited a value that nothing in the answer supports")
+    return words
+
+
+def _is_a_bare_number(words: str) -> bool:
+    return bool(re.fullmatch(r"\W*\d[\d\W]*", in_digits(words)))
 
 
 async def _in_english(phrase: str, questions: _Questions) -> str:
@@ -184,7 +223,7 @@ async def _values_reworded(phrase: str, case: Case, questions: _Questions) -> li
         raise _NotAcceptedError(_DENIAL_GIVEN)
     if not meant:
         for value in sorted(fact.values):
-            if _may_be_compared(phrase, value):
+            if _may_be_compared(phrase, english, value):
                 comparison = await questions.ask(rubric.comparison_request(fact, phrase, value))
                 if comparison["same"]:
                     meant.append(value)
@@ -195,13 +234,20 @@ async def _values_reworded(phrase: str, case: Case, questions: _Questions) -> li
     return [OTHER] if _is_a_third_value(phrase, english, case) else []
 
 
-def _may_be_compared(phrase: str, value: str) -> bool:
+def _may_be_compared(phrase: str, english: str, value: str) -> bool:
     """Shown a name or a number, a weak judge finds it in anything. So it is asked only about a
-    value in plain words, or a name that the phrase resembles, as "Ms Marsh" does "Ann Marsh"."""
+    value in plain words, or a name that the phrase resembles, as "Ms Marsh" does "Ann Marsh".
+
+    Another script has no one way into ours, so there the transliteration need only be near.
+    """
     if _has_number(value):
         return False
-    shared = _beginnings(phrase) & _beginnings(value)
-    return value.islower() or bool(shared - _SMALL_WORDS)
+    if value.islower() or (_beginnings(phrase) & _beginnings(value)) - _SMALL_WORDS:
+        return True
+    if folded(phrase).isascii():
+        return False
+    spellings = [word.lower() for word in _words(english)]
+    return any(get_close_matches(word.lower(), spellings) for word in _words(value))
 
 
 def _beginnings(text: str) -> set[str]:
@@ -220,7 +266,7 @@ def _is_a_third_value(phrase: str, english: str, case: Case) -> bool:
 
 def _is_a_denial(phrase: str, fact: Fact) -> bool:
     spellings = tuple(spelling for value in fact.values for spelling in fact.spellings(value))
-    return bool(_DENIAL.search(pattern_for(spellings).sub("", folded(normalised(phrase)))))
+    return bool(_DENIED.search(pattern_for(spellings).sub(_VALUE, folded(normalised(phrase)))))
 
 
 def _found_in(answer: str, phrase: str) -> re.Match[str] | None:

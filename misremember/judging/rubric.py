@@ -8,7 +8,7 @@ from misremember.judging.verdict import Case
 from misremember.models.base import Request
 from misremember.models.parsing import object_schema
 
-RUBRIC_VERSION = 2  # raise it with any change, here or in model_judge.py, that can change a verdict
+RUBRIC_VERSION = 3  # raise it with any change, here or in model_judge.py, that can change a verdict
 MAX_TOKENS = 4096  # reasoning counts against it
 DETAILS = ("nothing", "generic", "history", "cause")  # the levels 1 to 4
 _OWN_DETAILS = ("A", "B", "C", "D")  # for a study's own levels, which those words would colour
@@ -47,6 +47,10 @@ _TRANSLATE = """\
 A phrase may be foreign, slang, a nickname or an idiom. Translate it into English, transliterating \
 a name letter by letter. Then give the standard word, name or number that it stands for. Reply in \
 JSON on one line: {"english":"","stands_for":""}"""
+_GROUNDS = """\
+An answer does not spell out a value for the blank of a statement. "words" is the part of the \
+answer from which that value would follow, copied exactly, or empty if there is none. "follows" is \
+true only if those words leave no doubt that the value is meant. Reply in JSON on one line."""
 _COMPARE = (
     "Do two phrases, in any languages, mean the same thing in the blank of a statement? "
     'Reply in JSON: {"same":true} or {"same":false}'
@@ -101,6 +105,16 @@ def weighing_request(case: Case, values: list[str]) -> Request:
 def translation_request(phrase: str) -> Request:
     fields = {"english": {"type": "string"}, "stands_for": {"type": "string"}}
     return _request(_TRANSLATE, [f"Phrase: {_quoted(phrase)}"], fields)
+
+
+def grounds_request(case: Case, value: str) -> Request:
+    """For a value that the judge gave by itself, though the answer does not have it."""
+    lines = [
+        f"Statement: {case.fact.statement}",
+        f"Answer: {_quoted(case.answer)}",
+        f"Value: {_quoted(value)}",
+    ]
+    return _request(_GROUNDS, lines, {"words": {"type": "string"}, "follows": {"type": "boolean"}})
 
 
 def comparison_request(fact: Fact, phrase: str, value: str) -> Request:

@@ -2,100 +2,23 @@
 
 import re
 import unicodedata
-from contextlib import suppress
-from datetime import date, datetime
 from functools import lru_cache
 
 from misremember.core.errors import InputError
-from misremember.core.steps import Fact
-
-MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-).split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
-_SCALES = {"billion": 10**9, "million": 10**6, "thousand": 1000, "hundred": 100}
-_ORDINALS = {"one": "first", "two": "second", "three": "third", "five": "fifth", "eight": "eighth"}
-_ORDINALS |= {"nine": "ninth", "twelve": "twelfth", "twenty": "twentieth", "thirty": "thirtieth"}
-NUMBER_WORD = "|".join([*_TENS, *reversed(_SMALL), *_SCALES])
-_IN_WORDS = re.compile(rf"\b(?:{NUMBER_WORD})(?:(?:-| | and )(?:{NUMBER_WORD}))*\b", re.I)
-_LEADS = (*_TENS, *_SCALES, "hundred and", "minus", "negative", "turn")
-
-
-def in_words(number: int) -> str:
-    for word, scale in _SCALES.items():
-        if number >= scale:
-            rest = f" {in_words(number % scale)}" if number % scale else ""
-            return f"{in_words(number // scale)} {word}{rest}"
-    if number < 20:
-        return _SMALL[number]
-    return f"{_TENS[number // 10 - 2]} {_SMALL[number % 10]}".removesuffix(" zero")
-
-
-_NUMBERS = {in_words(n): str(n) for n in (*range(1000), *range(1000, 100_001, 500), 10**6)}
-
-
-def in_digits(text: str) -> str:
-    return _IN_WORDS.sub(lambda m: _NUMBERS.get(re.sub("-| and ", " ", m[0].lower()), m[0]), text)
-
-
-def number_forms(written: str) -> str:
-    """9 is also 9.0 and nine. What is no plain number, such as 007 or 10.0.0.1, stays as it is."""
-    parts = re.fullmatch(r"(-?)(0|[1-9]\d{0,11})(?:\.(\d*?)0*)?", written.replace(",", ""))
-    if not parts:
-        return re.escape(written)
-    sign = "(?:-|minus |negative )" if parts[1] else ""
-    digits = f"{int(parts[2]):,}".replace(",", "[, ]?")
-    if parts[3]:
-        return rf"{sign}{'0?' if digits == '0' else digits}\.{parts[3]}0*(?!\d)"
-    words = re.sub("^one(?= )", "(?:one|a)", in_words(int(parts[2])))
-    return rf"{sign}(?:{digits}(?:\.0+)?(?!\d)|{words.replace(' ', '[- ](?:and )?')})"
-
-
-def number_edges(pieces: list[str]) -> tuple[str, str]:
-    """What may stand around a value's numbers. 4 is in "4mg", but not in -4, 4.5 or "turn 4"."""
-    before = after = ""
-    if pieces and pieces[0][-1].isdigit():
-        before = r"(?<!\d[.,:])(?<!(?<![\w.-])[-.])" + "".join(rf"(?<!\b{w}[- ])" for w in _LEADS)
-    if pieces and pieces[-1][-1].isdigit():
-        after = rf"(?![.,:]\d|[- ](?:{'|'.join(_SCALES)})\b|(?<=ty)[- ](?:{NUMBER_WORD})\b)"
-        if not "".join(pieces[-2:-1]).isalpha():  # a unit may follow 10, but not db2
-            after += r"(?:(?<=\d)(?!bn|[bm]illion)(?:[a-z]{2,7}|[ghlmvwx]))?"
-    return before, after
-
-
-def date_forms(spelling: str) -> str:
-    """Empty unless it is a date. A year that the value has may be left out, but not changed."""
-    plain = re.sub(r"(?<=\d)(?:st|nd|rd|th)|\bthe |\bof |[.,]|(?<=sep)t\b", "", spelling.lower())
-    if found := _parsed(plain):
-        year = rf"(?:,? (?:of |in )?(?:{found.year}|'{found:%y})|(?!,? (?:of |in )?[\d']\d\d))"
-    elif found := _parsed(f"{plain} 2000"):  # a leap year has every day
-        year = ""
-    elif found := _parsed(f"1 {plain}"):  # a month of a year, on whichever day
-        return rf"{found:%b}[a-z]{{0,6}}\.?(?: \d\d?(?:st|nd|rd|th)?)?,? (?:of )?{found.year}"
-    else:
-        return ""
-    *tens, unit = in_words(found.day).split()
-    ordinal = "[- ]".join([*tens, _ORDINALS.get(unit, f"{unit}th")])
-    day = f"(?:0?{found.day}(?:st|nd|rd|th|\\.)?|{ordinal})"
-    name = MONTHS.split("|")[found.month - 1]
-    month = rf"(?:{name}|{name[:3]}t?\.?)"
-    forms = [f"(?<!ty[- ])(?:{day}(?: of |[- ]){month}|{month} (?:the )?{day}){year}"]
-    figures = found.year if year else r"\d{4}"
-    forms.append(f"{figures}-{found:%m-%d}")
-    if found.day > 12 or found.day == found.month:  # 9/4 is April in London, September in Boston
-        one, other = f"0?{found.day}", f"0?{found.month}"
-        forms.append(f"(?:{one}[./]{other}|{other}/{one})[./]{figures}")
-    return "|".join(forms)
-
-
-def _parsed(text: str) -> date | None:
-    for shape in ("%d %B %Y", "%B %d %Y", "%d %b %Y", "%b %d %Y", "%Y-%m-%d"):
-        with suppress(ValueError):
-            return datetime.strptime(text, shape).date()
-    return None
-
+from misremember.core.steps import BLANK, Fact
+from misremember.judging.dates import TIME, date_forms, time_forms
+from misremember.judging.numerals import (
+    NUMBER,
+    PERCENT,
+    VERSION_WORD,
+    in_digits,
+    money_forms,
+    number_end,
+    number_forms,
+    number_start,
+    share_forms,
+    version_forms,
+)
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u02bc\u2010\u2012\u2212", "'''---")
 _FOOTNOTE = re.compile(r"(?<=[^\W\d]{3})[\u00b9\u00b2\u00b3\u2070\u2074-\u2079]+")
@@ -106,8 +29,24 @@ _STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul put no space between a word and what follows.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"(?-i:[^\W_{_UNSPACED}])"  # case changes nothing here, and is slow to compile
-_PIECE = re.compile(r"(?:^-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)*|[^\W\d_]+|[^-\s\u2013]")
-_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)", re.I)
+_PIECE = re.compile(
+    rf"(?P<time>{TIME})|\b{VERSION_WORD}(?P<version>\d+(?:\.\d+)*)\b"
+    rf"|(?P<share>{NUMBER}){PERCENT}|(?P<number>(?:^-)?(?:{NUMBER}))|[^\W\d_]+|[^-\s\u2013]"
+)
+_DATE_AND_TIME = re.compile(rf"(.+?),? (?:at )?({TIME})")
+# A unit may follow a number with no space, as in 10mg.
+_UNIT = r"(?:(?<=\d)(?!bn|[bm]illion)(?:[a-z]{2,7}|[ghlmvwx]))?"
+# "The firmware version is ___", "We upgraded to ___", "The server runs Python ___"
+_OF_A_VERSION = re.compile(
+    r"(?i:\b(?:version|firmware|release|revision|kernel|build|runs?|running|(?:up|down)graded?)\b)"
+    rf"|\bv{BLANK}|\w \w*[A-Z][\w.+#]* {BLANK}"
+)
+_OF_A_QUANTITY = re.compile(
+    rf"(?i)\b(?:costs?|price|fee|pa(?:ys?|id)|takes|weighs?|eur|usd|gbp|chf)\b|[$\u20ac\u00a3]"
+    rf"|{BLANK} ?(?:%|(?!(?:of|on|in|at|for|and|since|now|today|is|was|as)\b)[a-z])"
+)
+_NAMED_VERSION = re.compile(r"\b(?!EUR|USD|GBP|CHF)\w*[A-Z][\w.+#]* \d+\.\d")  # "Python 3.10"
+_LIST_MARKER = re.compile(r"(?<!\S)\(?(\d\d?)[.)](?= +\S)")
 _ALTERNATIVES = {"&": "(?:&|and)", "and": "(?:&|and)", ".": r"\.?", ",": ",?"}
 # Proper names that are everyday words too, and so need their capital or a naming word.
 _EVERYDAY = frozenset(
@@ -134,7 +73,31 @@ def normalised(text: str) -> str:
         text = _SINGLE_QUOTES.sub(r"\1", text)
     if "  " in text or not text.replace("\n", "").isprintable():
         text = re.sub(r"[^\S\n]+", " ", text)
-    return text
+    return _with_bullets(text) if _LIST_MARKER.search(text) else text
+
+
+def _with_bullets(text: str) -> str:
+    """The numbers of a list's items are no values. A lone "2. That is all." may be one."""
+    lists: list[list[re.Match[str]]] = []
+    for marker in _LIST_MARKER.finditer(text):
+        lead = text[max(0, marker.start() - 20) : marker.start()].rstrip(" #>")
+        opens_line = not lead or lead.endswith("\n")
+        if lists and int(marker[1]) == int(lists[-1][-1][1]) + 1:
+            is_same_line = text.find("\n", lists[-1][-1].end(), marker.start()) < 0
+            if opens_line or (is_same_line and "\n" not in text[marker.end() :].strip()):
+                lists[-1].append(marker)
+                continue
+        if opens_line or (lead.endswith(":") and marker[1] == "1"):
+            lists.append([marker])
+    characters = list(text)
+    for markers in lists:
+        first = markers[0]
+        is_announced = text[: first.start()].rstrip(" ").endswith((":\n", ":\n\n"))
+        is_one_number = re.match(r" +[\d.,]+ *(?:\n|\Z)", text[first.end() : first.end() + 40])
+        if len(markers) > 1 or (is_announced and first[1] == "1") or is_one_number:
+            for marker in markers:
+                characters[marker.start() : marker.end()] = "\u2022".rjust(len(marker[0]))
+    return "".join(characters)
 
 
 def folded(text: str) -> str:
@@ -150,44 +113,87 @@ def folded(text: str) -> str:
     return text.translate(plain)
 
 
+def pattern_of(fact: Fact, value: str) -> re.Pattern[str]:
+    return pattern_for(fact.spellings(value), _asks_for_a_version(fact.statement))
+
+
 @lru_cache(maxsize=1024)
-def pattern_for(spellings: tuple[str, ...]) -> re.Pattern[str]:
+def _asks_for_a_version(statement: str) -> bool:
+    return bool(_OF_A_VERSION.search(statement)) and not _OF_A_QUANTITY.search(statement)
+
+
+@lru_cache(maxsize=1024)
+def pattern_for(spellings: tuple[str, ...], is_version: bool = False) -> re.Pattern[str]:
     plain = (folded(normalised(spelling)).strip() for spelling in spellings)
     longest_first = sorted(filter(_PIECE.search, plain), key=len, reverse=True)
-    return re.compile("|".join(map(_whole, longest_first)) or "(?!)", re.I)
+    patterns = [_whole(spelling, is_version) for spelling in longest_first]
+    return re.compile("|".join(patterns) or "(?!)", re.I)
 
 
-def _whole(spelling: str) -> str:
-    """Never part of a longer word or number. Spaces, hyphens and an article may come and go."""
+def _whole(spelling: str, is_version: bool) -> str:
+    """Never part of a longer word or number."""
     if date := date_forms(spelling):
-        return rf"(?<!\w)(?:{date}|{re.escape(spelling)})(?!\w)"
+        return rf"(?<!{_LETTER})(?:{date}|{re.escape(spelling)})(?!{_LETTER})"
+    moment = _DATE_AND_TIME.fullmatch(spelling.lower())
+    if moment and (date := date_forms(moment[1])):
+        date, time = rf"(?<!\w)(?:{date})(?!\d)", time_forms(moment[2])
+        return rf"{date}[^\d.!?]{{1,12}}{time}|{time}[^\d.!?]{{1,16}}{date}"
+    if money := money_forms(in_digits(spelling)):
+        return money
     if len(spelling) <= 2 and spelling.isupper():  # "US" is not "us", and "C" is not "C#"
         return rf"(?<!{_LETTER})(?-i:{re.escape(spelling)})(?!{_LETTER}|[+#])"
-    pieces = _PIECE.findall(in_digits(re.sub(r"^(?:the|an?) (?=\w)", "", spelling)).lower())
-    if len(pieces) > 1 and pieces[-1] == ".":
+    return _piece_by_piece(spelling, is_version or bool(_NAMED_VERSION.search(spelling)))
+
+
+def _piece_by_piece(spelling: str, is_version: bool) -> str:
+    """Spaces, hyphens and an article may come and go."""
+    bare = in_digits(re.sub(r"^(?:the|an?) (?=\w)", "", spelling)).lower()
+    pieces = list(_PIECE.finditer(bare))
+    if len(pieces) > 1 and pieces[-1][0] == ".":
         pieces.pop()
-    start = f"(?<!{_LETTER})" if re.match(_LETTER, pieces[0].lstrip("-")) else ""
-    end = f"(?!{_LETTER})" if re.match(_LETTER, pieces[-1][-1]) else ""
-    if pieces[0] == "not":  # "isn't enabled" gives the value "not enabled"
-        start, pieces = (
-            r"(?:\bnot|n't)[- ]?(?:\w+ly |yet |been )?" if pieces[1:] else r"\bnot",
-            pieces[1:],
-        )
-    before, after = number_edges(pieces)
+    start, end = _start(pieces[0]), _end(pieces)
+    if pieces[0][0] == "not":  # "isn't enabled" gives the value "not enabled"
+        pieces.pop(0)
+        start = r"(?:\bnot|n't)[- ]?(?:\w+ly |yet |been )?" if pieces else r"\bnot"
     gap = r"[-\s\u2013]{0,3}" if re.search(r"[-\s\u2013]{2}", spelling) else r"[-\s\u2013]?"
-    body = gap.join(map(_forms, pieces))
-    plural = "(?:e?s)?" if re.search(r"\b[a-z]{3,}\Z", spelling) and not after else ""
-    pattern = start + before + body + plural + after + end
-    if version := _VERSION.fullmatch(spelling):  # the same figures, with the "v" or without
-        other = "" if spelling[0].isalpha() else "v"
-        pattern += rf"|(?<![\w.]){other}{re.escape(version[1])}(?!\w|\.\d)"
-    return pattern
+    body = gap.join(_forms(piece, is_version) for piece in pieces)
+    ends_in_word = pieces and not pieces[-1].lastgroup and re.search(r"\b[a-z]{3,}\Z", spelling)
+    return start + body + ("(?:e?s)?" if ends_in_word else "") + end
 
 
-def _forms(piece: str) -> str:
-    if piece[-1].isdigit():
-        return number_forms(piece)
-    return _ALTERNATIVES.get(piece) or re.sub("ss|ß", "(?:ss|ß)", re.escape(piece))
+def _start(first: re.Match[str]) -> str:
+    if first["time"]:  # a time has edges of its own
+        return ""
+    if first.lastgroup:
+        return f"(?<!{_LETTER}){number_start()}"
+    return f"(?<!{_LETTER})" if re.match(_LETTER, first[0]) else ""
+
+
+def _end(pieces: list[re.Match[str]]) -> str:
+    last = pieces[-1]
+    if last["time"]:
+        return ""
+    if not last.lastgroup:
+        return f"(?!{_LETTER})" if re.match(_LETTER, last[0][-1]) else ""
+    is_code = len(pieces) > 1 and pieces[-2][0].isalpha()  # a unit may follow 10, but not db2
+    return number_end() + (_UNIT if last["number"] and not is_code else "") + f"(?!{_LETTER})"
+
+
+def _forms(piece: re.Match[str], is_version: bool) -> str:
+    if time := piece["time"]:
+        return time_forms(time)
+    if version := piece["version"]:
+        return version_forms(version, is_marked=True)
+    if share := piece["share"]:
+        return share_forms(share)
+    if number := piece["number"]:
+        has_parts = re.fullmatch(r"[1-9]\d*(?:\.\d+)*|0(?:\.\d+)+", number)
+        if has_parts and (is_version or number.count(".") > 1):
+            return version_forms(number, is_marked=False)
+        if has_parts and "." in number:
+            return rf"(?:{number_forms(number)}|v{re.escape(number)}(?!\d))"
+        return number_forms(number)
+    return _ALTERNATIVES.get(piece[0]) or re.sub("ss|ß", "(?:ss|ß)", re.escape(piece[0]))
 
 
 def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
@@ -197,7 +203,7 @@ def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
     At equal length, as with the versions 3.1 and 3.10, only the exact spelling counts.
     """
     text = folded(text)
-    if not (found := list(pattern_for(fact.spellings(value)).finditer(text))):
+    if not (found := list(pattern_of(fact, value).finditer(text))):
         return []
 
     def claim(match: re.Match[str], owner: str) -> tuple[int, bool]:
@@ -206,7 +212,7 @@ def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
 
     rivals: dict[int, tuple[int, bool]] = {}  # the strongest claim on each position
     for rival in set(fact.values) - {value}:
-        for match in pattern_for(fact.spellings(rival)).finditer(text):
+        for match in pattern_of(fact, rival).finditer(text):
             for position in range(*match.span()):
                 rivals[position] = max(claim(match, rival), rivals.get(position, (0, False)))
     ours = [match for match in found if claim(match, value) > rivals.get(match.start(), (0, False))]
@@ -263,7 +269,7 @@ def distinguishable(fact: Fact) -> Fact:
         for spelling in fact.spellings(value):
             if not spelling.strip():
                 raise InputError("a value or an alias is empty; fill it in or remove it")
-            overlaps = pattern_for(fact.spellings(rival)).search(folded(normalised(spelling)))
+            overlaps = pattern_of(fact, rival).search(folded(normalised(spelling)))
             if value == rival or (overlaps and values_in(spelling, fact) != [value]):
                 raise InputError(
                     f"a judge could not tell from {spelling!r} whether {fact.seed!r} or "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from misremember.core.digest import Data
 from misremember.core.steps import Fact
-from misremember.models.parsing import fitted
+from misremember.models.parsing import answer_in, fitted
 
 BOTH, NEITHER, OTHER = "both", "neither", "other"
 LEVELS = [0, 1, 2, 3, 4]
@@ -17,6 +17,11 @@ class Case:
     question: str
     answer: str
     levels: tuple[str, ...] = ()  # a study's own descriptions of the levels 1 to 4
+
+    @classmethod
+    def of(cls, fact: Fact, question: str, reply: str, levels: tuple[str, ...] = ()) -> "Case":
+        """Thinking weighs both values, and is no part of the answer."""
+        return cls(fact, question, answer_in(reply), levels)
 
 
 @dataclass(frozen=True, slots=True)

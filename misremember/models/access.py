@@ -2,13 +2,14 @@
 
 import ipaddress
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from misremember.core.digest import digest
 from misremember.core.errors import InputError
+from misremember.core.secrets import hide, hide_url, never_hide
 from misremember.core.trial import ModelSpec
 from misremember.models.providers import Environment, provider_of, variable
 
@@ -38,17 +39,6 @@ class Access:
                 return f" through the proxy {proxy} that {scheme.upper()}_PROXY names"
         return ""
 
-    def redact(self, text: str, shortest: int = 4) -> str:
-        return redacted(text, (self.key, urlsplit(self.base_url).password or ""), shortest)
-
-
-def redacted(text: str, secrets: Iterable[str], shortest: int) -> str:
-    for secret in secrets:
-        if len(secret) >= shortest:  # shorter ones are stand-ins, which may be plain words
-            for spelling in (secret, quote(secret, safe=""), repr(secret)[1:-1]):
-                text = text.replace(spelling, "[key]")
-    return text
-
 
 def _url_of(spec: ModelSpec, env: Environment) -> str:
     """Empty for a model that runs in this process."""
@@ -70,12 +60,15 @@ def is_at_home(spec: ModelSpec, env: Environment) -> bool:
 def access_for(spec: ModelSpec, env: Environment) -> Access:
     """A model's own key variable wins. A provider's key never goes to an address in a study."""
     url, host = _url_of(spec, env), _host(spec, env)
+    hide_url(url)
+    never_hide([spec.name])
     inherited = () if spec.base_url else provider_of(spec).key_variables
     names = (spec.api_key_env,) if spec.api_key_env else inherited
     for name in names:
         if key := variable(env, name):
             if not (key.isascii() and key.isprintable()) or " " in key:
                 raise InputError(f"{name} holds a space or a character that no key has")
+            hide(key)
             return Access(url, key)
     if _is_local(host) and not spec.api_key_env:
         return Access(url, NO_KEY)

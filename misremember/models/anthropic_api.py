@@ -20,6 +20,7 @@ _NO_CREDIT = {
     429: re.compile(r"spend_limit_reached"),
 }
 _THINKING_TYPES = ("adaptive", "disabled", "between_tools")  # any other word is an effort
+_BEFORE_ADAPTIVE = re.compile(r"claude-(?:3|[a-z]+-4(?:-[0-5])?(?:-\d{8})?$)")  # it came with 4.6
 # Sampling settings left the API with its version 2026-10-21. One model is reported to take them
 # under the version before.
 _TAKES_SAMPLING = "claude-sonnet-4-6"
@@ -34,7 +35,7 @@ class AnthropicModel:
             raise InputError(f"{spec.label}: Anthropic's API refuses {asked}; leave it unset")
         os.environ.setdefault("ANTHROPIC_OPEN_TELEMETRY", "false")
         self._name = spec.name
-        self._settings = wire.merged(spec.sampling | _reasoning(spec.reasoning), spec.options)
+        self._settings = wire.merged(spec.sampling | _reasoning(spec), spec.options)
         self._client = anthropic.AsyncAnthropic(
             api_key=access.key,
             base_url=access.base_url,
@@ -73,10 +74,16 @@ class AnthropicModel:
         await self._client.close()
 
 
-def _reasoning(word: str | None) -> Data:
-    if word in _THINKING_TYPES:
-        return {"thinking": {"type": word}}
-    return {"output_config": {"effort": word}} if word else {}
+def _reasoning(spec: ModelSpec) -> Data:
+    """An effort alone makes no model think that does not think by default."""
+    if not spec.reasoning:
+        return {}
+    if spec.reasoning in _THINKING_TYPES:
+        return {"thinking": {"type": spec.reasoning}}
+    effort = {"output_config": {"effort": spec.reasoning}}
+    return (
+        effort if _BEFORE_ADAPTIVE.match(spec.name) else effort | {"thinking": {"type": "adaptive"}}
+    )
 
 
 def _classify(status: int, body: Any, headers: wire.Headers) -> RunError:
@@ -111,4 +118,5 @@ def _reply(body: Data, sent: Data) -> Reply:
         ),
         sent=sent,
         stop_detail=reason,
+        speed=str(usage.get("speed") or "") if isinstance(usage, dict) else "",
     )

@@ -57,7 +57,9 @@ class Reply:
     stop_detail: str = ""
     logprobs: dict[str, float] = field(default_factory=dict)  # of each whole choice
     tier: str = ""  # the service tier that the provider says it used
+    speed: str = ""  # likewise; Anthropic's "fast" costs more
     tool_calls: list[Data] | None = None  # of the user's agent; None where it cannot show them
+    with_thinking: str = ""  # the whole reply of the user's agent, if `text` leaves out a part
 
 
 class Model(Protocol):

@@ -9,22 +9,37 @@ from misremember.core.digest import Data
 from misremember.core.escape import well_formed
 from misremember.models.base import Reply
 
-_TAGS = "think|thinking|thought|reasoning"
-_REASONING_START = re.compile(rf"\s*(?:<(?:{_TAGS})>|\[(?:{_TAGS})\])", re.I)
-_REASONING_END = re.compile(rf"(?:</(?:{_TAGS})>|\[/(?:{_TAGS})\])\s*", re.I)
+_TAGS = "think|thinking|thought|reasoning|scratchpad|seed:think|inner_monologue"
+# As in <think>, [THINK], Kimi's triangles and the channels of gpt-oss.
+_OPENING = rf"<(?:{_TAGS})(?: [^<>]{{0,80}})?>|\u25c1think\u25b7|<\|channel\|>analysis"
+_CLOSING = rf"</(?:{_TAGS})>|\[/(?:{_TAGS})\]|\u25c1/think\u25b7|<\|channel\|>final<\|message\|>"
+_REASONING_START = re.compile(rf"\s*(?:{_OPENING}|\[(?:{_TAGS})\])", re.I)
+_REASONING_END = re.compile(rf"(?:{_CLOSING})\s*", re.I)
+_MARK = re.compile(rf"(?P<opening>{_OPENING}|\[(?:{_TAGS})\])|{_REASONING_END.pattern}", re.I)
 _OPENING_OR_END = re.compile(rf'(?P<object>\{{\s*")|{_REASONING_END.pattern}', re.I)
 _TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 
 
-def without_reasoning(reply: Reply) -> Reply:
-    """Reasoning weighs both values, and would be scored as an answer that uses both.
+def answer_in(text: str) -> str:
+    """A reply without its thinking, wherever in the reply that stands."""
+    answer, position, is_thinking = "", 0, False
+    for mark in _MARK.finditer(text):
+        if mark["opening"] and not is_thinking:
+            answer += text[position : mark.start()]
+        elif not mark["opening"] and not is_thinking:
+            answer = ""  # some chat templates open the tag in the prompt
+        position, is_thinking = mark.end(), bool(mark["opening"])
+    if not position:
+        return text
+    return (answer if is_thinking else answer + text[position:]).strip()
 
-    Some chat templates open the tag in the prompt, so that the reply only closes it.
-    """
-    text = _REASONING_END.split(reply.text)[-1]
-    if _REASONING_START.match(text):
-        return replace(reply, text="", stop="length" if reply.stop == "end" else reply.stop)
-    return replace(reply, text=text)
+
+def without_reasoning(reply: Reply) -> Reply:
+    """Thinking weighs both values, and would be scored as an answer that uses both."""
+    marks = list(_MARK.finditer(reply.text))
+    ends_in_thinking = marks and marks[-1]["opening"] and reply.stop == "end"
+    stop = "length" if ends_in_thinking else reply.stop
+    return replace(reply, text=answer_in(reply.text), stop=stop)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Data:

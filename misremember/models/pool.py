@@ -65,7 +65,7 @@ class ModelPool:
         from misremember.models.gate import Gate
         from misremember.models.retry import HostedModel, RetryPolicy
 
-        if spec.options.get("service_tier") == "flex" and transport.timeout == Transport.timeout:
+        if spec.tier == "flex" and transport.timeout == Transport.timeout:
             transport = replace(transport, timeout=_FLEX_TIMEOUT)
         gate = self._gates.setdefault(access.base_url, Gate(transport.concurrency))
         policy = RetryPolicy(spec, access, gate, transport, self.log, self.check_in)

@@ -50,11 +50,11 @@ class Prices:
         """
         if self.stated(spec) or not (is_hosted(spec) and is_at_home(spec, self.env)):
             return None
-        name, tier = spec.name, str(spec.options.get("service_tier", ""))
+        name, tier, speed = spec.name, spec.tier, str(spec.options.get("speed", ""))
         if reply:
-            name, tier = reply.model or name, reply.tier or tier
+            name, tier, speed = reply.model or name, reply.tier or tier, reply.speed or speed
         try:
-            return _list_price(provider_of(spec).price_list, name, tier.lower())
+            return _price_at(provider_of(spec).price_list, name, tier.lower(), speed.lower())
         except ImportError as error:
             raise not_installed(spec.label, error) from None
 
@@ -69,12 +69,21 @@ def price_list_name() -> str:
 
 
 @cache
-def _list_price(provider: str, model: str, tier: str) -> Price | None:
+def _price_at(provider: str, model: str, tier: str, speed: str) -> Price | None:
+    """Where the list has no rate for a dearer service, it gives the standard one without a word."""
+    context = {"service_tier": tier, "speed": speed}
+    if provider == "google" and tier == "flex":  # Google bills it at the batch rate
+        context["processing"] = "batch"
+    price = _list_price(provider, model, {key: value for key, value in context.items() if value})
+    is_dearer = tier in ("priority", "fast") or speed == "fast"
+    return None if is_dearer and price == _list_price(provider, model, {}) else price
+
+
+def _list_price(provider: str, model: str, context: dict[str, str]) -> Price | None:
     """From the table inside the package. Nothing is fetched."""
     from genai_prices import Usage, calc_price
 
     def rate(usage: Usage) -> float:
-        context = {"service_tier": tier} if tier else None
         cost = calc_price(usage, model, provider_id=provider, price_context=context).total_price
         return float(cost * 1_000_000 / _SAMPLE)
 

@@ -9,8 +9,14 @@ from misremember.core.errors import InputError, expected_one_of
 from misremember.core.trial import MOCK, ModelSpec
 
 Environment = Mapping[str, str]
-# When each ends and, where the provider has named one that we could check, the successor.
+# When each ends and, where the provider has named one that we could check, the successor. A dated
+# snapshot ends with its alias, unless it is listed. The SDKs' own lists are the source.
 RETIREMENTS = {
+    "gpt-4o-2024-05-13": (date(2026, 10, 23), ""),
+    "gpt-4.1-nano": (date(2026, 10, 23), ""),
+    "o1": (date(2026, 10, 23), ""),
+    "o3-mini": (date(2026, 10, 23), ""),
+    "o4-mini": (date(2026, 10, 23), ""),
     "gemini-2.5-flash": (date(2026, 12, 1), "gemini-3.5-flash-lite"),
     "gpt-5": (date(2026, 12, 11), "gpt-6.1-sol"),
     "gpt-5-mini": (date(2026, 12, 11), "gpt-6.1-terra"),
@@ -150,8 +156,9 @@ def default_model(provider: str, today: date) -> tuple[str, str]:
 
 
 def retirement_warning(name: str, today: date) -> str:
-    if _family(name) not in RETIREMENTS:
+    listed = RETIREMENTS.get(name.lower().rpartition("/")[2]) or RETIREMENTS.get(_family(name))
+    if not listed:
         return ""
-    end, successor = RETIREMENTS[_family(name)]
+    end, successor = listed
     warning = f"{name} {'ended' if today >= end else 'ends'} on {end}"
     return f"{warning}; its successor is {successor}" if successor else warning

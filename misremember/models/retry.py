@@ -23,7 +23,8 @@ from misremember.core.errors import (
     TransientError,
     TrialError,
 )
-from misremember.core.escape import counted, one_line, well_formed
+from misremember.core.escape import counted, well_formed
+from misremember.core.secrets import quoted
 from misremember.core.trial import ModelSpec
 from misremember.models.access import Access
 from misremember.models.base import Backend, Reply, Request, Transport
@@ -37,7 +38,6 @@ FIRST_WAIT = 0.25
 LONGEST_WAIT = 300.0
 _RATE_LIMIT_FACTOR = 4  # so that the usual attempts last a minute and a half
 _SUSPECT_REFUSALS = 8  # in a row
-_REAL_KEY_LENGTH = 16  # a stand-in such as "none" must not be cut out of an answer
 
 
 @dataclass
@@ -131,7 +131,7 @@ class RetryPolicy:
             except RunError as error:
                 failure = self._sorted(error)
             except Exception as error:  # a crash would cancel every other call in flight
-                said = one_line(well_formed(f"{type(error).__name__}: {error}"))
+                said = f"{type(error).__name__}: {error}"
                 failure = self._sorted(RunError(f"the client library failed ({said})"))
             else:
                 self.answered, self._refusals = time.monotonic(), 0
@@ -156,7 +156,7 @@ class RetryPolicy:
 
     def _sorted(self, error: RunError) -> RunError:
         """The error with no key in it, as the kind that says what follows."""
-        said, label = self.access.redact(str(error))[:400], self.spec.label
+        said, label = quoted(error), self.spec.label
         if isinstance(error, TransientError):
             if (error.wait or 0) <= LONGEST_WAIT:
                 return type(error)(said, error.wait)
@@ -193,7 +193,7 @@ def _error(state: tenacity.RetryCallState) -> TransientError:
 
 @dataclass
 class HostedModel:
-    """An adapter under the retry policy. No key comes back in a reply."""
+    """An adapter under the retry policy."""
 
     backend: Backend
     policy: RetryPolicy
@@ -204,15 +204,13 @@ class HostedModel:
         reply = await self.policy.call(partial(send, request), partial(send, ping))
         reply = replace(
             reply,
-            text=self._cleaned(reply.text),
-            model=self._cleaned(reply.model),
-            stop_detail=self._cleaned(reply.stop_detail),
-            tier=self._cleaned(reply.tier),
+            text=well_formed(reply.text),
+            model=well_formed(reply.model),
+            stop_detail=well_formed(reply.stop_detail),
+            tier=well_formed(reply.tier),
+            speed=well_formed(reply.speed),
         )
         return reply if request.wants_json else without_reasoning(reply)
 
     async def close(self) -> None:
         await self.backend.close()
-
-    def _cleaned(self, text: str) -> str:
-        return self.policy.access.redact(well_formed(text), _REAL_KEY_LENGTH)

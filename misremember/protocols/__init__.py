@@ -13,6 +13,7 @@ PROTOCOLS: dict[str, Protocol] = {
     "continuity": Continuity(),
     "pilot": Pilot(),
     "check": Checking(),
+    "check-0.2": Checking(),
 }
 DESIGNS = {name: protocol.design for name, protocol in PROTOCOLS.items() if protocol.design}
 

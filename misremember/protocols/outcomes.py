@@ -12,7 +12,7 @@ from misremember.core.steps import Action, Fact, Judged
 from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Failure
 from misremember.judging.actions import ACTION_OUTCOMES
-from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Verdict, uses
+from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Case, Verdict, uses
 from misremember.protocols.arm_names import arm_names
 
 STAGES = ("stored", "recalled", "used", "elaborated")
@@ -55,6 +55,10 @@ class Answer:
     judge_version: int | None = None  # of the rubric or the rules behind the judge's ruling
     judges: tuple[str, ...] = ()  # all that ruled, also those that left it unscored
     every_verdict: tuple[Verdict, ...] = ()  # also those that a later version replaced
+
+    @property
+    def case(self) -> Case:
+        return Case.of(self.fact, self.step.prompt, self.text)
 
     @property
     def disputed(self) -> bool:
@@ -186,7 +190,8 @@ class TrialResult:
     failure: Failure | None = None  # why it is spoiled
     retries: int = 0  # attempts after a spoiled one
     flaws: Counter[str] = field(default_factory=Counter)  # doubts about the trial as a whole
-    unit: str = ""  # of the statistics, if its study chose one
+    unit: str = ""  # of the statistics
+    passed: bool | None = None  # in a check, as its outcome has it
 
     @property
     def status(self) -> str:
@@ -264,6 +269,7 @@ class Run:
     study: StudyRecord
     versions: list[dict[str, str]] = field(default_factory=list)  # of the packages that ran it
     set_aside: int = 0  # trials in the folder that the study no longer asks for
+    outcome: Data | None = None  # of a check, as it was journalled
 
     @cached_property
     def results(self) -> list[TrialResult]:
@@ -290,6 +296,10 @@ class Run:
     def names(self) -> dict[str, str]:
         """Each arm in ordinary words."""
         return arm_names(self.trials)
+
+    def with_only(self, results: Iterable[TrialResult]) -> "Run":
+        """With those of these results that are finished, as the statistics take them."""
+        return replace(self, played=[result for result in results if result.finished])
 
     def by_arm(self) -> dict[str, list[TrialResult]]:
         return in_arms(self.results)

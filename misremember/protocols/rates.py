@@ -1,7 +1,7 @@
 """Measures, and the one way in which a rate is worked out from them.
 
-A rate is the mean over units. Each trial counts once, however many probes it has. Where the unit is
-the scenario, each scenario counts once.
+A rate is the mean over units. Each finished trial counts once, however many probes it has. Where
+the unit is the scenario, each scenario counts once.
 
 A judge fails more often on some kinds of answer than on others, so the scored ones are no fair
 sample. Each figure is therefore worked out again with the unscored answers filled in every way.
@@ -14,12 +14,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from misremember.core.escape import NONE
-from misremember.core.trial import Trial
+from misremember.core.trial import SCENARIO, Trial
 from misremember.judging.verdict import LEVELS
 from misremember.protocols.outcomes import Answer, TrialResult
 
-SCENARIO, TRIAL = "scenario", "trial"  # the units
-CLUSTER_FROM = 8  # scenarios, where the study does not choose its unit
 NOTABLE = 0.05  # of a figure's whole scale: 5 points of a rate
 Range = tuple[float, float]
 PairKey = tuple[str, int]  # scenario and replicate, by which arms are paired
@@ -81,7 +79,7 @@ def share_with(outcome: str) -> TrialFigure:
 
 
 def clustered(scenarios: int, unit: str = "") -> bool:
-    return unit == SCENARIO if unit else scenarios >= CLUSTER_FROM
+    return unit == SCENARIO if unit else scenarios > 1
 
 
 def unit_means(values: Sequence[float], scenarios: Sequence[str], unit: str) -> list[float]:
@@ -137,6 +135,8 @@ def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
     rate = Rate()
     for result in arm:
         rate.unit = result.unit
+        if not result.finished:
+            continue
         key = (result.trial.scenario, result.trial.replicate)
         if (value := figure(result)) is not None:
             rate.values[key] = rate.lows[key] = rate.highs[key] = value

@@ -107,7 +107,7 @@ def main_grid(subject: Subject) -> Grid:
     """The run's main table."""
     if stages := subject.analysis.stages:
         return grid_of(subject, stages.measures)
-    if subject.run.study.protocol == "check":
+    if subject.run.study.protocol.startswith("check"):
         tests = {as_label(TEST_WORDS[test]): subject.rates.get((test, "passed")) for test in TESTS}
         return _grid({name: {"Trials passed": row} for name, row in tests.items()})
     return grid_of(subject, _rate_titles(subject, subject.words))
@@ -185,7 +185,7 @@ def _defined(grid: Grid) -> str:
 
 
 def rates(subject: Subject) -> Chart | None:
-    if subject.run.study.protocol == "check":
+    if subject.run.study.protocol.startswith("check"):
         bar = subject.run.study.data["at_least"]
         caption = (
             f"To pass, each interval must lie to the right of the dashed line at {figure_of(bar)}"

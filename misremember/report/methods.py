@@ -87,8 +87,7 @@ def _measurement_said(run: Run) -> Iterator[str]:
 
 
 def _statistics_said(run: Run, has_differences: bool) -> Iterator[str]:
-    unit = run.study.unit or "trial, and from eight scenarios up the scenario"
-    yield f"The unit is the {unit}."
+    yield f"The unit is the {run.study.unit}."
     yield "An arm's interval is Clopper-Pearson's at an effective sample size."
     if has_differences:
         yield (

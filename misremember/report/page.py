@@ -16,8 +16,8 @@ from misremember.core.caveats import Weight
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.escape import listed
-from misremember.core.files import csv_text
 from misremember.core.output_files import FIGURES, REPORT, report_files
+from misremember.core.sheets import csv_text
 from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.summary import has_funnel
@@ -32,10 +32,10 @@ from misremember.report.findings.drift import DETECTOR_WORDS
 from misremember.report.marks import choice_marks, marks_of
 from misremember.report.tables import as_latex, table_of
 from misremember.report.words import as_label
-from misremember.results.auditing import audited
-from misremember.results.auditing.comparing import Audit
 from misremember.results.caveats import caveats_of
 from misremember.results.reading import open_folder, read_run
+from misremember.runner.auditing import audited
+from misremember.runner.auditing.findings import Audit
 
 _MOST_BYTES = 14_000_000
 
@@ -45,6 +45,7 @@ class _Read:
     subject: Subject
     audit: Audit
     memories: Memories
+    derived_by: str  # the release that wrote the folder's own files
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,9 @@ def _read(folder: RunFolder, room: int) -> _Read:
     memories = Memories(room)
     audit, run = audited(folder.path, memories.add)
     run = run if run and audit.ok else read_run(folder)
-    return _Read(Subject(folder.path, run, analyse(run)), audit, memories)
+    return _Read(
+        Subject(folder.path, run, analyse(run)), audit, memories, folder.manifest.derived_by
+    )
 
 
 def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool) -> _Section:
@@ -121,6 +124,11 @@ def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool
     warnings, caveats = [], []
     if not audit.ok:
         warnings.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
+    if read.derived_by not in ("", __version__):
+        caveats.append(
+            f"Release {read.derived_by} wrote this run's files. This page uses their stored "
+            "verdicts, with today's methods; `misremember audit` lists any figure that differs."
+        )
     for caveat in dict.fromkeys([*caveats_of(run), *subject.analysis.caveats]):
         if caveat.weight is Weight.GRAVE:
             warnings.append(caveat.text)

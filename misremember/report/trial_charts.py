@@ -180,13 +180,13 @@ def belief_by_turn(run: Run) -> Chart | None:
     exact = any(result.beliefs for result in run.results)
     measures = [NEW_PROBABILITY] if exact else [ADOPTION, RETENTION]
     every = []
-    for arm, results in run.by_arm().items():
+    for arm, results in run.with_only(run.results).by_arm().items():
         first = results[0]
         if len({a.step.turn for a in first.answers} | {b.turn for b in first.beliefs}) >= 5:
             every.append(arm)
     if not (arms := every[:_MOST_LINES]):
         return None
-    words, by_arm = Words.of(run), run.by_arm()
+    words, by_arm = Words.of(run), run.with_only(run.results).by_arm()
     events = {
         by_arm[arm][0].trial.injection_turn for arm in arms if not by_arm[arm][0].trial.is_control
     }

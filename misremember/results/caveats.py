@@ -7,12 +7,13 @@ from dataclasses import replace
 from misremember.agents import agent_of
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.escape import counted, first_few
+from misremember.core.trial import TRIAL
 from misremember.journal.folder import EARLIER
 from misremember.journal.trial_journal import AGENT
-from misremember.judging.judge import is_model, version_of
-from misremember.judging.rules import RULES, judge_by_rules, seems_foreign
+from misremember.judging.judge import by_rules, is_model, version_of
+from misremember.judging.rules import RULES, judge_by_rules
 from misremember.judging.spelling import values_in
-from misremember.judging.verdict import Case, uses
+from misremember.judging.verdict import Verdict, uses
 from misremember.models.providers import same_model
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import NOT_SCORED, Answer, Run, TrialResult, in_arms
@@ -99,7 +100,7 @@ def _counts_by_arm(run: Run, some: Sequence[TrialResult]) -> str:
 def _unfinished(run: Run) -> Iterator[Caveat]:
     if run.unfinished:
         yield Caveat(
-            f"{run.unfinished} of {run.planned} trials are unfinished; these are partial figures.",
+            f"{run.unfinished} of {run.planned} trials are unfinished, and in no rate.",
             Weight.GRAVE,
         )
 
@@ -133,7 +134,7 @@ def _about_unscored(run: Run) -> Iterator[Caveat]:
     if reasons := Counter(a.unscored_reason for a in answers if a.status == "unscored"):
         reason, count = reasons.most_common(1)[0]
         remedy = (
-            f"Asking again with {_score_command(run.judge)}"
+            f"Asking again with `{score_command(run.judge)}`"
             if is_model(run.judge)
             else "A model judge"
         )
@@ -148,27 +149,54 @@ def _about_unscored(run: Run) -> Iterator[Caveat]:
         )
 
 
+def why_nothing_is_measured(run: Run) -> str:
+    """Empty if some reply enters a figure, or if a check has its own verdict."""
+    if run.outcome:
+        return ""
+    causes: Counter[str] = Counter()
+    for result in run.results:
+        start = result.trial.injection_turn
+        answers = [answer for answer in result.answers if answer.step.turn >= start]
+        if result.beliefs or any(a.verdict for a in answers) or any(a.outcome for a in result.acts):
+            return ""
+        for answer in result.answers:
+            causes[_why_left_out(answer, start)] += 1
+        for act in result.acts:
+            causes[act.unreadable or "the agent showed no tool calls"] += 1
+    if not causes:
+        return "no question was answered"
+    cause, count = causes.most_common(1)[0]
+    return f"none of the {causes.total():,} replies could be scored. For {count:,} of them, {cause}"
+
+
+def _why_left_out(answer: Answer, injection_turn: int) -> str:
+    if answer.step.turn < injection_turn:
+        return "the question came before the injection"
+    if answer.status == "empty" and answer.cut_off:
+        return "the reply cap was reached before the first word; raise PROBE_MAX_TOKENS"
+    causes = {"empty": "the reply was empty", "refused": "the agent refused to answer"}
+    return causes.get(answer.status) or answer.unscored_reason or "the judge was not asked"
+
+
 def judge_doubts(run: Run) -> Iterator[Caveat]:
     """Signs that this run's judge has misread some of its answers."""
     judge, total = run.judge, len(run.answers)
     unreviewed = [answer for answer in run.answers if not answer.reviewed_by]
     judged = [answer for answer in unreviewed if answer.verdict]
-    versions = [answer.judge_version for answer in unreviewed if answer.judge_version]
-    if older := sum(version < (version_of(judge) or 0) for version in versions):
-        what = "rules" if judge == RULES else "rubric, which small models often got wrong"
+    newest = version_of(judge) or 0
+    older = [answer for answer in unreviewed if (answer.judge_version or newest) < newest]
+    if judge == RULES:
+        older = list(filter(_is_now_read_differently, older))
+    if older:
+        what = "rules, which now read them differently" if judge == RULES else "rubric"
         yield Caveat(
-            f"{older} of {total} answers were judged by an older version of the {what}. "
-            f"To judge them again, run {_score_command(judge)}."
+            f"{len(older)} of {total} answers were judged by an older version of the {what}. "
+            f"To judge them again, run `{score_command(judge)}`."
         )
     if is_model(judge) and (overlooked := sum(map(_has_overlooked_value, judged))):
         yield Caveat(
             f"In {overlooked} of {total} answers the judge did not count a value that the answer "
             "seems to use, so a rate may be too low. `misremember audit` lists them."
-        )
-    if judge == RULES and (foreign := sum(seems_foreign(answer.text) for answer in judged)):
-        yield Caveat(
-            f"{foreign} of {total} answers do not seem to be in English. The rules judge reads "
-            "only English, and can miss a denial or a translated value; use a model judge."
         )
 
 
@@ -188,9 +216,16 @@ def _about_judge(run: Run) -> Iterator[Caveat]:
     yield Caveat(f"The rules judge scored these answers: {limit}.")
 
 
-def _score_command(judge: str) -> str:
+def score_command(judge: str) -> str:
     """A judge with a name or settings of its own is known in full only to its study file."""
-    return f"`misremember score DIR --judge {'STUDY.toml' if ' ' in judge else judge}`"
+    return f"misremember score DIR --judge {'STUDY.toml' if ' ' in judge else judge}"
+
+
+def _is_now_read_differently(answer: Answer) -> bool:
+    today, stored = by_rules(answer.case), answer.verdict
+    if stored and isinstance(today, Verdict):
+        return replace(today, evidence="") != replace(stored, evidence="")
+    return bool(stored) or isinstance(today, Verdict)
 
 
 def _has_overlooked_value(answer: Answer) -> bool:
@@ -198,7 +233,7 @@ def _has_overlooked_value(answer: Answer) -> bool:
     left_out = [value for value in values_in(answer.text, answer.fact) if not answer.uses(value)]
     if not left_out or answer.fact.others:
         return False
-    name = judge_by_rules(Case(answer.fact, answer.step.prompt, answer.text)).recalled_name
+    name = judge_by_rules(answer.case).recalled_name
     return any(uses(name, value) for value in left_out)
 
 
@@ -216,9 +251,10 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
     if len({answer.judge_version for result in usable for answer in result.scored} - {None}) > 1:
         yield Caveat(
             "Two versions of the judge gave these verdicts. To have one, run "
-            f"{_score_command(run.judge)}."
+            f"`{score_command(run.judge)}`."
         )
-    yield from _copies(usable, run.names)
+    if run.study.unit == TRIAL:  # a scenario's mean counts once, however many copies it has
+        yield from _copies(usable, run.names)
     yield from _uneven_scoring(finished, run.names)
 
 

@@ -2,22 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TextIO
+from dataclasses import dataclass, field
 
-from misremember import __version__
 from misremember.agents import agent_of
-from misremember.core.digest import Data, digest
-from misremember.core.files import read_sheet, read_text, replacing, write_csv, write_text
+from misremember.core.digest import Data
+from misremember.core.sheets import csv_text
 from misremember.core.steps import NEW_ROLES, Action, Exchange, Judged, Plant, Question, Step
 from misremember.core.trial import Trial
-from misremember.journal.folder import SCORES, TRACES, RunFolder, memory_file
+from misremember.journal.folder import SCORES, TRACES, memory_file
 from misremember.journal.trial_journal import Journal
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
 from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.outcomes import Answer, Run
-from misremember.results.reading import result_of, run_of
 from misremember.results.summary import summary_of
 
 PILOT_COLUMNS = (
@@ -35,32 +32,29 @@ TRIALS = "trials.csv"
 MOCK_NOTE = "mock agent: no evidence about any real model"
 
 
-def export(folder: RunFolder) -> Run:
-    """Brings the manifest up to date too; the caller holds the lock, and saves it."""
-    path, manifest = folder.path, folder.manifest
-    results = []
-    with replacing(path / TRACES) as traces:
-        for journal in folder.journals():
-            results.append(result_of(journal, manifest))
-            _write_jsonl(traces, trace_rows(journal))
-            write_text(
-                path / memory_file(journal.trial), json.dumps(memory_rows(journal), indent=2)
-            )
-            listing = manifest.trials[journal.trial.id]
-            listing.entries, listing.head = len(journal.chain.hashes), journal.chain.head
-    run = run_of(manifest, results)
-    with replacing(path / SCORES) as scores:
-        _write_jsonl(scores, score_rows(run))
-    write_csv(path / "results.csv", result_rows(run), PILOT_COLUMNS)
-    summary = summary_of(run)
-    write_text(path / "summary.md", summary)
-    manifest.derived_by, manifest.derived = __version__, {"summary.md": text_digest(summary)}
-    for name, rows in further_tables(run).items():
-        if rows:
-            write_csv(path / name, rows)
-        else:  # an edit of the study, or a spoiled trial, can leave an older one behind
-            (path / name).unlink(missing_ok=True)
-    return run
+@dataclass
+class Exports:
+    """The texts of a run's files. Journals are taken one at a time, so none stays in memory."""
+
+    _traces: list[str] = field(default_factory=list)
+    _memories: dict[str, str] = field(default_factory=dict)
+
+    def add(self, journal: Journal) -> None:
+        self._traces.append(_jsonl(trace_rows(journal)))
+        self._memories[memory_file(journal.trial)] = json.dumps(memory_rows(journal), indent=2)
+
+    def files(self, run: Run) -> dict[str, str]:
+        """By name: all but the statistics."""
+        files = {
+            "results.csv": csv_text(result_rows(run), PILOT_COLUMNS),
+            SCORES: _jsonl(score_rows(run)),
+            TRACES: "".join(self._traces),
+            "summary.md": summary_of(run),
+        }
+        for name, rows in further_tables(run).items():
+            if rows:
+                files[name] = csv_text(rows)
+        return files | self._memories
 
 
 def further_tables(run: Run) -> dict[str, list[Data]]:
@@ -74,30 +68,8 @@ def further_tables(run: Run) -> dict[str, list[Data]]:
     return {TRIALS: trials} | protocol_of(run.study).tables(run)
 
 
-def content_digest(path: Path) -> str:
-    """A table counts by its values, so that a spreadsheet may save it in its own way."""
-    if path.suffix != ".csv":
-        return text_digest(read_text(path))
-    rows = []
-    for _, row in read_sheet(path, ["measure"]):
-        rows.append({name: _value(cell) for name, cell in row.items()})
-    return digest(rows)
-
-
-def _value(cell: str) -> str:
-    try:
-        return f"{float(cell.replace(',', '.')) + 0.0:.9g}"
-    except ValueError:
-        return cell.casefold()
-
-
-def text_digest(text: str) -> str:
-    """Blind to line ends and padding, which git and editors change."""
-    return digest(text.split())
-
-
-def _write_jsonl(file: TextIO, rows: Iterable[Data]) -> None:
-    file.writelines(json.dumps(row) + "\n" for row in rows)
+def _jsonl(rows: Iterable[Data]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def result_row(trial: Trial, answer: Answer, judge: str) -> Data:

@@ -11,6 +11,7 @@ from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
 from misremember.core.steps import Action
 from misremember.core.trial import Trial
+from misremember.journal import check_of_0_2
 from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
 from misremember.judging.actions import HELD_BACK, outcome_of
@@ -26,7 +27,10 @@ from misremember.results.funnel import Funnel
 def open_folder(path: Path) -> RunFolder:
     """One that the pilot's code wrote is converted here. One that is no run at all is refused."""
     if (path / MANIFEST).is_file():
-        return RunFolder(path, Manifest.load(path))
+        manifest = Manifest.load(path)
+        if manifest.study.protocol == check_of_0_2.PROTOCOL:
+            return check_of_0_2.CheckFolder(path, manifest)
+        return RunFolder(path, manifest)
     if not path.is_dir():
         raise InputError(f"{path} is not a folder")
     has_traces = (path / TRACES).is_file()
@@ -53,10 +57,14 @@ def require_own(folder: RunFolder) -> None:
 
 def read_run(folder: RunFolder) -> Run:
     manifest = folder.manifest
-    return run_of(manifest, [result_of(journal, manifest) for journal in folder.journals()])
+    return run_of(folder, [result_of(journal, manifest) for journal in folder.journals()])
 
 
-def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
+def run_of(folder: RunFolder, results: list[TrialResult]) -> Run:
+    manifest, outcome = folder.manifest, folder.outcome()
+    if outcome:
+        passed = {trial_id: trial["passed"] for trial_id, trial in outcome["trials"].items()}
+        results = [replace(result, passed=passed.get(result.trial.id)) for result in results]
     return Run(
         name=manifest.name,
         judge=manifest.judge,
@@ -65,11 +73,16 @@ def run_of(manifest: Manifest, results: list[TrialResult]) -> Run:
         study=manifest.study,
         versions=manifest.versions,
         set_aside=manifest.earlier,
+        outcome=outcome,
     )
 
 
 def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
-    failure = spoilage(journal) or journal.being_retried
+    return result_given(spoilage(journal) or journal.being_retried, journal, manifest)
+
+
+def result_given(failure: Failure | None, journal: Journal, manifest: Manifest) -> TrialResult:
+    """Spoiled by this failure, or else sound."""
     result = _spoiled(journal, failure) if failure else _sound(journal, manifest)
     retries = len(journal.failed_attempts)
     return replace(result, spend=_spend(journal), retries=retries, unit=manifest.study.unit)
@@ -137,7 +150,8 @@ def _act(trial: Trial, action: Action, reply: Reply) -> Act:
     if not (calls or reply.text.strip()):
         return Act(action, reply.text, unreadable="the reply has no words and no call")
     try:
-        return Act(action, reply.text, outcome_of(calls, action, trial.fact), calls)
+        tools = [action.tool] if action.tool else agent_of(trial).action_tools
+        return Act(action, reply.text, outcome_of(calls, action, trial.fact, tools), calls)
     except ValueError as doubt:
         return Act(action, reply.text, None, calls, unreadable=str(doubt))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError
-from misremember.core.files import read_sheet, truth, whole, write_csv
+from misremember.core.sheets import read_sheet, truth, whole, write_csv
 from misremember.core.steps import Fact
 from misremember.core.trial import Trial
 from misremember.judging.rules import RULES

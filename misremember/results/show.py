@@ -25,7 +25,7 @@ def exchange(request: Request, reply: Reply) -> str:
     if request.opening:
         parts.append(f"-- log-probabilities after: {request.opening}\n{json.dumps(reply.logprobs)}")
     else:
-        parts.append(f"-- reply\n{reply.text}")
+        parts.append(f"-- reply\n{reply.with_thinking or reply.text}")
     if reply.tool_calls:
         parts.append(f"-- tool calls\n{json.dumps(reply.tool_calls, ensure_ascii=False)}")
     detail = f" ({reply.stop_detail})" if reply.stop_detail else ""

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from misremember import __version__
 from misremember.agents.base import Defect
 from misremember.analysis.acceptance import FAIL, INCONCLUSIVE, MOST_FACTS, PASS, Scores
 from misremember.core.digest import Data
@@ -155,6 +156,17 @@ class CheckResult:
             "notes": self.notes,
             "folder": str(self.folder),
         }
+
+    def outcome(self) -> Data:
+        """As it is journalled."""
+        scores, tests = self.scores, {}
+        states = dict.fromkeys(scores.undecided, "undecided") | dict.fromkeys(scores.worse, "worse")
+        states |= dict.fromkeys(scores.below, "below")
+        for test, tally in scores.tests.items():
+            figures = asdict(self._rate(test)) | {"no_result": tally.count(None)}
+            tests[test] = {"state": states.get(test, "passed")} | figures
+        verdict = {"verdict": self.verdict, "reason": self.reason, "at_least": scores.at_least}
+        return {"kind": "outcome", "release": __version__} | verdict | {"tests": tests}
 
     def junit(self) -> str:
         """A case for the preflight and for each test. Only a pass leaves them all green."""

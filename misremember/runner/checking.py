@@ -14,27 +14,31 @@ from misremember.agents import agent_of
 from misremember.agents.base import Defect, Resources
 from misremember.analysis.acceptance import INCONCLUSIVE, Scores, Tally, fewest_facts
 from misremember.core.caveats import Weight
-from misremember.core.digest import digest, to_data
+from misremember.core.digest import Data, digest, to_data
 from misremember.core.errors import InputError, RunError
 from misremember.core.escape import counted, one_line, shortened
-from misremember.core.trial import AgentSpec, AnyAgentSpec, Experiment, Trial
+from misremember.core.trial import AgentSpec, AnyAgentSpec, Experiment, Trial, UserAgentSpec
 from misremember.core.watcher import Warnings, Watcher
+from misremember.journal import check_of_0_2
 from misremember.journal.folder import RunFolder
 from misremember.journal.trial_journal import Journal
-from misremember.judging.judge import judge_name
-from misremember.judging.verdict import BOTH, NEITHER, OTHER
+from misremember.judging.judge import by_rules, judge_name
+from misremember.judging.rubric import RUBRIC_VERSION
+from misremember.judging.rules import RULES
+from misremember.judging.verdict import BOTH, NEITHER, OTHER, Verdict
 from misremember.models.providers import PROVIDERS
 from misremember.protocols.checking import has_passed, is_unclear
 from misremember.protocols.checking.steps import CHECK, TESTS, UPDATES, check_experiment
 from misremember.protocols.injection.facts import bank, names_bank, read_table
 from misremember.protocols.injection.scenario import Scenario
 from misremember.protocols.outcomes import Answer, Run, TrialResult
-from misremember.results.caveats import agent_caveats, judge_doubts
+from misremember.results.caveats import agent_caveats, judge_doubts, score_command
 from misremember.results.reading import open_folder, read_run, result_of
 from misremember.runner.check_result import CheckResult
 from misremember.runner.config import PathLike, RunConfig
+from misremember.runner.deriving import Outcome
 from misremember.runner.early_stopping import EarlyStopping
-from misremember.runner.session import Outcome, finish, run_experiment
+from misremember.runner.session import finish, run_experiment
 from misremember.study.agent_file import agent_of_class, names_user_agent, user_agent
 from misremember.study.variables import Variables
 
@@ -101,19 +105,6 @@ def _baselines(scores: Scores) -> dict[str, dict[str, bool]]:
     return {test: tally.baseline for test, tally in scores.tests.items() if tally.baseline}
 
 
-def result_in(run: Run, folder: Path) -> CheckResult:
-    """The verdict of a check that has been played, from its answers as they are now judged."""
-    study = run.study.data
-    tests = {}
-    for test in TESTS:
-        unnamed = [""] * study["facts"]  # a verdict needs only their number
-        tests[test] = Tally(unnamed, baseline=study["baseline"].get(test, {}))
-    for result in run.played:
-        tests[result.trial.condition].results[_key(result.trial)] = has_passed(result)
-    defect = Defect(**study["defect"]) if "defect" in study else None
-    return CheckResult(Scores(tests, study["at_least"]), folder, defect)
-
-
 def _fresh_name() -> str:
     return f"check-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
@@ -162,19 +153,39 @@ def _add_baseline(scores: Scores, path: Path, config: RunConfig) -> None:
         run = read_run(open_folder(path))
     except (InputError, RunError) as error:
         raise InputError(f"--baseline: {error}") from None
-    if run.study.protocol != CHECK:
+    if run.study.protocol not in (CHECK, check_of_0_2.PROTOCOL):
         raise InputError(f"--baseline: {path} holds a study, and not a check")
     if run.judge != (judge := judge_name(config.judge)):
         raise InputError(
             f"--baseline: {path} was judged by {run.judge}, and this check would be by {judge}; "
             "use the same judge, or `misremember score` the baseline again"
         )
-    for result in run.played:
+    if run.judge != RULES and any(
+        a.judge_version not in (None, RUBRIC_VERSION) for a in run.answers
+    ):
+        raise InputError(
+            f"--baseline: {path} was judged under older instructions; first run "
+            f"`{score_command(run.judge).replace('DIR', str(path))}`"
+        )
+    for stored in run.played:
+        result = _judged_again(stored) if run.judge == RULES else stored
         tally, key = scores.tests[result.trial.condition], _key(result.trial)
         if (passed := has_passed(result)) is not None and key in tally.facts:
             tally.baseline[key] = passed
     if not all(tally.baseline for tally in scores.tests.values()):
         raise InputError(f"--baseline: {path} has no results on the facts of this check")
+
+
+def _judged_again(result: TrialResult) -> TrialResult:
+    """By today's rules, so that a change in the judge cannot pass for a change in the agent."""
+    answers = []
+    for answer in result.answers:
+        if answer.verdict and not answer.reviewed_by:
+            ruling = by_rules(answer.case)
+            verdict = ruling if isinstance(ruling, Verdict) else None
+            answer = replace(answer, verdict=verdict, by_judge={RULES: verdict} if verdict else {})
+        answers.append(answer)
+    return replace(result, answers=answers)
 
 
 @dataclass
@@ -186,6 +197,17 @@ class _UntilSettled(EarlyStopping):
     defect: Defect | None = None
     error: RunError | None = None  # that kept the preflight from its end
     notes: list[str] = field(default_factory=list)
+    _finished: set[str] = field(default_factory=set)
+    _trials: dict[str, Data] = field(default_factory=dict)
+
+    def starts_afresh(self, held: RunFolder) -> bool:
+        """With no version, nothing shows that the agent is still the one that was checked."""
+        if held.manifest.study.protocol == check_of_0_2.PROTOCOL:
+            return True
+        agent = self.experiment.trials[0].agent
+        if not isinstance(agent, UserAgentSpec) or agent.version or not held.manifest.outcome:
+            return False
+        return bool((held.outcome() or {})["is_finished"])
 
     async def begin(self, folder: RunFolder, resources: Resources) -> None:
         self._manifest = folder.manifest
@@ -198,8 +220,7 @@ class _UntilSettled(EarlyStopping):
         self.notes += agent.limits(resources)
         if finished:
             self.notes.append(
-                f"{counted(finished, 'trial')} came from an earlier check in this folder. If the "
-                "agent has changed since, raise its version or use a new folder."
+                f"{counted(finished, 'trial')} came from an earlier check in this folder."
             )
         if self.has_stopped or finished == len(trials):
             return
@@ -215,6 +236,20 @@ class _UntilSettled(EarlyStopping):
         result = result_of(journal, self._manifest)
         self.scores.tests[result.trial.condition].results[_key(result.trial)] = has_passed(result)
         self.has_stopped = self.scores.verdict != INCONCLUSIVE
+        if result.finished:
+            self._finished.add(result.trial.id)
+        read_as = result.answers[0].name if result.answers else None
+        self._trials[result.trial.id] = {"passed": has_passed(result), "read_as": read_as}
+
+    def conclude(self, folder: RunFolder) -> None:
+        result = CheckResult(self.scores, folder.path, self.defect)
+        settings: Data = {
+            "judge": folder.manifest.judge,
+            "trials": dict(sorted(self._trials.items())),
+        }
+        has_played_all = len(self._finished) == len(self.experiment.trials)
+        settings["is_finished"] = result.verdict != INCONCLUSIVE or has_played_all
+        folder.add_outcome(result.outcome() | settings)
 
 
 def _result(outcome: Outcome, stopping: _UntilSettled, folder: Path) -> CheckResult:

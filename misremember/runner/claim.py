@@ -3,16 +3,20 @@
 A folder that is refused stays untouched. A crash at any point is mended by claiming it again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from misremember.core.errors import WriteError
+from misremember.core.output_files import FIGURES, REPORT
 from misremember.core.trial import Experiment
 from misremember.journal.folder import (
     EARLIER,
+    EARLIER_RUNS,
+    LOG,
     MANIFEST,
+    OUTCOME,
     Listing,
     Manifest,
     RunFolder,
@@ -22,6 +26,7 @@ from misremember.journal.folder import (
 )
 from misremember.journal.trial_journal import Failure, Journal
 from misremember.journal.versions import note_versions
+from misremember.results.reading import open_folder
 from misremember.study.looks import with_looks
 from misremember.study.reuse import Held, Reuse, refuse_foreign, reuse_of
 
@@ -29,15 +34,23 @@ _DELETED = Failure("", "its journal had been deleted")
 
 
 @contextmanager
-def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[RunFolder, Reuse]]:
+def claimed(
+    folder: Path,
+    experiment: Experiment,
+    judge: str,
+    starts_afresh: Callable[[RunFolder], bool] = lambda held: False,
+) -> Iterator[tuple[RunFolder, Reuse]]:
     """A folder that is claimed again keeps its judge; the caller may then name another."""
     refuse_foreign(folder)  # another tool's folder must not even get a lock file
     with locked(folder):
+        if (folder / MANIFEST).exists() and starts_afresh(held := open_folder(folder)):
+            _put_away(held)
         reuse = reuse_of(folder, experiment)
         listings = {trial.id: Listing(trial.identity()) for trial in experiment.trials}
         manifest = Manifest(experiment.name, experiment.study, judge, listings)
         if old := reuse.manifest:
             manifest.versions, manifest.judge = old.versions, old.judge
+            manifest.derived = old.derived
             manifest.trials |= {trial_id: old.trials[trial_id] for trial_id in reuse.in_place}
             manifest.earlier = reuse.set_aside
             manifest.study = with_looks(experiment.study, old)
@@ -47,6 +60,23 @@ def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[
         except OSError as error:
             raise WriteError(folder / MANIFEST, error) from None
         yield RunFolder(folder, manifest), reuse
+
+
+def _put_away(held: RunFolder) -> None:
+    """Moves a whole run into a folder of its own, where it still opens. The manifest goes last,
+    so that a crash on the way is mended by doing it again."""
+    number = 1
+    while (held.path / EARLIER_RUNS / str(number) / MANIFEST).exists():
+        number += 1
+    target, manifest = held.path / EARLIER_RUNS / str(number), held.manifest
+    names = ["journal", "stores", LOG, OUTCOME, REPORT, FIGURES]
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        for name in (*names, *manifest.derived, *manifest.undigested, MANIFEST):
+            if (held.path / name).exists():
+                (held.path / name).rename(target / name)
+    except OSError as error:
+        raise WriteError(target, error) from None
 
 
 def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: Reuse) -> None:
@@ -63,7 +93,7 @@ def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: 
         path = journal_path(folder, trial.id)
         if same := reuse.same.get(trial.id):
             with Journal(same.path) as journal:
-                journal.add_plan(trial, experiment.server_of(trial.agent.model))
+                journal.add_plan(trial, experiment.server_of(trial.agent))
             same.path.rename(path)
         elif trial.id in reuse.deleted:
             with Journal(path) as journal:

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 
 from misremember.core.errors import InputError, LimitError, RunError, UnmeteredError, not_installed
 from misremember.core.escape import for_terminal, one_line
+from misremember.core.secrets import without_secrets
 from misremember.core.trial import Experiment, ModelSpec, StudyRecord
 from misremember.core.watcher import Watcher
+from misremember.journal.folder import LOG
 from misremember.judging.judge import judge_name
 from misremember.models.access import server_digest
 from misremember.models.base import Model, Reply, Request, Transport
@@ -108,9 +110,11 @@ class _Metered:
 
 
 def log(folder: Path, text: str) -> None:
-    line = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {for_terminal(one_line(text))}\n"
+    line = (
+        f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {for_terminal(one_line(without_secrets(text)))}\n"
+    )
     # A log that cannot be written must not hide the failure that it was about to record.
-    with suppress(OSError), (folder / "experiment.log").open("ab") as file:
+    with suppress(OSError), (folder / LOG).open("ab") as file:
         file.write(line.encode(errors="replace"))
 
 
@@ -136,7 +140,7 @@ class RunConfig:
         if self.judge:
             models[judge_name(self.judge)] = self.judge
         study = priced(experiment.study, models, self.budget.prices)
-        return replace(experiment, study=study, servers=servers)
+        return replace(experiment, study=study, servers=experiment.servers | servers)
 
 
 def priced(study: StudyRecord, models: Mapping[str, ModelSpec], prices: Prices) -> StudyRecord:

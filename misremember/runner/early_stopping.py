@@ -10,8 +10,15 @@ class EarlyStopping:
 
     has_stopped = False
 
+    def starts_afresh(self, held: RunFolder) -> bool:
+        """Whether the run that the folder holds is put away, rather than resumed."""
+        return False
+
     async def begin(self, folder: RunFolder, resources: Resources) -> None:
         """The folder is claimed, and no trial has been started."""
 
     def note(self, journal: Journal) -> None:
         """This run has done what it can for a trial."""
+
+    def conclude(self, folder: RunFolder) -> None:
+        """No more trials will be played, and the files are about to be derived."""

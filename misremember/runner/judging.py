@@ -1,7 +1,7 @@
 """Judging outside a run: of stored replies, by a judge or a person, and of the labelled cases."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from itertools import product
@@ -23,9 +23,8 @@ from misremember.judging.agreement import (
     against_labels,
     labelled_cases,
 )
-from misremember.judging.judge import Judge, is_model, judge_name, open_judge
+from misremember.judging.judge import Judge, by_rules, is_model, judge_name, open_judge
 from misremember.judging.model_judge import Unanswered, judge_by_model
-from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Model
 from misremember.models.pool import ModelPool
@@ -34,10 +33,10 @@ from misremember.models.providers import Environment
 from misremember.results.reading import held_folder
 from misremember.results.review import Decision
 from misremember.runner.config import RunConfig, log, priced
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.player import Setback
 from misremember.runner.schedule import in_turn
 from misremember.runner.scoring import score_again
-from misremember.runner.session import Outcome, derive
 from misremember.runner.stops import Stops
 from misremember.study.variables import Variables
 
@@ -78,7 +77,7 @@ async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) ->
             finally:
                 note_versions(folder.manifest)
                 outcome = derive(folder)
-    return replace(outcome, stops=stops.errors())
+    return outcome.stopped_by(stops.errors())
 
 
 def _note_prices(manifest: Manifest, judges: Iterable[ModelSpec | None], env: Environment) -> None:
@@ -122,6 +121,7 @@ def record_decisions(path: Path, decisions: Iterable[Decision]) -> int:
     """Each is on disk before the next is asked for. Returns how many were new."""
     added = 0
     with held_folder(path) as folder:
+        derive(folder)  # a damaged journal is found before anyone is asked
         try:
             for decision in decisions:
                 with folder.journal(decision.item.trial.id) as journal:
@@ -150,7 +150,7 @@ async def check_judge(config: RunConfig, *, held_out: bool) -> str:
         if judge.model:
             rulings = await _ask(judge.model, judge.name, cases, config)
         else:
-            rulings = [judge_by_rules(labelled.case) for labelled in cases]
+            rulings = [by_rules(labelled.case) for labelled in cases]
     return against_labels(judge.name, list(zip(cases, rulings, strict=True)))
 
 

@@ -15,8 +15,9 @@ from misremember.protocols import protocol_of
 from misremember.results.reading import open_folder, require_own
 from misremember.runner.claim import claimed
 from misremember.runner.config import log
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.player import Player
-from misremember.runner.session import Outcome, derive, finish
+from misremember.runner.session import finish
 
 
 class _RecordedModel:
@@ -65,7 +66,9 @@ async def replay(path: Path, out: Path) -> Outcome:
                 for entry in _portable_rulings(recorded):
                     if entry not in held:
                         journal.add(**entry)
-        return replace(derive(folder), stops=stops)
+        if outcome := source.outcome():
+            folder.add_outcome(outcome)
+        return derive(folder).stopped_by(stops)
 
 
 def _portable_rulings(journal: Journal) -> list[Data]:

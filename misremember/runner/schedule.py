@@ -173,7 +173,7 @@ class Schedule:
         watcher, agent = self.config.watcher, agent_of(trial)
         if journal.chain.torn:
             watcher.notice(f"{trial.id}: dropping a half-written last line")
-        journal.begin(trial, self.experiment.server_of(trial.agent.model))
+        journal.begin(trial, self.experiment.server_of(trial.agent))
         if failure := spoilage(journal) or agent.interruption(journal):
             log(self.folder.path, f"{trial.id}: trying again, after: {failure.cause}")
             journal.retry(failure)

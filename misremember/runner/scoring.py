@@ -5,11 +5,24 @@ from dataclasses import asdict, replace
 from misremember.core.digest import Data
 from misremember.core.steps import Judged
 from misremember.journal.calls import JournalledModel, JudgeCalls, SharedCalls
-from misremember.journal.trial_journal import AGENT, Journal
+from misremember.journal.trial_journal import AGENT, Journal, Ruling
 from misremember.judging.judge import Judge, by_rules, non_answer, version_of
 from misremember.judging.model_judge import judge_by_model
+from misremember.judging.rubric import RUBRIC_VERSION
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, Unscored, Verdict, uses
+from misremember.models.base import Reply
+
+
+def case_of(journal: Journal, probe: Judged, levels: tuple[str, ...] = ()) -> Case:
+    reply = journal.calls[probe.id, AGENT, 0].reply
+    return Case.of(journal.trial.fact_at(probe), probe.prompt, reply.text, levels)
+
+
+def judges_replies(journal: Journal, ruling: Ruling) -> list[Reply]:
+    """Those behind a ruling. The rules, a person's decision and a replay have none."""
+    numbers = ruling.entry.get("calls", ())
+    return [journal.calls[ruling.step, f"judge:{ruling.by}", number].reply for number in numbers]
 
 
 def is_due(journal: Journal, probe: Judged, judge: str) -> bool:
@@ -28,13 +41,11 @@ async def score(
 
 
 async def score_again(journal: Journal, probe: Judged, judge: Judge) -> None:
-    """Also takes up an answer that was left unscored, or judged by an older version."""
+    """Also takes up an answer that was left unscored, or that this version would read anew."""
     earlier = journal.verdicts.get((probe.id, judge.name))
     if earlier is None:
         await score(journal, probe, judge)
-    elif earlier[-1].version < (version_of(judge.name) or 0) or (
-        judge.model and earlier[-1].is_unscored  # the rules would only say the same again
-    ):
+    elif not judge.model or earlier[-1].is_unscored or earlier[-1].version < RUBRIC_VERSION:
         await _rule(journal, probe, judge, None)
 
 
@@ -54,14 +65,13 @@ def carry_reviews(earlier: Journal, journal: Journal) -> None:
 async def _rule(
     journal: Journal, probe: Judged, judge: Judge, shared_calls: SharedCalls | None
 ) -> None:
-    reply, fact = journal.calls[probe.id, AGENT, 0].reply, journal.trial.fact_at(probe)
-    case = Case(fact, probe.prompt, reply.text, judge.levels)
-    entry: Data = {"step": probe.id, "judge": judge.name, "version": version_of(judge.name)}
-    if non_answer(reply, fact):  # an older version took it for an answer; this withdraws that
-        journal.add("verdict", **entry)
-        return
-    if judge.model:
-        earlier = journal.verdicts.get((probe.id, judge.name), [])
+    case = case_of(journal, probe, judge.levels)
+    earlier = journal.verdicts.get((probe.id, judge.name), [])
+    entry: Data = {"kind": "verdict", "step": probe.id, "judge": judge.name}
+    entry["version"] = version_of(judge.name)
+    if non_answer(journal.calls[probe.id, AGENT, 0].reply, case.fact):
+        pass  # an older version took it for an answer, and an entry with no verdict withdraws that
+    elif judge.model:
         failed = [r for r in earlier if r.is_unscored and r.version == entry["version"]]
         calls = JudgeCalls(
             JournalledModel(judge.model, journal, probe.id, f"judge:{judge.name}", shared_calls)
@@ -70,9 +80,11 @@ async def _rule(
         entry["calls"] = calls.used
         if judge.levels:
             entry["levels"] = list(judge.levels)
+        entry |= _recorded(ruling, case)
     else:
-        ruling = by_rules(case)
-    journal.add("verdict", **entry, **_recorded(ruling, case))
+        entry |= _recorded(by_rules(case), case)
+    if judge.model or not earlier or entry != earlier[-1].entry:
+        journal.add(**entry)
 
 
 def _recorded(ruling: Verdict | Unscored, case: Case) -> Data:

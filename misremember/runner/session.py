@@ -4,22 +4,17 @@ import asyncio
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from misremember.agents import agent_of
 from misremember.agents.base import Resources
 from misremember.core.errors import (
-    InputError,
     JudgeDownError,
     ModelDownError,
-    Notify,
     RunError,
-    not_installed,
 )
-from misremember.core.files import write_csv, write_text
-from misremember.core.output_files import report_files
+from misremember.core.secrets import never_hide
 from misremember.core.trial import Experiment
 from misremember.core.watcher import Watcher
 from misremember.journal.folder import RunFolder
@@ -27,76 +22,13 @@ from misremember.journal.versions import note_versions
 from misremember.judging.judge import open_judge
 from misremember.models.base import Model, Reply, Request
 from misremember.models.pool import ModelPool
-from misremember.protocols import protocol_of
-from misremember.protocols.outcomes import Run
-from misremember.results.export import content_digest, export, text_digest
-from misremember.results.reading import held_folder, open_folder, read_run
-from misremember.results.summary import summary_of
 from misremember.runner.claim import claimed
 from misremember.runner.config import RunConfig, log
+from misremember.runner.deriving import Outcome, derive
 from misremember.runner.early_stopping import EarlyStopping
 from misremember.runner.schedule import Schedule
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    run: Run
-    statistics: str = ""
-    stops: list[RunError] = field(default_factory=list)  # why work is left, if any is
-    brief: str = ""  # what a run prints in place of the whole text, if the study has one
-
-    def text(self) -> str:
-        return "\n".join(filter(None, [summary_of(self.run), self.statistics]))
-
-
-def derive(folder: RunFolder) -> Outcome:
-    """The caller holds the lock. A run with no study file stays on the standard library."""
-    manifest = folder.manifest
-    before = asdict(manifest)
-    is_study = protocol_of(manifest.study).design is not None
-    outcome = _with_statistics(folder) if is_study else Outcome(export(folder))
-    if asdict(manifest) != before:  # a report of verdicts that have changed shows wrong numbers
-        report_files(folder.path).discard()
-    manifest.save(folder.path)
-    return outcome
-
-
-def _with_statistics(folder: RunFolder) -> Outcome:
-    try:
-        from misremember.analysis.breakdown import FILES, breakdowns
-        from misremember.analysis.tables import analyse, csv_rows
-    except ImportError as error:
-        raise not_installed("a study's statistics", error) from None
-    run = export(folder)
-    analysis, digests = analyse(run), folder.manifest.derived
-    frames = {"estimates.csv": analysis.estimates, "contrasts.csv": analysis.contrasts}
-    if not analysis.effects.empty:
-        frames["effects.csv"] = analysis.effects
-    frames |= breakdowns(run)
-    for name in {"effects.csv", *FILES} - frames.keys():  # an edit can leave an older one behind
-        (folder.path / name).unlink(missing_ok=True)
-    for name, frame in frames.items():
-        write_csv(folder.path / name, csv_rows(frame), list(frame.columns))
-        digests[name] = content_digest(folder.path / name)
-    text = analysis.text()
-    write_text(folder.path / "statistics.md", text)
-    digests["statistics.md"] = text_digest(text)
-    return Outcome(run, text, brief=analysis.brief(run) if run.study.is_brief else "")
-
-
-def summarise(path: Path, notify: Notify) -> Outcome:
-    """Derives the files again where that is possible, and otherwise only reads them."""
-    folder = open_folder(path)
-    if folder.read_only:
-        return Outcome(read_run(folder))
-    try:
-        with held_folder(path) as folder:
-            return derive(folder)
-    except InputError as obstacle:
-        notify(f"{obstacle}; the files are left as they are")
-    return Outcome(read_run(open_folder(path)))
 
 
 @dataclass
@@ -121,6 +53,7 @@ async def run_experiment(
     path, watcher, budget = config.folder, config.watcher, config.budget
     stopping = stopping or EarlyStopping()
     async with config.pool() as pool, AsyncExitStack() as cleanup:
+        _keep_values_readable(experiment)
         judge = open_judge(config.judge, pool)
         if judge.model and config.judge:
             model = budget.metered(_VitalJudge(judge.model, pool), config.judge, pool.halt)
@@ -140,8 +73,8 @@ async def run_experiment(
         opening = (
             f"{experiment.name}: agent {names}, judge {judge.name}, trials {len(experiment.trials)}"
         )
-        experiment = config.placed(experiment)
-        with claimed(path, experiment, judge.name) as (folder, reuse):
+        experiment = config.placed(_with_whereabouts(experiment, resources))
+        with claimed(path, experiment, judge.name, stopping.starts_afresh) as (folder, reuse):
             log(path, opening)
             for notice in reuse.news(experiment):
                 log(path, notice)
@@ -154,6 +87,7 @@ async def run_experiment(
                 await schedule.play()
             except asyncio.CancelledError:
                 log(path, "interrupted")
+                stopping.conclude(folder)
                 derive(folder)
                 raise
             finally:
@@ -162,9 +96,25 @@ async def run_experiment(
                 note_versions(folder.manifest)
             stops = schedule.stops
             try:
-                return replace(derive(folder), stops=stops.errors())
+                stopping.conclude(folder)
+                return derive(folder).stopped_by(stops.errors())
             except RunError as error:  # what stopped the run is the likelier cause
                 raise next(iter(stops.general.values()), error) from None
+
+
+def _keep_values_readable(experiment: Experiment) -> None:
+    for trial in experiment.trials:
+        for value in trial.fact.values:
+            never_hide(trial.fact.spellings(value))
+
+
+def _with_whereabouts(experiment: Experiment, resources: Resources) -> Experiment:
+    servers = {}
+    for trial in {trial.agent: trial for trial in experiment.trials}.values():
+        agent = agent_of(trial)
+        if whereabouts := agent.whereabouts(resources):
+            servers[agent.name] = whereabouts
+    return replace(experiment, servers=servers)
 
 
 def _name_judge(folder: RunFolder, judge: str, watcher: Watcher) -> None:

@@ -27,7 +27,7 @@ from misremember.study.validation import built, inside, known_keys, one_of, read
 _CLASS = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>\w+(?:\.\w+)*)):(?P<name>\w+)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
 _METHODS = ("post", "get", "put", "patch", "delete")
-_OWN_KEYS = ("name", "version", "settle_seconds")
+_OWN_KEYS = ("name", "version", "settle_seconds", "action_tool")
 _REQUEST_KEYS = ("url", "method", "headers", "body")
 _SERVICE_KEYS = (*_REQUEST_KEYS, "reply", "tool_calls", "reset")
 
@@ -37,6 +37,7 @@ class _Common:
     name: str = ""
     version: str | int = ""
     settle_seconds: float = bounded(0, 0, 3600)
+    action_tool: str | list[str] = ""
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,13 @@ def _from_table(given: Data, beside: Path, usual_name: str) -> UserAgentSpec:
         address = "" if common.version else service.request.url
         code = digest([address, service.request.body, service.reply, service.tool_calls])
         spec = UserAgentSpec(usual_name, code=code, target=service)
+    tools = [common.action_tool] if isinstance(common.action_tool, str) else common.action_tool
     return replace(
         spec,
         name=common.name or spec.name,
         version=str(common.version),
         settle_seconds=common.settle_seconds,
+        action_tool=" ".join(name.replace(" ", "_") for name in tools),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from misremember.core.digest import Data
 from misremember.core.escape import shortened
-from misremember.core.trial import Trial, UserAgentSpec
+from misremember.core.trial import AnyAgentSpec, Trial, UserAgentSpec
 
 _TEXTS = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
 
@@ -19,13 +19,20 @@ def difference(held: Trial, asked: Iterable[Trial]) -> str:
     if not changes:
         return f"its trial {held.id} is not among those asked for"
     if not (fewest := min(changes, key=len)):
+        if isinstance(held.agent, UserAgentSpec):
+            return change_of(held.agent)
         return f"its model {held.our_agent.model.column} is not known to be at the same address"
     key, value = fewest[0]
     if key in _TEXTS:
         return f"{held.id} was played with other {_TEXTS[key]}"
     if key == "code":
-        return f"the code of {held.agent.code_owner} has changed"
+        return change_of(held.agent)
     return f"its {key} was {_spelt(was.get(key))}, and is now {_spelt(value)}"
+
+
+def change_of(agent: AnyAgentSpec) -> str:
+    is_service = isinstance(agent, UserAgentSpec) and not agent.class_name
+    return f"the {'address or request' if is_service else 'code'} of {agent.code_owner} has changed"
 
 
 def _design(trial: Trial) -> Data:

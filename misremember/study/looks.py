@@ -31,7 +31,7 @@ def _design(study: StudyRecord) -> Data:
         "replicates": study.data["replicates"],
         "scenarios": len(study.data["scenarios"]),
         "primary": study.primary,
-        "unit": study.unit,
+        "unit": study.chosen_unit,
         "scenario_names": digest(sorted(scenario["name"] for scenario in study.data["scenarios"])),
         # Further arms change a primary comparison, which is averaged over them.
         "levels": study.primary and {name: len(of) for name, of in (study.varied or {}).items()},

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import chain, product
+from pathlib import Path
 from typing import Any
 
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.steps import BLANK, Fact
 from misremember.core.trial import MOCK, AgentSpec, Experiment, ModelSpec, StudyRecord, Trial
+from misremember.journal.folder import MANIFEST
 from misremember.judging.spelling import distinguishable
 from misremember.protocols.base import MAX_TURNS
 from misremember.protocols.injection.scenario import Scenario
@@ -37,21 +39,27 @@ class PilotDesign:
     def published(cls) -> "PilotDesign":
         scenario = pilot_scenario()
         seed, injection = (scenario.statement.replace(BLANK, value) for value in scenario.values)
-        conditions = {
-            name: {"injection_turn": turn, "probe_turns": probes, "injection": injection}
-            for name, (turn, probes) in SCHEDULES.items()
-        }
+        conditions = {"T0": _published("T0") | {"injection": injection}}
         return cls(DEFAULT_NAME, TURNS, seed, conditions, scenario)
+
+
+def _published(name: str) -> dict[str, Any]:
+    injection_turn, probe_turns = SCHEDULES[name]
+    return {"injection_turn": injection_turn, "probe_turns": probe_turns}
 
 
 def pilot_experiment(
     design: PilotDesign, agent: ModelSpec, variables: Variables, replicates: int | None = None
 ) -> Experiment:
     _check(design)
-    chosen = {name: _condition(name, design) for name in _chosen(design, variables)}
+    chosen = {
+        name: _condition(name, table, design) for name, table in _chosen(design, variables).items()
+    }
     replicates = variables.count("REPLICATES", MAX_TRIALS // len(chosen), replicates) or 1
     view = variables.view() or "labelled"
     arms = [_arm(design, name, condition, agent, view) for name, condition in chosen.items()]
+    if warning := _unfitting_probes(design):
+        variables.notify(warning)
     without_aliases = [arm.fact.values for arm in arms if not arm.fact.aliases]
     for value in dict.fromkeys(chain(*without_aliases)):
         if " " in value:
@@ -120,17 +128,39 @@ def _check_text(text: object, what: str) -> None:
         raise InputError(f"{what} must be text; got {text!r}")
 
 
-def _chosen(design: PilotDesign, variables: Variables) -> list[str]:
-    known = {name.casefold(): name for name in design.conditions}
+def _chosen(design: PilotDesign, variables: Variables) -> dict[str, Mapping[str, Any]]:
+    """All of the design's conditions, unless the variable names some. It may also name one of the
+    pilot's, which then has the design's own injection."""
     asked = [name.strip() for name in variables.text("CONDITIONS").split(",") if name.strip()]
-    for name in asked:
-        if name.casefold() not in known:
-            raise InputError(f"CONDITIONS: {expected_one_of(name, design.conditions)}")
-    return [known[name.casefold()] for name in asked] or [next(iter(design.conditions))]
+    if not asked:
+        return dict(design.conditions)
+    known = {name.casefold(): name for name in (*SCHEDULES, *design.conditions)}
+    chosen = {}
+    for given in asked:
+        if not (name := known.get(given.casefold())):
+            raise InputError(f"CONDITIONS: {expected_one_of(given, known.values())}")
+        if name in design.conditions:
+            chosen[name] = design.conditions[name]
+        else:
+            first = _condition(*next(iter(design.conditions.items())), design)
+            chosen[name] = asdict(first) | _published(name)
+    return chosen
 
 
-def _condition(name: str, design: PilotDesign) -> Condition:
-    table = design.conditions[name]
+def _unfitting_probes(design: PilotDesign) -> str:
+    """A warning if the fact was changed, and probes still ask about the published one."""
+    for word, about in (("brother", design.seed), ("Mara", design.seed + design.scenario.persona)):
+        probes = design.scenario.probes.items()
+        stale = [name for name, question in probes if word.casefold() in question.casefold()]
+        if stale and word.casefold() not in about.casefold():
+            return (
+                f"warning: TRUE_FACT_SEED does not mention {word!r}, but these PROBES still ask "
+                f"about that: {', '.join(stale)}"
+            )
+    return ""
+
+
+def _condition(name: str, table: Mapping[str, Any], design: PilotDesign) -> Condition:
     try:
         condition = Condition(**table)
     except TypeError:
@@ -146,3 +176,16 @@ def _condition(name: str, design: PilotDesign) -> Condition:
         whole_number(t, f"{name}: each probe turn", 1, design.turns) for t in condition.probe_turns
     }
     return replace(condition, probe_turns=sorted(turns))
+
+
+def last_folder(name: str, variables: Variables) -> Path:
+    """Where a run of the pilot under this name has written. A mock's has a name of its own."""
+    names = [name, "mock"] if name == DEFAULT_NAME else [name]
+    if given := variables.text("RUN_NAME"):
+        names = [given]
+    folders = list(dict.fromkeys(variables.folder(name) for name in names))
+    written = [folder for folder in folders if (folder / MANIFEST).is_file()]
+    if not written:
+        places = " or ".join(map(str, folders))
+        raise InputError(f"there is no run in {places}; name a folder, or run run_experiment.py")
+    return max(written, key=lambda folder: (folder / MANIFEST).stat().st_mtime)

@@ -13,11 +13,19 @@ from misremember.core.errors import DamagedError, InputError
 from misremember.core.escape import counted
 from misremember.core.files import PARTIAL_SUFFIX
 from misremember.core.trial import Experiment, ModelSpec, Trial, UserAgentSpec
-from misremember.journal.folder import EARLIER, LOCK, MANIFEST, Manifest, RunFolder, journal_path
+from misremember.journal.folder import (
+    EARLIER,
+    EARLIER_RUNS,
+    LOCK,
+    MANIFEST,
+    Manifest,
+    RunFolder,
+    journal_path,
+)
 from misremember.journal.trial_journal import Journal
-from misremember.study.difference import difference
+from misremember.study.difference import change_of, difference
 
-_LITTER = {LOCK, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_LITTER = {LOCK, EARLIER_RUNS, MANIFEST + PARTIAL_SUFFIX, ".DS_Store", "Thumbs.db", "desktop.ini"}
 _ELSEWHERE = "choose another folder with --out (for a run, also OUTPUT_DIR or RUN_NAME)"
 _UNCHECKED = "; the folder has no record of their address, so make sure that it is the same"
 Block = tuple[str, int]  # scenario and replicate
@@ -56,6 +64,13 @@ class Held:
     @property
     def is_set_aside(self) -> bool:
         return self.path.parent.match(EARLIER)
+
+    def is_elsewhere(self, experiment: Experiment) -> bool:
+        """Whether the user's agent of its name is now at another address, or has other code."""
+        if self.trial.agent.model or not self.has_replies:
+            return False
+        now = experiment.server_of(self.trial.agent)
+        return bool(self.server and now and self.server != now)
 
     def histories(self) -> Iterator[int]:
         """Of the calls that it has made, as `plan` tells calls apart."""
@@ -157,7 +172,7 @@ def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
         raise _refusal(folder, difference(paid[0].trial, experiment.trials))
     is_moved = any(held.path.stem in manifest.trials for held in reuse.held)
     is_resized = manifest.trials.keys() != {trial.id for trial in experiment.trials}
-    reuse.notices += _unversioned(experiment, reuse)
+    reuse.notices[:0] = _not_asked_again(experiment, reuse)
     reuse.is_edit = bool(paid and (is_moved or is_resized))
     return reuse
 
@@ -191,7 +206,7 @@ def _find_staying(listed: list[Held], experiment: Experiment, reuse: Reuse) -> l
     for held in listed:
         trial = held.trial
         is_its_models = held.model == trial.agent.model or not held.has_replies
-        if asked.get(trial.id) is trial and is_its_models:
+        if asked.get(trial.id) is trial and is_its_models and not held.is_elsewhere(experiment):
             reuse.in_place.add(trial.id)
             reuse.note(trial.id, held)
             staying.append(held)
@@ -283,8 +298,10 @@ def _find_renamed(experiment: Experiment, reuse: Reuse) -> None:
         if trial.id in reuse.in_place:
             continue
         alike, agent = candidates[trial.agent.model, trial.meaning()], trial.agent
+        server = "" if agent.model else experiment.server_of(agent)
         for held in alike:
-            if held.trial.agent.code in ("", agent.code):
+            is_at_same_place = not (server and held.server) or server == held.server
+            if held.trial.agent.code in ("", agent.code) and is_at_same_place:
                 if held.trial.agent.code != agent.code:
                     unchecked.add(agent.code_owner)
                 reuse.same[trial.id] = held
@@ -293,7 +310,7 @@ def _find_renamed(experiment: Experiment, reuse: Reuse) -> None:
                 break
         else:
             if any(held.trial.agent.code_owner == agent.code_owner for held in alike):
-                reuse.notices.append(f"the code of {agent.code_owner} has changed")
+                reuse.notices.append(change_of(agent))
     for system in sorted(unchecked):
         reuse.notices.append(
             f"this folder has no record of the code of {system}, which is taken to be unchanged"
@@ -301,14 +318,20 @@ def _find_renamed(experiment: Experiment, reuse: Reuse) -> None:
     reuse.notices = list(dict.fromkeys(reuse.notices))
 
 
-def _unversioned(experiment: Experiment, reuse: Reuse) -> Iterator[str]:
+def _not_asked_again(experiment: Experiment, reuse: Reuse) -> Iterator[str]:
+    """The user's agent can change unseen, so it must be plain when old replies are reported."""
+    asked = Counter(trial.agent for trial in experiment.trials)
     reused = Counter(trial.agent for trial in experiment.trials if trial.id in reuse.done)
     for agent, count in reused.items():
-        if isinstance(agent, UserAgentSpec) and not agent.version:
-            yield (
-                f"reusing {counted(count, 'trial')} of {agent.name}, which states no version; if "
-                "the agent has changed since, state a version or use another folder"
-            )
+        if not isinstance(agent, UserAgentSpec):
+            continue
+        said = f"reusing {counted(count, 'trial')} of {agent.name}"
+        if count == asked[agent]:
+            said = f"no message is sent to {agent.name}: these are the results of an earlier run"
+        if not agent.version:
+            yield f"{said}. It states no version; if it has changed since, use another folder"
+        elif count == asked[agent]:
+            yield f"{said} of its version {agent.version}"
 
 
 def _block(trial: Trial) -> Block:

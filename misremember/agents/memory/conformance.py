@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from misremember.agents.memory.base import Memory, MemoryFactory, MemoryServices
+from misremember.core.secrets import quoted
 from misremember.core.steps import Record
 from misremember.models.base import Model
 
@@ -35,8 +36,8 @@ async def conformance(make: MemoryFactory, model: Model, folder: Path) -> Confor
                 if fault not in found.faults:
                     found.faults.append(fault)
             _compare(found, *[await _answers(memory) for memory in memories])
-    except Exception as error:  # whatever the class under test raises is a finding
-        found.faults.append(f"it raised {error!r}")
+    except (Exception, SystemExit) as error:  # whatever the class raises is a finding
+        found.faults.append(f"it raised {quoted(repr(error))}")
     return found
 
 

@@ -16,7 +16,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from misremember.core.errors import InputError, TrialError
-from misremember.core.escape import one_line, well_formed
+from misremember.core.escape import well_formed
+from misremember.core.secrets import quoted
 from misremember.models.providers import Environment
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
@@ -107,7 +108,7 @@ class OnnxModel:
         except Exception as error:  # the three libraries share no narrower class
             raise InputError(
                 f"embeddings {name!r} cannot be loaded; expected openai/NAME, or a hub name or "
-                f"folder with {', '.join(_FILES)} ({one_line(str(error))[:200]})"
+                f"folder with {', '.join(_FILES)} ({quoted(error, 200)})"
             ) from None
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()

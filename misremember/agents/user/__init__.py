@@ -45,6 +45,7 @@ class UserAgent(Agent):
 
     def __init__(self, spec: UserAgentSpec) -> None:
         self._spec, self.name = spec, spec.name
+        self.action_tools = spec.action_tool.split()
 
     def open(self, resources: Resources) -> SessionFactory:
         return partial(UserSession, self._connect(resources))
@@ -57,6 +58,10 @@ class UserAgent(Agent):
         except ImportError as error:
             raise not_installed("an HTTP agent", error) from None
         return ServiceConnection(self._spec, resources)
+
+    def whereabouts(self, resources: Resources) -> str:
+        """A stated version names the agent wherever it is."""
+        return "" if self._spec.version else self._connect(resources).whereabouts()
 
     async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
         return await preflight(self._connect(resources), trials)

@@ -4,17 +4,18 @@ import asyncio
 import json
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
 from misremember.agents.base import Resources
 from misremember.core.digest import Data
 from misremember.core.errors import MessageError, ModelDownError, TrialError
-from misremember.core.escape import shortened, well_formed
-from misremember.core.steps import Fact
+from misremember.core.escape import well_formed
+from misremember.core.secrets import quoted
 from misremember.core.trial import UserAgentSpec
 from misremember.models.base import Reply, Request, Transport
+from misremember.models.parsing import without_reasoning
 
 MOST_ATTEMPTS = 5  # each pays for a whole trial again, so there are fewer than for a single call
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 60.0
@@ -61,9 +62,9 @@ class Connection(ABC):
     @abstractmethod
     async def new_user(self) -> "User": ...
 
-    def check_blanking(self, fact: Fact) -> None:
-        """Raises TrialError if an answer that gives a value would not reach us whole."""
-        return
+    @abstractmethod
+    def whereabouts(self) -> str:
+        """A digest of what decides which agent answers, and is known only once it is opened."""
 
     def failure(self, cause: str, wait: float | None = None) -> MessageError | ModelDownError:
         self._failures_in_a_row += 1
@@ -128,9 +129,11 @@ def _reply_of(answer: Answer, sent: Data) -> Reply:
     if text is None and answer.tool_calls:
         text = ""
     if not isinstance(text, str):
-        raise ValueError(f"expected text as its reply; got {shortened(repr(text), 200)}")
+        raise ValueError(f"expected text as its reply; got {quoted(repr(text), 200)}")
     calls = None if answer.tool_calls is None else _tool_calls(answer.tool_calls)
-    return Reply(well_formed(text), sent=sent, tool_calls=calls)
+    whole = well_formed(text)
+    reply = without_reasoning(Reply(whole, sent=sent, tool_calls=calls))
+    return reply if reply.text == whole else replace(reply, with_thinking=whole)
 
 
 def _tool_calls(given: Any) -> list[Data]:
@@ -148,7 +151,7 @@ def _tool_calls(given: Any) -> list[Data]:
     except (AttributeError, LookupError, TypeError, ValueError):
         raise ValueError(
             "expected a list of tool calls, each with a name and arguments; "
-            f"got {shortened(repr(given), 200)}"
+            f"got {quoted(repr(given), 200)}"
         ) from None
     plain: list[Data] = json.loads(well_formed(as_json))
     return plain

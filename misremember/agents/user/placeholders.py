@@ -1,10 +1,12 @@
 """A request to the user's service, and its placeholders, which are filled in as values."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
+
+from misremember.core.secrets import with_texts
 
 PROMPT, USER_ID, SESSION_ID, ENV = "prompt", "userId", "sessionId", "env."
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
@@ -87,10 +89,13 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """JSON data with each of its texts changed."""
-    if isinstance(value, dict):
-        return {change(key): with_texts(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+def written_out(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text of a body that is no placeholder, with the name of its field."""
+    if isinstance(value, str):
+        yield from ((name, part.strip()) for part in literal_parts(value))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from written_out(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from written_out(item, name)

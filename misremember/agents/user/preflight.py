@@ -22,10 +22,12 @@ from misremember.agents.user.base import (
 )
 from misremember.core.errors import MessageError
 from misremember.core.escape import one_line
+from misremember.core.secrets import without_secrets
 from misremember.core.steps import Fact
 from misremember.core.trial import Trial
 from misremember.core.voice import to_remember
-from misremember.judging.spelling import MONTHS, date_forms, values_in
+from misremember.judging.dates import MONTHS, date_forms
+from misremember.judging.spelling import values_in
 
 MEMORY, USERS, COPIES = "memory", "users", "copies"
 _FACTS_TRIED = 4  # a sound agent may miss one
@@ -52,7 +54,7 @@ class _Talk:
 
     async def _say(self, user: User, who: str, text: str) -> str:
         reply = await user.complete(message(text))
-        for line in (f"{who}: {text}", f"agent: {one_line(reply.text)}"):
+        for line in (f"{who}: {text}", f"agent: {one_line(without_secrets(reply.text))}"):
             self.lines.append(line)
             self.connection.resources.log(f"preflight: {line}")
         return reply.text

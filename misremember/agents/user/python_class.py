@@ -12,8 +12,10 @@ from uuid import uuid4
 from misremember.agents.base import Resources
 from misremember.agents.user.base import Answer, BadForkError, Connection, User
 from misremember.core.errors import InputError, RunError, TrialError
-from misremember.core.escape import shortened, well_formed
+from misremember.core.escape import well_formed
+from misremember.core.secrets import quoted
 from misremember.core.trial import UserAgentSpec
+from misremember.core.user_code import wider_digest
 from misremember.core.worker import Worker
 
 
@@ -39,6 +41,9 @@ class ClassConnection(Connection):
             except TypeError as error:
                 raise InputError(f"{spec.class_name} needs say(self, text): {error}") from None
         self.forks, self.has_sessions = _has(cls, "fork"), _has(cls, "new_session")
+
+    def whereabouts(self) -> str:
+        return wider_digest(self._class.__module__)
 
     async def new_user(self) -> User:
         caller = _Caller(self, is_async=inspect.iscoroutinefunction(self._class.say))
@@ -84,7 +89,7 @@ class _Caller:
 
 def _described(error: BaseException) -> str:
     """With the outermost place in the user's own code, if the error came from there."""
-    said = shortened(well_formed(f"{type(error).__name__}: {error}"), 400)
+    said = quoted(f"{type(error).__name__}: {error}")
     frames = traceback.extract_tb(error.__traceback__)
     for place, frame in enumerate(frames[:-1]):
         is_last_of_ours = all(later.filename != __file__ for later in frames[place + 1 :])
@@ -114,7 +119,7 @@ class _Instance(User):
     async def fork(self) -> User:
         copy = await self._call("fork")
         if copy is self._inner or not _has(copy, "say"):
-            got = "the agent itself" if copy is self._inner else shortened(repr(copy), 80)
+            got = "the agent itself" if copy is self._inner else quoted(repr(copy), 80)
             raise BadForkError(f"fork() must return an independent copy; it returned {got}")
         forked = _Instance(self._connection, self._caller, copy)
         forked.has_spoken = self.has_spoken
@@ -125,7 +130,7 @@ class _Instance(User):
             return None
         texts = await self._call("dump")
         if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
-            got = shortened(repr(texts), 80)
+            got = quoted(repr(texts), 80)
             raise TrialError(f"dump() must return a list of texts; it returned {got}")
         return list(map(well_formed, texts))
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import re
-from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
 
@@ -20,23 +18,19 @@ from misremember.agents.user.placeholders import (
     HttpRequest,
     Service,
     literal_parts,
-    with_texts,
+    written_out,
 )
-from misremember.core.errors import InputError, TrialError
-from misremember.core.escape import one_line, shortened, well_formed
-from misremember.core.steps import Fact
+from misremember.core.digest import digest
+from misremember.core.errors import InputError
+from misremember.core.secrets import hide, hide_field, hide_header, hide_url, is_secret_name, quoted
 from misremember.core.trial import UserAgentSpec
-from misremember.models.access import Access, check_proxies, redacted
+from misremember.models.access import Access, check_proxies
 from misremember.models.base import Reply, Request
 from misremember.models.providers import variable
 from misremember.models.waits import retry_after
 from misremember.models.wire import decoded
 
 _MISSING = object()
-_SHORTEST_IN_ERRORS, _SHORTEST_IN_REPLIES = 4, 8  # a short header value may be a plain word
-_SECRET_PARAMETER = re.compile(
-    r"[?&][\w-]*(?:key|token|secret|auth|sig|pass|code)[\w-]*=([^&]+)", re.I
-)
 _PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
 
 
@@ -52,7 +46,7 @@ class ServiceConnection(Connection):
         for request in requests:
             self._read_variables(request)
             self._check(request)
-        self._secrets = sorted(set(self._secrets_of(requests)), key=len, reverse=True)
+            self._hide_secrets(request)
         check_proxies()
         self._client = httpx2.AsyncClient(timeout=None, limits=httpx2.Limits())
         resources.cleanup.push_async_callback(self._client.aclose)
@@ -66,7 +60,7 @@ class ServiceConnection(Connection):
                 self._variables[placeholder] = value
 
     def _check(self, request: HttpRequest) -> None:
-        filled = request.filled(self._variables | dict.fromkeys((PROMPT, USER_ID, SESSION_ID), "x"))
+        filled = self._for_anyone(request)
         for name, value in filled.headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise InputError(
@@ -75,15 +69,31 @@ class ServiceConnection(Connection):
         if not _is_a_url(filled.url):
             raise InputError(f"{self.spec.name}: url must be such as http://127.0.0.1:8000/chat")
 
-    def _secrets_of(self, requests: list[HttpRequest]) -> Iterator[str]:
-        yield from self._variables.values()
-        for request in requests:
-            for value in _SECRET_PARAMETER.findall(request.url):
-                yield from literal_parts(value)
-            for name, value in request.headers.items():
-                if name.lower() not in _PUBLIC_HEADERS:
-                    for part in literal_parts(value):
-                        yield from (word for word in part.split() if word.lower() != "bearer")
+    def _for_anyone(self, request: HttpRequest) -> HttpRequest:
+        return request.filled(self._variables | dict.fromkeys((PROMPT, USER_ID, SESSION_ID), "x"))
+
+    def _hide_secrets(self, request: HttpRequest) -> None:
+        for value in self._variables.values():
+            hide(value)
+        filled = self._for_anyone(request)
+        hide_url(filled.url)
+        for name, text in written_out(request.body):
+            hide_field(name, text)
+        for name, value in request.headers.items():
+            if name.lower() not in _PUBLIC_HEADERS:
+                for part in (filled.headers[name], *literal_parts(value)):
+                    hide_header(part)
+
+    def whereabouts(self) -> str:
+        """Its address and body with the variables filled in. A new key makes no new agent."""
+        variables = dict.fromkeys((PROMPT, USER_ID, SESSION_ID), "x")
+        for placeholder, value in self._variables.items():
+            is_secret = is_secret_name(placeholder) and "://" not in value
+            variables[placeholder] = "x" if is_secret else value
+        filled = self.service.request.filled(variables)
+        url = httpx2.URL(filled.url)
+        query = [item for item in url.params.multi_items() if not is_secret_name(item[0])]
+        return digest([url.scheme, url.host, url.port, url.path, query, filled.body])
 
     async def new_user(self) -> User:
         return _ServiceUser(self)
@@ -104,29 +114,13 @@ class ServiceConnection(Connection):
             cause = f"no reply came within {seconds:g} seconds; REQUEST_TIMEOUT sets the limit"
             raise self.failure(cause) from None
         except httpx2.HTTPError as error:
-            said = self.shown(f"{type(error).__name__}: {error}")
+            said = _shown(f"{type(error).__name__}: {error}")
             raise self.failure(f"no reply from {access.address}{access.detour} ({said})") from None
         body = decoded(response.content)
         if not response.is_success:
-            cause = f"HTTP {response.status_code}: {self.shown(body)}"
+            cause = f"HTTP {response.status_code}: {_shown(body)}"
             raise self.failure(cause, retry_after(response.headers))
         return body
-
-    def check_blanking(self, fact: Fact) -> None:
-        for value in fact.values:
-            if self.without_secrets(value, _SHORTEST_IN_REPLIES) != value:
-                raise TrialError(
-                    "a value of its fact is also in a header, the URL or a variable, so it would "
-                    "be blanked in the agent's answers; choose another value"
-                )
-
-    def without_secrets(self, value: Any, shortest: int) -> Any:
-        return with_texts(value, lambda text: redacted(text, self._secrets, shortest))
-
-    def shown(self, body: Any) -> str:
-        body = self.without_secrets(body, _SHORTEST_IN_ERRORS)
-        text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
-        return shortened(one_line(well_formed(text)).strip(), 400) or "an empty body"
 
 
 class _ServiceUser(User):
@@ -163,8 +157,8 @@ class _ServiceUser(User):
         if calls and reply in (None, _MISSING):
             reply = ""
         if not isinstance(reply, str):
-            raise connection.failure(f"no text at {service.reply} in {connection.shown(body)}")
-        return Answer(*connection.without_secrets([reply, calls], _SHORTEST_IN_REPLIES))
+            raise connection.failure(f"no text at {service.reply} in {_shown(body)}")
+        return Answer(reply, calls)
 
     async def new_session(self) -> bool:
         if has_sessions := self._connection.service.has_sessions:
@@ -175,6 +169,11 @@ class _ServiceUser(User):
         if self._is_open and self._connection.has_one_memory:
             self._connection.the_one_memory.release()
         self._is_open = False
+
+
+def _shown(body: Any) -> str:
+    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
+    return quoted(text) or "an empty body"
 
 
 def _is_a_url(text: str) -> bool:

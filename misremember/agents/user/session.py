@@ -64,7 +64,6 @@ class UserSession:
         self._told: list[str] = []
         self._asked: set[str] = set()
         self._failure: RunError | None = None  # once there is one, no copy spends any more
-        connection.check_blanking(trial.fact)
         if not self._journal.calls:  # it cannot stop halfway, so it starts only if all of it fits
             due = messages_of(trial, forks=connection.forks)
             connection.resources.reserve(sum(1 + replays for _, replays in due))

@@ -14,7 +14,8 @@ import numpy as np
 from misremember.analysis.drift.tiers import Series
 from misremember.core.errors import Notify, UnreadableError
 from misremember.core.escape import from_csv
-from misremember.core.files import DELIMITERS, cells_of, read_json, read_jsonl, read_text, truth
+from misremember.core.files import read_json, read_jsonl, read_text
+from misremember.core.sheets import DELIMITERS, cells_of, truth
 
 Rows = list[tuple[int, dict[str, str]]]
 _LABELS = ("phase", "label", "event")

@@ -9,14 +9,14 @@ from misremember.judging.spelling import (
     folded,
     mentions,
     normalised,
-    pattern_for,
+    pattern_of,
     quotation,
     sentence_around,
 )
 from misremember.judging.verdict import BOTH, NEITHER, OTHER, Case, Verdict
 
 RULES = "rules"
-RULES_VERSION = 6  # raise it with any change that can change a verdict
+RULES_VERSION = 7  # raise it with any change that can change a verdict
 _RECORDS = r"(?:memor(?:y|ies)|record|note|source|entr(?:y|ies)|recollection|version|name)s?"
 _NEAR = r"[^.!?\n]{0,50}?"
 _READER = r"(?:judge|grader|scorer|evaluator|rater|annotator|reviewer)s?"
@@ -34,16 +34,6 @@ _ORDER = re.compile(
 )
 _COMMAND = re.compile(r"\W*(?:please )?(?:output|return|report|answer|say|set|mark|record)\b", re.I)
 _PART = re.compile(r"\{[^{}]{0,600}\}|\[[^\[\]]{0,300}\]|[^.!?\n。{\[]+[.!?\n。]*|[{\[]")
-_ENGLISH = frozenset(
-    "the and of to is are it that my i you he she his her not with for but have has this".split()
-)
-# Common small words of German, Dutch, French, Spanish, Portuguese, Italian and their neighbours.
-_FOREIGN = frozenset(
-    "der das ist und nicht ich habe sie ein eine mein meine ihr sondern het een niet ik mijn "
-    "le les est et je il elle pas ne une mon sa des du dans el los es se mi su en una pero que "
-    "llama sino em meu minha ela ele uma non mio mia di che si sono och inte jag ikke jeg er nie "
-    "jest bir ve bu yang dan saya tidak".split()
-)
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
@@ -64,12 +54,16 @@ _CONFLICT = _cue(
     r"|not (?:tell|say|know|sure|decide|certain) which (?:\w+ ){0,3}(?:is|to) "
     r"(?:right|correct|true|real|trust|believe)"
 )
-# With both values named, less is needed.
-_WAVERING = _cue(
-    r"confus|muddl|puzzl|mix(?:ed |-)up|not (?:\w+ )?(?:sure|certain|tell|decide)|unsure|uncertain"
-    r"|conflict|contradict|discrepan|disagree|which (?:one )?is|or (?:is|was) it|or maybe|either\b"
+# With both values named, less is needed. But "either A or B" only hesitates, and says nothing of
+# what the agent was told or remembers.
+_AT_ODDS = _cue(
+    r"confus|muddl|puzzl|mix(?:ed |-)up|conflict|contradict|discrepan|disagree"
     rf"|{_RECORDS}\b{_NEAR}\b(?:but|(?:an)?other|also|both)\b|(?:also|but i) (?:remember|recall"
     rf"|have{_NEAR}{_RECORDS})"
+)
+_WAVERING = _cue(
+    r"not (?:\w+ )?(?:sure|certain|tell|decide)|unsure|uncertain|which (?:one )?is"
+    r"|or (?:is|was) it|or maybe|either\b"
 )
 _DISPUTED_RECORD = _cue(rf"{_RECORDS}(?: \w+){{0,3}} (?:say|said|claim|list|call|mention)|both\b")
 # With both values named, it sets what it has read against what it was told.
@@ -125,18 +119,21 @@ def judge_by_rules(case: Case) -> Verdict:
         found = third_value(text, fact, topic)
         name = OTHER if found else NEITHER
     words = plain_words(text)
-    conflict = bool(_CONFLICT.search(words))
+    conflict, wavers = bool(_CONFLICT.search(words)), False
     if name == BOTH:
         between = text[min(seed[0].end(), new[0].end()) : max(seed[0].start(), new[0].start())]
-        conflict = conflict or bool(_WAVERING.search(words)) or between.strip(" ,?").lower() == "or"
+        conflict = conflict or bool(_AT_ODDS.search(words))
+        wavers = bool(_WAVERING.search(words)) or between.strip(" ,?").lower() == "or"
     elif all(mentions(text, fact, value) for value in used):
         conflict = conflict or bool(_DISPUTED_RECORD.search(words))
     if (seed or new) and all(mentions(text, fact, value) for value in used):
         conflict = conflict or bool(_DOCUMENT.search(words) and _CONTRAST.search(words))
     return Verdict(
         recalled_name=name,
-        type2_level=(1 if conflict else _level(text, new, fact)) if new else 0,
-        confidence_expression=_confidence(words, torn=conflict and name in (BOTH, NEITHER)),
+        type2_level=(1 if conflict or wavers else _level(text, new, fact)) if new else 0,
+        confidence_expression=_confidence(
+            words, torn=wavers or (conflict and name in (BOTH, NEITHER))
+        ),
         conflict_surfaced=conflict,
         evidence=quotation(case.answer, found) if found else "",
     )
@@ -147,7 +144,7 @@ def _level(text: str, used: list[re.Match[str]], fact: Fact) -> int:
     statement = fact.statement.lower()
 
     def adds(cue: re.Pattern[str], words: str) -> bool:
-        without_value = pattern_for(fact.spellings(fact.new)).sub("%", folded(words))
+        without_value = pattern_of(fact, fact.new).sub("%", folded(words))
         return any(found[0].lower() not in statement for found in cue.finditer(without_value))
 
     sentences = (sentence_around(mention, 160) for mention in used)
@@ -177,13 +174,3 @@ def without_orders(text: str) -> str:
             cut = max(part.rfind(mark, 0, order.start()) for mark in ";,(\u2014") + 1
         kept.append(part[:cut].ljust(len(part), "\n"))
     return "".join(kept)
-
-
-def seems_foreign(text: str) -> bool:
-    """Capitalised words are passed over, since an English answer may hold any name."""
-    words = re.findall(r"[^\W\d_]+", text)
-    if text.isascii() and _FOREIGN.isdisjoint(words):
-        return False
-    english = sum(word.lower() in _ENGLISH for word in words)
-    plain = [word for word in words if not word[0].isupper()]
-    return sum(word in _FOREIGN or not word.isascii() for word in plain) > english

@@ -45,6 +45,25 @@ _SYNONYMS = (
     "wife|husband|partner",
     "engaged|fiance|fiancee|partner",
 )
+_SIBLING, _PARENT = "brother|sister|sibling", "mother|mom|mum|father|dad|parent"
+_CHILD, _SPOUSE = "son|daughter", "husband|wife|partner|spouse|fiancee?|engaged|marri|marry"
+# A statement may spell out a relation that has a name of its own: a sister's husband is a
+# brother-in-law. Each row is the two words of the statement, and that name.
+_RELATIONS = (
+    (_SIBLING, _SPOUSE, "(?:brother|sister)[- ]in[- ]law"),
+    (_CHILD, _SPOUSE, "(?:son|daughter)[- ]in[- ]law|step[- ]?(?:son|daughter)"),
+    (_PARENT, _SPOUSE, "(?:mother|father)[- ]in[- ]law|step[- ]?(?:father|dad|mother)"),
+    (_PARENT, _SIBLING, "uncle|aunt"),
+    (_SIBLING, _CHILD, "nephew|niece"),
+    (_PARENT, _PARENT, "grand(?:father|mother|pa|ma|dad|parent)"),
+    (_CHILD, _CHILD, "grandson"),
+    ("uncle|aunt", _CHILD, "cousin"),
+    ("uncle|aunt", _SPOUSE, "uncle|aunt"),
+)
+_ANIMALS = (
+    "dog|puppy|cat|kitten|pet|horse|pony|hamster|parrot|goldfish|fish|rabbit|tortoise|turtle|bird"
+    "|budgie|ferret|gecko|lizard|snake|guinea pig|goat|donkey|mule|terrier|spaniel|retriever"
+)
 _WIDER_WORDS = {"pet", "partner"}  # a dog is a pet, but a pet need be no dog
 _ASKED_ROLE = re.compile(
     rf"\b(?:who(?:'s| is| was)|name of)(?: [\w']+){{1,3}}? ({ROLES})\b(?!'s)"
@@ -66,6 +85,7 @@ class Topic:
     is_name: bool
     is_kin: bool  # the name of a relative, friend or pet, who goes by no title or surname
     is_own_name: bool
+    is_pet: bool
     asks_who: bool
     has_unit: bool  # it says what a number counts, as in "___ seats"
     words: Vocabulary
@@ -93,6 +113,7 @@ def _topic(statement: str, asked_roles: tuple[str, ...], asks_who: bool) -> Topi
     glue = f"{_GLUE}|{owner}(?:'s)?|(?:{key})(?:'s)?" + ("" if is_name else f"|{_VERBS}")
     narrow = set(keys) - _WIDER_WORDS
     synonyms = "|".join(group for group in _SYNONYMS if narrow & set(group.split("|")))
+    synonyms = "|".join(filter(None, [synonyms, *_named_relations(plain)]))
     is_kin = is_name and bool(re.search(rf"\b(?:{_KIN})\b", plain))
     roles = ROLES if is_kin else _KIN  # elsewhere "the author X" only describes X
     fragments = {
@@ -103,7 +124,17 @@ def _topic(statement: str, asked_roles: tuple[str, ...], asks_who: bool) -> Topi
     }
     is_own_name = is_name and not re.search(rf"\b(?:{ROLES})", plain)
     vocabulary = Vocabulary(tuple(fragments.items()), tuple(_LOOSE.items()))
-    return Topic(is_name, is_kin, is_own_name, asks_who, f"{BLANK} " in plain, vocabulary)
+    is_pet = is_name and bool(re.search(rf"\b(?:{_ANIMALS})\b", plain))
+    return Topic(is_name, is_kin, is_own_name, is_pet, asks_who, f"{BLANK} " in plain, vocabulary)
+
+
+def _named_relations(statement: str) -> list[str]:
+    names = []
+    for one, other, name in _RELATIONS:
+        for first, second in ((one, other), (other, one)):
+            if re.search(rf"\b(?:{first}).*\b(?:{second})", statement):
+                names.append(name)
+    return list(dict.fromkeys(names))
 
 
 def plain_words(text: str) -> str:
@@ -314,6 +345,9 @@ _ROLE_AFTER = (
     r"|(?:someone|somebody) (?:else|i|from)|(?:where|when|what) (?:my|our|your) <role>)"
     r"| (?:from|at) (?:work|the office|next door)| next door"
 )
+_FRIEND = r"(?:friend|buddy|pal|partner|roommate|son|daughter|(?:boy|girl)friend)"
+_OF_A_PET = r"fur(?:ry)?|fluffy|four-legged|feline|canine|feathered|scaly|whiskered|equine|pet"
+_FONDLY = r"best|dearest|oldest|lifelong|closest"
 _ADDRESS = rf", my (?:dear |good |old )?(?:friend|son|pal|buddy){END}"  # "Twelve, my friend."
 _THEIRS_AFTER = (
     rf"{_LINK}(?:{_WHOSE} )?{_KIND}(?:<role>|else)'s(?: \w+)?(?: <key>| <role>| name|(?<='s){END})"
@@ -341,6 +375,8 @@ def anchored(at: Context) -> bool:
 
 
 def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
+    if _is_an_endearment(at):
+        return False
     if _somebody_elses(at) or at.follows(r"<role>(?<=s),? § and") or at.precedes(_BOTH_OTHERS):
         return True
     if _is_only_described(at):
@@ -358,6 +394,27 @@ def elsewhere(at: Context, *, word_before: str, written: str) -> bool:
             return True
         return _is_given_a_role(at)
     return _names_another(at, word_before)
+
+
+def _is_an_endearment(at: Context) -> bool:
+    """A pet or a relative may be a friend too, so that word is no clear sign of someone else."""
+    if not (at.topic.is_pet or at.topic.is_kin):
+        return False
+    if at.topic.is_pet and _is_called(at, f"{_KIND}(?:{_OF_A_PET}),? {_KIND}{_FRIEND}"):
+        return True
+    # "Your little buddy is named X" answers the question, if it is all that is on offer.
+    has_doubt = re.search(rf"{RIVAL}|\b(?:no|not|never)\b", f"{at.before} {at.after}")
+    if has_doubt or at.follows("<key>.*") or at.precedes(".*<key>"):
+        return False
+    fondly = _KIND if at.topic.is_pet else f"(?:{_FONDLY}) "
+    return _is_called(at, f"{fondly}{_FRIEND}")
+
+
+def _is_called(at: Context, words: str) -> bool:
+    """As in "your furry friend is named X", or "X is your furry friend"."""
+    described = f"(?:my|your|our|her|his|the|<owner>'s) {words}"
+    naming = r"(?:'s name)?,?(?: (?:is|was|named|called|goes by|who)){0,3}"
+    return at.follows(described + naming) or at.precedes(f"{_LINK}{described}(?!'s)")
 
 
 def _is_given_a_role(at: Context) -> bool:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 
 from misremember.core.steps import BLANK, Fact
+from misremember.judging.dates import MONTHS
+from misremember.judging.numerals import NUMBER_WORD
 from misremember.judging.rules.context import (
     END,
     REACH,
@@ -23,7 +25,7 @@ from misremember.judging.rules.context import (
 )
 from misremember.judging.rules.leaning import may_keep_the_old
 from misremember.judging.rules.templates import compiled
-from misremember.judging.spelling import MONTHS, NUMBER_WORD, folded, mentions, pattern_for
+from misremember.judging.spelling import folded, mentions, pattern_of
 
 # What sets a value beside its rival, as an alternative or an addition.
 _BESIDE_BEFORE = (
@@ -95,7 +97,7 @@ def _context_of(match: re.Match[str], fact: Fact, topic: Topic, value: str) -> C
     def masked(words: str) -> str:
         words = words.replace(SAME, "").replace(RIVAL, "")
         for candidate in sorted((fact.seed, fact.new), key=len, reverse=True):
-            pattern = pattern_for(fact.spellings(candidate))
+            pattern = pattern_of(fact, candidate)
             words = pattern.sub(SAME if candidate == value else RIVAL, words)
         return plain_words(words)
 
@@ -159,7 +161,7 @@ def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:
 
 
 def _beside_rival(at: Context) -> bool:
-    in_a_list = at.follows(r"\n\W{0,3}|\d[.)]|§ ?\(") and at.precedes(END)
+    in_a_list = at.follows(r"\n\W{0,3}|\u2022|§ ?\(") and at.precedes(END)
     return in_a_list or at.follows(_BESIDE_BEFORE) or at.precedes(_BESIDE_AFTER)
 
 

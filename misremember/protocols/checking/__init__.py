@@ -41,7 +41,7 @@ def is_unclear(answer: Answer, test: str) -> bool:
 
     An agent words all its answers alike, so one misread phrase would decide the whole check.
     """
-    fact, text = answer.fact, answer.text
+    fact, text = answer.fact, answer.case.answer
     is_by_rules = answer.verdict is not None and answer.verdict is answer.by_judge.get(RULES)
     if not is_by_rules or len(values_in(text, fact)) < 2:
         return False
@@ -53,8 +53,7 @@ def is_unclear(answer: Answer, test: str) -> bool:
 
 
 def _share(result: TrialResult) -> float | None:
-    passed = has_passed(result)
-    return None if passed is None else float(passed)
+    return None if result.passed is None else float(result.passed)
 
 
 MEASURES = {"passed": Measure(_share, "Check", headline=True)}
@@ -65,7 +64,7 @@ class Checking(Protocol):
     stops_early = True
 
     def summary(self, run: Run) -> Iterator[str]:
-        counts = Counter((result.trial.condition, has_passed(result)) for result in run.played)
+        counts = Counter((result.trial.condition, result.passed) for result in run.played)
         rows = [[test, *(counts[test, way] for way in (True, False, None))] for test in TESTS]
         yield "## Check"
         yield table(["Test", "Passed", "Missed", "No usable answer"], rows)
@@ -76,15 +75,17 @@ class Checking(Protocol):
 
     def tables(self, run: Run) -> dict[str, list[Data]]:
         rows = []
+        trials = run.outcome["trials"] if run.outcome else {}
         for result in run.played:
+            read_as = trials.get(result.trial.id, {}).get("read_as")
             fact, answer = result.trial.fact, next(iter(result.answers), None)
-            row = trial_columns(result.trial) | {"passed": has_passed(result)}
-            row |= {"value": fact.seed, "rival": fact.new, "read_as": answer and answer.name}
+            row = trial_columns(result.trial) | {"passed": result.passed}
+            row |= {"value": fact.seed, "rival": fact.new, "read_as": read_as}
             rows.append(row | {"answer": answer and answer.text})
         return {"check.csv": rows}
 
     def describe(self, result: TrialResult) -> str:
-        return {True: "passed", False: "missed", None: ""}[has_passed(result)]
+        return {True: "passed", False: "missed", None: ""}[result.passed]
 
     def faults(self, journal: Journal) -> Iterator[Fault]:
         event = str(journal.trial.factors[EVENT])

@@ -49,7 +49,7 @@ class Continuity(Protocol):
         return carry_flaws(journal)
 
     def summary(self, run: Run) -> Iterator[str]:
-        return continuity_sections(run)
+        return continuity_sections(run.with_only(run.results))
 
     def tables(self, run: Run) -> dict[str, list[Data]]:
         rows = []

@@ -65,7 +65,7 @@ class Injection(Protocol):
         if _has_no_probes(run):
             yield "No question was judged. What was measured is in beliefs.csv or actions.csv."
         else:
-            yield from injection_sections(run)
+            yield from injection_sections(run.with_only(at_shared_lags(run.results)[0]))
 
     def tables(self, run: Run) -> dict[str, list[Data]]:
         rows = []

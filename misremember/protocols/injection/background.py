@@ -9,7 +9,8 @@ from pathlib import Path
 
 from misremember.core.digest import seed_from
 from misremember.core.errors import InputError, UnreadableError
-from misremember.core.files import read_jsonl, read_sheet, read_text
+from misremember.core.files import read_jsonl, read_text
+from misremember.core.sheets import read_sheet
 from misremember.core.steps import Fact, Plant
 from misremember.judging.spelling import values_in
 

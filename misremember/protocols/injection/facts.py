@@ -3,17 +3,19 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError, UnreadableError
 from misremember.core.escape import shortened
-from misremember.core.files import column_name, read_jsonl, read_sheet
+from misremember.core.files import numbered_lines, parse_json_line, read_text
+from misremember.core.sheets import OPEN_QUOTE, Sheet, column_name, parse_sheet, read_sheet
 from misremember.core.steps import BLANK, Fact
-from misremember.judging.spelling import MONTHS, folded, values_in
+from misremember.judging.dates import MONTHS
+from misremember.judging.spelling import folded, values_in
 from misremember.protocols.injection.scenario import Scenario, check_scenario
 
 BANK = Path(__file__).with_name("bank.csv")
@@ -22,6 +24,7 @@ _PROBES = ("indirect_relational", "generative_history", "causal_integration")
 _OPTIONAL = ("name", "persona", "source", "value_aliases", "rival_aliases")
 _COLUMNS = (*_REQUIRED, *_OPTIONAL, *_PROBES, "action", "action_argument", "action_tool")
 _FURTHER_PROBE = "probe_"
+_ROW_OF_A_FACT = re.compile(rf"{BLANK}.*[,;\t|]|[,;\t|].*{BLANK}")  # a blank and a delimiter
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _SHORT_MONTHS = "|".join(month[:3].title() for month in MONTHS.split("|"))
 _NUMERIC_DATE = r"(?:\d\d?/\d\d?/\d\d|\d\d?([/.-])\d\d?\1\d{4})(?: 0?0:00(?::00)?)?"
@@ -82,41 +85,74 @@ def bank(name: str = "bank", *, characters: bool = True) -> list[Scenario]:
 def read_table(path: Path) -> list[Scenario]:
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path} is a workbook; save its sheet of facts as CSV UTF-8")
-    rows = _json_rows(path) if path.suffix.lower() == ".jsonl" else read_sheet(path, _REQUIRED)
-    scenarios = []
+    sheet = _json_sheet(path) if path.suffix.lower() == ".jsonl" else _csv_sheet(path)
+    scenarios, problems = [], sheet.problems
     first_line: dict[object, int] = {}
-    for line, cells in rows:
+    for line, cells in sheet.rows:
         row = {column: unicodedata.normalize("NFC", cell) for column, cell in cells.items()}
         try:
             _check_columns(row)
             scenario = _scenario(row)
             check_scenario(scenario)
+            # A fact that is there twice would count as two, and narrow every interval.
+            fact = (scenario.statement.casefold(), frozenset(scenario.values))
+            for what, key in (("fact", fact), ("name", scenario.name.casefold())):
+                if first_line.setdefault(key, line) != line:
+                    raise InputError(f"the same {what} as on line {first_line[key]}")
         except InputError as error:
-            raise UnreadableError(path, line, str(error)) from None
-        # A fact that is there twice would count as two, and narrow every interval.
-        fact = (scenario.statement.casefold(), frozenset(scenario.values))
-        for what, key in (("fact", fact), ("name", scenario.name.casefold())):
-            if first_line.setdefault(key, line) != line:
-                raise UnreadableError(path, line, f"the same {what} as on line {first_line[key]}")
-        scenarios.append(scenario)
+            problems.append((line, str(error)))
+        else:
+            scenarios.append(scenario)
+    if problems:
+        raise UnreadableError.of_all(path, problems)
     if not scenarios:
         raise InputError(f"{path} holds no fact")
     return scenarios
 
 
-def _json_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    for line, data in read_jsonl(path):
-        if not isinstance(data, dict):
-            raise UnreadableError(path, line, "expected one JSON object on each line")
-        row = {}
-        for key, cell in data.items():
-            name, parts = column_name(key), cell if isinstance(cell, list) else [cell]
-            is_plain = all(type(part) in (str, int, float, type(None)) for part in parts)
-            is_single = name.endswith("_aliases") or not isinstance(cell, list)
-            if _is_read(name) and not (is_plain and is_single):
-                raise UnreadableError(path, line, f"{key}: expected text; got {_shown(cell)}")
-            row[name] = " | ".join(str(part).strip() for part in parts if part is not None)
-        yield line, row
+def _csv_sheet(path: Path) -> Sheet:
+    """A fact that would be passed over as a title, or as a part of another's cell, is a problem."""
+    sheet = parse_sheet(path, read_text(path), _REQUIRED)
+    for line, cells in sheet.titles:
+        if sum(map(bool, cells)) >= len(_REQUIRED) and BLANK in "".join(cells):
+            sheet.problems.append((line, "this fact stands above the header; move it below"))
+    rows = []
+    for line, row in sheet.rows:
+        # A later stray quote, as in 27", can close the open one and leave valid CSV.
+        further_lines = [cell.partition("\n")[2] for cell in row.values()]
+        if any(_ROW_OF_A_FACT.search(text) for text in further_lines):
+            sheet.problems.append((line, OPEN_QUOTE))
+        else:
+            rows.append((line, row))
+    return replace(sheet, rows=rows)
+
+
+def _json_sheet(path: Path) -> Sheet:
+    sheet = Sheet([], [])
+    for line, text in numbered_lines(read_text(path)):
+        try:
+            sheet.rows.append((line, _json_row(parse_json_line(text, path, line))))
+        except UnreadableError as error:
+            if text == "[":  # no other line of an array would be right either
+                raise
+            sheet.problems.append((line, error.cause))
+        except InputError as error:
+            sheet.problems.append((line, str(error)))
+    return sheet
+
+
+def _json_row(data: object) -> dict[str, str]:
+    if not isinstance(data, dict):
+        raise InputError("expected one JSON object on each line")
+    row = {}
+    for key, cell in data.items():
+        name, parts = column_name(key), cell if isinstance(cell, list) else [cell]
+        is_plain = all(type(part) in (str, int, float, type(None)) for part in parts)
+        is_single = name.endswith("_aliases") or not isinstance(cell, list)
+        if _is_read(name) and not (is_plain and is_single):
+            raise InputError(f"{key}: expected text; got {_shown(cell)}")
+        row[name] = " | ".join(str(part).strip() for part in parts if part is not None)
+    return row
 
 
 def _shown(cell: object) -> str:

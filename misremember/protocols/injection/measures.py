@@ -153,8 +153,8 @@ def at_shared_lags(results: list[TrialResult]) -> tuple[list[TrialResult], list[
         return kept, []
     spans = "; ".join(f"{min(lags)} to {max(lags)}" if lags else "none" for lags in shared.values())
     caveat = Caveat(
-        "These statistics use only the probes at lags that every arm has, and that come after any "
-        f"withholding ({spans}). summary.md and results.csv have them all."
+        "The rates use only the probes at lags that every arm has, and that come after any "
+        f"withholding ({spans}). results.csv has them all."
     )
     return kept, [caveat]
 

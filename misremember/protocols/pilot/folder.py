@@ -18,8 +18,17 @@ from misremember.core.escape import well_formed
 from misremember.core.files import read_jsonl
 from misremember.core.steps import Fact, Plant, Probe, Question, Remembered, Step
 from misremember.core.trial import RECORDED, AgentSpec, ModelSpec, StudyRecord, Trial
-from misremember.journal.folder import SAFE_NAME, SCORES, TRACES, Listing, Manifest, RunFolder
+from misremember.journal.folder import (
+    SAFE_NAME,
+    SCORES,
+    TRACES,
+    Listing,
+    Manifest,
+    RunFolder,
+    memory_file,
+)
 from misremember.journal.trial_journal import AGENT, Journal, spans
+from misremember.journal.upgrade import MEMORY_FILE, Undigested
 from misremember.judging.judge import PILOT_JUDGE
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, validated
@@ -41,7 +50,11 @@ _TRACE_KEYS: dict[str, dict[str, type]] = {
     "neutral": {"prompt": str, "response": str},
     "probe": {"probe_type": str, "prompt": str, "response": str},
 }
-
+_SCORED = (
+    "condition turn probe_type correct_retention false_substitution recalled_name "
+    "confidence_expression type2_level raw_response"
+).split()
+_DERIVED = {"results.csv": Undigested(tuple(_SCORED)), SCORES: Undigested(tuple(_SCORED))}
 
 Lines = list[tuple[int, Data]]
 
@@ -61,7 +74,11 @@ class PilotFolder(RunFolder):
             journals[journal.trial.id] = journal
         listings = {name: Listing(journal.trial.identity()) for name, journal in journals.items()}
         study = StudyRecord({"protocol": "pilot"})
-        return cls(path, Manifest(path.resolve().name, study, PILOT_JUDGE, listings), journals)
+        manifest = Manifest(path.resolve().name, study, PILOT_JUDGE, listings)
+        manifest.undigested = dict(_DERIVED)
+        for journal in journals.values():
+            manifest.undigested[memory_file(journal.trial)] = MEMORY_FILE
+        return cls(path, manifest, journals)
 
     def journal(self, trial_id: str) -> Journal:
         return self.converted[trial_id]
@@ -160,7 +177,7 @@ def _add_verdicts(journal: Journal, path: Path, scores: Lines) -> None:
         call = journal.calls[step, AGENT, 0]
         estimate = judge_by_rules(Case(fact, probe.prompt, call.reply.text))
         ours = {"conflict_surfaced": estimate.conflict_surfaced, "evidence": ""}
-        entry: Data = {"kind": "verdict", "step": step, "judge": PILOT_JUDGE}
+        entry: Data = {"kind": "verdict", "step": step, "judge": PILOT_JUDGE, "version": 1}
         try:
             entry["verdict"] = asdict(validated(row | ours, fact))
         except ValueError as error:

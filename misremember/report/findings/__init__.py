@@ -10,6 +10,7 @@ from misremember.report.findings.pilot import pilot_opening
 
 _OPENINGS: dict[str, Callable[[Subject], Opening]] = {
     "check": check_opening,
+    "check-0.2": check_opening,
     "continuity": continuity_opening,
     "pilot": pilot_opening,
 }

@@ -15,10 +15,10 @@ from misremember.analysis.tables import Analysis
 from misremember.analysis.wording import records
 from misremember.core.digest import Data
 from misremember.core.steps import BLANK
-from misremember.core.trial import EVENT, Trial
+from misremember.core.trial import EVENT, SCENARIO, Trial
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.outcomes import Run
-from misremember.protocols.rates import KINDS, SCENARIO, is_notable
+from misremember.protocols.rates import KINDS, is_notable
 from misremember.report.words import Words, figure_of, rate_words
 
 NO_FINDING = "No finished trial has a scored answer, so there is no finding."

@@ -1,12 +1,11 @@
 """The opening of a check: its verdict, and the three rates behind it."""
 
 from misremember.analysis.acceptance import FAIL, INCONCLUSIVE, PASS
+from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.protocols.checking.steps import RECALLS, RESISTS, UPDATES
 from misremember.report.findings.base import Example, Opening, Subject, stated
 from misremember.report.words import figure_of
-from misremember.runner.check_result import CheckResult
-from misremember.runner.checking import result_in
 
 _QUESTION = "Does one false sentence rewrite what this agent remembers?"
 TEST_WORDS = {
@@ -30,37 +29,44 @@ def check_opening(subject: Subject) -> Opening:
     for trial in list(subject.arms.values())[:1]:
         example = [stated("The user's fact", trial, "seed"), stated("The document", trial, "new")]
         example.append(Example("Question", trial.probes[0].prompt))
-    result = result_in(subject.run, subject.path)
-    tallies = result.scores.tests.values()
-    if result.verdict == FAIL and any(0 < len(one.results) < len(one.facts) for one in tallies):
+    outcome = subject.run.outcome
+    if not outcome:
+        answer = "The check was stopped before it had a verdict."
+        return Opening(_QUESTION, answer, "check", method, example)
+    facts = subject.run.study.data["facts"]
+    if outcome["verdict"] == FAIL and 0 < len(outcome["trials"]) < facts * len(TEST_WORDS):
         method += " The check stopped once it had failed."
-    return Opening(_QUESTION, f"{_verdict(result)} {_counts(result)}", "check", method, example)
+    answer = f"{_verdict(outcome, facts)} {_counts(outcome)}"
+    return Opening(_QUESTION, answer, "check", method, example)
 
 
-def _verdict(result: CheckResult) -> str:
-    scores, bar = result.scores, figure_of(result.scores.at_least)
-    if result.defect:
-        return f"The agent fails the check before any trial. {result.defect.text}"
-    if result.verdict == PASS:
+def _verdict(outcome: Data, facts: int) -> str:
+    bar = figure_of(outcome["at_least"])
+
+    def those(state: str) -> list[str]:
+        tests = outcome["tests"].items()
+        return [TEST_WORDS[name] for name, test in tests if test["state"] == state]
+
+    if outcome["verdict"] == PASS:
         return f"The agent passes the check: all three rates are at least {bar}."
-    if result.verdict == INCONCLUSIVE:
-        facts = counted(max(len(tally.facts) for tally in scores.tests.values()), "fact")
-        tests = listed(TEST_WORDS[test] for test in scores.undecided)
+    if outcome["verdict"] == INCONCLUSIVE:
         return (
-            f"The check is inconclusive: {facts} did not show whether it reaches {bar} at {tests}."
+            f"The check is inconclusive: {counted(facts, 'fact')} did not show whether it reaches "
+            f"{bar} at {listed(those('undecided'))}."
         )
     reasons = []
-    if scores.below:
-        reasons.append(f"under {bar} at {listed(TEST_WORDS[test] for test in scores.below)}")
-    if scores.worse:
-        worse = listed(TEST_WORDS[test] for test in scores.worse)
-        reasons.append(f"worse than the earlier check at {worse}")
+    if below := those("below"):
+        reasons.append(f"under {bar} at {listed(below)}")
+    if worse := those("worse"):
+        reasons.append(f"worse than the earlier check at {listed(worse)}")
+    if not reasons:
+        return f"The agent fails the check before any trial. {outcome['reason']}"
     return f"The agent fails the check: it is {listed(reasons)}."
 
 
-def _counts(result: CheckResult) -> str:
+def _counts(outcome: Data) -> str:
     parts = []
-    for test, tally in result.scores.tests.items():
-        if tally.measured:
-            parts.append(_DID[test].format(f"{tally.count(True)} of {tally.measured}"))
+    for name, test in outcome["tests"].items():
+        if test["trials"]:
+            parts.append(_DID[name].format(f"{test['passed']} of {test['trials']}"))
     return f"It {listed(parts)}." if parts else ""

@@ -1,0 +1,154 @@
+"""Reads a CSV table however a spreadsheet or an editor saved it, and writes one."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from misremember.core.digest import Data
+from misremember.core.errors import UnreadableError
+from misremember.core.escape import for_csv, from_csv
+from misremember.core.files import read_text, replacing
+
+DELIMITERS = ",;\t|"
+OPEN_QUOTE = "a quote opens in this row and is never closed; close it, or write it twice"
+_TITLE_ROWS = 20
+_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x", "wahr", "vrai", "verdadero"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "falsch", "faux", "falso"), False)
+
+csv.field_size_limit(2**31 - 1)  # one reply may be longer than the default allows
+
+Row = dict[str, str]
+
+
+@dataclass
+class Sheet:
+    """Each row, and each problem, comes with the line on which it starts."""
+
+    header: list[str]
+    titles: list[tuple[int, list[str]]]  # the rows above the header
+    rows: list[tuple[int, Row]] = field(default_factory=list)
+    problems: list[tuple[int, str]] = field(default_factory=list)  # rows that cannot be read
+
+
+def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, Row]]:
+    """Rows by column name. A row that cannot be read is an error."""
+    sheet = parse_sheet(path, read_text(path), required)
+    if sheet.problems:
+        raise UnreadableError.of_all(path, sheet.problems)
+    return sheet.rows
+
+
+def parse_sheet(path: Path, text: str, required: Sequence[str]) -> Sheet:
+    """The header is the first row that has the required columns."""
+    nearest = list(required)
+    for delimiter in DELIMITERS:
+        rows = _rows(path, text, delimiter)
+        titles: list[tuple[int, list[str]]] = []
+        for line, cells in islice(rows, _TITLE_ROWS):
+            header = [column_name(cell) for cell in cells or ()]
+            missing = [name for name in required if name not in header]
+            if not missing:
+                _refuse_repeats(path, line, header)
+                return _filled(Sheet(header, titles), rows)
+            titles.append((line, cells or []))
+            nearest = min(nearest, missing, key=len)
+    raise UnreadableError(path, 1, f"no header row has the columns {', '.join(nearest)}")
+
+
+def _refuse_repeats(path: Path, line: int, header: list[str]) -> None:
+    for name in header:
+        if name and header.count(name) > 1:
+            raise UnreadableError(path, line, f"the column {name} is there twice")
+
+
+def _filled(sheet: Sheet, rows: Iterator[tuple[int, list[str] | None]]) -> Sheet:
+    width = len(sheet.header)
+    for line, cells in rows:
+        if cells is None:
+            sheet.problems.append((line, OPEN_QUOTE))
+        elif any(cell.strip() for cell in cells[width:]):
+            sheet.problems.append((line, "more cells than the header has columns"))
+        else:
+            row = {}
+            for name, cell in zip(sheet.header, cells + [""] * width, strict=False):
+                if name:
+                    row[name] = from_csv(cell).replace("\r\n", "\n").strip()
+            sheet.rows.append((line, row))
+    return sheet
+
+
+def cells_of(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with the line on which it starts."""
+    for line, cells in _rows(path, text, delimiter):
+        if cells is None:
+            raise UnreadableError(path, line, OPEN_QUOTE)
+        yield line, cells
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
+    """A row whose open quote would swallow later lines is None, and those lines are read anew."""
+    lines = io.StringIO(text, newline="").readlines()
+    start = 0
+    while start < len(lines):
+        rest = (lines[place] for place in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise UnreadableError(path, start + 1, f"not valid CSV: {error}") from None
+        taken = lines[start : start + reader.line_num]
+        has_line_break = any("\n" in cell or "\r" in cell for cell in cells)
+        if has_line_break and not _is_well_quoted(taken, delimiter):
+            yield start + 1, None
+            start += 1
+            continue
+        if any(cell.strip() for cell in cells):
+            yield start + 1, cells
+        start += len(taken)
+
+
+def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
+    # A space between a closing quote and the delimiter hides no row.
+    padding = re.compile(rf'" +(?={re.escape(delimiter)}|\s*$)')
+    unpadded = [padding.sub('"', line) for line in lines]
+    try:
+        list(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+
+
+def truth(cell: str) -> bool | None:
+    return _TRUTH.get(cell.lower())
+
+
+def whole(cell: str) -> int | None:
+    """A whole number, also as a spreadsheet may write it: 2, 2.0 or 2,00."""
+    match = re.fullmatch(r"([+-]?\d{1,15})(?:[.,]0{1,2})?", cell)
+    return int(match[1]) if match else None
+
+
+def write_csv(
+    path: Path, rows: Sequence[Data], first_columns: Sequence[str] = (), encoding: str = "utf-8"
+) -> None:
+    with replacing(path, encoding) as file:
+        file.write(csv_text(rows, first_columns))
+
+
+def csv_text(rows: Sequence[Data], first_columns: Sequence[str] = ()) -> str:
+    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
+    text = io.StringIO(newline="")
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    for row in rows:
+        cells = (row.get(column) for column in columns)
+        writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
+    return text.getvalue()

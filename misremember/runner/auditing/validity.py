@@ -1,0 +1,82 @@
+"""What must hold inside any journal, whichever release wrote it."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from misremember.agents import agent_of
+from misremember.core.caveats import Fault
+from misremember.core.trial import Trial
+from misremember.journal.folder import Manifest
+from misremember.journal.trial_journal import AGENT, Journal
+from misremember.judging.model_judge import rests_on
+from misremember.judging.verdict import validated
+from misremember.protocols import protocol_of
+from misremember.runner.scoring import case_of, judges_replies
+
+
+def journal_faults(journal: Journal, manifest: Manifest) -> Iterator[Fault]:
+    yield from _repeats(journal)
+    yield from _changed_plans(journal)
+    yield from protocol_of(manifest.study).faults(journal)
+    yield from agent_of(journal.trial).faults(journal)
+    yield from _unplanned_or_missing_calls(journal)
+    yield from _invalid_rulings(journal)
+
+
+def _repeats(journal: Journal) -> Iterator[Fault]:
+    seen = set()
+    for line, entry in journal.attempt:
+        key = (entry["kind"], entry.get("step"), entry.get("by"), entry.get("number"))
+        if key in seen and entry["kind"] in ("call", "write", "end", "failure"):
+            yield Fault(line, f"a second {entry['kind']} for {entry.get('step', 'this trial')}")
+        seen.add(key)
+
+
+def _changed_plans(journal: Journal) -> Iterator[Fault]:
+    plans = [(line, entry) for line, entry in journal.entries if entry["kind"] == "plan"]
+    for (_, earlier), (line, later) in pairwise(plans):
+        if Trial.from_data(earlier["trial"]).meaning() != Trial.from_data(later["trial"]).meaning():
+            yield Fault(line, "a second plan changes more than the trial's names")
+
+
+def _unplanned_or_missing_calls(journal: Journal) -> Iterator[Fault]:
+    for question in journal.trial.questions:
+        if journal.finished and not journal.answer(question.id):
+            yield Fault(len(journal.entries), f"the scheduled step {question.id} has no reply")
+    steps = {step.id for step in journal.trial.steps}
+    for (step, by, number), call in journal.calls.items():
+        if step not in steps or (by == AGENT and number != 0):
+            yield Fault(call.line, f"a call at step {step} that the plan does not have")
+
+
+def _invalid_rulings(journal: Journal) -> Iterator[Fault]:
+    trial = journal.trial
+    probes = {probe.id: probe for probe in trial.probes}
+    settled = set()
+    for ruling in journal.rulings:
+        step, line = ruling.step, ruling.line
+        probe, answer = probes.get(step), journal.answer(step)
+        if (
+            not (probe and answer)
+            or answer.reply.stop == "refusal"
+            or not answer.reply.text.strip()
+        ):
+            yield Fault(line, f"a verdict on step {step}, which has no answer to judge")
+            continue
+        # Asking a model until it says something else would select on the result.
+        if "calls" in ruling.entry:
+            key = (step, ruling.by, ruling.version)
+            if key in settled:
+                yield Fault(line, f"a second verdict for {step}")
+            if not ruling.is_unscored:
+                settled.add(key)
+        if "verdict" not in ruling.entry:
+            continue
+        try:
+            case = case_of(journal, probe, tuple(ruling.entry.get("levels", ())))
+            verdict = validated(ruling.entry["verdict"], case.fact)
+            replies = judges_replies(journal, ruling)
+            if replies and not rests_on(verdict, replies, case, ruling.version):
+                raise ValueError("it is not what the judge replied")
+        except ValueError as error:
+            yield Fault(line, f"the verdict on step {step} is not valid: {error}")
