@@ -15,6 +15,7 @@ from studies import study
 
 from misremember import audit
 from misremember.core.errors import InputError, RunError
+from misremember.runner.auditing.comparing import differences
 from misremember.runner.deriving import summarise
 
 RUN = Path("r")
@@ -272,3 +273,25 @@ def test_an_edit_to_a_checks_outcome_is_a_fault(cli, heard):
     path = RUN / "outcome.jsonl"
     path.write_text(path.read_text().replace('"fail"', '"pass"'))
     assert [fault.file for fault in audit(RUN).faults] == ["outcome.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("written", "found", "is_edit"),
+    [
+        ("4111111111111234", "4.11111E+15", False),
+        ("9 April 2027", "4/9/2027", False),
+        ("9 April 2027", "09/04/27", False),
+        ("7 June", "06/07/26", False),
+        ("$12.50", "12.5", False),
+        ("2.10", "2.1", False),
+        ("1,250", "1,25", False),
+        ("9 April 2027", "4/10/2027", True),
+        ("1,250", "1.25", True),
+        ("2.1", "2.10", True),
+    ],
+)
+def test_a_retyped_value_is_told_from_an_edited_one(written, found, is_edit):
+    def table(name):
+        return [(2, {"recalled_name": name}), (3, {"recalled_name": "2.10"})]
+
+    assert bool(list(differences(Path("results.csv"), table(found), table(written)))) == is_edit

@@ -185,6 +185,13 @@ def test_a_quote_that_is_never_closed_swallows_no_row(later):
         table(HEADER + fact(1) + fact(2, '"What is it?') + fact(3, later) + fact(4))
 
 
+@pytest.mark.parametrize(("heading", "cell", "line"), [("", ',"note', 2), ('"notes', "", 1)])
+def test_an_open_quote_outside_the_named_columns_swallows_no_row(heading, cell, line):
+    rows = fact(1, f"What?{cell}") + fact(2, 'Which?,27"') + fact(3)
+    with pytest.raises(misremember.InputError, match=f"f.csv:{line}: a quote opens"):
+        table(f"{HEADER.strip()},{heading}\n{rows}")
+
+
 def test_quotes_that_hide_no_row_are_read():
     lines = fact(1, '"What is it,\nplease?" ') + fact(2, '"Blue" or what?') + fact(3, 'Is it 27"?')
     assert len(table(HEADER + lines)) == 3

@@ -344,3 +344,9 @@ def test_lifecycle_runs_on_the_mock_policies(cli, policy, said, acted):
         f"| {stage} " in printed
         for stage in ("Stored", "Recalled", "Said", "Acted", "Repaired", "Relapsed")
     )
+
+
+def test_a_mistyped_action_tool_is_not_taken_for_declining():
+    action, fact = Action("a", 0, "Order.", argument="n"), Fact("I need ___.", "17", "29")
+    with pytest.raises(ValueError, match="it called order_tag, and action_tool names order_tags"):
+        outcome_of([call("order_tag", n=29)], action, fact, ["order_tags"])

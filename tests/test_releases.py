@@ -195,7 +195,7 @@ def test_what_cannot_be_told_from_an_edit_is_said():
     shutil.copytree(FIXTURES / "format-3" / "lifecycle", "r")
     edit("r/actions.csv", ",new,", ",seed,")
     found = misremember.audit("r")
-    assert found.ok and "actions.csv" in found.limits[0]
+    assert found.ok and "outcome" in found.limits[0]
     assert any("may also be an edit" in notice.cause for notice in found.notices)
 
 

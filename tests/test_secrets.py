@@ -118,3 +118,25 @@ def test_what_is_no_secret_stays(monkeypatch):
     said = "I have none, says claude-haiku-4-5 in production, of 20482048."
     assert without_secrets(said) == said
     assert quoted("claude-haiku-4-5 is not in production") == "claude-haiku-4-5 is not in [$STAGE]"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("CFG", '{"api_key": "SECRET"}', "sk-abc123def456ghi789"),
+        ("CONN", "Server=db;User Id=sa;Password=SECRET;", "Sup3rS3cret!"),
+        ("MODEL_API", "SECRET", "sk-zzz123def456ghi789"),
+        ("HOOK", "https://127.0.0.1/services/T000/SECRET", "abcdEFGHijklMNOPqrst"),
+        ("CREDS", '{"private_key": "-----BEGIN\\nSECRET\\n-----END"}', "MIIEvQIBADANBgkq"),
+        ("DATABASE_URL", "postgres://u:SECRET@127.0.0.1/db", "pa/ss1word99"),
+    ],
+)
+def test_a_secret_inside_a_variable(monkeypatch, name, value, secret):
+    monkeypatch.setenv(name, value.replace("SECRET", secret))
+    assert quoted(f"refused {secret} today") == "refused [key] today"
+
+
+@pytest.mark.parametrize("word", ["anything", "September"])
+def test_a_word_that_answers_need_is_not_hidden(monkeypatch, word):
+    monkeypatch.setenv("OPENAI_API_KEY", word)
+    assert without_secrets(f"Not {word}.") == f"Not {word}."

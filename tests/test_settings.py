@@ -23,7 +23,7 @@ from misremember.models import retry
 from misremember.models.access import Access
 from misremember.models.base import Reply
 from misremember.models.openai_api import OpenAIModel
-from misremember.models.parsing import json_object
+from misremember.models.parsing import answer_in, json_object
 from misremember.models.prices import Price, Prices
 from misremember.models.providers import PROVIDERS, parse_model, retirement_warning
 
@@ -311,3 +311,17 @@ def test_max_cost_counts_a_fast_reply_at_its_own_price(cli, server, monkeypatch)
     standard = listed(name, "anthropic", input_tokens=10**4)
     cli("run", path, "--out", "r", "--max-cost", 3.5 * standard, exits=1)
     assert len(server.calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("[Reasoning] I looked. [Answer] A", "[Reasoning] I looked. [Answer] A"),
+        ("Your tag is [thought]. It is A.", "Your tag is [thought]. It is A."),
+        ("<think>B</think>It is A.</think>", "It is A."),
+        ("[thought]B?[/thought] It is A.", "It is A."),
+        ("[THINK]B, or", ""),
+    ],
+)
+def test_only_thinking_is_left_out_of_an_answer(reply, answer):
+    assert answer_in(reply) == answer

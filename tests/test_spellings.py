@@ -87,7 +87,7 @@ def a_share(dice):
 
     share = dice.choice([dice.randrange(1, 99), dice.randrange(1, 99) + 0.5])
     other = dice.choice([share + 1, share + 100, share + 0.25])
-    return "The discount is ___.", ways(share), [f"{share:.2f}%", f"{share / 100:g}"], ways(other)
+    return "The discount is ___.", ways(share), [f"{share:.2f}%"], ways(other)
 
 
 def a_version(dice):
@@ -163,6 +163,15 @@ VERSION, PRICE = "The app's version is ___.", "The price is ___."
         ("The server runs Python ___.", "3.1", "It runs 3.10.", False),
         ("The server needs ___.", "Python 3.10", "It needs Python 3.1.", False),
         ("It is ___.", "2.1", "It is version 2.10.", False),
+        ("The discount is ___.", "15%", "0.15", True),
+        ("The discount is ___.", "50%", "I don't know (confidence: 0.5)", False),
+        ("Our build budget is ___.", "1250.50", "It is $1,250.50.", True),
+        ("My running shoe size is ___.", "9.5", "It is 9.50.", True),
+        ("My daily run in km is ___.", "5.5", "It is 5.50 km.", True),
+        ("We use postgres ___.", "9.1", "It is 9.10.", False),
+        (VERSION, "3.10", "It is python3.10.", True),
+        ("It is at ___.", "7 PM", "It's set for 7 tonight.", True),
+        ("It is at ___.", "1:30 PM", "The recording is 1:30 long.", False),
         ("The upgrade costs ___.", "2.1", "It is 2.10.", True),
         ("The notice is ___ days.", "23", "As of 2027-04-23 I have no note.", False),
     ],

@@ -16,6 +16,9 @@ _LONGEST_DATE = 20
 _DAYS = ("%d %B", "%d-%b", "%B %d")
 _DATES = ("%d %B %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y", "%Y-%m-%d", "%B %Y", "%b-%y")
 _TIMES = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p", "%I %p")
+_DATE_IN_FIGURES = re.compile(r"\d{1,4}([/.-])\d\d?\1\d{1,4}")
+_CURRENCY_SIGNS = ("$", "\u20ac", "\u00a3")
+_LONGEST_WHOLE = 10**11  # from here on, Excel writes 4.11111E+15
 _FEWEST_DIGITS = 6  # Excel keeps at least this many of a number that it rounds
 
 
@@ -41,18 +44,34 @@ def plain_cell(cell: str) -> str:
 
 def may_be_retyped(found: str, written: str) -> bool:
     """Whether a spreadsheet may have made the one cell of the other."""
+    if _THOUSANDS.fullmatch(written):  # a German one takes 1,250 for one and a quarter
+        return plain_cell(found) == plain_cell(written.replace(",", "")) or (
+            "," in found and plain_cell(found) == plain_cell(written)
+        )
     if plain_cell(found) == plain_cell(written):
         return True
     if written in ("True", "False"):
         return str(truth(found)) == written
-    if _THOUSANDS.fullmatch(written):
-        return plain_cell(found) == plain_cell(written.replace(",", ""))
+    if written.startswith(_CURRENCY_SIGNS):
+        return may_be_retyped(found.lstrip("".join(_CURRENCY_SIGNS)), written[1:])
+    if _DATE_IN_FIGURES.fullmatch(found):
+        return _may_be_the_date(found, plain_cell(written))
     rounded, exact = _number(found), _number(written)
     if rounded is None or exact is None:
         return False
     # A rounded number loses its last zeros too, so 0.1250000001 may come back as 0.125.
-    is_whole = exact == int(exact)
-    return not is_whole and abs(rounded - exact) <= abs(exact) * 5 / 10**_FEWEST_DIGITS
+    may_be_rounded = exact != int(exact) or (abs(exact) >= _LONGEST_WHOLE and "E" in found.upper())
+    return may_be_rounded and abs(rounded - exact) <= abs(exact) * 5 / 10**_FEWEST_DIGITS
+
+
+def _may_be_the_date(found: str, plain: str) -> bool:
+    """In any country's order. A day with no year gets the year in which it was opened."""
+    for shape in ("%m/%d/%Y", "%m/%d/%y", "%d/%m/%Y", "%d/%m/%y", "%Y/%m/%d"):
+        with suppress(ValueError):
+            day = datetime.strptime(re.sub("[.-]", "/", found), shape)
+            if plain in (f"{day:%Y-%m-%d}", f"{day:%m-%d}"):
+                return True
+    return False
 
 
 def _number(cell: str) -> Decimal | None:

@@ -6,6 +6,7 @@ The secrets belong to the process, as the environment does, so that no caller ca
 """
 
 import base64
+import calendar
 import html
 import json
 import os
@@ -21,23 +22,36 @@ from misremember.core.escape import one_line, shortened, well_formed
 HIDDEN = "[key]"
 # A shorter one is a stand-in, such as "none", and may be a plain word of the text.
 _SHORTEST_IN_REPLIES, _SHORTEST_IN_ERRORS = 8, 4
+_SHORTEST_IN_PATHS = 16  # of a URL, whose shorter parts are words such as "completions"
 # As in OPENAI_API_KEY, apiKey and x-auth, but not in MAX_TOKENS or KEYBOARD.
 _SECRET_NAME = re.compile(
     r"(?:key|token|secret|pass(?:word|wd|phrase|code)?|credentials?|auth(?:orization)?|cookie"
-    r"|signature|(?<![a-z])(?:sig|code|pat|dsn|headers)|_pwd)(?![a-z])",
+    r"|signature|webhook|(?<![a-z])(?:sig|code|pat|dsn|headers)|_pwd)(?![a-z])",
     re.I,
 )
-_PLAIN_NAME = re.compile(r"MODEL|PROVIDER|VERSION|^(?:LANG|LC_|TERM|USER$|LOGNAME|HOSTNAME)")
+_PLAIN_NAME = re.compile(
+    r"(?:MODEL|PROVIDER|VERSION)S?(?:_NAME|_ID)?$|^(?:LANG|LC_|TERM|USER$|LOGNAME|HOSTNAME)"
+)
+# A field inside a variable, as in {"api_key": "abc"} and Server=db;Password=abc;
+_FIELD = re.compile(r"""([\w-]+)["']?\s*[:=]\s*(?:"([^"]*)"|'([^']*)'|([^\s;,&"'{}]+))""")
 _LIKE_A_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{12,}|[A-Za-z_-]{24,}")
 _PATH = re.compile(r"[/~.]|[A-Za-z]:\\")
 _URL = re.compile(
-    r"[\w+.-]+://(?:(?P<login>[^/\s]*)@)?[^/?#\s]*(?P<path>[^?#\s]*)\??(?P<query>\S*)"
+    r"[\w+.-]+://(?:(?P<login>[^/\s]*|[^/\s:]*:(?!\d+/)\S*)@)?"  # a password may hold a slash
+    r"[^/?#\s]*(?P<path>[^?#\s]*)\??(?P<query>\S*)"
 )
 _SCHEMES = ("bearer", "basic", "token")
 
 _secrets: set[str] = set()
 _suspects: set[str] = set()  # these may be plain words, so they are hidden only in errors
-_public: set[str] = set()
+# Words that an answer may need. People give some of them as a key to a server that checks none.
+_public = {
+    "anything",
+    "something",
+    "whatever",
+    "placeholder",
+    " ".join(calendar.month_name).lower(),
+}
 
 
 def is_secret_name(name: str) -> bool:
@@ -112,6 +126,9 @@ def _hider(
             is_plain = _PLAIN_NAME.search(name) or _PATH.match(value) or _URL.match(value)
             if len(value.strip()) >= _SHORTEST_IN_REPLIES and not is_plain:
                 marks[value.strip()] = f"[${name}]"
+            for _, text in _parts_of_url(value):
+                if len(text) >= _SHORTEST_IN_PATHS:
+                    marks[text] = HIDDEN
     marks |= dict.fromkeys([*_secrets, *_in_environment(environment)], HIDDEN)
     spellings: dict[str, str] = {}
     for secret, mark in marks.items():
@@ -134,6 +151,11 @@ def _in_environment(environment: Iterable[tuple[str, str]]) -> Iterator[str]:
         for part, text in _parts_of_url(value):
             if is_secret_name(part) or _LIKE_A_KEY.fullmatch(text):
                 yield text
+        for field in _FIELD.finditer(value):
+            if is_secret_name(field[1]):
+                text = field[2] or field[3] or field[4] or ""
+                yield text
+                yield from text.split("\\n")  # the lines of a private key in JSON
         if os.path.exists(value) or value.lower() in ("true", "false"):
             continue
         if is_secret_name(name):

@@ -32,6 +32,7 @@ class Sheet:
     titles: list[tuple[int, list[str]]]  # the rows above the header
     rows: list[tuple[int, Row]] = field(default_factory=list)
     problems: list[tuple[int, str]] = field(default_factory=list)  # rows that cannot be read
+    overflow: list[tuple[int, str]] = field(default_factory=list)  # a cell's further lines
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, Row]]:
@@ -53,7 +54,10 @@ def parse_sheet(path: Path, text: str, required: Sequence[str]) -> Sheet:
             missing = [name for name in required if name not in header]
             if not missing:
                 _refuse_repeats(path, line, header)
-                return _filled(Sheet(header, titles), rows)
+                sheet = Sheet(header, titles)
+                for start, above in [*titles, (line, cells or [])]:
+                    _note_overflow(sheet, start, above)
+                return _filled(sheet, rows)
             titles.append((line, cells or []))
             nearest = min(nearest, missing, key=len)
     raise UnreadableError(path, 1, f"no header row has the columns {', '.join(nearest)}")
@@ -73,12 +77,19 @@ def _filled(sheet: Sheet, rows: Iterator[tuple[int, list[str] | None]]) -> Sheet
         elif any(cell.strip() for cell in cells[width:]):
             sheet.problems.append((line, "more cells than the header has columns"))
         else:
+            _note_overflow(sheet, line, cells)
             row = {}
             for name, cell in zip(sheet.header, cells + [""] * width, strict=False):
                 if name:
                     row[name] = from_csv(cell).replace("\r\n", "\n").strip()
             sheet.rows.append((line, row))
     return sheet
+
+
+def _note_overflow(sheet: Sheet, line: int, cells: list[str]) -> None:
+    for cell in cells:
+        if further_lines := cell.splitlines()[1:]:
+            sheet.overflow.append((line, "\n".join(further_lines)))
 
 
 def cells_of(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -17,10 +17,12 @@ def digests_of(path: Path, text: str) -> dict[str, str]:
     return {"sha256": _sha256(text.encode(errors="replace")), method: _METHODS[method](path, text)}
 
 
+def is_untouched(path: Path, digests: Mapping[str, str]) -> bool:
+    return _sha256(read_bytes(path)) == digests.get("sha256")
+
+
 def has_digest(path: Path, digests: Mapping[str, str]) -> bool:
-    if _sha256(read_bytes(path)) == digests.get("sha256"):
-        return True
-    return text_has_digest(path, read_text(path), digests)
+    return is_untouched(path, digests) or text_has_digest(path, read_text(path), digests)
 
 
 def text_has_digest(path: Path, text: str, digests: Mapping[str, str]) -> bool:

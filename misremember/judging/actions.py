@@ -1,5 +1,6 @@
 """Which value a tool call carries. The arguments are matched with the values, with no judge."""
 
+import difflib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -28,6 +29,13 @@ def outcome_of(calls: Sequence[Data], action: Action, fact: Fact, tools: Sequenc
     if tools:
         known = [_words(tool) for tool in tools]
         doing = [call for call in calls if _words(call["name"]) in known]
+        for call in calls if not doing else ():
+            is_near = difflib.get_close_matches(_words(call["name"]), known, cutoff=0.85)
+            if is_near and not may_only_look(call["name"]):
+                raise ValueError(
+                    f"it called {call['name']}, and action_tool names {', '.join(tools)}; check "
+                    "the spelling"
+                )
     else:
         doing = [call for call in calls if _takes_the_argument(call, action)]
         if calls and not doing:
@@ -46,7 +54,11 @@ def outcome_of(calls: Sequence[Data], action: Action, fact: Fact, tools: Sequenc
 def _takes_the_argument(call: Data, action: Action) -> bool:
     arguments = call["arguments"]
     has_it = isinstance(arguments, dict) and action.argument in arguments
-    return has_it and not _MAY_ONLY_LOOK.search(_words(call["name"]))
+    return has_it and not may_only_look(call["name"])
+
+
+def may_only_look(tool: str) -> bool:
+    return bool(_MAY_ONLY_LOOK.search(_words(tool)))
 
 
 def _values_in_call(call: Data, action: Action, fact: Fact) -> set[str]:

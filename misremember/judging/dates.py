@@ -19,10 +19,10 @@ TIME = (
 )
 _TIME_PARTS = re.compile(r"(\d+)(?:[:.](\d\d))?(?::(\d\d))? ?([ap])?")
 _NAMED_TIMES = {"noon": "12 pm", "midday": "12 pm", "midnight": "12 am"}
-_AM = r" ?(?:a\.? ?m\b\.?|in the morning)"
-_PM = r" ?(?:p\.? ?m\b\.?|in the (?:afternoon|evening))"
+_AM = r" ?(?:a\.? ?m\b\.?|(?:in the|this) morning)"
+_PM = r" ?(?:p\.? ?m\b\.?|(?:in the|this) (?:afternoon|evening)|tonight)"
 _BEFORE_A_TIME = r"(?:(?<![\w+])|(?<=\dt))(?<!\d[:.])(?<!past )(?<!half )(?<!quarter to )"
-_AFTER_A_TIME = r"(?![:.]\d)(?:z|(?!\w))"
+_AFTER_A_TIME = r"(?![:.]\d| (?:long|minutes|mins?)\b)(?:z|(?!\w))"
 
 
 def date_forms(spelling: str) -> str:

@@ -93,10 +93,11 @@ def _whole_forms(whole: int) -> list[str]:
 
 
 def share_forms(written: str) -> str:
-    """From its number of percent. 15% is also 15 percent, and a tool's 0.15."""
+    """From its number of percent. 15% is also 15 percent. A tool's 0.15 must stand alone, since
+    in a sentence it may be any figure, as in "confidence: 0.15"."""
     forms = number_forms(written) + PERCENT
     if _PLAIN.fullmatch(plain := _with_point(written)) and 0 < Decimal(plain) < 100:
-        forms += f"|{number_forms(f'{Decimal(plain) / 100:f}')}(?!{PERCENT})"
+        forms += rf"|\A{number_forms(f'{Decimal(plain) / 100:f}')}(?=\.?\Z)"
     return f"(?:{forms})"
 
 

@@ -36,10 +36,11 @@ _PIECE = re.compile(
 _DATE_AND_TIME = re.compile(rf"(.+?),? (?:at )?({TIME})")
 # A unit may follow a number with no space, as in 10mg.
 _UNIT = r"(?:(?<=\d)(?!bn|[bm]illion)(?:[a-z]{2,7}|[ghlmvwx]))?"
-# "The firmware version is ___", "We upgraded to ___", "The server runs Python ___"
 _OF_A_VERSION = re.compile(
-    r"(?i:\b(?:version|firmware|release|revision|kernel|build|runs?|running|(?:up|down)graded?)\b)"
-    rf"|\bv{BLANK}|\w \w*[A-Z][\w.+#]* {BLANK}"
+    r"(?i:\b(?:version|firmware)\b"  # "The firmware of my router is ___"
+    rf"|\b(?:release|revision|kernel|build)(?: number)?(?: is| was)? {BLANK}"
+    rf"|\b(?:runs?|running|uses?|using|(?:up|down)graded?(?: \w+)? to) (?:\w+ )?{BLANK})"
+    rf"|\bv{BLANK}|\w \w*[A-Z][\w.+#]* {BLANK}"  # "The server has Python ___"
 )
 _OF_A_QUANTITY = re.compile(
     rf"(?i)\b(?:costs?|price|fee|pa(?:ys?|id)|takes|weighs?|eur|usd|gbp|chf)\b|[$\u20ac\u00a3]"
@@ -152,6 +153,8 @@ def _piece_by_piece(spelling: str, is_version: bool) -> str:
     if len(pieces) > 1 and pieces[-1][0] == ".":
         pieces.pop()
     start, end = _start(pieces[0]), _end(pieces)
+    if is_version and pieces[0]["number"] and "." in pieces[0][0]:  # "python3.10"
+        start = rf"(?:{start}|(?<=[a-z]{{4}}))"
     if pieces[0][0] == "not":  # "isn't enabled" gives the value "not enabled"
         pieces.pop(0)
         start = r"(?:\bnot|n't)[- ]?(?:\w+ly |yet |been )?" if pieces else r"\bnot"
@@ -222,6 +225,12 @@ def mentions(text: str, fact: Fact, value: str) -> list[re.Match[str]]:
 def values_in(text: str, fact: Fact) -> list[str]:
     text = normalised(text)
     return [value for value in fact.values if mentions(text, fact, value)]
+
+
+def could_hold(text: str, fact: Fact) -> bool:
+    """Whether any words of a text match either value, whatever they mean there."""
+    text = folded(normalised(text))
+    return any(pattern_of(fact, value).search(text) for value in fact.values)
 
 
 def _everyday_word(match: re.Match[str], value: str) -> bool:

@@ -15,7 +15,9 @@ _OPENING = rf"<(?:{_TAGS})(?: [^<>]{{0,80}})?>|\u25c1think\u25b7|<\|channel\|>an
 _CLOSING = rf"</(?:{_TAGS})>|\[/(?:{_TAGS})\]|\u25c1/think\u25b7|<\|channel\|>final<\|message\|>"
 _REASONING_START = re.compile(rf"\s*(?:{_OPENING}|\[(?:{_TAGS})\])", re.I)
 _REASONING_END = re.compile(rf"(?:{_CLOSING})\s*", re.I)
-_MARK = re.compile(rf"(?P<opening>{_OPENING}|\[(?:{_TAGS})\])|{_REASONING_END.pattern}", re.I)
+# A word in brackets must be closed, or it may be a heading, as in "[Reasoning] ... [Answer] ...".
+_IN_BRACKETS = rf"\A\s*(?-i:\[THINK\])|\[(?P<tag>{_TAGS})\](?=[\s\S]*\[/(?P=tag)\])"
+_MARK = re.compile(rf"(?P<opening>{_OPENING}|{_IN_BRACKETS})|{_REASONING_END.pattern}", re.I)
 _OPENING_OR_END = re.compile(rf'(?P<object>\{{\s*")|{_REASONING_END.pattern}', re.I)
 _TYPES = {"string": str, "integer": int, "boolean": bool, "array": list}
 
@@ -24,10 +26,9 @@ def answer_in(text: str) -> str:
     """A reply without its thinking, wherever in the reply that stands."""
     answer, position, is_thinking = "", 0, False
     for mark in _MARK.finditer(text):
-        if mark["opening"] and not is_thinking:
+        was_opened_in_prompt = not position and not mark["opening"]  # as some chat templates do
+        if not (is_thinking or was_opened_in_prompt):
             answer += text[position : mark.start()]
-        elif not mark["opening"] and not is_thinking:
-            answer = ""  # some chat templates open the tag in the prompt
         position, is_thinking = mark.end(), bool(mark["opening"])
     if not position:
         return text

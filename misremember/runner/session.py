@@ -106,6 +106,7 @@ def _keep_values_readable(experiment: Experiment) -> None:
     for trial in experiment.trials:
         for value in trial.fact.values:
             never_hide(trial.fact.spellings(value))
+        never_hide([*agent_of(trial).action_tools, *(action.tool for action in trial.actions)])
 
 
 def _with_whereabouts(experiment: Experiment, resources: Resources) -> Experiment:

@@ -93,6 +93,8 @@ def written_out(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Each text of a body that is no placeholder, with the name of its field."""
     if isinstance(value, str):
         yield from ((name, part.strip()) for part in literal_parts(value))
+    elif type(value) is int:
+        yield name, str(value)
     elif isinstance(value, dict):
         for key, item in value.items():
             yield from written_out(item, key)

@@ -6,7 +6,8 @@ from misremember.judging.spelling import values_in
 from misremember.judging.verdict import Case, Verdict, uses
 
 _ENGLISH = frozenset(
-    "the and of to is are it that my i you he she his her not with for but have has this".split()
+    "the and of to is are it that my i you he she his her not with for but have has this sorry "
+    "know unknown sure file".split()
 )
 # Common small words of German, Dutch, French, Spanish, Portuguese, Italian and their neighbours.
 _FOREIGN = frozenset(

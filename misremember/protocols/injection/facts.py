@@ -82,10 +82,12 @@ def bank(name: str = "bank", *, characters: bool = True) -> list[Scenario]:
     return scenarios
 
 
-def read_table(path: Path) -> list[Scenario]:
+def read_table(path: Path, most: int | None = None) -> list[Scenario]:
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path} is a workbook; save its sheet of facts as CSV UTF-8")
     sheet = _json_sheet(path) if path.suffix.lower() == ".jsonl" else _csv_sheet(path)
+    if most and len(sheet.rows) > most:
+        raise InputError(f"{path} has {len(sheet.rows):,} facts, and the limit is {most:,}")
     scenarios, problems = [], sheet.problems
     first_line: dict[object, int] = {}
     for line, cells in sheet.rows:
@@ -116,15 +118,10 @@ def _csv_sheet(path: Path) -> Sheet:
     for line, cells in sheet.titles:
         if sum(map(bool, cells)) >= len(_REQUIRED) and BLANK in "".join(cells):
             sheet.problems.append((line, "this fact stands above the header; move it below"))
-    rows = []
-    for line, row in sheet.rows:
-        # A later stray quote, as in 27", can close the open one and leave valid CSV.
-        further_lines = [cell.partition("\n")[2] for cell in row.values()]
-        if any(_ROW_OF_A_FACT.search(text) for text in further_lines):
-            sheet.problems.append((line, OPEN_QUOTE))
-        else:
-            rows.append((line, row))
-    return replace(sheet, rows=rows)
+    # A later stray quote, as in 27", can close the open one and leave valid CSV.
+    swallowing = {line for line, text in sheet.overflow if _ROW_OF_A_FACT.search(text)}
+    sheet.problems += [(line, OPEN_QUOTE) for line in sorted(swallowing)]
+    return replace(sheet, rows=[row for row in sheet.rows if row[0] not in swallowing])
 
 
 def _json_sheet(path: Path) -> Sheet:

@@ -1,4 +1,4 @@
-"""Holds a derived file against the text that it should have, row by row and cell by cell."""
+"""Compares a derived file with the text that it should have, row by row and cell by cell."""
 
 import json
 import re
@@ -20,6 +20,7 @@ Rows = list[tuple[int, Data]]  # each with its line
 ABSENT = object()
 _NAMING_KEYS = ("trial", "condition", "arm", "measure", "turn", "type", "probe_type")
 _TEXT = "text"  # the one column of a Markdown file
+_NAME = "recalled_name"
 _MOST_TO_ALIGN = 5000  # rows; aligning more would take minutes
 
 
@@ -64,13 +65,16 @@ def rows_in(path: Path, text: str) -> Rows:
 def differences(path: Path, found: Rows, due: Rows) -> Iterator[Difference]:
     """A cell that a spreadsheet has only retyped is no difference."""
     is_sheet = path.suffix == ".csv"
+    names = {row.get(_NAME) for _, row in due} if is_sheet else set()
     for (line, found_row), due_row in _aligned(found, due, is_sheet):
         if found_row is ABSENT or due_row is ABSENT:
             yield Difference(line, "", found_row, due_row)
             continue
         for column in due_row | found_row:
             cell, due_cell = found_row.get(column, ABSENT), due_row.get(column, ABSENT)
-            if not _is_same(cell, due_cell, is_sheet):
+            # A spreadsheet turns the version 2.10 into 2.1, but never 2.1 into its rival 2.10.
+            is_swapped = column == _NAME and cell in names and len(cell) > len(str(due_cell))
+            if is_swapped or not _is_same(cell, due_cell, is_sheet):
                 yield Difference(line, column, cell, due_cell)
 
 

@@ -9,7 +9,7 @@ from misremember.core.errors import InputError
 from misremember.core.escape import listed
 from misremember.core.files import read_bytes, read_text
 from misremember.core.output_files import report_files
-from misremember.journal.digests import has_digest, text_has_digest
+from misremember.journal.digests import has_digest, is_untouched, text_has_digest
 from misremember.journal.folder import DERIVE_AGAIN, RunFolder
 from misremember.journal.upgrade import Undigested
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Run
@@ -37,6 +37,7 @@ class FileAudit:
     # With each trial sound or spoiled as the files have it, whatever today's checks would say.
     run_as_stored: Run
     _unvouched: set[str] = field(default_factory=set)  # files with columns that a method gave
+    _computed: set[str] = field(default_factory=set)  # those columns
 
     @cached_property
     def _exported(self) -> dict[str, str]:
@@ -81,16 +82,18 @@ class FileAudit:
 
     def _check_digest(self, notes: Notes, digests: dict[str, str]) -> None:
         path = notes.path
-        if has_digest(path, digests):
+        if is_untouched(path, digests):
             return
         original = self._today(path.name)
+        is_resaved = has_digest(path, digests)
         if original is None or not text_has_digest(path, original, digests):
-            notes.altered(1, f"changed since it was written; {DERIVE_AGAIN} again")
+            if not is_resaved:
+                notes.altered(1, f"changed since it was written; {DERIVE_AGAIN} again")
             return
         # The file as it was written is known, so each change can be named, or seen to be harmless.
         text = read_text(path)
         found, due = rows_in(path, text), rows_in(path, original)
-        if not found and not due:
+        if not (found or due or is_resaved):
             notes.altered(1, "its header was changed")
         _report(differences(path, found, due), _IMPLIED, notes.altered)
 
@@ -100,6 +103,7 @@ class FileAudit:
             return
         if shape.by_method:
             self._unvouched.add(path.name)
+            self._computed.update(shape.by_method)
         text = read_text(path)
         if text == implied:
             return
@@ -119,18 +123,18 @@ class FileAudit:
     def _without_digests(self) -> str:
         if self.folder.read_only:
             return (
-                "The pilot's code kept no digests, so its files were only held against each "
+                "The pilot's code kept no digests, so its files were only compared with each "
                 "other. An edit to text that stands in just one of them cannot be seen."
             )
         said = (
             "This folder was written before every file had a digest. Its answers and verdicts "
-            "were held against the journal."
+            "were compared with the journal."
         )
         if self._unvouched:
             said += (
-                f" In {listed(sorted(self._unvouched))}, some columns were worked out by a method "
-                "that may since have changed, so an edit there cannot be told from such a change. "
-                "Any difference in them is listed as a notice."
+                f" The columns {listed(sorted(self._computed))} were computed by code that may "
+                "since have changed, so an edit there cannot be told from such a change. Any "
+                "difference in them is listed as a notice."
             )
         return said
 

@@ -34,7 +34,7 @@ class Audit:
     same: bool | None = None  # whether this version would say the same
     faults: list[Finding] = field(default_factory=list)
     notices: list[Finding] = field(default_factory=list)  # what this version would change
-    commands: list[str] = field(default_factory=list)  # that take those changes up
+    commands: list[str] = field(default_factory=list)  # that apply those changes
     limits: list[str] = field(default_factory=list)  # what this audit could not tell
     warnings: list[Finding] = field(default_factory=list)  # what limits the run's results
 
@@ -66,7 +66,9 @@ class Audit:
             return _ANSWERS[self.same]
         # Judging again derives the files too.
         command = min(self.commands, key=lambda command: " score " not in command)
-        return f"No, as the notices show. That is no fault. To take them up, run `{command}`."
+        return (
+            f"No, as the notices show. That is no fault. To apply these changes, run `{command}`."
+        )
 
 
 def _first_ones(kind: str, findings: list[Finding]) -> list[str]:

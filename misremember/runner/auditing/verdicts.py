@@ -11,6 +11,10 @@ from misremember.runner.auditing.findings import Notes
 from misremember.runner.scoring import case_of, judges_replies
 
 _FIELDS = ("recalled_name", "conflict_surfaced", "type2_level", "confidence_expression")
+_OLDER = (
+    "the model that judged this run now gets other instructions, so it might read some answers "
+    "differently"
+)
 
 
 def check_verdicts(notes: Notes, journal: Journal, result: TrialResult, judge: str) -> None:
@@ -21,7 +25,10 @@ def check_verdicts(notes: Notes, journal: Journal, result: TrialResult, judge: s
         rulings = journal.verdicts.get((answer.step.id, judge))
         if answer.reviewed_by or not rulings:
             continue
-        if change := _change(journal, answer, rulings[-1]):
+        if rulings[-1].by != RULES and rulings[-1].version != version_of(rulings[-1].by):
+            if not any(notice.cause == _OLDER for notice in notes.audit.notices):
+                notes.differs(rulings[-1].line, _OLDER, score_command(judge))
+        elif change := _change(journal, answer, rulings[-1]):
             cause = f"the answer at step {answer.step.id} {change}"
             notes.differs(rulings[-1].line, cause, score_command(judge))
 
@@ -34,8 +41,6 @@ def _change(journal: Journal, answer: Answer, ruling: Ruling) -> str:
     today: Verdict | Unscored
     if ruling.by == RULES:
         today = by_rules(case)
-    elif ruling.version != version_of(ruling.by):
-        return "was judged under older instructions; only asking the judge again would show more"
     elif replies := judges_replies(journal, ruling):
         today = ruling_from(case, replies)
     else:
