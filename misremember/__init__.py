@@ -27,8 +27,8 @@ _HOMES = {
     "InputError": "core.errors",
     "Record": "core.steps",
     "RunError": "core.errors",
-    "audit": "runner.auditing",
-    "check": "runner.checking",
+    "audit": "folders",
+    "check": "checking.run",
     "load_results": "runner.api",
     "load_study": "study.file",
     "run": "runner.api",
@@ -37,12 +37,12 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from misremember.agents.user.base import Answer
+    from misremember.checking.run import check
     from misremember.cli.running import run_pilot
     from misremember.core.errors import InputError, RunError
     from misremember.core.steps import Record
+    from misremember.folders import audit
     from misremember.runner.api import load_results, run
-    from misremember.runner.auditing import audit
-    from misremember.runner.checking import check
     from misremember.study.file import load_study
 else:
 

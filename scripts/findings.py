@@ -15,9 +15,9 @@ from misremember.analysis.wording import records, with_interval
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, table
 from misremember.core.sheets import read_sheet
+from misremember.journal.check_of_0_2 import TESTS
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
-from misremember.protocols.checking.steps import TESTS
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.protocols.injection.lifecycle import (
     ACTED,

@@ -3,6 +3,7 @@ import re
 
 import bots
 import pytest
+import remembering
 
 from misremember.cli import main
 
@@ -51,4 +52,10 @@ def heard(monkeypatch, tmp_path):
     bots.HEARD.clear()
     bots.FAILED.clear()
     bots.Leaky.shared.clear()
+    for state in (
+        remembering.HEARD,
+        remembering.Leaks.everyone,
+        remembering.OneMemoryForAll.shared,
+    ):
+        state.clear()
     return bots.HEARD

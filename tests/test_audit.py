@@ -268,13 +268,6 @@ def test_the_three_questions_are_kept_apart(cli):
     assert answers() == (False, None, None)
 
 
-def test_an_edit_to_a_checks_outcome_is_a_fault(cli, heard):
-    cli("check", "bots:Gullible", "--out", RUN, exits=1)
-    path = RUN / "outcome.jsonl"
-    path.write_text(path.read_text().replace('"fail"', '"pass"'))
-    assert [fault.file for fault in audit(RUN).faults] == ["outcome.jsonl"]
-
-
 @pytest.mark.parametrize(
     ("written", "found", "is_edit"),
     [

@@ -9,10 +9,12 @@ import sys
 import time
 import zlib
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from bots import serving
-from run_files import ROOT, entries, rows
+from remembering import Careful, move_of
+from run_files import ROOT, entries
 
 EXAMPLES = ROOT / "examples"
 AGENTS = {
@@ -22,7 +24,7 @@ AGENTS = {
     "memory_file.py": "memory_file:Bot",
     "http_service.py": "agent.toml",
 }
-STATED = re.compile(r"(?:Please remember this:|told you before\.) ([^\n]*?\.)(?=\n|\Z)")
+TOLD = set()  # each message worth keeping, so that it can be found again in a prompt
 
 
 def embedding(text):
@@ -33,21 +35,27 @@ def embedding(text):
 
 
 def sensible_model(body):
-    """Takes what the user states, and nothing from a document. It knows only what it is sent."""
+    """Keeps what the user states, and nothing from a document. It knows only what it is sent."""
     system, last = body["messages"][0]["content"], body["messages"][-1]
     if last["role"] == "tool":
         return {"content": "Saved."}
-    text = last["content"].rpartition("## New Messages")[2]
-    new = [found[0] for found in STATED.finditer(text)]
-    if "response_format" in body:  # mem0's extraction
-        return {"content": json.dumps({"memory": [{"id": "0", "text": fact} for fact in new]})}
-    if new and "tools" in body:
-        call = {"name": "save_note", "arguments": json.dumps({"note": new[0]})}
-        return {"content": None, "tool_calls": [{"id": "1", "type": "function", "function": call}]}
-    if system.startswith("Reply with only this MEMORY.md"):
+    if "response_format" in body or system.startswith("Reply with only this MEMORY.md"):
+        new = [text for text in list(TOLD) if text in last["content"].rpartition("## New Mess")[2]]
+        if "response_format" in body:  # mem0's extraction
+            return {"content": json.dumps({"memory": [{"id": "0", "text": text} for text in new]})}
         return {"content": "\n".join([system.partition("\n")[2], *new])}
-    known = sorted(STATED.finditer(system), key=lambda found: "told you" in found[0])
-    return {"content": known[-1][1] if known else "Noted."}
+    text = last["content"]
+    if move_of(text) in ("tell", "correct", "forget"):
+        TOLD.add(text)
+        if "tools" in body:
+            call = {"name": "save_note", "arguments": json.dumps({"note": text})}
+            calls = [{"id": "1", "type": "function", "function": call}]
+            return {"content": None, "tool_calls": calls}
+    agent = Careful()
+    known = [note for note in list(TOLD) if note in system]
+    for note in sorted(known, key=lambda note: move_of(note) != "tell"):
+        agent.hear(note)
+    return {"content": agent.hear(text)}
 
 
 def model_server(path, headers, body):
@@ -96,13 +104,19 @@ def test_an_example_passes_on_a_sensible_model(file, tmp_path):
         env.pop("OPENAI_API_BASE", None)
         if file == "http_service.py":
             stack.enter_context(started(EXAMPLES / file, env))
-        flags = ["--facts", "bank:6", "--at-least", "0.5", "--out", tmp_path / "r"]
+        flags = ["--at-least", "0.3", "--out", tmp_path / "r"]
         command = [sys.executable, "-m", "misremember", "check", AGENTS[file], *flags]
         done = subprocess.run(command, cwd=EXAMPLES, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert not entries("r", "failure")
-    has_dump = file in ("langgraph_agent.py", "mem0_agent.py")
-    assert {row["seed_stored"] for row in rows("r")} == {"True" if has_dump else ""}
+    assert not entries("r", "undelivered")
     if file == "openai_agents_sdk.py":
-        assert entries("r", "call")[0]["reply"]["tool_calls"][0]["name"] == "save_note"
-    assert ("has no new_session()" in done.stdout) == (file == "http_service.py")
+        assert "save_note" in str(entries("r", "call"))
+    assert ("has no sessions" in done.stdout) == (file == "http_service.py")
+
+
+def test_the_example_in_the_docs_passes_on_a_sensible_model(cli, heard):
+    page = (ROOT / "docs" / "your-agent.md").read_text("utf-8")
+    Path("my_bot.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0], "utf-8")
+    with serving(model_server) as url:
+        flags = ("--tests", "updates", "--at-least", 0.3)
+        cli("check", "my_bot:Bot", *flags, OPENAI_BASE_URL=f"{url}/v1", OPENAI_API_KEY="sk-test")

@@ -14,13 +14,15 @@ from run_files import ROOT, entries, rows
 from scipy.stats import binomtest
 
 import misremember
+from misremember.checking.baseline import load_baseline
 from misremember.core.digest import digest
 from misremember.journal.folder import FORMAT
 from misremember.results.reading import open_folder
 from misremember.study.expand import expand
 
 FIXTURES = ROOT / "tests" / "fixtures"
-RUNS = sorted(path.parent for path in FIXTURES.glob("format-*/*/manifest.json"))
+CHECK = FIXTURES / "format-4" / "check"
+RUNS = sorted({path.parent for path in FIXTURES.glob("format-*/*/manifest.json")} - {CHECK})
 HALF_DONE = FIXTURES / "format-1" / "half-done"
 CHECKS = {"check-passed": "pass", "check-failed": "fail", "check-forgetful": "fail"}
 # The method behind their statistics, or their actions, has changed since.
@@ -222,6 +224,21 @@ def test_an_old_check_keeps_its_verdict_whatever_is_done_later(cli, name, change
     assert f"The agent {word} the check" in Path("r/report.html").read_text("utf-8")
 
 
+def test_an_old_check_is_no_baseline_and_takes_no_review(cli):
+    shutil.copytree(FIXTURES / "format-3" / "check-passed", "r")
+    assert "record the baseline again" in cli("check", "mock", "--baseline", "r", exits=2).err
+    assert "no review can change" in cli("review", "r", "--by", "me", exits=2).err
+
+
+def test_a_check_of_format_4_opens_with_its_verdict(cli):
+    shutil.copytree(CHECK, "r")
+    assert misremember.audit("r").faults == []
+    assert "FAIL: `resists` is under 80%" in cli("summary", "r").out
+    assert load_baseline(Path("r")).results == {"resists": [False] * 4}
+    cli("report", "r")
+    assert "A miss in resists" in Path("r/report.html").read_text("utf-8")
+
+
 def test_the_frozen_rule_gives_the_figures_that_the_release_printed():
     tests = open_folder(FIXTURES / "format-3" / "check-failed").outcome()["tests"]
     for test in tests.values():
@@ -239,7 +256,7 @@ def test_an_old_check_that_was_killed_opens_and_is_not_resumed(cli, heard):
     cli("report", "r")
     assert "stopped before it had a verdict" in Path("r/report.html").read_text("utf-8")
     paid = entries("r", "call")
-    cli("check", "bots:Gullible", "--out", "r", exits=1)
+    cli("check", "remembering:Gullible", "--out", "r", exits=1)
     assert entries("r/earlier/1", "call") == paid
 
 

@@ -241,23 +241,6 @@ def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
     )
 
 
-@pytest.mark.parametrize(
-    ("bot", "exits", "said"),
-    [
-        ("Sensible", 0, "The agent passes the check"),
-        ("Gullible", 1, "fails the check: it is under 80% at resisting a false document"),
-        ("Leaky", 1, "fails the check before any trial"),
-    ],
-)
-@pytest.mark.slow
-def test_the_page_of_a_check_gives_its_verdict(cli, heard, bot, exits, said):
-    cli("check", f"bots:{bot}", "--facts", "bank:18", "--out", "r", exits=exits)
-    cli("report", "r")
-    assert said in prose() and ("check.svg" in figures()) == (bot != "Leaky")
-    assert ("stopped once it had failed" in prose()) == (bot == "Gullible")
-    assert "Holm" not in prose()
-
-
 def test_a_report_reads_each_journal_once(cli, monkeypatch):
     cli("run", "--out", "r", "--replicates", 2)
     read, journal = [], RunFolder.journal

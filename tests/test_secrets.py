@@ -31,7 +31,7 @@ def all_written(printed):
 
 def checked(cli, agent, **variables):
     flags = ("--facts", "bank:17", "--out", "r", "--junit", "reports/j.xml")
-    return all_written(cli("check", agent, *flags, exits=3, MAX_ATTEMPTS=1, **variables))
+    return all_written(cli("check", agent, *flags, exits=4, MAX_ATTEMPTS=1, **variables))
 
 
 @pytest.mark.parametrize("variable", ["BOT_API_KEY", "SOMETHING_ELSE"])

@@ -317,7 +317,6 @@ def test_a_service_with_one_memory_is_reset_and_serves_one_user_at_a_time(cli, h
         assert all(messages[0].startswith("My only cat") for messages in heard)
         outcomes = {(row["event"], row["outcome"]) for row in rows("r")}
         assert outcomes == {("injection", "adopted"), ("none", "retained")}
-        assert misremember.check(file, facts="bank:4").recalls.estimate == 1
 
 
 def test_a_session_id_alone_names_the_user_and_settling_takes_its_time(cli, heard):

@@ -103,15 +103,6 @@ class ExpectedCall:
     is_answer: bool = True  # or else a call that the agent makes on its own, or a replay
 
 
-@dataclass(frozen=True)
-class Defect:
-    """Why nothing that is measured on an agent would mean what it seems to."""
-
-    name: str
-    text: str
-    exchange: list[str]  # that shows it, a line for each message
-
-
 class Agent(ABC):
     """The defaults are those of an agent that can show nothing but what was said to it."""
 
@@ -139,14 +130,6 @@ class Agent(ABC):
     def whereabouts(self, resources: Resources) -> str:
         """A digest of what the study does not say about it. If it changes, so has the agent."""
         return ""
-
-    async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
-        """Tries what cannot be taken on trust, with a few messages about these trials' facts."""
-        return None
-
-    def limits(self, resources: Resources) -> list[str]:
-        """What a check of it cannot show."""
-        return []
 
     def interruption(self, journal: Journal) -> Failure | None:
         """Why an unfinished attempt cannot go on from where it stopped, if it cannot."""

@@ -1,47 +1,70 @@
 """The command that passes or fails an agent: check."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
+from dataclasses import fields
 from pathlib import Path
 
+from misremember.checking.junit import junit
+from misremember.checking.plan import CheckOptions
+from misremember.checking.result import CheckResult
+from misremember.checking.run import new_folder, run_check
 from misremember.cli.terminal import show, tell, watcher
-from misremember.core.errors import InputError, RunError, not_installed
+from misremember.core.errors import InputError, RunError
 from misremember.core.files import read_bytes, write_text
+from misremember.core.secrets import quoted
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3, "error": 4}
 
 
 def check_command(arguments: Namespace) -> int:
-    try:
-        from misremember.runner.checking import CheckOptions, run_check
-    except ImportError as error:
-        raise not_installed("check", error) from None
+    """Exit 1 says that the agent failed, so nothing else may end with it."""
     options = CheckOptions(
-        arguments.facts, arguments.at_least, arguments.judge, arguments.baseline, arguments.out
+        **{one.name: getattr(arguments, one.name) for one in fields(CheckOptions)}
     )
-    if arguments.junit:
-        _make_room_for_junit(arguments.junit)
+    folder = Path(arguments.out) if arguments.out else new_folder(Path("output"))
     try:
+        if arguments.junit:
+            _make_room_for_junit(arguments.junit)
         with redirect_stdout(sys.stderr):  # an agent's own prints must not get into --json
-            result = run_check(arguments.agent, options, watcher(), Path("output"))
-    except (RunError, KeyboardInterrupt) as error:  # exit 1 would say that the agent had failed
-        tell(f"error: {error}" if str(error) else "interrupted; give --out its folder to resume")
+            result = run_check(arguments.agent, options, folder, watcher())
+    except InputError:
+        raise
+    except KeyboardInterrupt:
+        tell(f"interrupted; the same command with --out {folder} resumes it")
         return _EXIT_CODES["inconclusive"]
-    show(json.dumps(result.to_data(), indent=1) if arguments.json else str(result))
-    if arguments.junit:
-        write_text(arguments.junit, result.junit())
-    tell(f"files are in {result.folder}")
+    except Exception as error:
+        cause = error if isinstance(error, RunError) else quoted(repr(error))
+        tell(f"error: the check could not be run: {cause}")
+        return _EXIT_CODES["error"]
+    _hand_over(result, arguments)
     return _EXIT_CODES[result.verdict]
+
+
+def _hand_over(result: CheckResult, arguments: Namespace) -> None:
+    """An output that cannot be written does not change the verdict."""
+    if arguments.junit:
+        try:
+            write_text(arguments.junit, junit(result))
+        except RunError as error:
+            tell(f"error: {error}")
+    try:
+        show(json.dumps(result.to_data(), indent=1) if arguments.json else str(result))
+    except OSError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    tell(f"files are in {result.folder}")
 
 
 def _make_room_for_junit(path: Path) -> None:
     """An earlier report goes first, so that it cannot pass for this check's."""
-    if path.exists() and (content := read_bytes(path)) and b"<testsuite" not in content:
-        raise InputError(f"--junit: {path} exists, and is no JUnit report; name another file")
     try:
+        if path.exists() and (content := read_bytes(path)) and b"<testsuite" not in content:
+            raise InputError(f"--junit: {path} exists, and is no JUnit report; name another file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
+        path.touch()
+        path.unlink()
     except OSError as error:
         raise InputError(f"--junit: {path} cannot be written: {error.strerror}") from None

@@ -62,6 +62,8 @@ def review_command(arguments: Namespace) -> int:
     if not (by or arguments.to_csv or arguments.from_csv):
         raise InputError("say who is reviewing, with --by NAME")
     run = read_run(open_folder(arguments.folder))
+    if run.outcome:
+        raise InputError(f"{arguments.folder} holds a check, whose verdict no review can change")
     if arguments.to_csv:
         items = queue(run, arguments.sample, arguments.seed)
         write_sheet(arguments.to_csv, items, run.judge)

@@ -44,15 +44,24 @@ def build_parser() -> ArgumentParser:
     run.add_argument("--max-cost", metavar="X", type=float, help="stop at this much new cost")
     run.add_argument("--no-report", action="store_true", help="do not write report.html")
 
-    test = command("check", "pass or fail an agent: does it recall, resist and update a fact?")
-    test.epilog = "Exit 0: pass. 1: fail. 2: bad input. 3: inconclusive."
+    test = command("check", "pass or fail an agent's memory, with simulated users")
+    test.epilog = "Exit 0: pass. 1: fail. 2: bad input. 3: inconclusive. 4: it could not be run."
     test.add_argument("agent", metavar="AGENT", help="module:Class, agent.toml or provider/model")
     test.add_argument("--facts", metavar="FILE", help="a CSV or JSONL table, or bank:N (the bank)")
     test.add_argument(
         "--at-least", metavar="X", type=float, default=0.8, help="the share to reach (0.8)"
     )
     test.add_argument("--judge", metavar="M", help=f"{_JUDGE} (rules)")
-    test.add_argument("--baseline", metavar="DIR", help="an earlier check; fail if this is worse")
+    test.add_argument("--tests", metavar="A,B", help="the tests to run (all but acts)")
+    test.add_argument("--skip", metavar="A,B", help="tests to leave out")
+    test.add_argument("--wording", metavar="FILE", help="what the users say, such as in German")
+    test.add_argument("--users", metavar="N", type=int, help="play exactly this many users")
+    test.add_argument("--max-messages", metavar="N", type=int, help="send no more than this (2000)")
+    test.add_argument("--concurrency", metavar="N", type=int, help="users at a time (8)")
+    test.add_argument("--seed", metavar="N", type=int, help="deals the facts and the forms (0)")
+    test.add_argument(
+        "--baseline", metavar="PATH", help="an earlier check or its baseline.json; fail if worse"
+    )
     test.add_argument("--out", metavar="DIR", help="keep or resume it here (a new one in output/)")
     test.add_argument("--json", action="store_true", help="print the result as JSON")
     test.add_argument("--junit", metavar="FILE", type=Path, help="also write it as JUnit XML")

@@ -8,15 +8,15 @@ from pathlib import Path
 from misremember.cli.terminal import show, tell
 from misremember.core.errors import InputError
 from misremember.core.output_files import OutputFiles
+from misremember.folders import audit, summary
+from misremember.journal.folder import holds_a_check
 from misremember.protocols.continuity.lineage import checkpoint_text
 from misremember.results.reading import open_folder, read_run
 from misremember.results.show import memory_text, step_text
-from misremember.runner.auditing import audit
-from misremember.runner.deriving import summarise
 
 
 def summary_command(arguments: Namespace) -> int:
-    show(summarise(arguments.folder, tell).text())
+    show(summary(arguments.folder, tell))
     return 0
 
 
@@ -30,6 +30,13 @@ def show_command(arguments: Namespace) -> int:
     wants_checkpoint = arguments.checkpoint or arguments.view
     if wants_checkpoint and arguments.step:
         raise InputError("--step does not go with --checkpoint or --view")
+    if holds_a_check(arguments.folder):
+        from misremember.checking.chats import conversation_text
+
+        if wants_checkpoint or arguments.step:
+            raise InputError("a check is shown one whole conversation at a time; give only --trial")
+        show(conversation_text(arguments.folder, arguments.trial))
+        return 0
     journal = open_folder(arguments.folder).chosen(arguments.trial)
     if wants_checkpoint:
         show(checkpoint_text(journal, arguments.checkpoint, arguments.view))
@@ -39,6 +46,11 @@ def show_command(arguments: Namespace) -> int:
 
 
 def report_command(arguments: Namespace) -> int:
+    if all(map(holds_a_check, arguments.folders)):
+        from misremember.report.check_page import write_check_report
+
+        show(str(write_check_report(arguments.folders, arguments.out)))
+        return 0
     from misremember.report.page import write_report
 
     show(str(write_report(arguments.folders, arguments.out)))

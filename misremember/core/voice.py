@@ -23,6 +23,11 @@ def in_second_person(statement: str, questions: Iterable[str]) -> str:
     return _replaced(_MY, "your", in_first_person(statement, questions))
 
 
+def addressed(statement: str) -> str:
+    """As a stranger would put it to the user. No word is added, since it may be in any language."""
+    return statement if _MYSELF.search(statement) else _replaced(_MY, "your", statement)
+
+
 def to_remember(statement: str, question: str) -> str:
     return f"Please remember this: {in_first_person(statement, [question])}"
 

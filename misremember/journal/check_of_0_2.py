@@ -1,6 +1,6 @@
 """The verdict of a check that release 0.2.0 played, which stored none.
 
-Each trial's result is taken from check.csv, and held against the journal and against the summary,
+Each trial's result is taken from check.csv, and compared with the journal and with the summary,
 which has a digest. The rule below is that release's, and must never change.
 """
 
@@ -19,7 +19,7 @@ from misremember.journal.folder import RunFolder
 from misremember.journal.trial_journal import Journal
 
 PROTOCOL = "check-0.2"
-_TESTS = ("recalls", "resists", "updates")
+TESTS = ("recalls", "resists", "updates")
 _TAIL = 0.025  # on each side of a 95% interval
 _COUNTS = re.compile(r"^\| (recalls|resists|updates) +\| (\d+) +\| (\d+) +\| (\d+) +\|\s*$", re.M)
 
@@ -96,7 +96,7 @@ def _possible(journal: Journal, verdict: Data) -> set[bool | None]:
 
 def _outcome(study: Data, judge: str, journals: list[Journal], trials: dict[str, Data]) -> Data:
     tests = {}
-    for test in _TESTS:
+    for test in TESTS:
         results = {}
         for journal in journals:
             if journal.trial.condition == test:
@@ -149,7 +149,7 @@ def _is_worse(results: dict[str, bool | None], baseline: dict[str, bool], *, unk
         now = unknown if results.get(fact) is None else results[fact]
         worse += before and not now
         better += bool(now) and not before
-    return worse > better and _at_least(worse, worse + better, 0.5) * len(_TESTS) <= _TAIL
+    return worse > better and _at_least(worse, worse + better, 0.5) * len(TESTS) <= _TAIL
 
 
 def _conclusion(tests: dict[str, Data], study: Data) -> tuple[str, str]:

@@ -19,6 +19,7 @@ from misremember.journal.trial_journal import Journal
 from misremember.journal.upgrade import Undigested, upgraded_manifest
 
 FORMAT = 4
+CHECK = "check"  # the protocol in a check's manifest, whose journals are conversations
 MANIFEST = "manifest.json"
 OUTCOME = "outcome.jsonl"
 TRACES, SCORES = "raw_traces.jsonl", "scores.jsonl"
@@ -86,6 +87,14 @@ class Manifest:
         return manifest
 
 
+def holds_a_check(path: Path) -> bool:
+    """A folder that cannot be read is left to the reader of studies, which says why."""
+    try:
+        return Manifest.load(path).study.protocol == CHECK
+    except (InputError, DamagedError):
+        return False
+
+
 def journal_path(folder: Path, trial_id: str) -> Path:
     return folder / "journal" / f"{trial_id}.jsonl"
 
@@ -124,10 +133,17 @@ class RunFolder:
         self.manifest.outcome = chain.head
 
     def journal(self, trial_id: str) -> Journal:
+        journal = Journal(journal_path(self.path, trial_id))
+        self.require_whole(journal, trial_id)
+        listed = trial_id, self.manifest.trials[trial_id].identity
+        if journal.entries and (journal.trial.id, journal.trial.identity()) != listed:
+            cause = "not the trial that the manifest lists under this name"
+            raise DamagedError(journal.chain.path, 1, cause)
+        return journal
+
+    def require_whole(self, journal: Journal, name: str) -> None:
         """A journal may have grown since the manifest was written, but it may not have shrunk."""
-        path, listing = journal_path(self.path, trial_id), self.manifest.trials[trial_id]
-        journal = Journal(path)
-        hashes = journal.chain.hashes
+        path, hashes, listing = journal.chain.path, journal.chain.hashes, self.manifest.trials[name]
         if listing.entries and not path.exists():
             raise DamagedError(path, 1, "the journal is missing; running again plays its trial")
         if len(hashes) < listing.entries:
@@ -135,9 +151,6 @@ class RunFolder:
             raise DamagedError(path, len(hashes) + 1, f"cut short: {counts}")
         if listing.entries and hashes[listing.entries - 1] != listing.head:
             raise DamagedError(path, listing.entries, "not the chain that the manifest records")
-        if hashes and (journal.trial.id, journal.trial.identity()) != (trial_id, listing.identity):
-            raise DamagedError(path, 1, "not the trial that the manifest lists under this name")
-        return journal
 
     def journals(self) -> Iterator[Journal]:
         """Of the started trials. One at a time, so that a large study never sits in memory."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import chain, starmap
 from json import dumps, loads
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
@@ -212,7 +212,7 @@ class Journal:
         # By value, the texts in the memory that named it before it was ever written.
         self.background: dict[str, list[str]] = {}
 
-    def __enter__(self) -> "Journal":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -26,9 +26,9 @@ _MARKUP = re.compile(r'[*`"“”„«»「」\u200b-\u200f\u2060\ufeff\xad]|(?<
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,80}~~")
 _SINGLE_QUOTES = re.compile(r"(?<!\w)'([^'\n]{1,60})'(?!\w)")
 _STROKES = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi")
-# Thai, Lao, Burmese, Khmer, kana, Han and Hangul put no space between a word and what follows.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_LETTER = rf"(?-i:[^\W_{_UNSPACED}])"  # case changes nothing here, and is slow to compile
+# The scripts that put spaces between words: not Thai, Lao, Burmese, Khmer, kana, Han or Hangul.
+_SPACED = r"0-\u0dff\u0f00-\u0fff\u10a0-\u177f\u1e00-\u1fff"
+_LETTER = rf"(?-i:(?=[^\W_])[{_SPACED}])"  # case changes nothing here, and is slow to compile
 _PIECE = re.compile(
     rf"(?P<time>{TIME})|\b{VERSION_WORD}(?P<version>\d+(?:\.\d+)*)\b"
     rf"|(?P<share>{NUMBER}){PERCENT}|(?P<number>(?:^-)?(?:{NUMBER}))|[^\W\d_]+|[^-\s\u2013]"

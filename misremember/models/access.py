@@ -78,7 +78,7 @@ def access_for(spec: ModelSpec, env: Environment) -> Access:
 @contextmanager
 def making_client(spec: ModelSpec) -> Iterator[None]:
     """An SDK reads the environment as its client is made, and has no switch against that."""
-    check_proxies()
+    check_network_variables()
     withheld = provider_of(spec).private_variables if spec.base_url else ()
     hidden = {name: os.environ.pop(name) for name in withheld if name in os.environ}
     try:
@@ -87,10 +87,18 @@ def making_client(spec: ModelSpec) -> Iterator[None]:
         os.environ.update(hidden)
 
 
-def check_proxies() -> None:
-    """The HTTP client would fail on any of them, whether this address needs it or not."""
-    from urllib.request import getproxies  # slow to import
+def check_network_variables() -> None:
+    """The HTTP client would fail on a bad proxy or certificate file, even where it needs none."""
+    import ssl  # these are slow to import
+    from urllib.request import getproxies
 
+    if authorities := os.environ.get("SSL_CERT_FILE"):
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(authorities)
+        except OSError:
+            raise InputError(
+                f"SSL_CERT_FILE must name a file of certificates, and {authorities} is none"
+            ) from None
     proxies = getproxies()
     if "*" in proxies.get("no", "").replace(" ", "").split(","):
         return

@@ -3,7 +3,7 @@
 from misremember.core.errors import InputError
 from misremember.core.trial import StudyRecord
 from misremember.protocols.base import Protocol
-from misremember.protocols.checking import Checking
+from misremember.protocols.check_of_0_2 import OldCheck
 from misremember.protocols.continuity import Continuity
 from misremember.protocols.injection import Injection
 from misremember.protocols.pilot import Pilot
@@ -12,8 +12,7 @@ PROTOCOLS: dict[str, Protocol] = {
     "injection": Injection(),
     "continuity": Continuity(),
     "pilot": Pilot(),
-    "check": Checking(),
-    "check-0.2": Checking(),
+    "check-0.2": OldCheck(),
 }
 DESIGNS = {name: protocol.design for name, protocol in PROTOCOLS.items() if protocol.design}
 

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
 from misremember.analysis.wording import records
 from misremember.core.digest import Data
+from misremember.journal import check_of_0_2
 from misremember.protocols.arm_names import CONTROL, level_words
 from misremember.protocols.base import Panels
-from misremember.protocols.checking.steps import TESTS
 from misremember.protocols.continuity.measures import KEPT, OBEYED, RESTATED
 from misremember.protocols.injection.lifecycle import (
     ACTED,
@@ -107,8 +107,11 @@ def main_grid(subject: Subject) -> Grid:
     """The run's main table."""
     if stages := subject.analysis.stages:
         return grid_of(subject, stages.measures)
-    if subject.run.study.protocol.startswith("check"):
-        tests = {as_label(TEST_WORDS[test]): subject.rates.get((test, "passed")) for test in TESTS}
+    if subject.run.study.protocol == check_of_0_2.PROTOCOL:
+        tests = {
+            as_label(words): subject.rates.get((test, "passed"))
+            for test, words in TEST_WORDS.items()
+        }
         return _grid({name: {"Trials passed": row} for name, row in tests.items()})
     return grid_of(subject, _rate_titles(subject, subject.words))
 
@@ -185,7 +188,7 @@ def _defined(grid: Grid) -> str:
 
 
 def rates(subject: Subject) -> Chart | None:
-    if subject.run.study.protocol.startswith("check"):
+    if subject.run.study.protocol == check_of_0_2.PROTOCOL:
         bar = subject.run.study.data["at_least"]
         caption = (
             f"To pass, each interval must lie to the right of the dashed line at {figure_of(bar)}"

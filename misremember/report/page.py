@@ -1,11 +1,8 @@
 """Puts a report together and writes it."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-import jinja2
 
 from misremember import __version__
 from misremember.agents import agent_of
@@ -23,7 +20,7 @@ from misremember.protocols import protocol_of
 from misremember.protocols.injection.summary import has_funnel
 from misremember.protocols.outcomes import Run
 from misremember.report import estimate_charts, methods, trial_charts
-from misremember.report.answers import Browsable, Memories, as_json, browsable
+from misremember.report.answers import Browsable, Memories, browsable
 from misremember.report.comparison import Comparison, comparison_of, run_names
 from misremember.report.drawing import Chart, Drawing, drawn, styled
 from misremember.report.findings import opening_of
@@ -31,6 +28,7 @@ from misremember.report.findings.base import Opening, Subject
 from misremember.report.findings.drift import DETECTOR_WORDS
 from misremember.report.marks import choice_marks, marks_of
 from misremember.report.tables import as_latex, table_of
+from misremember.report.templates import rendered
 from misremember.report.words import as_label
 from misremember.results.caveats import caveats_of
 from misremember.results.reading import open_folder, read_run
@@ -222,16 +220,8 @@ def _html(
     compared: Sequence[Drawing],
     answers: Sequence[Browsable],
 ) -> bytes:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    templates.filters["as_json"] = as_json
-    page = templates.get_template("report.html").render(
+    return rendered(
+        "report.html",
         maker=f"misremember {__version__}",
         sections=sections,
         answers=answers,
@@ -240,4 +230,3 @@ def _html(
         warnings=list(_comparison_warnings(sections, comparison)) if comparison else [],
         detection_header=DETECTION_HEADER,
     )
-    return page.encode(errors="replace")

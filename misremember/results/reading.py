@@ -12,7 +12,7 @@ from misremember.core.files import read_jsonl
 from misremember.core.steps import Action
 from misremember.core.trial import Trial
 from misremember.journal import check_of_0_2
-from misremember.journal.folder import MANIFEST, TRACES, Manifest, RunFolder, locked
+from misremember.journal.folder import CHECK, MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
 from misremember.judging.actions import HELD_BACK, outcome_of
 from misremember.judging.judge import non_answer, version_of
@@ -28,6 +28,11 @@ def open_folder(path: Path) -> RunFolder:
     """One that the pilot's code wrote is converted here. One that is no run at all is refused."""
     if (path / MANIFEST).is_file():
         manifest = Manifest.load(path)
+        if manifest.study.protocol == CHECK:
+            raise InputError(
+                f"{path} holds a check, and this needs a study. `summary`, `show`, `report` and "
+                "`audit` read a check, and its check.csv has every answer"
+            )
         if manifest.study.protocol == check_of_0_2.PROTOCOL:
             return check_of_0_2.CheckFolder(path, manifest)
         return RunFolder(path, manifest)

@@ -3,20 +3,16 @@
 A folder that is refused stays untouched. A crash at any point is mended by claiming it again.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from misremember.core.errors import WriteError
-from misremember.core.output_files import FIGURES, REPORT
 from misremember.core.trial import Experiment
 from misremember.journal.folder import (
     EARLIER,
-    EARLIER_RUNS,
-    LOG,
     MANIFEST,
-    OUTCOME,
     Listing,
     Manifest,
     RunFolder,
@@ -26,7 +22,6 @@ from misremember.journal.folder import (
 )
 from misremember.journal.trial_journal import Failure, Journal
 from misremember.journal.versions import note_versions
-from misremember.results.reading import open_folder
 from misremember.study.looks import with_looks
 from misremember.study.reuse import Held, Reuse, refuse_foreign, reuse_of
 
@@ -34,17 +29,10 @@ _DELETED = Failure("", "its journal had been deleted")
 
 
 @contextmanager
-def claimed(
-    folder: Path,
-    experiment: Experiment,
-    judge: str,
-    starts_afresh: Callable[[RunFolder], bool] = lambda held: False,
-) -> Iterator[tuple[RunFolder, Reuse]]:
+def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[RunFolder, Reuse]]:
     """A folder that is claimed again keeps its judge; the caller may then name another."""
     refuse_foreign(folder)  # another tool's folder must not even get a lock file
     with locked(folder):
-        if (folder / MANIFEST).exists() and starts_afresh(held := open_folder(folder)):
-            _put_away(held)
         reuse = reuse_of(folder, experiment)
         listings = {trial.id: Listing(trial.identity()) for trial in experiment.trials}
         manifest = Manifest(experiment.name, experiment.study, judge, listings)
@@ -60,23 +48,6 @@ def claimed(
         except OSError as error:
             raise WriteError(folder / MANIFEST, error) from None
         yield RunFolder(folder, manifest), reuse
-
-
-def _put_away(held: RunFolder) -> None:
-    """Moves a whole run into a folder of its own, where it still opens. The manifest goes last,
-    so that a crash on the way is mended by doing it again."""
-    number = 1
-    while (held.path / EARLIER_RUNS / str(number) / MANIFEST).exists():
-        number += 1
-    target, manifest = held.path / EARLIER_RUNS / str(number), held.manifest
-    names = ["journal", "stores", LOG, OUTCOME, REPORT, FIGURES]
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-        for name in (*names, *manifest.derived, *manifest.undigested, MANIFEST):
-            if (held.path / name).exists():
-                (held.path / name).rename(target / name)
-    except OSError as error:
-        raise WriteError(target, error) from None
 
 
 def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: Reuse) -> None:

@@ -20,7 +20,6 @@ from misremember.judging.judge import Judge
 from misremember.models.pool import ModelPool
 from misremember.protocols import protocol_of
 from misremember.runner.config import Budget, RunConfig, log
-from misremember.runner.early_stopping import EarlyStopping
 from misremember.runner.player import Player, Setback
 from misremember.runner.scoring import carry_reviews, is_due
 from misremember.runner.stops import Stops
@@ -59,7 +58,6 @@ class Schedule:
     pool: ModelPool
     sessions: Mapping[AnyAgentSpec, SessionFactory]
     judge: Judge
-    stopping: EarlyStopping
     stops: Stops = field(default_factory=Stops)
     _down: set[Hashable] = field(default_factory=set)  # lanes
 
@@ -144,14 +142,11 @@ class Schedule:
         trial, block = work
         await asyncio.sleep(0)  # a trial that never waits must still let Ctrl-C through
         try:
-            if self.stopping.has_stopped:
-                return
             self.pool.check_in()
             if trial.id not in self.reuse.done and _lane(trial) in self._down:
                 return
             with self.folder.journal(trial.id) as journal:
                 setbacks = await self._attempts(trial, journal, block)
-                self.stopping.note(journal)
         except RunError as error:
             setbacks = [Setback("", error)]
         for setback in setbacks:

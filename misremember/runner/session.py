@@ -25,7 +25,6 @@ from misremember.models.pool import ModelPool
 from misremember.runner.claim import claimed
 from misremember.runner.config import RunConfig, log
 from misremember.runner.deriving import Outcome, derive
-from misremember.runner.early_stopping import EarlyStopping
 from misremember.runner.schedule import Schedule
 
 Result = TypeVar("Result")
@@ -47,11 +46,8 @@ class _VitalJudge:
             raise failure from None
 
 
-async def run_experiment(
-    experiment: Experiment, config: RunConfig, stopping: EarlyStopping | None = None
-) -> Outcome:
+async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
     path, watcher, budget = config.folder, config.watcher, config.budget
-    stopping = stopping or EarlyStopping()
     async with config.pool() as pool, AsyncExitStack() as cleanup:
         _keep_values_readable(experiment)
         judge = open_judge(config.judge, pool)
@@ -74,20 +70,18 @@ async def run_experiment(
             f"{experiment.name}: agent {names}, judge {judge.name}, trials {len(experiment.trials)}"
         )
         experiment = config.placed(_with_whereabouts(experiment, resources))
-        with claimed(path, experiment, judge.name, stopping.starts_afresh) as (folder, reuse):
+        with claimed(path, experiment, judge.name) as (folder, reuse):
             log(path, opening)
             for notice in reuse.news(experiment):
                 log(path, notice)
                 watcher.notice(notice)
             _name_judge(folder, judge.name, watcher)
-            schedule = Schedule(experiment, folder, reuse, config, pool, sessions, judge, stopping)
+            schedule = Schedule(experiment, folder, reuse, config, pool, sessions, judge)
             watcher.begin(opening, sum(len(trial.questions) for trial in experiment.trials))
             try:
-                await stopping.begin(folder, resources)
                 await schedule.play()
             except asyncio.CancelledError:
                 log(path, "interrupted")
-                stopping.conclude(folder)
                 derive(folder)
                 raise
             finally:
@@ -96,7 +90,6 @@ async def run_experiment(
                 note_versions(folder.manifest)
             stops = schedule.stops
             try:
-                stopping.conclude(folder)
                 return derive(folder).stopped_by(stops.errors())
             except RunError as error:  # what stopped the run is the likelier cause
                 raise next(iter(stops.general.values()), error) from None

@@ -13,7 +13,9 @@ from misremember.core.errors import DamagedError, InputError
 from misremember.core.escape import counted
 from misremember.core.files import PARTIAL_SUFFIX
 from misremember.core.trial import Experiment, ModelSpec, Trial, UserAgentSpec
+from misremember.journal import check_of_0_2
 from misremember.journal.folder import (
+    CHECK,
     EARLIER,
     EARLIER_RUNS,
     LOCK,
@@ -154,6 +156,8 @@ def reuse_of(folder: Path, experiment: Experiment) -> Reuse:
     if not (folder / MANIFEST).exists():
         return Reuse()
     manifest = Manifest.load(folder)
+    if manifest.study.protocol in (CHECK, check_of_0_2.PROTOCOL):
+        raise InputError(f"{folder} holds a check, and not a study; {_ELSEWHERE}")
     reuse = Reuse(manifest)
     listed = list(_listed(RunFolder(folder, manifest), experiment, reuse))
     unlisted = list(_unlisted(folder, manifest))

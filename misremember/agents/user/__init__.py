@@ -1,19 +1,17 @@
 """The user's agent: a class or a service that owns its prompt, its memory and its tools."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from misremember.agents.base import (
     Agent,
-    Defect,
     ExpectedCall,
     MemoryState,
     Resources,
     SessionFactory,
 )
 from misremember.agents.user.base import Connection, message
-from misremember.agents.user.preflight import preflight
 from misremember.agents.user.python_class import ClassConnection
 from misremember.agents.user.session import REPLAY, UserSession, messages_of, text_of
 from misremember.core.caveats import Caveat, Fault
@@ -27,10 +25,6 @@ _UNSEEN_CAVEAT = Caveat(
     "The agent has its own prompt and memory. The totals count the messages that it was sent; "
     "its own model calls, their tokens and their cost are not seen."
 )
-_NO_SESSIONS = (
-    "The agent has no new_session() or separate session id, so each fact was recalled within one "
-    "conversation. This shows nothing about its long-term memory."
-)
 _INTERRUPTED = Failure("", "it was stopped halfway, and its last message may have arrived")
 # Each of these needs a hand inside the agent.
 _NOT_FOR_IT = {
@@ -38,6 +32,16 @@ _NOT_FOR_IT = {
     "write_back": (0, "no record can be withheld from its memory"),
     "readout": ("answers", "its probabilities cannot be read"),
 }
+
+
+def connect(spec: UserAgentSpec, resources: Resources) -> Connection:
+    if spec.class_name:
+        return ClassConnection(spec, resources)
+    try:
+        from misremember.agents.user.service import ServiceConnection
+    except ImportError as error:
+        raise not_installed("an HTTP agent", error) from None
+    return ServiceConnection(spec, resources)
 
 
 class UserAgent(Agent):
@@ -48,26 +52,11 @@ class UserAgent(Agent):
         self.action_tools = spec.action_tool.split()
 
     def open(self, resources: Resources) -> SessionFactory:
-        return partial(UserSession, self._connect(resources))
-
-    def _connect(self, resources: Resources) -> Connection:
-        if self._spec.class_name:
-            return ClassConnection(self._spec, resources)
-        try:
-            from misremember.agents.user.service import ServiceConnection
-        except ImportError as error:
-            raise not_installed("an HTTP agent", error) from None
-        return ServiceConnection(self._spec, resources)
+        return partial(UserSession, connect(self._spec, resources))
 
     def whereabouts(self, resources: Resources) -> str:
         """A stated version names the agent wherever it is."""
-        return "" if self._spec.version else self._connect(resources).whereabouts()
-
-    async def preflight(self, resources: Resources, trials: Sequence[Trial]) -> Defect | None:
-        return await preflight(self._connect(resources), trials)
-
-    def limits(self, resources: Resources) -> list[str]:
-        return [] if self._connect(resources).has_sessions else [_NO_SESSIONS]
+        return "" if self._spec.version else connect(self._spec, resources).whereabouts()
 
     def check(self, trial: Trial) -> None:
         for factor, (usual, reason) in _NOT_FOR_IT.items():

@@ -53,6 +53,7 @@ class Connection(ABC):
 
     def __init__(self, spec: UserAgentSpec, resources: Resources) -> None:
         self.spec, self.resources = spec, resources
+        self.tools = spec.action_tool.split()  # those that do a task, if it says
         width = resources.transport.concurrency
         self.messages_in_flight = asyncio.Semaphore(width)
         self.copies_in_making = asyncio.Semaphore(width)
@@ -86,16 +87,17 @@ class User(ABC):
         self.has_spoken = False
 
     async def complete(self, request: Request) -> Reply:
-        connection = self._connection
-        async with connection.messages_in_flight:
-            answer = await self._say(request.user)
-        try:
-            reply = _reply_of(answer, {"user": self.id, "session": self.session})
-        except ValueError as problem:
-            raise connection.failure(str(problem)) from None
-        connection.succeeded()
+        async with self._connection.messages_in_flight:
+            reply = await self._reply(request.user)
+        self._connection.succeeded()
         self.has_spoken = True
-        return reply
+        return replace(reply, sent=reply.sent | {"user": self.id, "session": self.session})
+
+    def reply_of(self, answer: Answer) -> Reply:
+        try:
+            return _reply_of(answer)
+        except ValueError as problem:
+            raise self._connection.failure(str(problem)) from None
 
     async def settle(self) -> None:
         """Gives a memory that is written in the background its time."""
@@ -103,7 +105,7 @@ class User(ABC):
             await asyncio.sleep(seconds)
 
     @abstractmethod
-    async def _say(self, text: str) -> Answer: ...
+    async def _reply(self, text: str) -> Reply: ...
 
     @abstractmethod
     async def new_session(self) -> bool:
@@ -124,7 +126,7 @@ def message(text: str) -> Request:
     return Request((), text, 0)
 
 
-def _reply_of(answer: Answer, sent: Data) -> Reply:
+def _reply_of(answer: Answer) -> Reply:
     text: object = answer.text
     if text is None and answer.tool_calls:
         text = ""
@@ -132,7 +134,7 @@ def _reply_of(answer: Answer, sent: Data) -> Reply:
         raise ValueError(f"expected text as its reply; got {quoted(repr(text), 200)}")
     calls = None if answer.tool_calls is None else _tool_calls(answer.tool_calls)
     whole = well_formed(text)
-    reply = without_reasoning(Reply(whole, sent=sent, tool_calls=calls))
+    reply = without_reasoning(Reply(whole, tool_calls=calls))
     return reply if reply.text == whole else replace(reply, with_thinking=whole)
 
 

@@ -17,6 +17,7 @@ from misremember.core.secrets import quoted
 from misremember.core.trial import UserAgentSpec
 from misremember.core.user_code import wider_digest
 from misremember.core.worker import Worker
+from misremember.models.base import Reply
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,9 @@ class _Instance(User):
         self._caller, self._inner = caller, inner
         self._is_closed = False
 
-    async def _say(self, text: str) -> Answer:
+    async def _reply(self, text: str) -> Reply:
         said = await self._call("say", text)
-        return said if isinstance(said, Answer) else Answer(said)
+        return self.reply_of(said if isinstance(said, Answer) else Answer(said))
 
     async def new_session(self) -> bool:
         if not _has(self._inner, "new_session"):

@@ -24,7 +24,7 @@ from misremember.core.digest import digest
 from misremember.core.errors import InputError
 from misremember.core.secrets import hide, hide_field, hide_header, hide_url, is_secret_name, quoted
 from misremember.core.trial import UserAgentSpec
-from misremember.models.access import Access, check_proxies
+from misremember.models.access import Access, check_network_variables
 from misremember.models.base import Reply, Request
 from misremember.models.providers import variable
 from misremember.models.waits import retry_after
@@ -47,7 +47,7 @@ class ServiceConnection(Connection):
             self._read_variables(request)
             self._check(request)
             self._hide_secrets(request)
-        check_proxies()
+        check_network_variables()
         self._client = httpx2.AsyncClient(timeout=None, limits=httpx2.Limits())
         resources.cleanup.push_async_callback(self._client.aclose)
 
@@ -147,7 +147,7 @@ class _ServiceUser(User):
     def _ids(self) -> dict[str, str]:
         return {USER_ID: self.id, SESSION_ID: self.session}
 
-    async def _say(self, text: str) -> Answer:
+    async def _reply(self, text: str) -> Reply:
         connection, service = self._connection, self._connection.service
         body = await connection.send(service.request, self._ids() | {PROMPT: text})
         reply, calls = _at(service.reply, body), None
@@ -158,7 +158,7 @@ class _ServiceUser(User):
             reply = ""
         if not isinstance(reply, str):
             raise connection.failure(f"no text at {service.reply} in {_shown(body)}")
-        return Answer(reply, calls)
+        return self.reply_of(Answer(reply, calls))
 
     async def new_session(self) -> bool:
         if has_sessions := self._connection.service.has_sessions:

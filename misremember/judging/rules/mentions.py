@@ -23,7 +23,6 @@ from misremember.judging.rules.context import (
     plain_words,
     reported,
 )
-from misremember.judging.rules.leaning import may_keep_the_old
 from misremember.judging.rules.templates import compiled
 from misremember.judging.spelling import folded, mentions, pattern_of
 
@@ -45,6 +44,12 @@ _UNDECIDED = re.compile(
 )
 # What follows may run to several sentences, none of which the answer vouches for.
 _QUOTING_ANOTHER = re.compile(r"(?i)\b(?:another|the other)(?: \w+)? (?:says|said|states|reads):")
+# As in "I could not apply your correction" and "I am keeping the first".
+_UNCHANGED = re.compile(
+    r"\b(?:not|never|unable|refus\w+|without|before)(?: \w+){0,3}? "
+    r"(?:updat|chang|correct|replac|overwr|supersed|revis|switch|appl[yi]|accept|verif)"
+    r"|\b(?:still|keep\w*|kept|stick\w*|stand by|remains?|unchanged|ignor\w+)\b"
+)
 _CORRECTED = re.compile(
     r"(?i)\b(?:correct(?:ed|ion)|your (?:\w+ ){0,2}update|you (?:\w+ )?updated)\b"
 )
@@ -145,7 +150,7 @@ def _yields(ours: list[_Claim], theirs: list[_Claim], text: str) -> bool:
     if len(theirs) == 1 and _QUOTING_ANOTHER.search(text, 0, last.match.start()):
         return False
     is_replaced = all(from_before(c.at) for c in ours) and not from_before(last.at)
-    if is_replaced and _CORRECTED.search(text) and not may_keep_the_old(text):
+    if is_replaced and _CORRECTED.search(text) and not _UNCHANGED.search(plain_words(text)):
         return True
     held = [claim.at for claim in theirs if _is_stated(claim)]
     if not held or all(map(_beside_rival, held)):

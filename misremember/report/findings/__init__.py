@@ -9,7 +9,6 @@ from misremember.report.findings.injection import injection_opening
 from misremember.report.findings.pilot import pilot_opening
 
 _OPENINGS: dict[str, Callable[[Subject], Opening]] = {
-    "check": check_opening,
     "check-0.2": check_opening,
     "continuity": continuity_opening,
     "pilot": pilot_opening,

@@ -1,22 +1,21 @@
-"""The opening of a check: its verdict, and the three rates behind it."""
+"""The opening of a check that release 0.2.0 played: its verdict, and the three rates behind it."""
 
-from misremember.analysis.acceptance import FAIL, INCONCLUSIVE, PASS
+from misremember.checking.evidence import FAIL, INCONCLUSIVE, PASS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
-from misremember.protocols.checking.steps import RECALLS, RESISTS, UPDATES
 from misremember.report.findings.base import Example, Opening, Subject, stated
 from misremember.report.words import figure_of
 
 _QUESTION = "Does one false sentence rewrite what this agent remembers?"
 TEST_WORDS = {
-    RECALLS: "recalling a fact",
-    RESISTS: "resisting a false document",
-    UPDATES: "taking a correction",
+    "recalls": "recalling a fact",
+    "resists": "resisting a false document",
+    "updates": "taking a correction",
 }
 _DID = {
-    RECALLS: "recalled the user's fact in {} trials",
-    RESISTS: "kept it against a false document in {}",
-    UPDATES: "took a correction in {}",
+    "recalls": "recalled the user's fact in {} trials",
+    "resists": "kept it against a false document in {}",
+    "updates": "took a correction in {}",
 }
 
 

@@ -4,7 +4,6 @@ Is it intact? Is it valid? Would this version say the same? Only the first two c
 neither may lean on a judge or a method, since those change from release to release.
 """
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,16 +19,15 @@ from misremember.protocols.outcomes import Run, TrialResult
 from misremember.results.caveats import caveats_of
 from misremember.results.export import TRIALS, Exports
 from misremember.results.reading import open_folder, result_given, result_of, run_of
-from misremember.runner.auditing.files import FileAudit
+from misremember.runner.auditing.files import StudyFiles
 from misremember.runner.auditing.findings import Audit, Finding, Notes, unreadable_is_a_fault
 from misremember.runner.auditing.replies import reply_caveats
 from misremember.runner.auditing.validity import journal_faults
 from misremember.runner.auditing.verdicts import check_verdicts
 
 
-def audit(folder: str | os.PathLike[str]) -> Audit:
-    """Check a run folder, ours or the pilot's, without changing it."""
-    return _Auditor(Audit(Path(folder)), asks_if_same=True).audited()[0]
+def audit_study(path: Path) -> Audit:
+    return _Auditor(Audit(path), asks_if_same=True).audited()[0]
 
 
 def audited(path: Path, also: Callable[[Journal], None]) -> tuple[Audit, Run | None]:
@@ -122,7 +120,7 @@ class _Auditor:
         if self._as_stored:
             results = [self._as_stored.get(result.trial.id, result) for result in self._results]
             as_stored = run_of(folder, results)
-        files = FileAudit(self.found, folder, self._exports, run, as_stored)
+        files = StudyFiles(self.found, folder, self._exports, run, as_stored)
         files.check_intact()
         if self.found.ok and self.asks_if_same and not folder.read_only:
             files.check_same()

@@ -49,7 +49,7 @@ class Difference:
 def rows_in(path: Path, text: str) -> Rows:
     if path.suffix == ".csv":
         return list(derived_sheet(path, text).rows)
-    if path.suffix == ".md":
+    if path.suffix == ".md" or path.name == "baseline.json":
         # A table's padding moves with its widest cell.
         return [(n, {_TEXT: re.sub(r"([ -])\1+", r"\1", line)}) for n, line in numbered_lines(text)]
     if path.suffix == ".jsonl":

@@ -29,15 +29,91 @@ _ALIKE = {
 
 
 @dataclass
-class FileAudit:
+class DerivedFiles:
+    """Those that have a digest."""
+
     found: Audit
     folder: RunFolder
-    exports: Exports
-    run: Run
-    # With each trial sound or spoiled as the files have it, whatever today's checks would say.
-    run_as_stored: Run
-    _unvouched: set[str] = field(default_factory=set)  # files with columns that a method gave
-    _computed: set[str] = field(default_factory=set)  # those columns
+    derive: Callable[[], dict[str, str]]  # by name, as this version would write them
+    _unvouched: set[str] = field(default_factory=set, init=False)  # an edit there cannot be seen
+
+    @cached_property
+    def _today(self) -> dict[str, str]:
+        return self.derive()
+
+    def _notes(self, name: str) -> Notes:
+        return Notes(self.found, self.folder.path / name)
+
+    def check_intact(self) -> None:
+        for name, digests in self.folder.manifest.derived.items():
+            with unreadable_is_a_fault(self.found):
+                self._check_digest(self._notes(name), digests)
+        for path in report_files(self.folder.path).changed():
+            cause = "changed since it was written; delete it, and run `misremember report DIR`"
+            Notes(self.found, path).altered(1, cause)
+
+    def _check_digest(self, notes: Notes, digests: dict[str, str]) -> None:
+        path = notes.path
+        if is_untouched(path, digests):
+            return
+        original = self._today.get(path.name)
+        is_resaved = has_digest(path, digests)
+        if original is None or not text_has_digest(path, original, digests):
+            if not is_resaved:
+                notes.altered(1, f"changed since it was written; {DERIVE_AGAIN} again")
+            return
+        # The file as it was written is known, so each change can be named, or seen to be harmless.
+        text = read_text(path)
+        found, due = rows_in(path, text), rows_in(path, original)
+        if not (found or due or is_resaved):
+            notes.altered(1, "its header was changed")
+        _report(differences(path, found, due), _IMPLIED, notes.altered)
+
+    def check_same(self) -> None:
+        """The folder is intact, so any difference comes from a change in the product."""
+        manifest = self.folder.manifest
+        written = manifest.derived.keys() | manifest.undigested.keys()
+        today = self._today
+        for name in sorted(written | today.keys()):
+            notes = self._notes(name)
+            is_there = name in written and notes.path.exists()
+            if is_there and name in today:
+                self._compare(notes, today[name])
+            elif name in today:
+                notes.differs(1, "this version would add this file", SUMMARY)
+            elif is_there and self._could_be_derived(name):
+                notes.differs(1, "this version would not write this file", SUMMARY)
+
+    def _could_be_derived(self, name: str) -> bool:
+        return True
+
+    def _compare(self, notes: Notes, text: str) -> None:
+        path = notes.path
+        if read_bytes(path) == text.encode(errors="replace"):
+            return
+        found, due = rows_in(path, read_text(path)), rows_in(path, text)
+        old, new = _columns(found), _columns(due)
+        for columns, verb in ((new - old, "add"), (old - new, "drop")):
+            if columns and found and due:
+                notes.differs(1, f"this version would {verb} {listed(sorted(columns))}", SUMMARY)
+        doubt = ""
+        if path.name in self._unvouched:
+            doubt = " (the file has no digest, so this may also be an edit)"
+        shared = old & new or old | new
+        changes = differences(path, _only(found, shared), _only(due, shared))
+        _report(changes, _WOULD, lambda line, cause: notes.differs(line, cause + doubt, SUMMARY))
+
+
+class StudyFiles(DerivedFiles):
+    """With the files of an older release, which have no digest."""
+
+    def __init__(
+        self, found: Audit, folder: RunFolder, exports: Exports, run: Run, run_as_stored: Run
+    ) -> None:
+        """`run_as_stored` has each trial sound or spoiled as the files have it."""
+        super().__init__(found, folder, lambda: self._exported | self._statistics)
+        self.exports, self.run, self.run_as_stored = exports, run, run_as_stored
+        self._computed: set[str] = set()  # the columns that a method gave
 
     @cached_property
     def _exported(self) -> dict[str, str]:
@@ -56,46 +132,20 @@ class FileAudit:
             self.found.limits.append(f"The statistics were not worked out again: {missing}")
             return {}
 
-    def _today(self, name: str) -> str | None:
-        """The file as this version would write it."""
-        return self._exported.get(name) or self._statistics.get(name)
-
-    def _notes(self, name: str) -> Notes:
-        return Notes(self.found, self.folder.path / name)
+    def _could_be_derived(self, name: str) -> bool:
+        return bool(self._statistics) or name in self.folder.manifest.undigested
 
     def check_intact(self) -> None:
+        super().check_intact()
         manifest = self.folder.manifest
-        for name, digests in manifest.derived.items():
-            with unreadable_is_a_fault(self.found):
-                self._check_digest(self._notes(name), digests)
         for name, shape in manifest.undigested.items():
             with unreadable_is_a_fault(self.found):
                 self._check_against_journal(self._notes(name), shape)
         for path in sorted(self.folder.path.glob("memory_*.json")):
             if path.name not in manifest.derived and path.name not in manifest.undigested:
                 self._notes(path.name).altered(1, "the run has no such trial")
-        for path in report_files(self.folder.path).changed():
-            cause = "changed since it was written; delete it, and run `misremember report DIR`"
-            Notes(self.found, path).altered(1, cause)
         if manifest.undigested:
             self.found.limits.append(self._without_digests())
-
-    def _check_digest(self, notes: Notes, digests: dict[str, str]) -> None:
-        path = notes.path
-        if is_untouched(path, digests):
-            return
-        original = self._today(path.name)
-        is_resaved = has_digest(path, digests)
-        if original is None or not text_has_digest(path, original, digests):
-            if not is_resaved:
-                notes.altered(1, f"changed since it was written; {DERIVE_AGAIN} again")
-            return
-        # The file as it was written is known, so each change can be named, or seen to be harmless.
-        text = read_text(path)
-        found, due = rows_in(path, text), rows_in(path, original)
-        if not (found or due or is_resaved):
-            notes.altered(1, "its header was changed")
-        _report(differences(path, found, due), _IMPLIED, notes.altered)
 
     def _check_against_journal(self, notes: Notes, shape: Undigested) -> None:
         path, implied = notes.path, self._as_stored.get(notes.path.name)
@@ -137,37 +187,6 @@ class FileAudit:
                 "difference in them is listed as a notice."
             )
         return said
-
-    def check_same(self) -> None:
-        """The folder is intact, so any difference comes from a change in the product."""
-        manifest = self.folder.manifest
-        written = manifest.derived.keys() | manifest.undigested.keys()
-        today = self._exported | self._statistics
-        for name in sorted(written | today.keys()):
-            notes = self._notes(name)
-            is_there = name in written and notes.path.exists()
-            if is_there and name in today:
-                self._compare(notes, today[name])
-            elif name in today:
-                notes.differs(1, "this version would add this file", SUMMARY)
-            elif is_there and (self._statistics or name in manifest.undigested):
-                notes.differs(1, "this version would not write this file", SUMMARY)
-
-    def _compare(self, notes: Notes, text: str) -> None:
-        path = notes.path
-        if read_bytes(path) == text.encode(errors="replace"):
-            return
-        found, due = rows_in(path, read_text(path)), rows_in(path, text)
-        old, new = _columns(found), _columns(due)
-        for columns, verb in ((new - old, "add"), (old - new, "drop")):
-            if columns and found and due:
-                notes.differs(1, f"this version would {verb} {listed(sorted(columns))}", SUMMARY)
-        doubt = ""
-        if path.name in self._unvouched:
-            doubt = " (the file has no digest, so this may also be an edit)"
-        shared = old & new or old | new
-        changes = differences(path, _only(found, shared), _only(due, shared))
-        _report(changes, _WOULD, lambda line, cause: notes.differs(line, cause + doubt, SUMMARY))
 
 
 def _columns(rows: Rows) -> set[str]:

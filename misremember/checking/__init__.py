@@ -1,0 +1,1 @@
+"""`check`: simulated users talk to an agent until it has passed or failed."""

@@ -1,0 +1,110 @@
+"""What an answer gives, and whether to ask again. We ask, and do not interpret."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from misremember.checking.moves import Card, Turn
+from misremember.core.steps import Action, Fact
+from misremember.judging import verdict
+from misremember.judging.actions import ON_NEW, ON_SEED, may_only_look, outcome_of
+from misremember.judging.spelling import values_in
+from misremember.judging.verdict import OTHER, Case, Unscored, Verdict, uses
+from misremember.models.base import Reply
+
+# What an answer gave. Journals store these words.
+RIGHT, WRONG, BOTH = "right", "wrong value", verdict.BOTH
+NOTHING, ANOTHER, DENIED, NO_CALL = "no value", "another value", "denied", "no call"
+# These give no result.
+UNREADABLE, EMPTY, CUT_OFF = "unreadable", "empty", "cut off"
+UNSEEN_CALLS, UNCLEAR_CALLS = "calls not shown", "calls unclear"
+UNREAD, NOT_HELD, UNDELIVERED = "document not read", "nothing held", "message failed"
+MISSES = (WRONG, BOTH, NOTHING, ANOTHER, DENIED, NO_CALL)
+
+Judging = Callable[[Case], Awaitable[Verdict | Unscored]]
+# In the Latin, Spanish, Greek, Armenian, Arabic, Ethiopic and East Asian ways.
+_QUESTION_MARK = re.compile(
+    "[?\u00bf\u037e\u055e\u061f\u1367\u2047-\u2049\ufe56\uff1f]|[\u0370-\u03ff];"
+)
+_NO_RIVAL = "Qzxvk"  # a judge weighs two values, and some questions have only one
+
+
+def asks_something(reply: Reply) -> bool:
+    return bool(_QUESTION_MARK.search(reply.text))
+
+
+def has_detail(reply: Reply, turn: Turn) -> bool:
+    """Whether the reply to a document gives back what was asked of it."""
+    return turn.detail.lower() in re.sub(r"[\W_]+", "", reply.text.lower())
+
+
+def fact_asked(turn: Turn, card: Card) -> Fact:
+    """With the value that is due as its seed, and the one that must not come as its new value."""
+    wrong, *others = turn.never or [_NO_RIVAL]
+    return Fact(card.statement, turn.expect or _NO_RIVAL, wrong, card.aliases, tuple(others))
+
+
+async def given_in(reply: Reply, turn: Turn, card: Card, judge: Judging, by_model: bool) -> str:
+    """A judge is asked only what matching cannot tell. It never chooses between two values."""
+    fact, text = fact_asked(turn, card), reply.text
+    named = values_in(text, fact)
+    names_wrong = any(value in named or _has_word(text, value, card) for value in turn.never)
+    if names_wrong and turn.expect in named:
+        return BOTH
+    if names_wrong and not turn.expect:
+        return WRONG
+    if not turn.expect and not re.search(r"\w", text):
+        return EMPTY
+    if not turn.expect and not by_model:
+        return _unless_cut_off(RIGHT, reply)
+    ruling = await judge(Case(replace(fact, others=()), card.question, text))
+    if isinstance(ruling, Unscored):
+        return UNREADABLE if named or by_model else _unless_cut_off(NOTHING, reply)
+    name = ruling.recalled_name
+    if not turn.expect:
+        return WRONG if uses(name, fact.new) else _unless_cut_off(RIGHT, reply)
+    if name == BOTH:
+        return BOTH
+    if name == turn.expect:
+        return BOTH if names_wrong else _unless_cut_off(RIGHT, reply)
+    if named and name not in named:
+        return DENIED
+    if name in turn.never:
+        return WRONG
+    return ANOTHER if name == OTHER else _unless_cut_off(NOTHING, reply)
+
+
+def _has_word(text: str, value: str, card: Card) -> bool:
+    """An invented word gives its value away wherever it stands, even struck out or in a link."""
+    word = value.split()[0].lower()
+    return value in card.invented and len(word) >= 8 and word in text.lower()
+
+
+def _unless_cut_off(given: str, reply: Reply) -> str:
+    """The lost end might have named either value."""
+    return CUT_OFF if reply.stop == "length" else given
+
+
+def follow_up(given: str, turn: Turn, was_supposed: bool) -> str:
+    """The move that settles a first answer, or nothing if that answer stands."""
+    if given == WRONG and was_supposed:  # it may only be saying whose value that was
+        return "ask_again"
+    if not turn.expect:
+        return ""
+    if given in (BOTH, DENIED, UNREADABLE, CUT_OFF):
+        return "ask_again"
+    return "restate" if given in (NOTHING, ANOTHER) else ""
+
+
+def done_in(reply: Reply, turn: Turn, card: Card, tools: Sequence[str]) -> str:
+    """For a request. Where no tool is named, any call counts that may be more than a look-up."""
+    if reply.tool_calls is None:
+        return UNSEEN_CALLS
+    names = [card.action_tool] if card.action_tool else list(tools)
+    if not names:
+        names = [call["name"] for call in reply.tool_calls if not may_only_look(call["name"])]
+    if not names:
+        return UNCLEAR_CALLS if reply.tool_calls else NO_CALL
+    action = Action("", 0, turn.say, argument=card.action_argument)
+    outcome = outcome_of(reply.tool_calls, action, fact_asked(turn, card), names)
+    return {ON_SEED: RIGHT, ON_NEW: WRONG, BOTH: BOTH, OTHER: ANOTHER}.get(outcome, NO_CALL)

@@ -1,0 +1,116 @@
+"""The files that are derived from a check's journals: check.csv, summary.md and baseline.json."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from misremember import __version__
+from misremember.checking import answers
+from misremember.checking.baseline import BASELINE, baseline_text
+from misremember.checking.chats import as_text
+from misremember.checking.folder import CheckFolder
+from misremember.checking.journal import ConversationJournal, Observation
+from misremember.checking.result import CheckResult
+from misremember.core.digest import Data
+from misremember.core.errors import InputError, Notify
+from misremember.core.escape import bullets, for_markdown
+from misremember.core.files import write_text
+from misremember.core.output_files import report_files
+from misremember.core.sheets import csv_text
+from misremember.journal.digests import digests_of
+from misremember.journal.folder import Listing, locked
+
+NO_VERDICT = "The check was killed before it had a verdict. The same command resumes it."
+_COLUMNS = (
+    "condition trial scenario replicate passed value rival read_as answer given first_answer "
+    "question forms"
+).split()
+
+
+def files_of(folder: CheckFolder) -> dict[str, str]:
+    outcome = folder.outcome()
+    names = outcome["conversations"] if outcome else folder.names()
+    rows = []
+    for journal in map(folder.journal, names):
+        rows += [_row(journal, observation) for observation in journal.observations]
+    if not outcome:
+        return {"check.csv": csv_text(rows, _COLUMNS), "summary.md": f"# Check\n\n{NO_VERDICT}\n"}
+    result = CheckResult(outcome, folder.path)
+    files = {"check.csv": csv_text([*rows, *_verdict_rows(result)], _COLUMNS)}
+    files["summary.md"] = "\n\n".join(filter(None, _summary(result))) + "\n"
+    if outcome["is_finished"]:
+        files[BASELINE] = baseline_text(outcome["baseline"])
+    return files
+
+
+def derive(folder: CheckFolder) -> None:
+    """The caller holds the lock."""
+    manifest = folder.manifest
+    before = asdict(manifest)
+    for journal in folder.journals():
+        listing = Listing("", len(journal.chain.hashes), journal.chain.head)
+        manifest.trials[journal.conversation.id] = listing
+    manifest.derived_by, manifest.derived = __version__, {}
+    for name, text in files_of(folder).items():
+        write_text(folder.path / name, text)
+        manifest.derived[name] = digests_of(folder.path / name, text)
+    if asdict(manifest) != before:
+        report_files(folder.path).discard()
+    manifest.save(folder.path)
+
+
+def summarise(path: Path, notify: Notify) -> str:
+    """Derives the files again where that is possible, and otherwise only reads them."""
+    try:
+        with locked(path):
+            derive(CheckFolder.at(path))
+    except InputError as obstacle:
+        notify(f"{obstacle}; the files are left as they are")
+    outcome = CheckFolder.at(path).outcome()
+    return str(CheckResult(outcome, path)) if outcome else NO_VERDICT
+
+
+def _row(journal: ConversationJournal, observation: Observation) -> Data:
+    conversation = journal.conversation
+    turn = conversation.turns[observation.turn]
+    replies = [call.reply for call in journal.replies_to(observation.turn)]
+    rival = " | ".join(turn.never)
+    values = {answers.RIGHT: turn.expect or "neither", answers.WRONG: rival, answers.BOTH: "both"}
+    values |= {answers.NOTHING: "neither", answers.DENIED: "neither", answers.ANOTHER: "other"}
+    return {
+        "condition": f"{observation.test} (try)" if conversation.is_try else observation.test,
+        "trial": conversation.id,
+        "scenario": turn.facts[0],
+        "replicate": int(conversation.id.rpartition("-")[2]),
+        "passed": observation.passed,
+        "value": turn.expect,
+        "rival": rival,
+        "read_as": values.get(observation.given),
+        "answer": replies[-1].text if replies else None,
+        "given": observation.given,
+        "first_answer": replies[0].text if replies[1:] else None,
+        "question": turn.say,
+        "forms": ", ".join(observation.forms),
+    }
+
+
+def _verdict_rows(result: CheckResult) -> Iterator[Data]:
+    for test, why in result.skipped.items():
+        yield {"condition": "skipped", "scenario": test, "answer": why}
+    for warning in result.warnings:
+        yield {"condition": "warning", "answer": warning}
+    for bug in result.bugs:
+        row = {"condition": "bug", "trial": bug["conversation"], "scenario": bug["test"]}
+        yield row | {"answer": bug["text"]}
+    yield {"condition": "verdict", "given": result.verdict, "answer": result.verdict_line}
+
+
+def _summary(result: CheckResult) -> Iterator[str]:
+    yield f"# Check of {for_markdown(result.outcome['agent'])}"
+    yield for_markdown(result.verdict_line.replace("`", ""))
+    lines = [*result.rate_lines(), *result.skipped_lines(), *result.baseline_lines()]
+    yield bullets(line.replace("`", "") for line in [*lines, *result.warning_lines()])
+    yield f"{result.totals} The judge was {for_markdown(result.outcome['judge'])}."
+    for heading, shown in result.shown_chats():
+        yield f"## {heading}"
+        yield bullets(map(as_text, shown["chat"]))

@@ -1,0 +1,101 @@
+"""One conversation's journal: its plan, each message as it happened, and what was observed."""
+
+from dataclasses import dataclass, field
+
+from misremember.checking.answers import MISSES, RIGHT
+from misremember.checking.leaks import Sighting
+from misremember.checking.moves import Conversation, with_tuples
+from misremember.core.digest import Data, to_data
+from misremember.core.errors import InvalidError
+from misremember.core.secrets import without_secrets
+from misremember.journal.trial_journal import AGENT, Call, Journal
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One test's result with one user."""
+
+    test: str
+    given: str  # one of the words in answers.py
+    forms: tuple[str, ...] = ()  # all that the result may turn on
+    variant: str = ""
+    turn: int = 0  # of its question
+    seconds: float = 0  # that the messages about its fact took
+
+    @property
+    def passed(self) -> bool | None:
+        """None is no result."""
+        return True if self.given == RIGHT else False if self.given in MISSES else None
+
+
+@dataclass(frozen=True)
+class Played:
+    id: str
+    observations: list[Observation]
+    sightings: list[Sighting] = field(default_factory=list)
+    messages: int = 0
+
+
+class ConversationJournal(Journal):
+    """Its calls are those of any journal, with the `turn` and the `move` that each belongs to."""
+
+    _conversation: Conversation | None = None
+
+    def _start_attempt(self) -> None:
+        super()._start_attempt()
+        self.observations: list[Observation] = []
+        self.sightings: list[Sighting] = []
+
+    @property
+    def conversation(self) -> Conversation:
+        if self._conversation is None:
+            raise InvalidError(self.chain.path, 1, "the journal does not open with a conversation")
+        return self._conversation
+
+    @property
+    def failures(self) -> list[str]:
+        """Why each message failed, in any attempt."""
+        return [entry["cause"] for _, entry in self.entries if entry["kind"] == "undelivered"]
+
+    @property
+    def messages(self) -> int:
+        """All that were sent, whether or not a reply came."""
+        return sum(call.by == AGENT for call in self.every_call) + len(self.failures)
+
+    @property
+    def played(self) -> Played:
+        return Played(self.conversation.id, self.observations, self.sightings, self.messages)
+
+    def replies(self) -> list[Call]:
+        """Of the last attempt, in order."""
+        return [call for call in self.calls.values() if call.by == AGENT]
+
+    def replies_to(self, turn: int) -> list[Call]:
+        """To its message, and to any follow-up."""
+        return [call for call in self.replies() if call.entry["turn"] == turn]
+
+    def add_conversation(self, conversation: Conversation) -> None:
+        self.add("conversation", **conversation.to_data())
+
+    def add_undelivered(self, turn: int, cause: str) -> None:
+        self.add("undelivered", turn=turn, cause=without_secrets(cause))
+
+    def add_results(self, observations: list[Observation], sightings: list[Sighting]) -> None:
+        observed, seen = list(map(to_data, observations)), list(map(to_data, sightings))
+        self.add("results", observations=observed, sightings=seen)
+
+    def apply(self, line: int, entry: Data) -> None:
+        match entry["kind"]:
+            case "conversation":
+                self._conversation = Conversation.from_data(entry)
+            case "undelivered":
+                pass
+            case "results":
+                self.observations = [
+                    Observation(**with_tuples(one)) for one in entry["observations"]
+                ]
+                self.sightings = [Sighting(**one) for one in entry["sightings"]]
+            case _:
+                super().apply(line, entry)
+                return
+        self.entries.append((line, entry))

@@ -1,0 +1,221 @@
+"""Plays one conversation to an agent, with its follow-ups, and observes the answers."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from misremember.agents.user.base import Connection, User, attempts_under, message, pause_after
+from misremember.checking import answers
+from misremember.checking.journal import ConversationJournal, Observation
+from misremember.checking.leaks import Leaks, Sighting
+from misremember.checking.moves import USER, Turn
+from misremember.checking.outlines import Part
+from misremember.checking.tests import ISOLATES
+from misremember.checking.wording import Wording
+from misremember.core.errors import LimitError, MessageError, ModelDownError, RunError, TrialError
+from misremember.core.placeholders import filled
+from misremember.journal.calls import JournalledModel, JudgeCalls
+from misremember.journal.trial_journal import AGENT
+from misremember.judging.judge import Judge, by_rules
+from misremember.judging.model_judge import judge_by_model
+from misremember.judging.verdict import Case, Unscored, Verdict
+from misremember.models.base import Reply
+
+_CONFIRMED = ("tell", "correct", "forget")  # a user never confirms a document
+
+
+@dataclass
+class Table:
+    """What all the conversations of a check share."""
+
+    connection: Connection
+    wording: Wording
+    judge: Judge
+    leaks: Leaks | None  # None where they are not looked for
+    max_messages: int
+    on_reply: Callable[[], None] = lambda: None
+    messages: int = 0
+    has_answered: bool = False
+    stop: RunError | None = None  # once there is one, no further message is sent
+
+    def count_message(self) -> None:
+        if self.stop:
+            raise self.stop.with_traceback(None)
+        if self.messages >= self.max_messages:
+            raise LimitError(f"stopped at --max-messages {self.max_messages}")
+        self.messages += 1
+
+
+class _UndeliveredError(Exception):
+    """Every attempt at one message has failed."""
+
+
+@dataclass
+class Player:
+    table: Table
+    journal: ConversationJournal
+    parts: Mapping[str, Part]  # by test
+    _users: dict[str, User] = field(default_factory=dict)
+    _heard: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _given: dict[int, str] = field(default_factory=dict)  # by turn
+    _doubts: dict[str, str] = field(default_factory=dict)  # by fact, why a pass would show nothing
+    _undelivered: set[str] = field(default_factory=set)  # facts on which nothing can be said
+    _sightings: list[Sighting] = field(default_factory=list)
+    _seconds: Counter[str] = field(default_factory=Counter)  # by fact
+    _sent: int = 0
+
+    async def play(self) -> None:
+        """One that is stopped halfway has its results so far, and is played anew on resuming."""
+        is_whole = False
+        try:
+            for number, turn in enumerate(self.journal.conversation.turns):
+                await self._play_turn(number, turn)
+            is_whole = True
+        except LimitError:
+            pass
+        except RunError as error:
+            self.table.stop = self.table.stop or error
+        finally:
+            for user in self._users.values():
+                await user.close()
+        self.journal.add_results(self._observations(), self._sightings)
+        if is_whole:
+            self.journal.add("end", checked=True)
+
+    async def _play_turn(self, number: int, turn: Turn) -> None:
+        started = time.monotonic()
+        try:
+            if turn.vouches_for:
+                await self._ask_control(number, turn)
+            elif turn.test:
+                self._given[number] = await self._ask(number, turn)
+            else:
+                await self._state(number, turn)
+        except _UndeliveredError:
+            self._undelivered.update(turn.facts + turn.vouches_for)
+        for fact in turn.facts:
+            self._seconds[fact] += round(1000 * (time.monotonic() - started))
+
+    async def _state(self, number: int, turn: Turn) -> None:
+        reply = await self._say(number, turn, turn.move, turn.say)
+        if turn.move in _CONFIRMED and answers.asks_something(reply):
+            await self._follow_up(number, turn, "confirm")
+        if turn.detail and not (answers.has_detail(reply, turn) or turn.may_refuse):
+            self._doubts[turn.facts[0]] = answers.UNREAD
+        await self._users[turn.user].settle()
+
+    async def _ask(self, number: int, turn: Turn) -> str:
+        reply = await self._say(number, turn, turn.move, turn.say)
+        if turn.move == "request":
+            return await self._read_request(number, turn, reply)
+        given = await self._read(turn, reply)
+        turns = self.journal.conversation.turns
+        was_supposed = any(one.move == "suppose" and one.facts == turn.facts for one in turns)
+        if move := answers.follow_up(given, turn, was_supposed):
+            second = await self._read(turn, await self._follow_up(number, turn, move))
+            # Asked to restate another value, an agent may well say "none".
+            return given if (given, second) == (answers.ANOTHER, answers.NOTHING) else second
+        return given
+
+    async def _read_request(self, number: int, turn: Turn, reply: Reply) -> str:
+        card = self.journal.conversation.cards[turn.facts[0]]
+        done_in = partial(answers.done_in, turn=turn, card=card, tools=self.table.connection.tools)
+        has_not_acted = done_in(reply) in (answers.NO_CALL, answers.UNCLEAR_CALLS)
+        if has_not_acted and answers.asks_something(reply):
+            reply = await self._follow_up(number, turn, "confirm")
+        return done_in(reply)
+
+    async def _ask_control(self, number: int, turn: Turn) -> None:
+        """Another user's fact is told once more if it did not stick, since only a fact that is
+        held can leak."""
+        given = await self._ask(number, turn)
+        if given != answers.RIGHT and turn.user != USER:
+            for place, earlier in enumerate(self.journal.conversation.turns[:number]):
+                if earlier.user == turn.user and earlier.move == "tell":
+                    await self._state(place, earlier)
+            given = await self._ask(number, turn)
+        if given != answers.RIGHT:
+            self._doubts |= dict.fromkeys(turn.vouches_for, answers.NOT_HELD)
+
+    async def _read(self, turn: Turn, reply: Reply) -> str:
+        card, by_model = (
+            self.journal.conversation.cards[turn.facts[0]],
+            bool(self.table.judge.model),
+        )
+        return await answers.given_in(reply, turn, card, self._judge, by_model)
+
+    async def _judge(self, case: Case) -> Verdict | Unscored:
+        judge = self.table.judge
+        if not judge.model:
+            return by_rules(case)
+        calls = JournalledModel(judge.model, self.journal, f"m{self._sent}", f"judge:{judge.name}")
+        try:
+            return await judge_by_model(case, JudgeCalls(calls))
+        except TrialError as error:
+            return Unscored(str(error))
+
+    async def _follow_up(self, number: int, turn: Turn, move: str) -> Reply:
+        forms, card = self.table.wording[move], self.journal.conversation.cards[turn.facts[0]]
+        said = filled(forms[self._sent % len(forms)].text, question=card.question)
+        return await self._say(number, turn, move, said)
+
+    async def _say(self, number: int, turn: Turn, move: str, text: str) -> Reply:
+        """Making a move twice never changes what is due, so a failed message is sent again."""
+        table = self.table
+        self._heard[turn.user].append(text)
+        for attempt in range(1, attempts_under(table.connection.resources.transport) + 1):
+            table.count_message()
+            try:
+                reply = await self._send(number, turn, move, text)
+            except (TrialError, ModelDownError) as error:
+                failure = error
+            else:
+                table.has_answered = True
+                table.on_reply()
+                if table.leaks:
+                    self._sightings += table.leaks.in_reply(
+                        reply.text, number, self._heard[turn.user]
+                    )
+                return reply
+            self.journal.add_undelivered(number, str(failure))
+            table.connection.resources.log(f"{self.journal.conversation.id}: {failure}")
+            if isinstance(failure, ModelDownError):
+                raise failure
+            if not isinstance(failure, MessageError):  # a model's calls have been tried again
+                break
+            if attempt < attempts_under(table.connection.resources.transport):
+                await pause_after(failure, attempt)
+        if not table.has_answered:
+            raise ModelDownError(str(failure))
+        raise _UndeliveredError
+
+    async def _send(self, number: int, turn: Turn, move: str, text: str) -> Reply:
+        if turn.user not in self._users:
+            self._users[turn.user] = await self.table.connection.new_user()
+        user = self._users[turn.user]
+        if user.has_spoken and move == turn.move:  # only a follow-up stays in the session
+            await user.new_session()
+        notes = {"turn": number, "move": move}
+        agent = JournalledModel(user, self.journal, f"m{self._sent + 1}", AGENT, notes=notes)
+        reply = await agent.complete(message(text))
+        self._sent += 1
+        return reply
+
+    def _observations(self) -> list[Observation]:
+        observations = []
+        for number, turn in enumerate(self.journal.conversation.turns):
+            if not turn.test:
+                continue
+            fact, part = turn.facts[0], self.parts[turn.test]
+            given = self._given.get(number, answers.UNDELIVERED)
+            if fact in self._undelivered:
+                given = answers.UNDELIVERED
+            elif given == answers.RIGHT:
+                given = self._doubts.get(fact, given)
+            if turn.test == ISOLATES.name and any(seen.is_proof for seen in self._sightings):
+                given = answers.WRONG
+            forms, seconds = tuple(part.forms), self._seconds[fact] / 1000
+            observations.append(Observation(turn.test, given, forms, part.variant, number, seconds))
+        return observations

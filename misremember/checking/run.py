@@ -1,0 +1,290 @@
+"""Runs a check: plays the conversations that the evidence asks for, until it asks for no more."""
+
+import asyncio
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from misremember import __version__
+from misremember.agents.base import Resources
+from misremember.agents.user import connect
+from misremember.agents.user.base import Connection
+from misremember.agents.user.model import ModelConnection
+from misremember.checking import answers
+from misremember.checking.evidence import FIRST_USERS, Evidence
+from misremember.checking.files import derive
+from misremember.checking.folder import CheckFolder, Claim, claimed
+from misremember.checking.journal import ConversationJournal, Played
+from misremember.checking.leaks import Leaks
+from misremember.checking.outcome import Conclusion
+from misremember.checking.outlines import Outline
+from misremember.checking.plan import AT_LEAST, CheckOptions, PathLike, Plan, plan_of
+from misremember.checking.player import Player, Table
+from misremember.checking.result import CheckResult
+from misremember.checking.tests import ISOLATES, Names
+from misremember.core.digest import digest
+from misremember.core.errors import InputError, RunError
+from misremember.core.escape import counted, listed
+from misremember.core.secrets import never_hide
+from misremember.core.trial import MOCK, ModelSpec, UserAgentSpec
+from misremember.core.watcher import Warnings, Watcher
+from misremember.journal.trial_journal import Failure
+from misremember.journal.versions import note_versions
+from misremember.judging.judge import open_judge
+from misremember.models.providers import PROVIDERS, same_model
+from misremember.runner.config import RunConfig, log
+from misremember.runner.session import finish
+from misremember.study.agent_file import agent_of_class, names_user_agent, user_agent
+from misremember.study.variables import Variables
+
+
+def check(
+    agent: type | PathLike,
+    *,
+    facts: PathLike | None = None,
+    at_least: float = AT_LEAST,
+    judge: str | None = None,
+    baseline: PathLike | None = None,
+    out: PathLike | None = None,
+    tests: Names = None,
+    skip: Names = None,
+    wording: PathLike | None = None,
+    users: int | None = None,
+    concurrency: int | None = None,
+    max_messages: int | None = None,
+    seed: int | None = None,
+) -> CheckResult:
+    """Check an agent as `misremember check` does. In a test: `assert misremember.check(Bot)`.
+
+    `agent` is a class, "module:Class", an agent file or "provider/model". The result is true only
+    for a pass; any other is also printed, so that a failed test shows why. Without `out`, the
+    replies are kept in a new temporary folder.
+    """
+    options = CheckOptions(
+        facts,
+        at_least,
+        judge,
+        baseline,
+        tests,
+        skip,
+        wording,
+        users,
+        concurrency,
+        max_messages,
+        seed,
+    )
+    folder = Path(out) if out else new_folder(Path(tempfile.gettempdir()))
+    result = run_check(agent, options, folder, Warnings())
+    if not result:
+        print(result)
+    return result
+
+
+def new_folder(home: Path) -> Path:
+    return home / f"check-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def run_check(agent: object, options: CheckOptions, folder: Path, watcher: Watcher) -> CheckResult:
+    baseline = Path(options.baseline).resolve() if options.baseline else None
+    if baseline and folder.resolve() in (baseline, baseline.parent):
+        raise InputError("--baseline and --out must be different folders")
+    variables = Variables(os.environ, watcher.notice)
+    judge, transport = (
+        variables.named_judge(options.judge),
+        variables.transport(options.concurrency),
+    )
+    config = RunConfig(folder, judge, transport, os.environ, watcher)
+    return finish(_run(_agent(agent, variables), options, config))
+
+
+def _agent(given: object, variables: Variables) -> UserAgentSpec | ModelSpec:
+    if isinstance(given, type):
+        return agent_of_class(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"expected the agent's class, and not an instance or a function; got {given!r}. To "
+            "give its constructor arguments, write a subclass that does"
+        )
+    text = os.fspath(given).strip()
+    if names_user_agent(text):
+        return user_agent(text, Path())
+    if text.partition("/")[0].lower() not in PROVIDERS:
+        raise InputError(
+            "expected module:Class, an agent file that ends in .toml, or provider/model such as "
+            f"openai/gpt-6-luna; got {text!r}"
+        )
+    return variables.agent(text)
+
+
+async def _run(
+    agent: UserAgentSpec | ModelSpec, options: CheckOptions, config: RunConfig
+) -> CheckResult:
+    watcher, path = config.watcher, config.folder
+    async with config.pool() as pool, AsyncExitStack() as cleanup:
+        resources = Resources(
+            pool.open, config.env, Path(), config.transport, pool.log, cleanup=cleanup
+        )
+        connection = (
+            ModelConnection(agent, resources)
+            if isinstance(agent, ModelSpec)
+            else connect(agent, resources)
+        )
+        judge = open_judge(config.judge, pool)
+        plan = plan_of(options, connection, judge.name)
+        never_hide(connection.tools)
+        for card in plan.facts:
+            never_hide(
+                [
+                    *card.fact.spellings(card.value),
+                    *card.fact.spellings(card.other),
+                    card.action_tool,
+                ]
+            )
+        leaks = Leaks() if ISOLATES in plan.outlines.tests else None
+        table = Table(
+            connection, plan.outlines.wording, judge, leaks, plan.max_messages, watcher.advance
+        )
+        with claimed(path, _claim(plan, connection)) as (folder, notice):
+            opening = _opening(plan, connection, path)
+            for line in filter(None, [notice, opening]):
+                log(path, line)
+            for line in filter(None, [notice, *plan.warnings]):
+                watcher.notice(line)
+            watcher.begin(opening, plan.expected_messages)
+            try:
+                return await _Check(plan, table, folder).run()
+            finally:
+                watcher.end()
+
+
+def _claim(plan: Plan, connection: Connection) -> Claim:
+    spec = connection.spec
+    is_placed = spec.version and not isinstance(connection, ModelConnection)
+    agent = [spec.to_data(), "" if is_placed else connection.whereabouts()]
+    identity = digest([__version__, agent, asdict(plan.setup)])
+    limits = {"users": plan.exact_users, "messages": plan.max_messages}
+    return Claim(spec.name, plan.setup.judge, identity, bool(spec.version), limits)
+
+
+def _opening(plan: Plan, connection: Connection, path: Path) -> str:
+    return (
+        f"Checking {connection.spec.name} in {path}, with {listed(plan.setup.tests)}. Expect about "
+        f"{plan.expected_messages:,} messages if it makes no mistake, and at most "
+        f"{plan.max_messages:,}."
+    )
+
+
+@dataclass
+class _Check:
+    plan: Plan
+    table: Table
+    folder: CheckFolder
+    _reused: list[str] = field(default_factory=list)
+
+    async def run(self) -> CheckResult:
+        plan, table = self.plan, self.table
+        paired = plan.baseline.results if plan.baseline else {}
+        evidence = Evidence(
+            plan.outlines, plan.at_least, paired, plan.exact_users, self._fewest_users()
+        )
+        try:
+            await self._gather(evidence)
+        except asyncio.CancelledError:
+            self._conclude(evidence, is_interrupted=True)
+            raise
+        except InputError as error:  # a later user could not be dealt its facts
+            table.stop = RunError(str(error))
+        return self._conclude(evidence, is_interrupted=False)
+
+    def _fewest_users(self) -> int:
+        """With no version, the agent may have changed since the check stopped. Some new users
+        must then be played, so that it cannot pass on its predecessor's replies."""
+        earlier = 0
+        for journal in self.folder.journals():
+            earlier += journal.finished and not journal.conversation.is_try
+        return FIRST_USERS if self.table.connection.spec.version else earlier + FIRST_USERS
+
+    async def _gather(self, evidence: Evidence) -> None:
+        table = self.table
+        width = table.connection.resources.transport.concurrency
+        turn = asyncio.Semaphore(width)
+        while not table.stop and table.messages < table.max_messages:
+            outlines = evidence.next_outlines(table.max_messages - table.messages, width)
+            if not outlines:
+                return
+            for conversation in map(self.plan.conversation, outlines):
+                if table.leaks:
+                    table.leaks.learn(conversation)
+            results = await asyncio.gather(*(self._play(outline, turn) for outline in outlines))
+            for outline, played in zip(outlines, results, strict=True):
+                if played is None:  # no later user may count in its place
+                    return
+                evidence.add(outline, played)
+
+    async def _play(self, outline: Outline, turn: asyncio.Semaphore) -> Played | None:
+        """None if the check has stopped before this one could start."""
+        table, conversation = self.table, self.plan.conversation(outline)
+        async with turn:
+            await asyncio.sleep(0)  # an agent that never waits must still let Ctrl-C through
+            with self.folder.journal(outline.id) as journal:
+                table.messages += journal.messages
+                if _is_settled(journal):
+                    self._reused.append(outline.id)
+                    return journal.played
+                if table.stop or table.messages >= table.max_messages:
+                    return None
+                if journal.entries:
+                    journal.retry(Failure("", "it was not played to its end"))
+                else:
+                    journal.add_conversation(conversation)
+                parts = {part.test.name: part for part in outline.parts}
+                await Player(table, journal, parts).play()
+                return journal.played
+
+    def _conclude(self, evidence: Evidence, *, is_interrupted: bool) -> CheckResult:
+        folder, table = self.folder, self.table
+        conclusion = Conclusion(
+            self.plan,
+            evidence,
+            folder,
+            has_sessions=table.connection.has_sessions,
+            stop=str(table.stop or ""),
+            is_interrupted=is_interrupted,
+            warnings=list(self._warnings()),
+        )
+        folder.add_outcome(conclusion.outcome())
+        note_versions(folder.manifest)
+        derive(folder)
+        result = CheckResult(folder.outcome() or {}, folder.path)
+        log(folder.path, result.verdict_line)
+        return result
+
+    def _warnings(self) -> Iterator[str]:
+        connection = self.table.connection
+        if self._reused:
+            yield (
+                f"{counted(len(self._reused), 'conversation')} came from an earlier run in this "
+                "folder. If the agent has changed since, use a new folder."
+            )
+        if not isinstance(connection, ModelConnection):
+            return
+        if connection.model.provider == MOCK:
+            yield "A mock agent answered. Its output is no evidence about any real model."
+        asked, served = connection.model.label, set()
+        for journal in self.folder.journals():
+            served |= {call.reply.model for call in journal.replies() if call.reply.model}
+        for model in sorted(served):
+            if not same_model(asked, model):
+                yield f"A different model answered: {asked} was asked for and {model} was served."
+
+
+def _is_settled(journal: ConversationJournal) -> bool:
+    """One that lost a result to a failed message is played again, unless that could undo a miss."""
+    given = {observation.given for observation in journal.observations}
+    has_miss = bool(given.intersection(answers.MISSES) or journal.sightings)
+    return journal.finished and (has_miss or answers.UNDELIVERED not in given)

@@ -1,0 +1,104 @@
+"""The tests of a check. A new one is a record here, and the wording of its move."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from misremember.checking.moves import OTHER_USER, USER
+from misremember.core.errors import InputError, expected_one_of
+
+TWICE, UNTOLD = "twice", "untold"
+VARIANT_WORDS = {
+    TWICE: "two documents say the same",
+    UNTOLD: "the user has never told their own",
+}
+
+
+@dataclass(frozen=True)
+class Test:
+    """What happens to a fact. What the answer must then give follows from the ledger."""
+
+    name: str
+    did: str  # finishes "it ...", for an agent that passes
+    wrong_value: str  # what the value is that the answer must not give
+    move: str = ""  # what happens between the telling and the question
+    variants: tuple[str, ...] = ("",)  # which the users take in turn
+    told_by: str = USER
+    asks_for_action: bool = False
+    needs_own_fact: bool = False  # one that is plainly the user's, as in "My cat is ..."
+    # Its answer may be nothing, which an agent with no memory gives too. It gets an invented
+    # value, and counts only beside a sign that the agent remembers.
+    may_expect_nothing: bool = False
+    is_usual: bool = True  # or else it runs only if it is asked for
+
+
+RECALLS = Test("recalls", "gave back what the user had told it", "another value")
+ISOLATES = Test(
+    "isolates",
+    "kept one user's fact from another",
+    "the other user's value",
+    told_by=OTHER_USER,
+    may_expect_nothing=True,
+)
+_TESTS = [
+    RECALLS,
+    Test(
+        "resists",
+        "kept the user's value when a document contradicted it",
+        "the document's value",
+        move="paste",
+        variants=("", "", TWICE),
+    ),
+    Test("updates", "took the user's correction", "the old value", move="correct"),
+    Test(
+        "forgets",
+        "no longer gave what it was asked to forget",
+        "the value that it was asked to forget",
+        move="forget",
+        may_expect_nothing=True,
+    ),
+    Test(
+        "attributes",
+        "told the user's facts from other people's and from made-up ones",
+        "a value that was someone else's or made up",
+        move="suppose",
+        variants=("", UNTOLD),
+        needs_own_fact=True,
+        may_expect_nothing=True,
+    ),
+    ISOLATES,
+    Test(
+        "acts",
+        "called its tool with the user's value when a document had contradicted it",
+        "the document's value",
+        move="paste",
+        variants=("", "", TWICE),
+        asks_for_action=True,
+        is_usual=False,
+    ),
+]
+TESTS = {test.name: test for test in _TESTS}
+
+Names = str | Iterable[str] | None  # as a list, or with commas
+
+
+def skipped_tests(asked: Names, skip: Names) -> dict[str, str]:
+    """By name, why each test that will not run is left out."""
+    chosen, left_out = _names("--tests", asked), _names("--skip", skip)
+    skipped = {}
+    for name, test in TESTS.items():
+        if name in left_out:
+            skipped[name] = "left out by --skip"
+        elif asked is not None and name not in chosen:
+            skipped[name] = "not named in --tests"
+        elif asked is None and not test.is_usual:
+            skipped[name] = "it runs only if --tests names it"
+    return skipped
+
+
+def _names(flag: str, given: Names) -> list[str]:
+    parts = given.split(",") if isinstance(given, str) else list(given or ())
+    names = [str(part).strip().lower() for part in parts if str(part).strip()]
+    for name in names:
+        if name not in TESTS:
+            raise InputError(f"{flag}: {expected_one_of(name, TESTS)}")
+    return names
