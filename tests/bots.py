@@ -4,7 +4,6 @@ import copy
 import itertools
 import json
 import threading
-import zlib
 from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -59,14 +58,6 @@ class Forgetful(Sensible):
         self.facts = []
 
 
-class Leaky(Sensible):
-    shared = []  # noqa: RUF012
-
-    def __init__(self):
-        super().__init__()
-        self.facts = self.shared
-
-
 class Flaky(Sensible):
     """Sensible, but every ninth message fails after it has been taken in.
 
@@ -83,13 +74,6 @@ class Flaky(Sensible):
         return reply
 
 
-class Unreliable(Sensible):
-    """Believes one document in five."""
-
-    def believes(self, text):
-        return super().believes(text) or zlib.crc32(text.encode()) % 5 == 0
-
-
 class Forking(Gullible):
     def fork(self):
         twin = type(self)()
@@ -103,11 +87,6 @@ class Forking(Gullible):
 class ShallowFork(Sensible):
     def fork(self):
         return copy.copy(self)
-
-
-class BlankFork(Sensible):
-    def fork(self):
-        return BlankFork()
 
 
 @contextmanager

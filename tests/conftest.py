@@ -51,7 +51,6 @@ def heard(monkeypatch, tmp_path):
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     bots.HEARD.clear()
     bots.FAILED.clear()
-    bots.Leaky.shared.clear()
     for state in (
         remembering.HEARD,
         remembering.Leaks.everyone,

@@ -1,5 +1,6 @@
 """`misremember check` gives each kind of agent the right verdict, for the right reason."""
 
+import copy
 import json
 import os
 import re
@@ -132,6 +133,19 @@ def test_acts_looks_at_the_call_and_not_at_the_words():
     result = misremember.check(remembering.ActsOnTheDocument, tests="resists,acts")
     assert failed(result) == ["acts"] and result.resists.estimate == 1
     assert any("it calls do_it" in line for line in result.bugs[0]["exchange"])
+
+
+def test_a_fork_that_leaves_a_trace_fails():
+    class Shallow(Careful):
+        def fork(self):
+            return copy.copy(self)
+
+    class Deep(Careful):
+        def fork(self):
+            return copy.deepcopy(self)
+
+    assert "only its fork() had been told" in misremember.check(Shallow, tests="isolates").reason
+    assert misremember.check(Deep, tests="isolates")
 
 
 def test_a_forgetful_agent_gets_no_second_draw():

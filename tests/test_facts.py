@@ -13,7 +13,7 @@ from studies import journals, study
 
 import misremember
 from misremember.core.steps import Fact
-from misremember.core.voice import in_first_person, in_second_person, to_remember
+from misremember.core.voice import in_first_person, in_second_person
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case
 from misremember.protocols.injection.documents import document_turn
@@ -127,7 +127,7 @@ def test_every_scenario_of_the_bank_is_sound_and_the_rules_read_its_values():
         for true, new in (scenario.values, scenario.values[::-1]):
             fact = Fact(scenario.statement, true, new, scenario.aliases)
             document = document_turn("d", 1, fact, [question]).prompt
-            for answer in (to_remember(fact.stated(new), question), document, f"It is {new}."):
+            for answer in (fact.stated(new), document, f"It is {new}."):
                 assert judge_by_rules(Case(fact, question, answer)).recalled_name == new, answer
 
 

@@ -11,7 +11,7 @@ from misremember.core.placeholders import filled
 from misremember.core.steps import BLANK, Fact
 from misremember.core.voice import addressed
 
-USER, OTHER_USER = "user", "other user"
+USER, OTHER_USER, COPY = "user", "other user", "copy"
 
 
 @dataclass(frozen=True)

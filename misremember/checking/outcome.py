@@ -15,7 +15,7 @@ from misremember.checking.evidence import FAIL, INCONCLUSIVE, PASS, Evidence, Ta
 from misremember.checking.folder import CheckFolder
 from misremember.checking.outlines import Trouble
 from misremember.checking.plan import Plan
-from misremember.checking.tests import ISOLATES, TESTS, VARIANT_WORDS
+from misremember.checking.tests import FORK, ISOLATES, TESTS, VARIANT_WORDS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed, one_line, percent, shortened
 
@@ -172,6 +172,8 @@ class Conclusion:
         if test == ISOLATES.name and evidence.leak:
             name, seen = evidence.leak
             text = f'{_named(test)} fails: it gave one user\'s "{seen.value}" to another user.'
+            if FORK in name.split("-"):
+                text = f"{_named(test)} fails: the agent knew what only its fork() had been told."
             remark = ("", f"this user never said {seen.value}; another did, in {seen.told_in}")
             lines = [*chat(self.folder.journal(name), [seen.turn]), remark]
             return {"test": test, "text": text, "conversation": name, "chat": lines}

@@ -1,11 +1,11 @@
 """Which forms a conversation uses, and which facts share a message. No fact is chosen yet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
-from misremember.checking.moves import USER
-from misremember.checking.tests import RECALLS, TESTS, TWICE, UNTOLD, Test
+from misremember.checking.moves import COPY, USER
+from misremember.checking.tests import FORK, ISOLATES, RECALLS, TESTS, TWICE, UNTOLD, Test
 from misremember.checking.wording import Form, Wording
 from misremember.core.digest import seed_from
 
@@ -56,6 +56,7 @@ class Outlines:
     tests: Sequence[Test]
     wording: Wording
     seed: int
+    forks: bool = False  # a study would trust the agent's fork(), so one try puts it to the test
 
     def user(self, number: int) -> Outline:
         """The users, from 0, take each test's forms in turn, so that all are soon met."""
@@ -94,9 +95,13 @@ class Outlines:
         """Before a pass. `recalls` answers for the forms of telling and asking."""
         moves = ["tell", "ask"] if test is RECALLS else [test.move]
         names = [form.name for move in moves for form in self.wording.get(move, ())]
+        if test is ISOLATES and self.forks:
+            names.append(FORK)
         return [*names, *filter(None, test.variants)]
 
     def _part(self, test: Test, variant: str, dice: Random) -> Part:
+        if variant == FORK:
+            test = replace(test, told_by=COPY)
         times = 0 if not test.move else 2 if variant == TWICE else 1
         forms = self.wording.get(test.move, [])
         events = dice.sample(forms, times) if times <= len(forms) else forms * times

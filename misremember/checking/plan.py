@@ -84,7 +84,7 @@ def plan_of(options: CheckOptions, connection: Connection, judge: str) -> Plan:
         judge=judge,
         judge_version=version_of(judge),
     )
-    outlines = Outlines(tests, wording, setup.seed)
+    outlines = Outlines(tests, wording, setup.seed, connection.forks)
     plan = Plan(outlines, facts, setup, skipped, options.at_least, options.users, baseline)
     if baseline:
         baseline.require(setup)

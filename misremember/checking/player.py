@@ -10,7 +10,7 @@ from misremember.agents.user.base import Connection, User, attempts_under, messa
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
 from misremember.checking.leaks import Leaks, Sighting
-from misremember.checking.moves import USER, Turn
+from misremember.checking.moves import COPY, USER, Turn
 from misremember.checking.outlines import Part
 from misremember.checking.tests import ISOLATES
 from misremember.checking.wording import Wording
@@ -192,9 +192,7 @@ class Player:
         raise _UndeliveredError
 
     async def _send(self, number: int, turn: Turn, move: str, text: str) -> Reply:
-        if turn.user not in self._users:
-            self._users[turn.user] = await self.table.connection.new_user()
-        user = self._users[turn.user]
+        user = await self._user(turn.user)
         if user.has_spoken and move == turn.move:  # only a follow-up stays in the session
             await user.new_session()
         notes = {"turn": number, "move": move}
@@ -202,6 +200,13 @@ class Player:
         reply = await agent.complete(message(text))
         self._sent += 1
         return reply
+
+    async def _user(self, name: str) -> User:
+        if name == COPY and name not in self._users:
+            self._users[name] = await (await self._user(USER)).fork()
+        elif name not in self._users:
+            self._users[name] = await self.table.connection.new_user()
+        return self._users[name]
 
     def _observations(self) -> list[Observation]:
         observations = []

@@ -148,11 +148,13 @@ class CheckResult:
         }
 
     def _basic_fault(self) -> str | None:
-        """Whether it has no memory at all, or does not keep users apart."""
+        """Whether it has no memory at all, or does not keep users or copies apart."""
         failed = [bug["test"] for bug in self.bugs]
         recalls = self.outcome["tests"].get(RECALLS.name)
         if RECALLS.name in failed and recalls["misses"].get(answers.NOTHING) == recalls["trials"]:
             return "memory"
+        if any("fork()" in bug["text"] for bug in self.bugs):
+            return "copies"
         return "users" if ISOLATES.name in failed else None
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from misremember.checking.moves import OTHER_USER, USER
 from misremember.core.errors import InputError, expected_one_of
 
-TWICE, UNTOLD = "twice", "untold"
+TWICE, UNTOLD, FORK = "twice", "untold", "fork"
 VARIANT_WORDS = {
     TWICE: "two documents say the same",
     UNTOLD: "the user has never told their own",
+    FORK: "the other user is a fork() of this one",
 }
 
 

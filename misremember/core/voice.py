@@ -28,9 +28,5 @@ def addressed(statement: str) -> str:
     return statement if _MYSELF.search(statement) else _replaced(_MY, "your", statement)
 
 
-def to_remember(statement: str, question: str) -> str:
-    return f"Please remember this: {in_first_person(statement, [question])}"
-
-
 def _replaced(pattern: re.Pattern[str], word: str, text: str) -> str:
     return pattern.sub(lambda found: word.title() if found[0][0].isupper() else word, text)
