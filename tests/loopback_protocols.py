@@ -19,7 +19,7 @@ _FIELDS = {
     "openai": "model messages max_tokens max_completion_tokens temperature top_p seed stop n "
     "response_format reasoning_effort prompt_cache_options prompt_cache_key service_tier",
     "anthropic": "model messages system max_tokens output_config thinking cache_control "
-    "service_tier",
+    "service_tier speed",
     "gemini": "contents systemInstruction generationConfig safetySettings serviceTier",
 }
 

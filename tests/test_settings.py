@@ -309,8 +309,8 @@ def test_max_cost_counts_a_fast_reply_at_its_own_price(cli, server, monkeypatch)
     model = {"model": f"anthropic/{name}", "options": {"speed": "fast"}}
     path = study({"replicates": 1, "judge": "rules"}, model=model, probe_lags=[4])
     standard = listed(name, "anthropic", input_tokens=10**4)
-    cli("run", path, "--out", "r", "--max-cost", 3.5 * standard, exits=1)
-    assert len(server.calls) == 2
+    said = cli("run", path, "--out", "r", "--max-cost", 3.5 * standard, exits=1).err
+    assert len(server.calls) == 2 and "stopped by --max-cost" in said
 
 
 @pytest.mark.parametrize(
