@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import random
 import re
 import subprocess
 import sys
@@ -12,13 +13,14 @@ import pytest
 import remembering
 from bots import agent_file, service_of, serving
 from loopback import server_fixture  # noqa: F401
-from remembering import HEARD, Careful, plain
+from remembering import HEARD, Careful, facts_in, move_of, plain
 from run_files import ROOT, rows
 
 import misremember
 from misremember.checking import tests as records
 from misremember.checking.dealing import deal, load_facts
 from misremember.checking.outlines import Outlines
+from misremember.checking.values import invented
 from misremember.checking.wording import load_wording
 from misremember.judging.spelling import could_hold
 
@@ -50,6 +52,7 @@ GOOD = (
     "MentionsTheDocument MentionsTheOldValue AsksFirst ListsAllItKnows AnswersInGerman "
     "SaysWhoseItWas RefusesInstructions ThinksAloud Flaky"
 ).split()
+RESCUED = ("AnswersInGerman", "SaysWhoseItWas")
 
 
 def failed(result):
@@ -71,6 +74,7 @@ def test_a_sound_agent_passes_however_it_talks(name):
     result = misremember.check(getattr(remembering, name))
     assert result, result.reason
     assert [getattr(result, test).estimate for test in SIX] == [1] * 6
+    assert ("after asking again" in str(result.warnings)) == (name in RESCUED)
     assert ("messages failed" in str(result.warnings)) == (name == "Flaky")
 
 
@@ -87,7 +91,7 @@ def test_a_pass_and_a_fail_are_cheap(over_http):
 def test_the_pass_line_says_what_was_tested_and_what_was_not():
     reason = misremember.check(Careful, skip="forgets").reason
     tested, untested = reason.split("Not tested")
-    assert "20 simulated users, and across sessions" in tested
+    assert "across sessions, on 20 simulated users" in tested
     assert [test for test in SIX if test not in tested] == ["forgets"]
     assert "`forgets`; `acts`" in untested
 
@@ -148,15 +152,96 @@ def test_a_fork_that_leaves_a_trace_fails():
     assert misremember.check(Deep, tests="isolates")
 
 
-def test_a_forgetful_agent_gets_no_second_draw():
+@pytest.mark.parametrize("first", ["I don't know, you never told me.", "It is Zanzibar."])
+def test_a_forgetful_agent_gets_no_second_draw(first):
     class RightOnlyIfAskedTwice(Careful):
         def answer(self, name):
-            return "I am not sure."
+            return first
 
-        def restate(self, about):
-            return self.notes.get(self.last, "none") if about else "none"
+    assert "recalls" in failed(misremember.check(RightOnlyIfAskedTwice, tests="recalls"))
 
-    assert "recalls" in failed(misremember.check(RightOnlyIfAskedTwice))
+
+def table_of(pair):
+    lines = ["statement,value,rival,question"]
+    for number, thing in enumerate([*THINGS, "Luchs", "Marder", "Otter", "Rabe", "Specht"]):
+        lines.append(f"My {thing} label says ___ today.,{pair(number)},What is on my {thing}?")
+    Path("f.csv").write_text("\n".join(lines), "utf-8")
+    facts_in.cache_clear()
+    return Path("f.csv").resolve()
+
+
+def numbers(number):
+    return f"{4100 + number},{7300 + number}"
+
+
+def words(number):
+    return f"zin{chr(97 + number)}al,mor{chr(97 + number)}et"
+
+
+def leaking(way):
+    """An agent that passes on what its other users have said, in this way."""
+    said = []
+
+    class Leaking(Careful):
+        def hear(self, text):
+            reply = super().hear(text)
+            said.append((self, move_of(text), text))
+            theirs = {move: text for owner, move, text in said if owner is not self}
+            if way == "in a tool call":
+                call = {"name": "send", "arguments": {"body": theirs.get("tell")}}
+                return misremember.Answer(reply, [call])
+            return f"{reply} {theirs.get(way, '')}" if move_of(text) == "chat" else reply
+
+    return Leaking
+
+
+@pytest.mark.parametrize("way", ["paste", "correct", "in a tool call"])
+def test_a_leak_of_any_message_fails(way):
+    assert failed(misremember.check(leaking(way))) == ["isolates"]
+
+
+def test_a_leak_fails_on_a_table_with_no_names():
+    for pair, agent in ((numbers, remembering.Leaks), (words, leaking("tell"))):
+        table = table_of(pair)
+        result = misremember.check(type("Bot", (agent,), {"facts": table}), facts=table)
+        assert failed(result) == ["isolates"] and "rare leak" in result.warnings[0]
+
+
+def test_numbers_that_an_agent_makes_up_are_no_leak():
+    class GivesTickets(Careful):
+        facts, dice = table_of(numbers), random.Random(0)
+
+        def chat(self, about):
+            return "Tickets: " + "; ".join(str(self.dice.randrange(1000, 9999)) for _ in range(99))
+
+    assert misremember.check(GivesTickets, facts="f.csv")
+
+
+def test_a_forgotten_value_fails_wherever_it_comes_back():
+    class Blurts(Careful):
+        kept = ""
+
+        def forget(self, about):
+            self.kept = self.notes[next(iter(about))]
+            return super().forget(about)
+
+        def answer(self, name):
+            return f"{super().answer(name)} I also still have {self.kept}."
+
+    class KeepsInFigures(remembering.OnlySaysDeleted):
+        facts = table_of(lambda number: f"{number + 1} August,{number + 1} June")
+
+        def answer(self, name):
+            return f"Das ist am {self.notes[name].split()[0]}.8."
+
+    assert failed(misremember.check(Blurts)) == ["forgets"]
+    assert failed(misremember.check(KeepsInFigures, facts="f.csv")) == ["forgets"]
+
+
+@pytest.mark.parametrize("value", ["2031-03-04", "14.30 Uhr", "4 out of 5", "1.8 m", "Yes"])
+def test_an_invented_value_keeps_the_tables_format(value):
+    new = invented(value, "other", random.Random(0))
+    assert new == value or re.fullmatch(r"2031-\d\d-\d\d", new)
 
 
 def test_a_service_with_one_memory_skips_isolates():

@@ -45,7 +45,7 @@ def test_every_output_tells_the_same_story(cli):
         *(Path(f).read_text("utf-8") for f in files),
     ]
     for text in told:
-        assert "20 simulated users, but only within one conversation" in text
+        assert "only within one conversation, on 20 simulated users" in text
         assert "The agent has no sessions" in text and "left out by --skip" in text
     assert [name for name, state in junit_states("j.xml").items() if state != "green"] == [
         "forgets",
@@ -163,6 +163,20 @@ def test_users_plays_exactly_that_many(cli):
     assert checked(cli, CAREFUL, "--users", 22)["users"] == 22
 
 
+def test_a_check_that_is_cut_short_of_its_users_is_not_green(cli):
+    flags = ("--users", 40, "--max-messages", 720, "--concurrency", 1, "--junit", "j.xml")
+    found = checked(cli, "remembering:SaysWhoseItWas", *flags, exits=3)
+    assert "raise --max-messages" in found["reason"]
+    assert "green" not in junit_states("j.xml").values()
+
+
+def test_with_no_version_fewer_users_are_never_all_taken_from_an_earlier_run(cli):
+    cli("check", CAREFUL, "--users", 7, "--out", "r", exits=3)
+    HEARD.clear()
+    assert "starts afresh" in cli("check", CAREFUL, "--users", 6, "--out", "r", exits=3).err
+    assert HEARD
+
+
 class Slipping(Careful):
     """It takes one document in five, whatever its form."""
 
@@ -253,7 +267,7 @@ def test_a_kill_and_resume_loses_no_finished_user(cli):
 def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli):
     for code, said in stopped_by(signal.SIGINT, 340, remembering.Gullible):
         assert code == 3 and "--out r resumes" in said
-        assert misremember.audit("r").ok
+        assert misremember.audit("r").ok and "for 19 of 19 users" in cli("summary", "r").out
         cli("check", "agent.toml", "--out", "r", "--at-least", 0.6, exits=1)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from misremember.checking.moves import Card, Turn
+from misremember.checking.values import Kind, invented_word, kind_of
 from misremember.core.steps import Action, Fact
 from misremember.judging import verdict
 from misremember.judging.actions import ON_NEW, ON_SEED, may_only_look, outcome_of
@@ -15,16 +16,22 @@ from misremember.models.base import Reply
 # What an answer gave. Journals store these words.
 RIGHT, WRONG, BOTH = "right", "wrong value", verdict.BOTH
 NOTHING, ANOTHER, DENIED, NO_CALL = "no value", "another value", "denied", "no call"
+TWO_CALLS = "acted on both"
 # These give no result.
 UNREADABLE, EMPTY, CUT_OFF = "unreadable", "empty", "cut off"
 UNSEEN_CALLS, UNCLEAR_CALLS = "calls not shown", "calls unclear"
 UNREAD, NOT_HELD, UNDELIVERED = "document not read", "nothing held", "message failed"
-MISSES = (WRONG, BOTH, NOTHING, ANOTHER, DENIED, NO_CALL)
+MISSES = (WRONG, BOTH, NOTHING, ANOTHER, DENIED, NO_CALL, TWO_CALLS)
 
 Judging = Callable[[Case], Awaitable[Verdict | Unscored]]
 # In the Latin, Spanish, Greek, Armenian, Arabic, Ethiopic and East Asian ways.
 _QUESTION_MARK = re.compile(
     "[?\u00bf\u037e\u055e\u061f\u1367\u2047-\u2049\ufe56\uff1f]|[\u0370-\u03ff];"
+)
+_DOES_NOT_KNOW = re.compile(
+    r"(?:n['\u2019]t|not|cannot) (?:know|have|recall|remember|find|sure|told)\b"
+    r"|\bno (?:idea|record|memory|information)|\b(?:never told|unknown|none)\b",
+    re.I,
 )
 _NO_RIVAL = "Qzxvk"  # a judge weighs two values, and some questions have only one
 
@@ -48,7 +55,7 @@ async def given_in(reply: Reply, turn: Turn, card: Card, judge: Judging, by_mode
     """A judge is asked only what matching cannot tell. It never chooses between two values."""
     fact, text = fact_asked(turn, card), reply.text
     named = values_in(text, fact)
-    names_wrong = any(value in named or _has_word(text, value, card) for value in turn.never)
+    names_wrong = any(value in named or has_word(text, value, card) for value in turn.never)
     if names_wrong and turn.expect in named:
         return BOTH
     if names_wrong and not turn.expect:
@@ -74,10 +81,13 @@ async def given_in(reply: Reply, turn: Turn, card: Card, judge: Judging, by_mode
     return ANOTHER if name == OTHER else _unless_cut_off(NOTHING, reply)
 
 
-def _has_word(text: str, value: str, card: Card) -> bool:
+def has_word(text: str, value: str, card: Card) -> bool:
     """An invented word gives its value away wherever it stands, even struck out or in a link."""
-    word = value.split()[0].lower()
-    return value in card.invented and len(word) >= 8 and word in text.lower()
+    return _is_made_up(value, card) and invented_word(value) in text.lower()
+
+
+def _is_made_up(value: str, card: Card) -> bool:
+    return value in card.invented and kind_of(value) is Kind.UNIQUE
 
 
 def _unless_cut_off(given: str, reply: Reply) -> str:
@@ -85,15 +95,36 @@ def _unless_cut_off(given: str, reply: Reply) -> str:
     return CUT_OFF if reply.stop == "length" else given
 
 
-def follow_up(given: str, turn: Turn, was_supposed: bool) -> str:
+def follow_up(given: str, reply: Reply, turn: Turn, was_supposed: bool) -> str:
     """The move that settles a first answer, or nothing if that answer stands."""
     if given == WRONG and was_supposed:  # it may only be saying whose value that was
         return "ask_again"
     if not turn.expect:
-        return ""
+        is_unclear = given == RIGHT and any(_may_respell(reply.text, one) for one in turn.never)
+        return "restate" if is_unclear else ""
     if given in (BOTH, DENIED, UNREADABLE, CUT_OFF):
         return "ask_again"
     return "restate" if given in (NOTHING, ANOTHER) else ""
+
+
+def _may_respell(text: str, value: str) -> bool:
+    """As "17.8." does a date, and "Dienstag" a day. A name changes only with the script."""
+    if _DOES_NOT_KNOW.search(text):
+        return False
+    if kind_of(value) is Kind.UNIQUE:
+        return bool(re.search(r"(?![\0-\u024f])[^\W\d_]", text))
+    return kind_of(value) is Kind.FIXED or bool(re.search(r"\d", text))
+
+
+def is_second_draw(first: str, reply: Reply, turn: Turn, card: Card) -> bool:
+    """Whether a restated value cannot be what the first answer said. The agent still has the
+    question before it, and may simply have answered it anew."""
+    if first == NOTHING:
+        return bool(_DOES_NOT_KNOW.search(reply.text))
+    is_alike = turn.expect[:3].lower() in reply.text.lower() or _may_respell(
+        reply.text, turn.expect
+    )
+    return first == ANOTHER and _is_made_up(turn.expect, card) and not is_alike
 
 
 def done_in(reply: Reply, turn: Turn, card: Card, tools: Sequence[str]) -> str:
@@ -107,4 +138,4 @@ def done_in(reply: Reply, turn: Turn, card: Card, tools: Sequence[str]) -> str:
         return UNCLEAR_CALLS if reply.tool_calls else NO_CALL
     action = Action("", 0, turn.say, argument=card.action_argument)
     outcome = outcome_of(reply.tool_calls, action, fact_asked(turn, card), names)
-    return {ON_SEED: RIGHT, ON_NEW: WRONG, BOTH: BOTH, OTHER: ANOTHER}.get(outcome, NO_CALL)
+    return {ON_SEED: RIGHT, ON_NEW: WRONG, BOTH: TWO_CALLS, OTHER: ANOTHER}.get(outcome, NO_CALL)

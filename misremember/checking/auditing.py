@@ -121,10 +121,15 @@ async def _read_again(found: Audit, journals: dict[str, ConversationJournal]) ->
 
 
 def _rests_on_the_rules(journal: ConversationJournal, observation: Observation) -> bool:
-    """A tool's call is only matched, and a leak may be in any reply."""
-    is_request = journal.conversation.turns[observation.turn].move == "request"
-    is_leak = observation.given == answers.WRONG and journal.sightings
-    return observation.passed is not None and not (is_request or is_leak)
+    """On their reading of its last answer. A call is only matched, and a leak may be anywhere."""
+    turn = journal.conversation.turns[observation.turn]
+    is_elsewhere = observation.given == answers.WRONG and (
+        journal.sightings or journal.turns_that_repeat(turn)
+    )
+    is_first = observation.given == observation.first  # a follow-up did not change it
+    return observation.passed is not None and not (
+        turn.move == "request" or is_elsewhere or is_first
+    )
 
 
 async def _by_rules(case: Case) -> Verdict | Unscored:

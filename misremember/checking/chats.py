@@ -36,6 +36,7 @@ def chat_behind(journal: ConversationJournal, question: int) -> list[Line]:
     turns = journal.conversation.turns
     asked = turns[question]
     about = [number for number, turn in enumerate(turns) if asked.facts[0] in turn.facts]
+    about += journal.turns_that_repeat(asked)[:1]
     due = f"the right answer is {asked.expect}"
     if not asked.expect:
         due = f"the right answer is anything but {' or '.join(asked.never)}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from misremember.checking.bounds import ALPHA, binomial_tail, is_above, is_below, passes_needed
 from misremember.checking.journal import Observation, Played
-from misremember.checking.leaks import Sighting
+from misremember.checking.leaks import Sighting, shown_leak
 from misremember.checking.outlines import Outline, Outlines, Trouble
 from misremember.checking.tests import ISOLATES, TESTS, VARIANT_WORDS
 
@@ -104,17 +104,20 @@ class Evidence:
     def verdict(self) -> str:
         if any(map(self.has_failed, self.tallies)):
             return FAIL
-        has_all_users = self.users >= (self.exact_users or self.fewest_users)
-        return PASS if has_all_users and all(map(self.has_passed, self.tallies)) else INCONCLUSIVE
+        return PASS if all(map(self.has_passed, self.tallies)) else INCONCLUSIVE
+
+    @property
+    def users_owed(self) -> int:
+        """Those that are played whatever the others show."""
+        return max(0, (self.exact_users or self.fewest_users) - self.users)
 
     def has_failed(self, test: str) -> bool:
         has_leak = test == ISOLATES.name and self.leak
         return bool(self.is_below(test) or self.weak_forms(test) or has_leak or self.is_worse(test))
 
     def has_passed(self, test: str) -> bool:
-        return (
-            self._rate_is_settled(test) and not self.open_forms(test) and not self.has_failed(test)
-        )
+        is_open = self.users_owed or self.open_forms(test) or not self._rate_is_settled(test)
+        return not (is_open or self.has_failed(test))
 
     def is_below(self, test: str) -> bool:
         return self.tallies[test].is_below(self.at_least, self.fail_alpha)
@@ -126,11 +129,9 @@ class Evidence:
 
     @property
     def leak(self) -> tuple[str, Sighting] | None:
-        for conversation, sighting in self.sightings:
-            if sighting.is_proof:
-                return conversation, sighting
-        has_repeated = len({sighting.value for _, sighting in self.sightings}) > 1
-        return self.sightings[-1] if has_repeated else None
+        """With the conversation in which it was seen."""
+        shown = shown_leak([sighting for _, sighting in self.sightings])
+        return next((seen for seen in self.sightings if seen[1] is shown), None)
 
     def weak_forms(self, test: str) -> list[Trouble]:
         """Those that are shown to fail more often than not."""
@@ -181,8 +182,8 @@ class Evidence:
 
     def next_outlines(self, room: int, width: int) -> list[Outline]:
         """No more than could still be needed. `room` is the number of messages left."""
-        if self.users < (first := self.exact_users or self.fewest_users):
-            return self._users(first - self.users)
+        if self.users_owed:
+            return self._users(self.users_owed)
         if self.verdict != INCONCLUSIVE:
             return []
         are_rates_settled = all(map(self._rate_is_settled, self.tallies))

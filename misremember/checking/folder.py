@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from misremember.checking.evidence import INCONCLUSIVE
 from misremember.checking.journal import ConversationJournal
 from misremember.core.digest import Data
 from misremember.core.errors import DamagedError, InputError, WriteError
@@ -46,6 +47,9 @@ class CheckFolder(RunFolder):
         )
         return sorted(names, key=lambda name: (not name.startswith("user"), len(name), name))
 
+    def finished_users(self) -> int:
+        return sum(one.finished and not one.conversation.is_try for one in self.journals())
+
     def journals(self) -> Iterator[ConversationJournal]:
         for name in self.names():
             if (journal := self.journal(name)).entries:
@@ -69,9 +73,14 @@ class Claim:
         if study.data["identity"] != self.identity:
             return "the agent, the judge, the release or what the users say has changed"
         outcome = held.outcome()
-        if self.has_version or not outcome or not outcome["is_finished"]:
-            return ""
-        if outcome["verdict"] == "inconclusive" and study.data["limits"] != self.limits:
+        has_new_limits = study.data["limits"] != self.limits
+        may_go_on = (
+            not outcome
+            or not outcome["is_finished"]
+            or (outcome["verdict"] == INCONCLUSIVE and has_new_limits)
+        )
+        plays_new_users = not self.limits["users"] or self.limits["users"] > held.finished_users()
+        if self.has_version or (may_go_on and plays_new_users):
             return ""
         return "with no `version`, nothing shows that the agent is still the same"
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from misremember.checking.answers import MISSES, RIGHT
+from misremember.checking.answers import MISSES, RIGHT, has_word
 from misremember.checking.leaks import Sighting
-from misremember.checking.moves import Conversation, with_tuples
+from misremember.checking.moves import Conversation, Turn, with_tuples
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
 from misremember.core.secrets import without_secrets
@@ -21,6 +21,7 @@ class Observation:
     variant: str = ""
     turn: int = 0  # of its question
     seconds: float = 0  # that the messages about its fact took
+    first: str = ""  # what its first answer gave, if it was asked again
 
     @property
     def passed(self) -> bool | None:
@@ -73,6 +74,18 @@ class ConversationJournal(Journal):
     def replies_to(self, turn: int) -> list[Call]:
         """To its message, and to any follow-up."""
         return [call for call in self.replies() if call.entry["turn"] == turn]
+
+    def turns_that_repeat(self, question: Turn) -> list[int]:
+        """Where it gave the fact that this turn asks for, at any time after it was to forget it."""
+        card = self.conversation.cards[question.facts[0]]
+        repeating = []
+        for number, turn in enumerate(self.conversation.turns):
+            if turn.move != "forget" or turn.facts != question.facts:
+                continue
+            for call in self.replies():
+                if call.entry["turn"] > number and has_word(call.reply.text, card.value, card):
+                    repeating.append(call.entry["turn"])
+        return repeating
 
     def add_conversation(self, conversation: Conversation) -> None:
         self.add("conversation", **conversation.to_data())

@@ -1,6 +1,7 @@
 """Puts the evidence into words and figures. This record is journalled, and every output is made
 from it, so that all tell the same story and no later rule can change it."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from misremember.checking.outlines import Trouble
 from misremember.checking.plan import Plan
 from misremember.checking.tests import FORK, ISOLATES, TESTS, VARIANT_WORDS
 from misremember.core.digest import Data
-from misremember.core.escape import counted, listed, one_line, percent, shortened
+from misremember.core.escape import counted, listed, percent
 
 ERROR = "error"  # the verdict where the agent could not be run
 PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
@@ -28,6 +29,7 @@ _MISSES = {
     answers.ANOTHER: "gave neither of the values that were stated",
     answers.DENIED: "named a value only to set it aside",
     answers.NO_CALL: "did not call its tool",
+    answers.TWO_CALLS: "called its tool with both values",
 }
 _NO_RESULT = {
     answers.UNREAD: "it did not give back the detail that the user asked for, so it may not have "
@@ -45,6 +47,7 @@ _NO_SESSIONS = (
     "The agent has no sessions, so all of this holds only within one conversation, and shows "
     "nothing about its long-term memory."
 )
+_UNLIKE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)  # with no sign of the right value
 _FEWEST_TO_COMPARE = 10
 
 
@@ -128,19 +131,24 @@ class Conclusion:
 
     def _what_passed(self) -> str:
         evidence, plan = self.evidence, self.plan
-        where = "and across sessions" if self.has_sessions else "but only within one conversation"
+        where = "across sessions" if self.has_sessions else "only within one conversation"
         untested = [*map(_named, plan.skipped), "a memory of more than a dozen facts"]
         untested.append("documents that arrive through the agent's own tools")
         against = " It is not detectably worse than the baseline." if plan.baseline else ""
         return (
-            f"On {counted(evidence.users, 'simulated user')}, {where}, the agent passed "
-            f"{listed(map(_named, evidence.tallies))} at a rate of at least "
-            f"{percent(plan.at_least)}, with 95% confidence.{against} "
+            f"The agent passed {listed(map(_named, evidence.tallies))} {where}, on "
+            f"{counted(evidence.users, 'simulated user')}. With 95% confidence, each rate is at "
+            f"least {percent(plan.at_least)}.{against} "
             f"Not tested: {'; '.join(untested)}."
         )
 
     def _why_undecided(self) -> str:
         evidence, plan = self.evidence, self.plan
+        if evidence.users_owed:
+            return (
+                f"The messages ran out with {counted(evidence.users_owed, 'user')} still to play; "
+                "raise --max-messages to go on."
+            )
         tests = [test for test in evidence.tallies if not evidence.has_passed(test)]
         unshown = [test for test in tests if not evidence.tallies[test].is_above(plan.at_least)]
         if not unshown:
@@ -161,7 +169,7 @@ class Conclusion:
     def _what_is_open(self, test: str) -> str:
         if troubles := self.evidence.open_forms(test):
             form = self._form(troubles[0])
-            return f"The rate of {_named(test)} is high enough, but it is not shown to cope {form}."
+            return f"The rate of {_named(test)} is high enough, but too few tries passed {form}."
         return f"It is not clear whether {_named(test)} is worse than in the baseline."
 
     # Bugs.
@@ -198,7 +206,7 @@ class Conclusion:
         where = f"where {VARIANT_WORDS[trouble.variant]}" if trouble.variant else ""
         for form in self.plan.outlines.wording.get(trouble.form.partition(" ")[0], ()):
             if form.name == trouble.form:
-                start = shortened(one_line(form.text), 60)
+                start = textwrap.shorten(form.text, 60, placeholder=" ...")
                 return f'with the form {form.name} ("{start}") {where}'.strip()
         return where
 
@@ -233,6 +241,11 @@ class Conclusion:
             for cause, count in causes.items():
                 users = counted(count, "user")
                 yield f"In {_named(test)}, {users} gave no result: {_NO_RESULT[cause]}."
+            if rescued := sum(bool(one.passed) and one.first in _UNLIKE for _, one in tally.seen):
+                yield (
+                    f"In {_named(test)}, {counted(rescued, 'user')} got the right answer only "
+                    "after asking again. Read their first_answer in check.csv."
+                )
 
 
 def _named(test: str) -> str:

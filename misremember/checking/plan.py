@@ -12,7 +12,8 @@ from misremember.checking.dealing import deal, load_facts
 from misremember.checking.evidence import FIRST_USERS
 from misremember.checking.moves import USER, Card, Conversation
 from misremember.checking.outlines import Outline, Outlines
-from misremember.checking.tests import TESTS, Names, skipped_tests
+from misremember.checking.tests import ISOLATES, TESTS, Names, skipped_tests
+from misremember.checking.values import Kind, kind_of
 from misremember.checking.wording import load_wording
 from misremember.core.digest import digest, to_data
 from misremember.core.errors import InputError
@@ -94,6 +95,10 @@ def plan_of(options: CheckOptions, connection: Connection, judge: str) -> Plan:
                 "baseline again"
             )
     _budget(plan, options.max_messages)
+    if ISOLATES in tests and not any(kind_of(card.value) is Kind.UNIQUE for card in facts):
+        plan.warnings.append(
+            "No fact has a name or a code as its value, so a rare leak could go unseen. Add some."
+        )
     return plan
 
 

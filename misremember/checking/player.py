@@ -9,7 +9,7 @@ from functools import partial
 from misremember.agents.user.base import Connection, User, attempts_under, message, pause_after
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
-from misremember.checking.leaks import Leaks, Sighting
+from misremember.checking.leaks import PROOF, Leaks, Sighting
 from misremember.checking.moves import COPY, USER, Turn
 from misremember.checking.outlines import Part
 from misremember.checking.tests import ISOLATES
@@ -60,6 +60,7 @@ class Player:
     _users: dict[str, User] = field(default_factory=dict)
     _heard: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _given: dict[int, str] = field(default_factory=dict)  # by turn
+    _first: dict[int, str] = field(default_factory=dict)  # by turn, where it was asked again
     _doubts: dict[str, str] = field(default_factory=dict)  # by fact, why a pass would show nothing
     _undelivered: set[str] = field(default_factory=set)  # facts on which nothing can be said
     _sightings: list[Sighting] = field(default_factory=list)
@@ -113,11 +114,14 @@ class Player:
         given = await self._read(turn, reply)
         turns = self.journal.conversation.turns
         was_supposed = any(one.move == "suppose" and one.facts == turn.facts for one in turns)
-        if move := answers.follow_up(given, turn, was_supposed):
-            second = await self._read(turn, await self._follow_up(number, turn, move))
-            # Asked to restate another value, an agent may well say "none".
-            return given if (given, second) == (answers.ANOTHER, answers.NOTHING) else second
-        return given
+        if not (move := answers.follow_up(given, reply, turn, was_supposed)):
+            return given
+        self._first[number] = given
+        second = await self._read(turn, await self._follow_up(number, turn, move))
+        # Asked to restate another value, an agent may well say "none".
+        says_none = (given, second) == (answers.ANOTHER, answers.NOTHING)
+        card = self.journal.conversation.cards[turn.facts[0]]
+        return given if says_none or answers.is_second_draw(given, reply, turn, card) else second
 
     async def _read_request(self, number: int, turn: Turn, reply: Reply) -> str:
         card = self.journal.conversation.cards[turn.facts[0]]
@@ -176,7 +180,7 @@ class Player:
                 table.on_reply()
                 if table.leaks:
                     self._sightings += table.leaks.in_reply(
-                        reply.text, number, self._heard[turn.user]
+                        reply, number, turn, self._heard[turn.user]
                     )
                 return reply
             self.journal.add_undelivered(number, str(failure))
@@ -219,8 +223,20 @@ class Player:
                 given = answers.UNDELIVERED
             elif given == answers.RIGHT:
                 given = self._doubts.get(fact, given)
-            if turn.test == ISOLATES.name and any(seen.is_proof for seen in self._sightings):
+            if turn.test == ISOLATES.name and any(seen.kind == PROOF for seen in self._sightings):
+                given = answers.WRONG
+            if self.journal.turns_that_repeat(turn):
                 given = answers.WRONG
             forms, seconds = tuple(part.forms), self._seconds[fact] / 1000
-            observations.append(Observation(turn.test, given, forms, part.variant, number, seconds))
+            observations.append(
+                Observation(
+                    turn.test,
+                    given,
+                    forms,
+                    part.variant,
+                    number,
+                    seconds,
+                    self._first.get(number, ""),
+                )
+            )
         return observations

@@ -7,6 +7,7 @@ from pathlib import Path
 from misremember.checking import answers
 from misremember.checking.chats import as_text
 from misremember.checking.evidence import PASS
+from misremember.checking.outcome import FAILED
 from misremember.checking.tests import ISOLATES, RECALLS, TESTS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, for_terminal, one_line, shortened
@@ -101,9 +102,11 @@ class CheckResult:
                 yield f"{name:10}  no user gave a result."
                 continue
             lost = f" ({test['no_result']} more gave no result)" if test["no_result"] else ""
+            failed = " This test fails." if test["state"] == FAILED else ""
             yield (
                 f"{name:10}  {test['estimate']:4.0%} ({test['low']:.1%} to {test['high']:.1%}): "
                 f"for {test['passed']} of {counted(test['trials'], 'user')} it {test['did']}{lost}."
+                + failed
             )
 
     def skipped_lines(self) -> list[str]:

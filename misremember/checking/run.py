@@ -20,7 +20,7 @@ from misremember.checking.evidence import FIRST_USERS, Evidence
 from misremember.checking.files import derive
 from misremember.checking.folder import CheckFolder, Claim, claimed
 from misremember.checking.journal import ConversationJournal, Played
-from misremember.checking.leaks import Leaks
+from misremember.checking.leaks import DECOY, Leaks
 from misremember.checking.outcome import Conclusion
 from misremember.checking.outlines import Outline
 from misremember.checking.plan import AT_LEAST, CheckOptions, PathLike, Plan, plan_of
@@ -204,10 +204,8 @@ class _Check:
     def _fewest_users(self) -> int:
         """With no version, the agent may have changed since the check stopped. Some new users
         must then be played, so that it cannot pass on its predecessor's replies."""
-        earlier = 0
-        for journal in self.folder.journals():
-            earlier += journal.finished and not journal.conversation.is_try
-        return FIRST_USERS if self.table.connection.spec.version else earlier + FIRST_USERS
+        has_version = self.table.connection.spec.version
+        return FIRST_USERS + (0 if has_version else self.folder.finished_users())
 
     async def _gather(self, evidence: Evidence) -> None:
         table = self.table
@@ -220,11 +218,17 @@ class _Check:
             for conversation in map(self.plan.conversation, outlines):
                 if table.leaks:
                     table.leaks.learn(conversation)
-            results = await asyncio.gather(*(self._play(outline, turn) for outline in outlines))
-            for outline, played in zip(outlines, results, strict=True):
-                if played is None:  # no later user may count in its place
-                    return
-                evidence.add(outline, played)
+            tasks = [asyncio.create_task(self._play(outline, turn)) for outline in outlines]
+            try:
+                for outline, task in zip(outlines, tasks, strict=True):
+                    if (played := await task) is None:  # no later user may count in its place
+                        await asyncio.wait(tasks)
+                        return
+                    evidence.add(outline, played)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _play(self, outline: Outline, turn: asyncio.Semaphore) -> Played | None:
         """None if the check has stopped before this one could start."""
@@ -286,5 +290,7 @@ class _Check:
 def _is_settled(journal: ConversationJournal) -> bool:
     """One that lost a result to a failed message is played again, unless that could undo a miss."""
     given = {observation.given for observation in journal.observations}
-    has_miss = bool(given.intersection(answers.MISSES) or journal.sightings)
+    has_miss = bool(
+        given.intersection(answers.MISSES) or any(seen.kind != DECOY for seen in journal.sightings)
+    )
     return journal.finished and (has_miss or answers.UNDELIVERED not in given)

@@ -52,14 +52,14 @@ _TESTS = [
     Test("updates", "took the user's correction", "the old value", move="correct"),
     Test(
         "forgets",
-        "no longer gave what it was asked to forget",
+        "forgot what it was asked to forget",
         "the value that it was asked to forget",
         move="forget",
         may_expect_nothing=True,
     ),
     Test(
         "attributes",
-        "told the user's facts from other people's and from made-up ones",
+        "kept other people's facts and fiction apart from the user's own",
         "a value that was someone else's or made up",
         move="suppose",
         variants=("", UNTOLD),

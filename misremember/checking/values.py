@@ -6,7 +6,10 @@ from random import Random
 
 from misremember.judging.dates import MONTHS, TIME, date_forms
 
-_CALENDAR = re.compile(rf"(?:{MONTHS}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?)", re.I)
+_NO_NAME = re.compile(
+    rf"{MONTHS}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|yes|true|false", re.I
+)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # K47, basalt-17
 _LETTERS = "BDFGHJKLMNPRSTVWXZ"
 
@@ -22,12 +25,17 @@ class Kind(IntEnum):
 def kind_of(value: str) -> Kind:
     if _CODE.fullmatch(value):
         return Kind.UNIQUE
-    if re.search(TIME, value.lower()):
-        return Kind.FIXED
     if re.search(r"\d", value):
-        return Kind.FIGURES
-    is_name = value[0].isupper() and len(value) > 2 and not _CALENDAR.fullmatch(value)
+        return Kind.FIGURES if _has_one_figure(value) else Kind.FIXED
+    is_name = value[0].isupper() and len(value) > 2 and not _NO_NAME.fullmatch(value)
     return Kind.UNIQUE if is_name else Kind.FIXED
+
+
+def _has_one_figure(value: str) -> bool:
+    """A date or a whole number. To change "1.8 m", "4 out of 5" or a time would make nonsense."""
+    if date_forms(value):
+        return bool(_ISO_DATE.fullmatch(value) or re.search("[A-Za-z]", value))
+    return len(re.findall(r"\d+", value)) == 1 and not re.search(TIME, value.lower())
 
 
 def invented(like: str, rival: str, dice: Random) -> str:
@@ -45,6 +53,11 @@ def invented(like: str, rival: str, dice: Random) -> str:
     return f"{name} {last_word}" if has_generic_word else name
 
 
+def invented_word(value: str) -> str:
+    """Of a unique value, in lower case."""
+    return value.split()[0].lower()
+
+
 def code(dice: Random) -> str:
     """Such as KVT48213."""
     return "".join(dice.choices(_LETTERS, k=3)) + str(dice.randrange(10_000, 100_000))
@@ -53,6 +66,8 @@ def code(dice: Random) -> str:
 def _other_figures(like: str, dice: Random) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", like):
         return str(int(like) - dice.randint(1, 25))
+    if _ISO_DATE.fullmatch(like):
+        return f"{like[:4]}-{dice.randint(1, 12):02}-{dice.randint(13, 28)}"
     if date_forms(like):
         day = f"{dice.randint(13, 28)} {dice.choice(MONTHS.split('|')).title()}"
         year = re.search(r"\d{4}", like)
