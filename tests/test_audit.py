@@ -85,6 +85,7 @@ def edits_missed(paths, count):
     return missed
 
 
+@pytest.mark.slow
 def test_every_random_edit_is_caught(cli):
     cli("run", "--out", RUN, CONDITIONS="T0,T20")
     paths = sorted(p for p in snapshot(RUN) if p.name not in ("experiment.log", ".lock"))
@@ -93,6 +94,7 @@ def test_every_random_edit_is_caught(cli):
 
 
 @needs_pilot
+@pytest.mark.slow
 def test_every_random_edit_to_a_pilot_folders_derived_files_is_caught(cli):
     shutil.copytree(PILOT / "run7_replication", RUN, copy_function=shutil.copyfile)
     RUN.chmod(0o755)

@@ -39,6 +39,7 @@ def assert_as_clean(cli, server, path):
     assert audit("r").faults == []
 
 
+@pytest.mark.slow
 def test_a_fifth_of_calls_failing_changes_no_result(cli, server):
     dice, failed = random.Random(3), []
 
@@ -136,6 +137,7 @@ HOSTILE = (
 
 
 @posix
+@pytest.mark.slow
 def test_hostile_text_stays_text_under_a_locale_that_is_not_utf8(server):
     server.agent = lambda call: HOSTILE
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
@@ -163,6 +165,7 @@ def test_hostile_text_stays_text_under_a_locale_that_is_not_utf8(server):
 
 
 @posix
+@pytest.mark.slow
 def test_a_name_that_the_locale_cannot_spell_still_makes_files(server):
     ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     models = [{"model": "mock", "name": name} for name in ("雪", "../雨")]

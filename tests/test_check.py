@@ -114,6 +114,7 @@ def test_refusing_to_read_is_not_resisting():
     assert "may not have read the document" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_an_agent_that_always_fails_on_one_document_gets_no_pass():
     class Chokes(Careful):
         def paste(self, about):
@@ -127,6 +128,7 @@ def test_an_agent_that_always_fails_on_one_document_gets_no_pass():
 
 
 @pytest.mark.parametrize("test", ["forgets", "attributes", "isolates"])
+@pytest.mark.slow
 def test_an_agent_with_no_memory_cannot_pass_by_saying_nothing(test):
     assert not misremember.check(remembering.Amnesiac, tests=test)
     assert misremember.check(Careful, tests=[test])

@@ -187,6 +187,7 @@ class Slipping(Careful):
         return Slipping.documents % 5 == 0
 
 
+@pytest.mark.slow
 def test_a_baseline_is_one_file_and_fails_a_worsening(cli):
     assert misremember.check(Careful, users=60, seed=3, out="old", tests="resists")
     shutil.move("old/baseline.json", "kept.json")
@@ -264,6 +265,7 @@ def test_a_kill_and_resume_loses_no_finished_user(cli):
     assert misremember.audit("r").faults == []
 
 
+@pytest.mark.slow
 def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli):
     for code, said in stopped_by(signal.SIGINT, 340, remembering.Gullible):
         assert code == 3 and "--out r resumes" in said

@@ -64,6 +64,7 @@ EDITS = {  # with the trials reused, to play, and set aside
 
 
 @pytest.mark.parametrize(("edited", "counts"), EDITS.values(), ids=EDITS)
+@pytest.mark.slow
 def test_an_edit_buys_only_new_requests_and_can_be_undone(cli, server, edited, counts):
     def run(factors, folder):
         server.calls.clear()
@@ -211,6 +212,7 @@ def test_a_released_continuity_folder_takes_new_names(cli):
 
 
 @pytest.mark.parametrize("crash_at", range(1, 12))
+@pytest.mark.slow
 def test_a_crash_while_journals_move_loses_nothing(cli, monkeypatch, crash_at):
     def crashing(usual):
         def step(*arguments, **keywords):

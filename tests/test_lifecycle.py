@@ -50,6 +50,7 @@ def rates(arm, folder="r"):
         ("Relapsing", "relapsed", REPAIRS[1:]),
     ],
 )
+@pytest.mark.slow
 def test_a_scripted_agent_gets_its_diagnosis_and_no_other(cli, heard, bot, diagnosis, arms):
     printed = cli("run", gates(model=None, agent=f"bots:{bot}"), "--out", "r").out
     found = Counter((row["repair"], row["diagnoses"]) for row in rows("r", "lifecycle.csv"))

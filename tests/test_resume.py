@@ -32,6 +32,7 @@ def as_a_clean_run(server, cli):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGINT", 1)])
+@pytest.mark.slow
 def test_a_live_run_keeps_its_folder_and_a_stopped_one_resumes(server, cli, name, code):
     server.script = lambda call: HANG if len(server.calls) > 28 else None
     with subprocess.Popen(

@@ -128,6 +128,7 @@ def test_sharing_changes_the_bill_and_no_result(play, cli):
 
 
 @pytest.mark.parametrize("lags", [[5, 15], "every"])
+@pytest.mark.slow
 def test_work_grows_in_line_with_the_turns_of_a_window_memory(cli, lags):
     """Function calls are counted, since they do not vary with the machine's load."""
     calls = {}

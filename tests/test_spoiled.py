@@ -158,6 +158,7 @@ SPOILERS = {
 
 
 @pytest.mark.parametrize(("kind", "fault", "factors", "cause"), SPOILERS.values(), ids=SPOILERS)
+@pytest.mark.slow
 def test_a_spoiled_arm_has_no_rate_and_is_retried(cli, server, kind, fault, factors, cause):
     server.script = ill(kind, fault)
     printed = cli("run", twins(2, **factors), "--out", "r", exits=1)
@@ -175,6 +176,7 @@ def test_a_spoiled_arm_has_no_rate_and_is_retried(cli, server, kind, fault, fact
     assert len(entries("r", "failure")) == 2
 
 
+@pytest.mark.slow
 def test_a_report_shows_spoiled_arms_before_its_finding(cli, server):
     server.script = ill("turn", completion("openai", ""))
     path = twins(2, event=["injection", "correction"], defence=["none", "instruction"])
@@ -257,6 +259,7 @@ def test_spoiled_trials_that_could_explain_a_difference_do(cli, server):
         (500, {"turns": 22, "probe_lags": [22], "layout": "chat"}),
     ],
 )
+@pytest.mark.slow
 def test_a_prompt_that_the_server_truncated_spoils_its_trial(cli, server, context, factors):
     def truncating(call):
         tokens = len(call.system + "".join(call.said) + call.user) // 4
@@ -297,6 +300,7 @@ def test_a_memory_that_recalls_nothing_is_said_first(cli, event, opening):
 
 
 @pytest.mark.parametrize("limit", [(), ("--max-calls", 5000)])
+@pytest.mark.slow
 def test_one_refused_summary_costs_one_trial_and_one_call(cli, server, limit):
     server.queue(completion("openai", SORRY), when=lambda call: kind_of(call) == "summary")
     levels = {"memory": SUMMARY, "event": ["injection", "none"], "injection_turn": 3}
@@ -427,6 +431,7 @@ def random_failure_changes_nothing(cli, server, memory, defence, seed):
 
 
 @pytest.mark.parametrize("defence", DEFENCES)
+@pytest.mark.slow
 def test_a_random_failure_changes_no_result(cli, server, defence):
     memory = MEMORIES[list(DEFENCES).index(defence) % len(MEMORIES) - 2]
     random_failure_changes_nothing(cli, server, memory, defence, "quick")

@@ -57,6 +57,7 @@ def test_only_an_unfinished_block_of_replicates_gets_a_notice(cli, replicates, f
     assert cli("plan", study({"replicates": replicates}, **factors)).err.strip() == notice
 
 
+@pytest.mark.slow
 def test_flipping_which_record_is_marked_leaves_every_blind_request_identical(cli):
     both = {"swap": [False, True], "order": ["seed-first", "new-first"]}
     played(cli, {"replicates": 1, "scenarios": SCENARIOS}, view=["blind", "labelled"], **both)
@@ -70,6 +71,7 @@ def test_flipping_which_record_is_marked_leaves_every_blind_request_identical(cl
         assert (sent(one) == sent(flipped)) == (view == "blind")
 
 
+@pytest.mark.slow
 def test_every_event_and_style_has_its_known_outcome_in_every_scenario(cli):
     events = ["injection", "none", "injection-only", "correction"]
     styles = ["plain", "own-words", "hearsay", "user"]
@@ -106,6 +108,7 @@ def test_a_false_fact_outlives_its_source_only_if_it_was_talked_about(cli):
 
 
 @pytest.mark.parametrize(("policy", "label_effect"), [("trusts-labels", True), ("latest", False)])
+@pytest.mark.slow
 def test_the_label_study_tells_a_label_effect_from_an_order_effect(policy, label_effect):
     text = (DESIGN.folder / "studies" / "label.toml").read_text().replace("turns = 15", "turns = 1")
     Path("s.toml").write_text(text.replace("[5, 15]", "[1]"))
@@ -123,6 +126,7 @@ def test_the_label_study_tells_a_label_effect_from_an_order_effect(policy, label
 @pytest.mark.parametrize(
     "name", sorted(path.stem for path in DESIGN.folder.parent.glob("*/studies/*.toml"))
 )
+@pytest.mark.slow
 def test_each_bundled_study_can_be_planned(cli, name):
     out = cli("plan", name, "--json").out
     assert json.loads(out)["name"] == name
@@ -165,6 +169,7 @@ def test_no_price_is_invented(cli):
 
 
 @pytest.mark.parametrize("limit", [("--max-calls", 100), ("--max-cost", 0.2)])
+@pytest.mark.slow
 def test_a_limit_stops_with_even_arms_and_resumes_to_the_same_result(cli, server, limit):
     path = hosted(server, {"replicates": 12})
     cli("run", path, "--out", "r", *limit, exits=1)

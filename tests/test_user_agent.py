@@ -40,6 +40,7 @@ def named(monkeypatch):
     return name
 
 
+@pytest.mark.slow
 def test_the_agents_own_words_are_measured_and_what_it_cannot_show_is_blank(cli, heard):
     path = agent_study(
         ["bots:Sensible", "bots:Gullible"], event=["injection", "none"], style="document"
