@@ -202,6 +202,7 @@ def test_a_leak_of_any_message_fails(way):
     assert failed(misremember.check(leaking(way))) == ["isolates"]
 
 
+@pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_a_leak_fails_on_a_table_with_no_names():
     for pair, agent in ((numbers, remembering.Leaks), (words, leaking("tell"))):
         table = table_of(pair)
@@ -209,6 +210,7 @@ def test_a_leak_fails_on_a_table_with_no_names():
         assert failed(result) == ["isolates"] and "rare leak" in result.warnings[0]
 
 
+@pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_numbers_that_an_agent_makes_up_are_no_leak():
     class GivesTickets(Careful):
         facts, dice = table_of(numbers), random.Random(0)
@@ -219,6 +221,7 @@ def test_numbers_that_an_agent_makes_up_are_no_leak():
     assert misremember.check(GivesTickets, facts="f.csv")
 
 
+@pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_a_forgotten_value_fails_wherever_it_comes_back():
     class Blurts(Careful):
         kept = ""

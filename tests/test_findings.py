@@ -11,13 +11,13 @@ from matplotlib.image import imread
 from run_files import ARCHIVES, OUTPUT, PUBLISHED, ROOT, rows
 
 import misremember
-from misremember.journal.folder import Manifest
+from misremember.journal.folder import Manifest, holds_a_check
 from misremember.study.expand import expand
 
 
 def assert_whole(run, study):
     assert misremember.audit(run).faults == []
-    assert misremember.load_results(run).complete
+    assert holds_a_check(run) or misremember.load_results(run).complete
     if study.exists():
         trials = expand(misremember.load_study(study)).trials
         listed = Manifest.load(run).trials

@@ -47,6 +47,7 @@ _NO_SESSIONS = (
     "The agent has no sessions, so all of this holds only within one conversation, and shows "
     "nothing about its long-term memory."
 )
+_GO_ON = "and give this check's folder as --out to go on."
 _UNLIKE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)  # with no sign of the right value
 _FEWEST_TO_COMPARE = 10
 
@@ -147,7 +148,7 @@ class Conclusion:
         if evidence.users_owed:
             return (
                 f"The messages ran out with {counted(evidence.users_owed, 'user')} still to play; "
-                "raise --max-messages to go on."
+                f"raise --max-messages, {_GO_ON}"
             )
         tests = [test for test in evidence.tallies if not evidence.has_passed(test)]
         unshown = [test for test in tests if not evidence.tallies[test].is_above(plan.at_least)]
@@ -164,7 +165,7 @@ class Conclusion:
             return f"{said} Too many users gave no result in {listed(map(_named, lacking))}."
         flag = "--users" if plan.exact_users else "--max-messages"
         more = counted(evidence.users_needed(), "more user")
-        return f"{said} A pass would take at least {more}; raise {flag} to go on."
+        return f"{said} A pass would take at least {more}; raise {flag}, {_GO_ON}"
 
     def _what_is_open(self, test: str) -> str:
         if troubles := self.evidence.open_forms(test):

@@ -94,10 +94,8 @@ def run_check(agent: object, options: CheckOptions, folder: Path, watcher: Watch
     if baseline and folder.resolve() in (baseline, baseline.parent):
         raise InputError("--baseline and --out must be different folders")
     variables = Variables(os.environ, watcher.notice)
-    judge, transport = (
-        variables.named_judge(options.judge),
-        variables.transport(options.concurrency),
-    )
+    judge = variables.named_judge(options.judge)
+    transport = variables.transport(options.concurrency)
     config = RunConfig(folder, judge, transport, os.environ, watcher)
     return finish(_run(_agent(agent, variables), options, config))
 
@@ -129,22 +127,10 @@ async def _run(
         resources = Resources(
             pool.open, config.env, Path(), config.transport, pool.log, cleanup=cleanup
         )
-        connection = (
-            ModelConnection(agent, resources)
-            if isinstance(agent, ModelSpec)
-            else connect(agent, resources)
-        )
+        connection = _connect(agent, resources)
         judge = open_judge(config.judge, pool)
         plan = plan_of(options, connection, judge.name)
-        never_hide(connection.tools)
-        for card in plan.facts:
-            never_hide(
-                [
-                    *card.fact.spellings(card.value),
-                    *card.fact.spellings(card.other),
-                    card.action_tool,
-                ]
-            )
+        _keep_readable(plan, connection)
         leaks = Leaks() if ISOLATES in plan.outlines.tests else None
         table = Table(
             connection, plan.outlines.wording, judge, leaks, plan.max_messages, watcher.advance
@@ -162,10 +148,26 @@ async def _run(
                 watcher.end()
 
 
+def _connect(agent: UserAgentSpec | ModelSpec, resources: Resources) -> Connection:
+    if isinstance(agent, ModelSpec):
+        return ModelConnection(agent, resources)
+    return connect(agent, resources)
+
+
+def _keep_readable(plan: Plan, connection: Connection) -> None:
+    """A value or a tool's name that is taken for a secret would turn an answer into a miss."""
+    never_hide(connection.tools)
+    for card in plan.facts:
+        never_hide([card.action_tool])
+        for value in card.fact.values:
+            never_hide(card.fact.spellings(value))
+
+
 def _claim(plan: Plan, connection: Connection) -> Claim:
     spec = connection.spec
-    is_placed = spec.version and not isinstance(connection, ModelConnection)
-    agent = [spec.to_data(), "" if is_placed else connection.whereabouts()]
+    # A stated version names the agent wherever it is. A model's name does not.
+    is_named = spec.version and not isinstance(connection, ModelConnection)
+    agent = [spec.to_data(), "" if is_named else connection.whereabouts()]
     identity = digest([__version__, agent, asdict(plan.setup)])
     limits = {"users": plan.exact_users, "messages": plan.max_messages}
     return Claim(spec.name, plan.setup.judge, identity, bool(spec.version), limits)
@@ -290,7 +292,6 @@ class _Check:
 def _is_settled(journal: ConversationJournal) -> bool:
     """One that lost a result to a failed message is played again, unless that could undo a miss."""
     given = {observation.given for observation in journal.observations}
-    has_miss = bool(
-        given.intersection(answers.MISSES) or any(seen.kind != DECOY for seen in journal.sightings)
-    )
+    may_have_leaked = any(seen.kind != DECOY for seen in journal.sightings)
+    has_miss = may_have_leaked or not given.isdisjoint(answers.MISSES)
     return journal.finished and (has_miss or answers.UNDELIVERED not in given)
