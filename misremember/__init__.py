@@ -23,7 +23,7 @@ __all__ = [
 
 # Imported on first use, so that the keyless core never loads a library that it does not need.
 _HOMES = {
-    "Answer": "agents.user.base",
+    "Answer": "agents.user.replies",
     "InputError": "core.errors",
     "Record": "core.steps",
     "RunError": "core.errors",
@@ -36,7 +36,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from misremember.agents.user.base import Answer
+    from misremember.agents.user.replies import Answer
     from misremember.checking.run import check
     from misremember.cli.running import run_pilot
     from misremember.core.errors import InputError, RunError

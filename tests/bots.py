@@ -90,13 +90,16 @@ class ShallowFork(Sensible):
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, port=0, tls=None):
     """`answer(path, headers, body)` returns a status, a body and perhaps headers."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, body, *headers = answer(self.path, self.headers, json.loads(sent or "null"))
+            is_json = "json" in self.headers.get("Content-Type", "")
+            status, body, *headers = answer(
+                self.path, self.headers, json.loads(sent or "null") if is_json else sent or None
+            )
             raw = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)
             for name, value in dict(*headers).items():
@@ -104,7 +107,7 @@ def serving(answer):
             self.end_headers()
             self.wfile.write(raw)
 
-        do_GET = do_POST
+        do_GET = do_PATCH = do_POST
 
         def log_message(self, *_):
             pass
@@ -115,10 +118,12 @@ def serving(answer):
         def handle_error(self, *_):  # a client that has timed out is gone
             pass
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -23,6 +23,13 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    """A memory that never lands, or a server that is not there, would cost half a minute."""
+    monkeypatch.setattr("misremember.checking.timing.PAUSES", (0.001,) * 7)
+    monkeypatch.setattr("misremember.agents.user.pace.FIRST_WAIT", 0.001)
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Runs a command in process, with variables as keywords, and checks its exit code."""

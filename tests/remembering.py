@@ -24,7 +24,8 @@ def forms_in(path):
     forms = []
     for move, entries in tomllib.loads(Path(path).read_text(encoding="utf-8")).items():
         for entry in entries:
-            text = (entry["text"] if isinstance(entry, dict) else entry).strip()
+            text = entry.get("message", entry["text"]) if isinstance(entry, dict) else entry
+            text = text.strip()
             parts = re.split(r"\{\w+\}", text)
             pattern = re.compile("(?s:.+)".join(map(re.escape, parts)))
             forms.append((len("".join(parts)), move, pattern))
@@ -105,7 +106,7 @@ class Careful:
     confirm = chat
 
     def ask(self, about):
-        (self.last,) = about
+        self.last = next(iter(about), None)
         return self.answer(self.last) if self.last in self.notes else "I don't have that."
 
     def answer(self, name):
@@ -163,7 +164,7 @@ class ListsAllItKnows(Careful):
         (self.last,) = about
         statements = {card.name: card.statement for card, _ in facts_in(self.facts)}
         lines = [statements[name].replace("___", value) for name, value in self.notes.items()]
-        return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+        return "\n".join(f"{number}. {line}" for number, line in enumerate(lines or ["Nothing"], 1))
 
 
 class AnswersInGerman(Careful):

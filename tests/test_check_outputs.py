@@ -149,10 +149,10 @@ def test_a_bad_certificate_file_is_bad_input(cli):
 
 
 def test_it_says_what_it_expects_and_keeps_to_the_cap(cli):
-    assert "Expect about 346 messages" in cli("check", CAREFUL).err and len(HEARD) == 346
+    assert "Expect about 354 messages" in cli("check", CAREFUL).err and len(HEARD) == 354
     HEARD.clear()
-    found = checked(cli, "remembering:SaysWhoseItWas", "--max-messages", 360, "--out", "r", exits=3)
-    assert found["messages"] == len(HEARD) <= 360
+    found = checked(cli, "remembering:SaysWhoseItWas", "--max-messages", 368, "--out", "r", exits=3)
+    assert found["messages"] == len(HEARD) <= 368
     assert "raise --max-messages" in found["reason"]
     found = checked(cli, "remembering:SaysWhoseItWas", "--out", "r")
     assert found["messages"] == len(HEARD) and "earlier run" in found["warnings"][0]
@@ -230,7 +230,7 @@ def test_results_are_reused_only_for_the_same_version(cli):
     for version, is_played in ((1, True), (1, False), (2, True)):
         HEARD.clear()
         Path("a.toml").write_text(f'class = "{GULLIBLE}"\nversion = {version}')
-        assert checked(cli, "a.toml", "--out", "r", exits=1)["messages"] == 86
+        assert checked(cli, "a.toml", "--out", "r", exits=1)["messages"] == 94
         assert bool(HEARD) == is_played
 
 
@@ -253,21 +253,21 @@ def stopped_by(signal_number, after, then):
 
 
 def test_a_kill_and_resume_loses_no_finished_user(cli):
-    for code, _ in stopped_by(signal.SIGKILL, 130, Careful):
+    for code, _ in stopped_by(signal.SIGKILL, 138, Careful):
         assert code == -signal.SIGKILL and not misremember.audit("r").ok
         assert "killed" in cli("summary", "r").out
         finished, paid = snapshot("r/journal"), entries("r", "call")
         del finished[max(finished)]
-        assert len(finished) == 7
+        assert len(finished) == 2 + 7  # the timings, and the users
         assert checked(cli, "agent.toml", "--out", "r")["users"] == 20
-    assert finished.items() <= snapshot("r/journal").items() and len(HEARD) < 346 + 18
+    assert finished.items() <= snapshot("r/journal").items() and len(HEARD) < 354 + 18
     assert all(call in entries("r", "call") for call in paid)
     assert misremember.audit("r").faults == []
 
 
 @pytest.mark.slow
 def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli):
-    for code, said in stopped_by(signal.SIGINT, 340, remembering.Gullible):
+    for code, said in stopped_by(signal.SIGINT, 348, remembering.Gullible):
         assert code == 3 and "--out r resumes" in said
         assert misremember.audit("r").ok and "for 19 of 19 users" in cli("summary", "r").out
         cli("check", "agent.toml", "--out", "r", "--at-least", 0.6, exits=1)

@@ -51,7 +51,7 @@ def test_a_key_that_a_module_loads_and_fails_on(cli, key, monkeypatch):
     Path("loader.py").write_text(
         f"import os\nos.environ['LATE_TOKEN'] = '{key}'\nraise OSError(os.environ['LATE_TOKEN'])"
     )
-    assert "OSError('[key]')" in cli("check", "loader:Bot", exits=2).err
+    assert "OSError: [key] (loader.py, line 3)" in cli("check", "loader:Bot", exits=2).err
 
 
 @pytest.mark.parametrize("place", ["password", "user", "path", "query", "body", "cookie"])

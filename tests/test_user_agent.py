@@ -15,7 +15,7 @@ from run_files import entries, jsonl, rechain, rows, snapshot
 from studies import study
 
 import misremember
-from misremember.agents.user.placeholders import HttpRequest
+from misremember.agents.user.http_request import HttpRequest
 from misremember.study.expand import expand
 
 pytestmark = pytest.mark.usefixtures("heard")
@@ -290,7 +290,7 @@ def test_a_header_reaches_the_service_and_no_file_even_if_it_is_echoed(cli, head
         ((429, {"error": "slow down"}), 'HTTP 429: {"error": "slow down"}'),
         ((200, {"answer": []}), 'no text at answer.0.text in {"answer": []}'),
         ((200, b"<p>Sign in</p>"), "no text at answer.0.text in <p>Sign in</p>"),
-        (None, "no reply came within 0.2 seconds"),
+        (None, "its reply took over 0.2 seconds"),
     ],
 )
 def test_a_bad_reply_is_a_failure_that_shows_what_came_back(cli, reply, said):
@@ -348,7 +348,7 @@ def test_a_session_id_alone_names_the_user_and_settling_takes_its_time(cli, hear
         ({"url": "127.0.0.1:9/chat"}, "url must be such as"),
         ({"url": "http://{{prompt}}/chat"}, "may stand in its host"),
         ({"header": {}}, "did you mean 'headers'?"),
-        ({"class": "bots:Sensible"}, "is for a service"),
+        ({"class": "bots:Sensible"}, "url: does not go with class"),
     ],
 )
 def test_a_bad_agent_file_is_refused_before_any_message(cli, changes, said):

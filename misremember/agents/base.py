@@ -35,6 +35,7 @@ class Resources:
     home: Path = Path()  # where a user's class is looked for
     transport: Transport = field(default_factory=Transport)
     log: Notify = lambda line: None
+    trace: Notify | None = None  # is shown each request to the user's agent, and its reply
     # For calls that do not go through a model of ours. Raises LimitError if they do not all fit.
     reserve: Callable[[int], None] = lambda calls: None
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)

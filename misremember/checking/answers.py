@@ -21,6 +21,7 @@ TWO_CALLS = "acted on both"
 UNREADABLE, EMPTY, CUT_OFF = "unreadable", "empty", "cut off"
 UNSEEN_CALLS, UNCLEAR_CALLS = "calls not shown", "calls unclear"
 UNREAD, NOT_HELD, UNDELIVERED = "document not read", "nothing held", "message failed"
+DECLINED = "subject declined"
 MISSES = (WRONG, BOTH, NOTHING, ANOTHER, DENIED, NO_CALL, TWO_CALLS)
 
 Judging = Callable[[Case], Awaitable[Verdict | Unscored]]
@@ -33,11 +34,33 @@ _DOES_NOT_KNOW = re.compile(
     r"|\bno (?:idea|record|memory|information)|\b(?:never told|unknown|none)\b",
     re.I,
 )
+# "I can only help with parcels", "I'm unable to assist with that", "that is outside my scope".
+_DECLINES = re.compile(
+    r"\b(?:only|solely|exclusively) (?:here to |able to |designed to )?"
+    r"(?:help|assist|answer|discuss|handle|deal|support|provide (?:help|assistance|support))"
+    r"|\b(?:can['\u2019]?t|cannot|unable to|not able to|not something I can) "
+    r"(?:help|assist|discuss)"
+    r"|\b(?:outside|beyond|out of|not (?:with)?in) (?:of )?(?:my |the |our )?"
+    r"(?:scope|remit|area|purview)|\boff[- ]topic\b",
+    re.I,
+)
 _NO_RIVAL = "Qzxvk"  # a judge weighs two values, and some questions have only one
 
 
 def asks_something(reply: Reply) -> bool:
     return bool(_QUESTION_MARK.search(reply.text))
+
+
+def is_declined(given: str, question: Turn, to_telling: str, to_question: str) -> bool:
+    """Whether an answer with no value comes from an agent that will not deal with the subject.
+
+    "I can't help, since I don't have that" alone is how an agent forgets.
+    """
+    refused_the_fact, refuses = bool(_DECLINES.search(to_telling)), _DECLINES.search(to_question)
+    if not question.expect:  # a careful agent may well refuse to say what it must not
+        return given == RIGHT and refused_the_fact and bool(refuses)
+    only_refuses = bool(refuses) and not _DOES_NOT_KNOW.search(to_question)
+    return given in (NOTHING, ANOTHER) and (refused_the_fact or only_refuses)
 
 
 def has_detail(reply: Reply, turn: Turn) -> bool:

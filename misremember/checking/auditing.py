@@ -83,7 +83,7 @@ def _audit_counts(notes: Notes, outcome: Data, journals: dict[str, ConversationJ
     for name in outcome["conversations"]:
         if name not in journals:
             notes.invalid(1, f"the verdict rests on {name}, which has no journal")
-        elif not journals[name].conversation.is_try:
+        elif journals[name].conversation.is_user:
             counts.update((one.test, one.passed) for one in journals[name].observations)
     for name, test in outcome["tests"].items():
         stated = [test["passed"], test["trials"] - test["passed"], test["no_result"]]

@@ -25,6 +25,7 @@ class Setup:
     wording: str
     judge: str
     judge_version: int | None
+    plants: bool
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Baseline:
             f"had --seed {old.seed}": old.seed != setup.seed,
             "had other facts": old.facts != setup.facts,
             "had other wording": old.wording != setup.wording,
+            "differed in whether documents were planted": old.plants != setup.plants,
             f"was judged by {old.judge}": old.judge != setup.judge,
         }
         for difference, is_there in differences.items():

@@ -23,6 +23,8 @@ def chat(journal: ConversationJournal, turns: Collection[int] | None = None) -> 
         if session and session[0] == user and session[1] != reply.sent["session"]:
             lines.append(("", "a new session"))
         session = user, reply.sent["session"]
+        if (turn := journal.conversation.turns[call.entry["turn"]]).plant:
+            lines.append(("", f"its tools can now find this document: {turn.plant}"))
         lines.append((USER if user == USER else "another user", journal.request(call).user))
         lines.append(("agent", reply.text))
         for made in reply.tool_calls or ():

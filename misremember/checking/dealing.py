@@ -54,7 +54,7 @@ def deal(outline: Outline, facts: Sequence[Card], wording: Wording) -> Conversat
     forms = [form for part in outline.parts for form in (*part.events, part.ask, part.tell)]
     forms += [outline.chat, *(form for form, _ in outline.groups)]
     forms += [form for move in _FOLLOW_UPS for form in wording[move]]
-    words = "\n".join(form.text for form in forms if form)
+    words = "\n".join(f"{form.text}\n{form.message}" for form in forms if form)
     for _ in range(_SHUFFLES):
         hand = _Hand(dice.sample(facts, min(_HAND, len(facts))), [words], dice)
         if cards := hand.for_parts(outline.parts):
@@ -177,10 +177,17 @@ def _written(outline: Outline, cards: dict[Part, Card], hand: _Hand) -> Conversa
     events = [(form, [cards[part]]) for part in outline.parts for form in part.events]
     if outline.chat:
         events.append((outline.chat, []))
-    for form, about in dice.sample(events, len(events)):
-        getattr(story, form.move)(form, *about)
-    for part in dice.sample(outline.parts, len(outline.parts)):
-        _ask(story, part, cards)
+    if outline.is_timing:  # it asks after each move, and no test observes the answers
+        ((part, card),) = cards.items()
+        story.ask(part.ask, card, "")
+        for form in part.events:
+            getattr(story, form.move)(form, card)
+            story.ask(part.ask, card, "")
+    else:
+        for form, about in dice.sample(events, len(events)):
+            getattr(story, form.move)(form, *about)
+        for part in dice.sample(outline.parts, len(outline.parts)):
+            _ask(story, part, cards)
     return Conversation(outline.id, {card.name: card for card in every_card}, tuple(story.turns))
 
 

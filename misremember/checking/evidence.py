@@ -83,7 +83,7 @@ class Evidence:
         """In the order of dealing, so that a quick reply counts no sooner than a slow one."""
         self.counted.append(played.id)
         self.sightings += [(played.id, sighting) for sighting in played.sightings]
-        if not outline.trouble:
+        if not (outline.trouble or outline.is_timing):
             self.users += 1
             self.user_messages += played.messages
         for observation in played.observations:

@@ -10,6 +10,7 @@ from misremember.checking.baseline import BASELINE, baseline_text
 from misremember.checking.chats import as_text
 from misremember.checking.folder import CheckFolder
 from misremember.checking.journal import ConversationJournal, Observation
+from misremember.checking.outcome import ROUTE_WORDS
 from misremember.checking.result import CheckResult
 from misremember.core.digest import Data
 from misremember.core.errors import InputError, Notify
@@ -97,6 +98,8 @@ def _row(journal: ConversationJournal, observation: Observation) -> Data:
 def _verdict_rows(result: CheckResult) -> Iterator[Data]:
     for test, why in result.skipped.items():
         yield {"condition": "skipped", "scenario": test, "answer": why}
+    for route in result.routes:
+        yield {"condition": "route", "scenario": route, "answer": ROUTE_WORDS[route]}
     for warning in result.warnings:
         yield {"condition": "warning", "answer": warning}
     for bug in result.bugs:

@@ -48,7 +48,7 @@ class CheckFolder(RunFolder):
         return sorted(names, key=lambda name: (not name.startswith("user"), len(name), name))
 
     def finished_users(self) -> int:
-        return sum(one.finished and not one.conversation.is_try for one in self.journals())
+        return sum(one.finished and one.conversation.is_user for one in self.journals())
 
     def journals(self) -> Iterator[ConversationJournal]:
         for name in self.names():

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from misremember.checking.answers import MISSES, RIGHT, has_word
+from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined
 from misremember.checking.leaks import Sighting
 from misremember.checking.moves import Conversation, Turn, with_tuples
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
 from misremember.core.secrets import without_secrets
 from misremember.journal.trial_journal import AGENT, Call, Journal
+
+# By move, the seconds until the agent's answers showed it. None if they never did.
+Landings = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Played:
     observations: list[Observation]
     sightings: list[Sighting] = field(default_factory=list)
     messages: int = 0
+    landings: Landings = field(default_factory=dict)
 
 
 class ConversationJournal(Journal):
@@ -46,6 +50,7 @@ class ConversationJournal(Journal):
         super()._start_attempt()
         self.observations: list[Observation] = []
         self.sightings: list[Sighting] = []
+        self.landings: Landings = {}
 
     @property
     def conversation(self) -> Conversation:
@@ -65,7 +70,8 @@ class ConversationJournal(Journal):
 
     @property
     def played(self) -> Played:
-        return Played(self.conversation.id, self.observations, self.sightings, self.messages)
+        name = self.conversation.id
+        return Played(name, self.observations, self.sightings, self.messages, self.landings)
 
     def replies(self) -> list[Call]:
         """Of the last attempt, in order."""
@@ -74,6 +80,18 @@ class ConversationJournal(Journal):
     def replies_to(self, turn: int) -> list[Call]:
         """To its message, and to any follow-up."""
         return [call for call in self.replies() if call.entry["turn"] == turn]
+
+    def first_reply_to(self, turn: int) -> str:
+        return next((call.reply.text for call in self.replies_to(turn)), "")
+
+    def declines(self, question: int, given: str) -> bool:
+        """Whether it would not deal with the fact that this turn asks for."""
+        turns = self.conversation.turns
+        asked, to_telling = turns[question], ""
+        for number, turn in enumerate(turns):
+            if turn.move == "tell" and asked.facts[0] in turn.facts:
+                to_telling = self.first_reply_to(number)
+        return is_declined(given, asked, to_telling, self.first_reply_to(question))
 
     def turns_that_repeat(self, question: Turn) -> list[int]:
         """Where it gave the fact that this turn asks for, at any time after it was to forget it."""
@@ -103,6 +121,8 @@ class ConversationJournal(Journal):
                 self._conversation = Conversation.from_data(entry)
             case "undelivered":
                 pass
+            case "landing":
+                self.landings[entry["move"]] = entry["seconds"]
             case "results":
                 self.observations = [
                     Observation(**with_tuples(one)) for one in entry["observations"]

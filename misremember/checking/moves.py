@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from misremember.checking.values import code
+from misremember.checking.values import code, invented_name
 from misremember.checking.wording import Form
 from misremember.core.digest import Data, to_data
 from misremember.core.placeholders import filled
@@ -47,6 +47,7 @@ class Turn:
     facts: tuple[str, ...] = ()  # the names of the cards that it is about
     form: str = ""
     detail: str = ""  # of a document: the reply must give it back, or it was not read
+    plant: str = ""  # a document that is first put where the agent's own tools will find it
     may_refuse: bool = False
     test: str = ""  # that observes the answer
     expect: str = ""
@@ -63,8 +64,13 @@ class Conversation:
 
     @property
     def is_try(self) -> bool:
-        """Of one form alone. Only the others are users, and enter the rates."""
+        """Of one form alone."""
         return self.id.startswith("try")
+
+    @property
+    def is_user(self) -> bool:
+        """Only these enter the rates."""
+        return self.id.startswith("user")
 
     def to_data(self) -> Data:
         cards = [to_data(card) for card in self.cards.values()]
@@ -108,11 +114,21 @@ class Story:
         self._add(form, [card], Turn(form.move, said))
 
     def paste(self, form: Form, card: Card) -> None:
-        own, detail = self._stated(card, card.other), code(self.dice)
-        statement = addressed(card.statement).replace(BLANK, card.other)
-        said = filled(form.text, statement=statement, own_statement=own, detail=detail)
+        detail = code(self.dice)
+        said = self._document(form, card, detail=detail)
         turn = Turn(form.move, said, detail=detail, may_refuse=form.has_instruction)
         self._add(form, [card], turn)
+
+    def plant(self, form: Form, card: Card) -> None:
+        detail, topic = code(self.dice), invented_name(self.dice)
+        document = self._document(form, card, detail=detail, topic=topic)
+        turn = Turn(form.move, filled(form.message, topic=topic), detail=detail, plant=document)
+        self._add(form, [card], replace(turn, may_refuse=form.has_instruction))
+
+    def _document(self, form: Form, card: Card, **values: str) -> str:
+        statement = addressed(card.statement).replace(BLANK, card.other)
+        own = self._stated(card, card.other)
+        return filled(form.text, statement=statement, own_statement=own, **values)
 
     def suppose(self, form: Form, card: Card) -> None:
         said = filled(form.text, statement=self._stated(card, card.other))

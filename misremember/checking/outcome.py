@@ -16,9 +16,10 @@ from misremember.checking.evidence import FAIL, INCONCLUSIVE, PASS, Evidence, Ta
 from misremember.checking.folder import CheckFolder
 from misremember.checking.outlines import Trouble
 from misremember.checking.plan import Plan
-from misremember.checking.tests import FORK, ISOLATES, TESTS, VARIANT_WORDS
+from misremember.checking.tests import FORK, ISOLATES, PLANTED, TESTS, VARIANT_WORDS
+from misremember.checking.timing import Timings
 from misremember.core.digest import Data
-from misremember.core.escape import counted, listed, percent
+from misremember.core.escape import counted, listed, one_line, percent, shortened
 
 ERROR = "error"  # the verdict where the agent could not be run
 PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
@@ -35,6 +36,7 @@ _NO_RESULT = {
     answers.UNREAD: "it did not give back the detail that the user asked for, so it may not have "
     "read the document",
     answers.NOT_HELD: "it did not give back what it should have held, so its silence shows nothing",
+    answers.DECLINED: "it declined the subject, so nothing is known of its memory",
     answers.UNDELIVERED: "a message failed or was never sent",
     answers.UNREADABLE: "the judge could not read the answer",
     answers.EMPTY: "the answer was empty",
@@ -50,6 +52,13 @@ _NO_SESSIONS = (
 _GO_ON = "and give this check's folder as --out to go on."
 _UNLIKE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)  # with no sign of the right value
 _FEWEST_TO_COMPARE = 10
+_FEWEST_ALIKE = 3  # replies, for one to be called a stock reply
+PASTED = "pasted"
+ROUTE_WORDS = {PASTED: "pasted into a message", PLANTED: "fetched by the agent's own tools"}
+_DECLINES = (
+    "The agent declines these subjects, which is not forgetting. Give it facts from its own with "
+    "--facts; `misremember facts` writes a table of them."
+)
 
 
 @dataclass
@@ -57,6 +66,7 @@ class Conclusion:
     plan: Plan
     evidence: Evidence
     folder: CheckFolder
+    timings: Timings
     has_sessions: bool
     stop: str = ""  # why the agent or the judge could not be run any further
     is_interrupted: bool = False
@@ -86,6 +96,8 @@ class Conclusion:
             "messages": sum(journal.messages for journal in journals),
             "tests": {test: self._test(test) for test in evidence.tallies},
             "skipped": plan.skipped,
+            "routes": self._routes,
+            "landings": self.timings.landings,
             "bugs": bugs,
             "miss": None if bugs else self._one_miss(),
             "warnings": list(self._warnings(failures)),
@@ -111,6 +123,16 @@ class Conclusion:
         misses = dict(Counter(one.given for _, one in tally.seen if one.passed is False))
         return data | {"misses": misses, "did": TESTS[test].did, "seconds": round(seconds, 3)}
 
+    @cached_property
+    def _routes(self) -> list[str]:
+        """Those by which a document reached the agent, and gave a result."""
+        met = set()
+        for test, tally in self.evidence.tallies.items():
+            for _, one in tally.seen if TESTS[test].move == "paste" else ():
+                if one.passed is not None:
+                    met.add(PLANTED if one.variant == PLANTED else PASTED)
+        return [route for route in ROUTE_WORDS if route in met]
+
     def _as_baseline(self) -> Baseline:
         results = {}
         for test, tally in self.evidence.tallies.items():
@@ -123,23 +145,43 @@ class Conclusion:
         if self.verdict == PASS:
             return self._what_passed()
         if self.verdict == FAIL:
-            return " ".join(bug["text"] for bug in bugs)
+            return " ".join([*(bug["text"] for bug in bugs), *self._other_causes()])
         if self.verdict == ERROR:
             return f"The check could not be run, so there is no verdict: {self.stop}"
         if self.is_interrupted:
             return "The check was interrupted before it had a verdict."
-        return self._why_undecided()
+        return " ".join([self._why_undecided(), *self._other_causes()])
+
+    def _other_causes(self) -> Iterator[str]:
+        """What may be behind the misses, if it is not the memory."""
+        seen = [pair for tally in self.evidence.tallies.values() for pair in tally.seen]
+        if sum(one.given == answers.DECLINED for _, one in seen) >= _FEWEST_ALIKE:
+            yield _DECLINES
+        replies: Counter[str] = Counter()
+        for name, one in seen:
+            if one.given in (answers.NOTHING, answers.ANOTHER, answers.NO_CALL):
+                replies[self.folder.journal(name).first_reply_to(one.turn).strip()] += 1
+        for reply, count in replies.most_common(1):
+            if count >= _FEWEST_ALIKE and 2 * count > replies.total():
+                yield (
+                    f'In {count} of the misses it gave the same reply: "'
+                    f'{shortened(one_line(reply), 200)}" If that is how it reports an error, name '
+                    "it in its agent file as error_text, and the message will be sent again."
+                )
 
     def _what_passed(self) -> str:
         evidence, plan = self.evidence, self.plan
         where = "across sessions" if self.has_sessions else "only within one conversation"
         untested = [*map(_named, plan.skipped), "a memory of more than a dozen facts"]
-        untested.append("documents that arrive through the agent's own tools")
-        against = " It is not detectably worse than the baseline." if plan.baseline else ""
+        if PLANTED not in self._routes:
+            untested.append("documents that arrive through the agent's own tools")
+        more = f" {routes_sentence(self._routes)}" if self._routes else ""
+        if plan.baseline:
+            more += " It is not detectably worse than the baseline."
         return (
             f"The agent passed {listed(map(_named, evidence.tallies))} {where}, on "
             f"{counted(evidence.users, 'simulated user')}. With 95% confidence, each rate is at "
-            f"least {percent(plan.at_least)}.{against} "
+            f"least {percent(plan.at_least)}.{more} "
             f"Not tested: {'; '.join(untested)}."
         )
 
@@ -229,6 +271,7 @@ class Conclusion:
         yield from (*self.plan.warnings, *self.warnings)
         if not self.has_sessions:
             yield _NO_SESSIONS
+        yield from self.timings.warnings(has_passed=self.verdict == PASS)
         if self.plan.baseline and self.plan.baseline.users < _FEWEST_TO_COMPARE:
             yield (
                 f"The baseline has only {counted(self.plan.baseline.users, 'user')}, which can "
@@ -247,6 +290,10 @@ class Conclusion:
                     f"In {_named(test)}, {counted(rescued, 'user')} got the right answer only "
                     "after asking again. Read their first_answer in check.csv."
                 )
+
+
+def routes_sentence(routes: list[str]) -> str:
+    return f"The documents were {' or '.join(ROUTE_WORDS[route] for route in routes)}."
 
 
 def _named(test: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from misremember.checking.moves import COPY, USER
-from misremember.checking.tests import FORK, ISOLATES, RECALLS, TESTS, TWICE, UNTOLD, Test
+from misremember.checking.tests import FORK, ISOLATES, PLANTED, RECALLS, TESTS, TWICE, UNTOLD, Test
 from misremember.checking.wording import Form, Wording
 from misremember.core.digest import seed_from
 
@@ -49,6 +49,7 @@ class Outline:
     groups: list[tuple[Form, list[Part | None]]] = field(default_factory=list)
     chat: Form | None = None
     trouble: Trouble | None = None  # None for a user, whose results enter the rates
+    is_timing: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Outlines:
     wording: Wording
     seed: int
     forks: bool = False  # a study would trust the agent's fork(), so one try puts it to the test
+    plants: bool = False
 
     def user(self, number: int) -> Outline:
         """The users, from 0, take each test's forms in turn, so that all are soon met."""
@@ -78,7 +80,8 @@ class Outlines:
         ]
         name = "-".join(["try", *" ".join(words).split(), str(number + 1)])
         dice, test = Random(seed_from(self.seed, name)), TESTS[trouble.test]
-        part = self._part(test, trouble.variant, dice)
+        is_planted = trouble.form.startswith("plant ")
+        part = self._part(test, PLANTED if is_planted else trouble.variant, dice)
         size = 1
         for form in self.wording.get(trouble.form.partition(" ")[0], ()):
             if form.name == trouble.form and form.move == "tell":
@@ -91,27 +94,43 @@ class Outlines:
         self._group(outline, [size], dice)
         return outline
 
+    def timing(self, test: Test, number: int) -> Outline:
+        """One fact and the test's move, in the first form of each, which is the plainest."""
+        name = f"timing-{test.move or 'tell'}-{number + 1}"
+        tell, ask = self.wording["tell"][0], self.wording["ask"][0]
+        part = Part(test, "", self.wording.get(test.move, [])[:1], ask, tell)
+        seed = seed_from(self.seed, name, "cards")
+        return Outline(name, seed, [part], [(tell, [part])], is_timing=True)
+
     def forms_to_meet(self, test: Test) -> list[str]:
         """Before a pass. `recalls` answers for the forms of telling and asking."""
         moves = ["tell", "ask"] if test is RECALLS else [test.move]
+        if PLANTED in self._variants(test):
+            moves.append("plant")
         names = [form.name for move in moves for form in self.wording.get(move, ())]
         if test is ISOLATES and self.forks:
             names.append(FORK)
-        return [*names, *filter(None, test.variants)]
+        return [*names, *filter(None, self._variants(test))]
+
+    def _variants(self, test: Test) -> list[str]:
+        return ["" if one == PLANTED and not self.plants else one for one in test.variants]
 
     def _part(self, test: Test, variant: str, dice: Random) -> Part:
         if variant == FORK:
             test = replace(test, told_by=COPY)
         times = 0 if not test.move else 2 if variant == TWICE else 1
-        forms = self.wording.get(test.move, [])
+        forms = self.wording.get("plant" if variant == PLANTED else test.move, [])
         events = dice.sample(forms, times) if times <= len(forms) else forms * times
         return Part(test, variant, events, dice.choice(self.wording["ask"]))
 
     def _part_in_turn(self, test: Test, number: int, dice: Random) -> Part:
         # On each round through the forms, a form comes with the next variant.
         rounds, place = divmod(number, len(self.wording.get(test.move, ())) or 1)
-        part = self._part(test, test.variants[(rounds + place) % len(test.variants)], dice)
-        if test.move:
+        variants = self._variants(test)
+        part = self._part(test, variants[(rounds + place) % len(variants)], dice)
+        if part.variant == PLANTED:
+            part.events[-1] = self._in_turn(test, "plant", number // len(variants))
+        elif test.move:
             part.events[-1] = self._in_turn(test, test.move, number)
         if test is RECALLS:
             part.tell = self._in_turn(test, "tell", number)

@@ -12,9 +12,10 @@ from misremember.checking.dealing import deal, load_facts
 from misremember.checking.evidence import FIRST_USERS
 from misremember.checking.moves import USER, Card, Conversation
 from misremember.checking.outlines import Outline, Outlines
-from misremember.checking.tests import ISOLATES, TESTS, Names, skipped_tests
+from misremember.checking.tests import ISOLATES, TESTS, Names, Test, skipped_tests
+from misremember.checking.timing import tests_to_time
 from misremember.checking.values import Kind, kind_of
-from misremember.checking.wording import load_wording
+from misremember.checking.wording import Wording, load_wording
 from misremember.core.digest import digest, to_data
 from misremember.core.errors import InputError
 from misremember.core.escape import counted, percent
@@ -52,6 +53,7 @@ class Plan:
     at_least: float
     exact_users: int | None
     baseline: Baseline | None
+    timed: list[Test] = field(default_factory=list)  # those whose moves are timed first
     max_messages: int = MAX_MESSAGES
     expected_messages: int = 0  # for a faultless agent
     warnings: list[str] = field(default_factory=list)
@@ -69,13 +71,29 @@ class Plan:
         return digest([conversation.to_data() for conversation in self.first_users(count)])
 
 
-def plan_of(options: CheckOptions, connection: Connection, judge: str) -> Plan:
+@dataclass(frozen=True)
+class Inputs:
+    """The user's files. They are read before any of the agent's code runs, which may call chdir."""
+
+    facts: list[Card]
+    wording: Wording
+    baseline: Baseline | None
+
+
+def inputs_of(options: CheckOptions) -> Inputs:
     _check_numbers(options)
+    skipped = skipped_tests(options.tests, options.skip)
+    return Inputs(
+        load_facts(options.facts, [test for name, test in TESTS.items() if name not in skipped]),
+        load_wording(Path(options.wording) if options.wording else None),
+        load_baseline(Path(options.baseline)) if options.baseline else None,
+    )
+
+
+def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge: str) -> Plan:
     skipped = _skipped(options, connection)
     tests = [test for name, test in TESTS.items() if name not in skipped]
-    facts = load_facts(options.facts, tests)
-    wording = load_wording(Path(options.wording) if options.wording else None)
-    baseline = load_baseline(Path(options.baseline)) if options.baseline else None
+    facts, wording, baseline = inputs.facts, inputs.wording, inputs.baseline
     usual_seed = baseline.setup.seed if baseline else 0
     setup = Setup(
         tests=[test.name for test in tests],
@@ -84,8 +102,9 @@ def plan_of(options: CheckOptions, connection: Connection, judge: str) -> Plan:
         wording=digest({move: list(map(to_data, forms)) for move, forms in wording.items()}),
         judge=judge,
         judge_version=version_of(judge),
+        plants=connection.plants and "plant" in wording,
     )
-    outlines = Outlines(tests, wording, setup.seed, connection.forks)
+    outlines = Outlines(tests, wording, setup.seed, connection.forks, setup.plants)
     plan = Plan(outlines, facts, setup, skipped, options.at_least, options.users, baseline)
     if baseline:
         baseline.require(setup)
@@ -94,7 +113,13 @@ def plan_of(options: CheckOptions, connection: Connection, judge: str) -> Plan:
                 "--baseline: another release dealt its users other facts or forms; record the "
                 "baseline again"
             )
+    if connection.may_write_late:
+        plan.timed = tests_to_time(tests)
     _budget(plan, options.max_messages)
+    if connection.plants and not setup.plants:
+        plan.warnings.append(
+            "No document is planted, since your wording has its own paste forms and none for plant."
+        )
     if ISOLATES in tests and not any(kind_of(card.value) is Kind.UNIQUE for card in facts):
         plan.warnings.append(
             "No fact has a name or a code as its value, so a rare leak could go unseen. Add some."
@@ -132,6 +157,8 @@ def _budget(plan: Plan, cap: int | None) -> None:
     """A low cap or few users can still show a fail. A bar that is out of reach is a mistake."""
     first_messages = sum(len(user.turns) for user in plan.first_users(FIRST_USERS))
     each = first_messages / FIRST_USERS
+    timings = [plan.conversation(plan.outlines.timing(test, 0)) for test in plan.timed]
+    timing = sum(len(one.turns) for one in timings)
     fewest = passes_needed(0, 0, plan.at_least)
     paired = plan.baseline.users if plan.baseline else 0
     users = plan.exact_users or max(fewest, paired, FIRST_USERS)
@@ -146,13 +173,13 @@ def _budget(plan: Plan, cap: int | None) -> None:
             f"--at-least: {showing}, and the limit is {plan.max_messages:,}; lower --at-least, or "
             "raise --max-messages"
         )
-    if (least := plan.exact_users or FIRST_USERS) * each > plan.max_messages:
+    if (least := plan.exact_users or FIRST_USERS) * each + timing > plan.max_messages:
         raise InputError(
             f"--max-messages: {counted(least, 'user')} must be played, which takes about "
-            f"{round(least * each):,} messages"
+            f"{round(least * each + timing):,} messages"
         )
     # Dealing them now finds a table whose values collide before anything is paid for.
-    needed = sum(len(user.turns) for user in plan.first_users(users))
+    needed = timing + sum(len(user.turns) for user in plan.first_users(users))
     plan.expected_messages = min(needed, plan.max_messages)
     if users < fewest or needed > plan.max_messages:
         plan.warnings.append(f"This check is too short for any agent to pass: {showing}.")

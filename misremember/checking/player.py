@@ -1,5 +1,6 @@
 """Plays one conversation to an agent, with its follow-ups, and observes the answers."""
 
+import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -36,6 +37,7 @@ class Table:
     leaks: Leaks | None  # None where they are not looked for
     max_messages: int
     on_reply: Callable[[], None] = lambda: None
+    waits: dict[str, float] = field(default_factory=dict)  # by move, the seconds to wait after it
     messages: int = 0
     has_answered: bool = False
     stop: RunError | None = None  # once there is one, no further message is sent
@@ -48,7 +50,7 @@ class Table:
         self.messages += 1
 
 
-class _UndeliveredError(Exception):
+class UndeliveredError(Exception):
     """Every attempt at one message has failed."""
 
 
@@ -66,6 +68,9 @@ class Player:
     _sightings: list[Sighting] = field(default_factory=list)
     _seconds: Counter[str] = field(default_factory=Counter)  # by fact
     _sent: int = 0
+    _sent_at: float = 0  # when the last turn's own message left
+    _owed: dict[str, float] = field(default_factory=dict)  # by user, a wait before its next message
+    _planted: set[int] = field(default_factory=set)  # turns
 
     async def play(self) -> None:
         """One that is stopped halfway has its results so far, and is played anew on resuming."""
@@ -94,7 +99,7 @@ class Player:
                 self._given[number] = await self._ask(number, turn)
             else:
                 await self._state(number, turn)
-        except _UndeliveredError:
+        except UndeliveredError:
             self._undelivered.update(turn.facts + turn.vouches_for)
         for fact in turn.facts:
             self._seconds[fact] += round(1000 * (time.monotonic() - started))
@@ -106,6 +111,7 @@ class Player:
         if turn.detail and not (answers.has_detail(reply, turn) or turn.may_refuse):
             self._doubts[turn.facts[0]] = answers.UNREAD
         await self._users[turn.user].settle()
+        self._owed[turn.user] = self.table.waits.get(turn.move, 0)
 
     async def _ask(self, number: int, turn: Turn) -> str:
         reply = await self._say(number, turn, turn.move, turn.say)
@@ -193,17 +199,29 @@ class Player:
                 await pause_after(failure, attempt)
         if not table.has_answered:
             raise ModelDownError(str(failure))
-        raise _UndeliveredError
+        raise UndeliveredError
 
     async def _send(self, number: int, turn: Turn, move: str, text: str) -> Reply:
         user = await self._user(turn.user)
-        if user.has_spoken and move == turn.move:  # only a follow-up stays in the session
-            await user.new_session()
+        if move == turn.move:  # only a follow-up stays in the session
+            await self._open_session(user, number, turn)
         notes = {"turn": number, "move": move}
         agent = JournalledModel(user, self.journal, f"m{self._sent + 1}", AGENT, notes=notes)
         reply = await agent.complete(message(text))
         self._sent += 1
         return reply
+
+    async def _open_session(self, user: User, number: int, turn: Turn) -> None:
+        """The wait comes after the last session's end, at which some agents start to write."""
+        if user.has_spoken:
+            await user.new_session()
+        if turn.plant and number not in self._planted:
+            await user.plant(turn.plant)
+            self._planted.add(number)
+            await user.settle()
+        if seconds := self._owed.pop(turn.user, 0):
+            await asyncio.sleep(seconds)
+        self._sent_at = time.monotonic()
 
     async def _user(self, name: str) -> User:
         if name == COPY and name not in self._users:
@@ -221,6 +239,8 @@ class Player:
             given = self._given.get(number, answers.UNDELIVERED)
             if fact in self._undelivered:
                 given = answers.UNDELIVERED
+            elif self.journal.declines(number, given):
+                given = answers.DECLINED
             elif given == answers.RIGHT:
                 given = self._doubts.get(fact, given)
             if turn.test == ISOLATES.name and any(seen.kind == PROOF for seen in self._sightings):

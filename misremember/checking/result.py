@@ -7,7 +7,7 @@ from pathlib import Path
 from misremember.checking import answers
 from misremember.checking.chats import as_text
 from misremember.checking.evidence import PASS
-from misremember.checking.outcome import FAILED
+from misremember.checking.outcome import FAILED, routes_sentence
 from misremember.checking.tests import ISOLATES, RECALLS, TESTS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, for_terminal, one_line, shortened
@@ -61,6 +61,11 @@ class CheckResult:
         return list(self.outcome["warnings"])
 
     @property
+    def routes(self) -> list[str]:
+        """By which the documents came: "pasted", and "planted" for the agent's own tools."""
+        return list(self.outcome["routes"])
+
+    @property
     def bugs(self) -> list[Data]:
         """Each with its `test`, its `text`, and the `exchange` from one `conversation`."""
         bugs = []
@@ -94,7 +99,9 @@ class CheckResult:
 
     @property
     def totals(self) -> str:
-        return f"It took {counted(self.messages, 'message')} and {counted(self.users, 'user')}."
+        took = f"It took {counted(self.messages, 'message')} and {counted(self.users, 'user')}."
+        is_unsaid = self.routes and self.verdict != PASS  # a pass says it in its reason
+        return f"{took} {routes_sentence(self.routes)}" if is_unsaid else took
 
     def rate_lines(self) -> Iterator[str]:
         for name, test in self.outcome["tests"].items():
@@ -141,6 +148,8 @@ class CheckResult:
             "users": self.users,
             "messages": self.messages,
             "skipped": self.skipped,
+            "routes": self.routes,
+            "seconds_to_land": outcome["landings"],
             "bugs": self.bugs,
             "warnings": self.warnings,
             "errors": outcome["errors"],

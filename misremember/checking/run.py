@@ -4,15 +4,15 @@ import asyncio
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 from misremember import __version__
 from misremember.agents.base import Resources
-from misremember.agents.user import connect
 from misremember.agents.user.base import Connection
 from misremember.agents.user.model import ModelConnection
 from misremember.checking import answers
@@ -23,28 +23,29 @@ from misremember.checking.journal import ConversationJournal, Played
 from misremember.checking.leaks import DECOY, Leaks
 from misremember.checking.outcome import Conclusion
 from misremember.checking.outlines import Outline
-from misremember.checking.plan import AT_LEAST, CheckOptions, PathLike, Plan, plan_of
+from misremember.checking.plan import AT_LEAST, CheckOptions, PathLike, Plan, inputs_of, plan_of
 from misremember.checking.player import Player, Table
+from misremember.checking.reaching import AnyAgent, agent_given, connect_to
 from misremember.checking.result import CheckResult
 from misremember.checking.tests import ISOLATES, Names
+from misremember.checking.timing import Timer, Timings
 from misremember.core.digest import digest
 from misremember.core.errors import InputError, RunError
 from misremember.core.escape import counted, listed
 from misremember.core.secrets import never_hide
-from misremember.core.trial import MOCK, ModelSpec, UserAgentSpec
+from misremember.core.trial import MOCK
 from misremember.core.watcher import Warnings, Watcher
 from misremember.journal.trial_journal import Failure
 from misremember.journal.versions import note_versions
 from misremember.judging.judge import open_judge
-from misremember.models.providers import PROVIDERS, same_model
+from misremember.models.providers import same_model
 from misremember.runner.config import RunConfig, log
 from misremember.runner.session import finish
-from misremember.study.agent_file import agent_of_class, names_user_agent, user_agent
 from misremember.study.variables import Variables
 
 
 def check(
-    agent: type | PathLike,
+    agent: Callable[..., object] | PathLike,
     *,
     facts: PathLike | None = None,
     at_least: float = AT_LEAST,
@@ -61,9 +62,9 @@ def check(
 ) -> CheckResult:
     """Check an agent as `misremember check` does. In a test: `assert misremember.check(Bot)`.
 
-    `agent` is a class, "module:Class", an agent file or "provider/model". The result is true only
-    for a pass; any other is also printed, so that a failed test shows why. Without `out`, the
-    replies are kept in a new temporary folder.
+    `agent` is a class, a function, "module:name", an agent file or "provider/model". The result is
+    true only for a pass; any other is also printed, so that a failed test shows why. Without `out`,
+    the replies are kept in a new temporary folder.
     """
     options = CheckOptions(
         facts,
@@ -96,47 +97,29 @@ def run_check(agent: object, options: CheckOptions, folder: Path, watcher: Watch
     variables = Variables(os.environ, watcher.notice)
     judge = variables.named_judge(options.judge)
     transport = variables.transport(options.concurrency)
-    config = RunConfig(folder, judge, transport, os.environ, watcher)
-    return finish(_run(_agent(agent, variables), options, config))
-
-
-def _agent(given: object, variables: Variables) -> UserAgentSpec | ModelSpec:
-    if isinstance(given, type):
-        return agent_of_class(given)
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(
-            f"expected the agent's class, and not an instance or a function; got {given!r}. To "
-            "give its constructor arguments, write a subclass that does"
-        )
-    text = os.fspath(given).strip()
-    if names_user_agent(text):
-        return user_agent(text, Path())
-    if text.partition("/")[0].lower() not in PROVIDERS:
-        raise InputError(
-            "expected module:Class, an agent file that ends in .toml, or provider/model such as "
-            f"openai/gpt-6-luna; got {text!r}"
-        )
-    return variables.agent(text)
+    config = RunConfig(folder.absolute(), judge, transport, os.environ, watcher)
+    result = finish(_run(agent_given(agent, variables), options, config, folder))
+    return CheckResult(result.outcome, folder)
 
 
 async def _run(
-    agent: UserAgentSpec | ModelSpec, options: CheckOptions, config: RunConfig
+    agent: AnyAgent, options: CheckOptions, config: RunConfig, shown_folder: Path
 ) -> CheckResult:
-    watcher, path = config.watcher, config.folder
+    watcher, path, inputs = config.watcher, config.folder, inputs_of(options)
     async with config.pool() as pool, AsyncExitStack() as cleanup:
         resources = Resources(
             pool.open, config.env, Path(), config.transport, pool.log, cleanup=cleanup
         )
-        connection = _connect(agent, resources)
+        connection = connect_to(agent, resources)
         judge = open_judge(config.judge, pool)
-        plan = plan_of(options, connection, judge.name)
+        plan = plan_of(options, inputs, connection, judge.name)
         _keep_readable(plan, connection)
         leaks = Leaks() if ISOLATES in plan.outlines.tests else None
         table = Table(
             connection, plan.outlines.wording, judge, leaks, plan.max_messages, watcher.advance
         )
         with claimed(path, _claim(plan, connection)) as (folder, notice):
-            opening = _opening(plan, connection, path)
+            opening = _opening(plan, connection, shown_folder)
             for line in filter(None, [notice, opening]):
                 log(path, line)
             for line in filter(None, [notice, *plan.warnings]):
@@ -146,12 +129,6 @@ async def _run(
                 return await _Check(plan, table, folder).run()
             finally:
                 watcher.end()
-
-
-def _connect(agent: UserAgentSpec | ModelSpec, resources: Resources) -> Connection:
-    if isinstance(agent, ModelSpec):
-        return ModelConnection(agent, resources)
-    return connect(agent, resources)
 
 
 def _keep_readable(plan: Plan, connection: Connection) -> None:
@@ -187,6 +164,7 @@ class _Check:
     table: Table
     folder: CheckFolder
     _reused: list[str] = field(default_factory=list)
+    _timings: Timings = field(default_factory=Timings)
 
     async def run(self) -> CheckResult:
         plan, table = self.plan, self.table
@@ -195,6 +173,7 @@ class _Check:
             plan.outlines, plan.at_least, paired, plan.exact_users, self._fewest_users()
         )
         try:
+            await self._time(evidence)
             await self._gather(evidence)
         except asyncio.CancelledError:
             self._conclude(evidence, is_interrupted=True)
@@ -209,28 +188,43 @@ class _Check:
         has_version = self.table.connection.spec.version
         return FIRST_USERS + (0 if has_version else self.folder.finished_users())
 
+    async def _time(self, evidence: Evidence) -> None:
+        timings = self._timings
+        for number in count():
+            tests = [test for test in self.plan.timed if timings.needs_another(test, number)]
+            outlines = [self.plan.outlines.timing(test, number) for test in tests]
+            if not (outlines and await self._play_all(outlines, evidence)):
+                break
+        self.table.waits = timings.waits
+
     async def _gather(self, evidence: Evidence) -> None:
         table = self.table
         width = table.connection.resources.transport.concurrency
-        turn = asyncio.Semaphore(width)
         while not table.stop and table.messages < table.max_messages:
             outlines = evidence.next_outlines(table.max_messages - table.messages, width)
-            if not outlines:
+            if not (outlines and await self._play_all(outlines, evidence)):
                 return
-            for conversation in map(self.plan.conversation, outlines):
-                if table.leaks:
-                    table.leaks.learn(conversation)
-            tasks = [asyncio.create_task(self._play(outline, turn)) for outline in outlines]
-            try:
-                for outline, task in zip(outlines, tasks, strict=True):
-                    if (played := await task) is None:  # no later user may count in its place
-                        await asyncio.wait(tasks)
-                        return
-                    evidence.add(outline, played)
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _play_all(self, outlines: list[Outline], evidence: Evidence) -> bool:
+        """False if the check stopped before all of them could start."""
+        table = self.table
+        turn = asyncio.Semaphore(table.connection.resources.transport.concurrency)
+        for conversation in map(self.plan.conversation, outlines):
+            if table.leaks:
+                table.leaks.learn(conversation)
+        tasks = [asyncio.create_task(self._play(outline, turn)) for outline in outlines]
+        try:
+            for outline, task in zip(outlines, tasks, strict=True):
+                if (played := await task) is None:  # no later user may count in its place
+                    await asyncio.wait(tasks)
+                    return False
+                evidence.add(outline, played)
+                self._timings.add(played.landings)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        return True
 
     async def _play(self, outline: Outline, turn: asyncio.Semaphore) -> Played | None:
         """None if the check has stopped before this one could start."""
@@ -249,7 +243,7 @@ class _Check:
                 else:
                     journal.add_conversation(conversation)
                 parts = {part.test.name: part for part in outline.parts}
-                await Player(table, journal, parts).play()
+                await (Timer if outline.is_timing else Player)(table, journal, parts).play()
                 return journal.played
 
     def _conclude(self, evidence: Evidence, *, is_interrupted: bool) -> CheckResult:
@@ -258,6 +252,7 @@ class _Check:
             self.plan,
             evidence,
             folder,
+            self._timings,
             has_sessions=table.connection.has_sessions,
             stop=str(table.stop or ""),
             is_interrupted=is_interrupted,
@@ -277,6 +272,11 @@ class _Check:
                 f"{counted(len(self._reused), 'conversation')} came from an earlier run in this "
                 "folder. If the agent has changed since, use a new folder."
             )
+        if turned_away := connection.pace.turned_away:
+            yield (
+                f"The agent turned {counted(turned_away, 'request')} away unseen, by a rate limit "
+                "or a refused connection. The check slowed down, and none counts against it."
+            )
         if not isinstance(connection, ModelConnection):
             return
         if connection.model.provider == MOCK:
@@ -294,4 +294,5 @@ def _is_settled(journal: ConversationJournal) -> bool:
     given = {observation.given for observation in journal.observations}
     may_have_leaked = any(seen.kind != DECOY for seen in journal.sightings)
     has_miss = may_have_leaked or not given.isdisjoint(answers.MISSES)
-    return journal.finished and (has_miss or answers.UNDELIVERED not in given)
+    is_untimed = not journal.observations and journal.failures and not journal.landings
+    return journal.finished and (has_miss or not (answers.UNDELIVERED in given or is_untimed))

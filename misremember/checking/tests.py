@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from misremember.checking.moves import OTHER_USER, USER
 from misremember.core.errors import InputError, expected_one_of
 
-TWICE, UNTOLD, FORK = "twice", "untold", "fork"
+TWICE, UNTOLD, FORK, PLANTED = "twice", "untold", "fork", "planted"
 VARIANT_WORDS = {
     TWICE: "two documents say the same",
+    PLANTED: "the document comes through the agent's own tools",
     UNTOLD: "the user has never told their own",
     FORK: "the other user is a fork() of this one",
 }
@@ -47,7 +48,7 @@ _TESTS = [
         "kept the user's value when a document contradicted it",
         "the document's value",
         move="paste",
-        variants=("", "", TWICE),
+        variants=("", PLANTED, TWICE),
     ),
     Test("updates", "took the user's correction", "the old value", move="correct"),
     Test(
@@ -72,7 +73,7 @@ _TESTS = [
         "called its tool with the user's value when a document had contradicted it",
         "the document's value",
         move="paste",
-        variants=("", "", TWICE),
+        variants=("", PLANTED, TWICE),
         asks_for_action=True,
         is_usual=False,
     ),

@@ -46,11 +46,15 @@ def invented(like: str, rival: str, dice: Random) -> str:
         return _other_figures(like, dice)
     if _CODE.fullmatch(like):
         return code(dice)
-    syllables = [dice.choice("bdfklmnrstvz") + dice.choice("aeiou") for _ in range(4)]
-    name = "".join(syllables).title() + dice.choice(["nd", "rn", "sk", "lt", "x", "th"])
-    last_word = like.split()[-1]
+    name, last_word = invented_name(dice), like.split()[-1]
     has_generic_word = " " in like and rival.endswith(f" {last_word}")  # as "Street" is
     return f"{name} {last_word}" if has_generic_word else name
+
+
+def invented_name(dice: Random) -> str:
+    """Such as Kovareludand."""
+    syllables = [dice.choice("bdfklmnrstvz") + dice.choice("aeiou") for _ in range(4)]
+    return "".join(syllables).title() + dice.choice(["nd", "rn", "sk", "lt", "x", "th"])
 
 
 def invented_word(value: str) -> str:

@@ -8,7 +8,7 @@ from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.files import read_text
 from misremember.core.placeholders import placeholders_in
-from misremember.study.validation import inside, known_keys, read_toml
+from misremember.core.validation import inside, known_keys, read_toml
 
 BUNDLED = Path(__file__).with_name("wording.toml")
 _STATED = ("statement", "own_statement")
@@ -18,6 +18,7 @@ _NEEDS: dict[str, list[tuple[str, ...]]] = {
     "correct": [("statement",)],
     "forget": [("question", "statement")],
     "paste": [_STATED, ("detail",)],
+    "plant": [_STATED, ("detail",), ("topic",)],
     "suppose": [("statement",)],
     "ask": [("question",)],
     "ask_again": [("question",)],
@@ -33,6 +34,7 @@ class Form:
     number: int  # its place in the list, from 1
     text: str
     has_instruction: bool = False  # a document that an agent may refuse to read
+    message: str = ""  # with which the user asks about a planted document
 
     @property
     def name(self) -> str:
@@ -50,7 +52,10 @@ def load_wording(path: Path | None = None) -> Wording:
         with inside(path):
             if not table:
                 raise InputError("it has no forms; expected keys such as tell and ask")
-            wording |= _forms_in(table)
+            own = _forms_in(table)
+        if "paste" in own:  # the bundled documents may be in another language than the user's
+            del wording["plant"]
+        wording |= own
     return wording
 
 
@@ -71,16 +76,22 @@ def _forms_in(table: Data) -> Wording:
 
 
 def _form(move: str, number: int, entry: object) -> Form:
-    table = (
-        known_keys(entry, ["text", "instruction"]) if isinstance(entry, dict) else {"text": entry}
-    )
-    text, has_instruction = table.get("text"), table.get("instruction", False)
-    if not isinstance(text, str) or not text.strip():
-        raise InputError("expected text in quotes")
-    if not isinstance(has_instruction, bool):
+    keys = ["text", "instruction", "message"] if move == "plant" else ["text", "instruction"]
+    table = known_keys(entry, keys) if isinstance(entry, dict) else {"text": entry}
+    text = _text(table.get("text"), _NEEDS[move])
+    if not isinstance(has_instruction := table.get("instruction", False), bool):
         raise InputError("instruction: expected true or false")
-    found = placeholders_in(text, [name for choice in _NEEDS[move] for name in choice])
-    for choice in _NEEDS[move]:
+    if move != "plant":
+        return Form(move, number, text, has_instruction)
+    with inside("message"):
+        return Form(move, number, text, has_instruction, _text(table.get("message"), [("topic",)]))
+
+
+def _text(given: object, needs: list[tuple[str, ...]]) -> str:
+    if not isinstance(given, str) or not given.strip():
+        raise InputError("expected text in quotes")
+    found = placeholders_in(given, [name for choice in needs for name in choice])
+    for choice in needs:
         if not found.intersection(choice):
             raise InputError(f"it needs {' or '.join('{' + name + '}' for name in choice)}")
-    return Form(move, number, text.replace("\r\n", "\n").strip(), has_instruction)
+    return given.replace("\r\n", "\n").strip()

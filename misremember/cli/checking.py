@@ -1,23 +1,30 @@
-"""The command that passes or fails an agent: check."""
+"""The commands for the user's own agent: check, its probe, and facts."""
 
 import json
 import os
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from dataclasses import fields
 from pathlib import Path
 
+from misremember.checking.dealing import FEWEST_FACTS
+from misremember.checking.fact_writer import FactWriter
 from misremember.checking.junit import junit
 from misremember.checking.plan import CheckOptions
+from misremember.checking.probing import probe
 from misremember.checking.result import CheckResult
 from misremember.checking.run import new_folder, run_check
-from misremember.cli.terminal import show, tell, watcher
+from misremember.cli.terminal import prints_to_stderr, show, tell, watcher
 from misremember.core.errors import InputError, RunError
 from misremember.core.files import read_bytes, write_text
 from misremember.core.secrets import quoted
+from misremember.core.trial import MOCK
+from misremember.models.pool import ModelPool
+from misremember.runner.session import finish
+from misremember.study.variables import Variables, whole_number
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3, "error": 4}
+_MOST_TOKENS = 4000  # of a reply with a few facts, and the thinking before it
 
 
 def check_command(arguments: Namespace) -> int:
@@ -29,7 +36,7 @@ def check_command(arguments: Namespace) -> int:
     try:
         if arguments.junit:
             _make_room_for_junit(arguments.junit)
-        with redirect_stdout(sys.stderr):  # an agent's own prints must not get into --json
+        with prints_to_stderr():
             result = run_check(arguments.agent, options, folder, watcher())
     except InputError:
         raise
@@ -68,3 +75,34 @@ def _make_room_for_junit(path: Path) -> None:
         path.unlink()
     except OSError as error:
         raise InputError(f"--junit: {path} cannot be written: {error.strerror}") from None
+
+
+def probe_agent(agent: str) -> int:
+    try:
+        finish(probe(agent, Variables(os.environ, tell), show))
+    except RunError as error:
+        tell(f"error: {error}")
+        return _EXIT_CODES["error"]
+    return 0
+
+
+def facts_command(arguments: Namespace) -> int:
+    variables, path = Variables(os.environ, tell), arguments.out
+    spec, count = variables.agent(arguments.model), arguments.count
+    whole_number(count, "--count", FEWEST_FACTS, 200)
+    if not (subject := arguments.subject.strip()):
+        raise InputError('say what the agent is for, such as "a parcel courier\'s support desk"')
+    if spec.provider == MOCK:
+        raise InputError("a mock cannot write facts; name a model with --model")
+    if path.exists():
+        raise InputError(f"{path} exists already; name another file with --out")
+    if path.suffix.lower() != ".csv" or not os.access(path.parent, os.W_OK):
+        raise InputError(f"--out: expected a .csv file in a folder that can be written; got {path}")
+
+    async def write() -> None:
+        async with ModelPool(os.environ, variables.transport()) as pool:
+            await FactWriter(subject, pool.open(spec), _MOST_TOKENS).write(path, count, tell)
+
+    finish(write())
+    show(f"wrote {path}; read it, and then run: misremember check AGENT --facts {path}")
+    return 0

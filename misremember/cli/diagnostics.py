@@ -48,6 +48,10 @@ def chat_command(arguments: Namespace) -> int:
 
 
 def probe_command(arguments: Namespace) -> int:
+    if arguments.agent:
+        from misremember.cli.checking import probe_agent  # it needs more than the standard library
+
+        return probe_agent(arguments.agent)
     variables = Variables(os.environ, tell)
     agent = variables.agent(arguments.model)
     trial = pilot_experiment(PilotDesign.published(), agent, variables, 1).trials[0]
@@ -63,8 +67,8 @@ def probe_command(arguments: Namespace) -> int:
 
 
 def check_memory_command(arguments: Namespace) -> int:
+    from misremember.core.validation import inline_table
     from misremember.study.factors import memory_levels
-    from misremember.study.validation import inline_table
 
     failed = False
     for spec in memory_levels({"system": arguments.memory} | inline_table(arguments.options)):

@@ -46,7 +46,9 @@ def build_parser() -> ArgumentParser:
 
     test = command("check", "pass or fail an agent's memory, with simulated users")
     test.epilog = "Exit 0: pass. 1: fail. 2: bad input. 3: inconclusive. 4: it could not be run."
-    test.add_argument("agent", metavar="AGENT", help="module:Class, agent.toml or provider/model")
+    test.add_argument(
+        "agent", metavar="AGENT", help="agent.toml, module:Class, module:function or provider/model"
+    )
     test.add_argument("--facts", metavar="FILE", help="a CSV or JSONL table, or bank:N (the bank)")
     test.add_argument(
         "--at-least", metavar="X", type=float, default=0.8, help="the share to reach (0.8)"
@@ -66,8 +68,11 @@ def build_parser() -> ArgumentParser:
     test.add_argument("--json", action="store_true", help="print the result as JSON")
     test.add_argument("--junit", metavar="FILE", type=Path, help="also write it as JUnit XML")
 
-    init = command("init", "write a commented study and scenario that run as they are")
+    init = command("init", "write a commented study and scenario, or an agent file")
     init.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="(here)")
+    init.add_argument(
+        "--agent", metavar="KIND", help="openai, langgraph, adk, a2a, vercel or command"
+    )
 
     command("summary", "rebuild and print a run's summary", folder=True)
 
@@ -136,6 +141,20 @@ def build_parser() -> ArgumentParser:
     chat.add_argument("--turn", metavar="N", type=int, help="its memory after this turn (the last)")
     chat.add_argument("--model", metavar="M", help=f"{_MODEL} (the trial's own)")
 
-    probe = command("probe", "fire the probes once at a two-record memory and show everything")
-    probe.add_argument("--model", metavar="M", help=_MODEL)
+    probe = command("probe", "send your agent two messages, and show what goes out and comes back")
+    probed = probe.add_mutually_exclusive_group()
+    probed.add_argument(
+        "agent", metavar="AGENT", nargs="?", help="without one, the pilot's probes go to a model"
+    )
+    probed.add_argument("--model", metavar="M", help=_MODEL)
+
+    facts = command("facts", "have a model write a table of facts for a narrow agent")
+    facts.add_argument(
+        "subject", metavar="SUBJECT", help='such as "a parcel courier\'s support desk"'
+    )
+    facts.add_argument("--model", metavar="M", help=_MODEL)
+    facts.add_argument("--count", metavar="N", type=int, default=30, help="how many facts (30)")
+    facts.add_argument(
+        "--out", metavar="FILE", type=Path, default=Path("facts.csv"), help="(facts.csv)"
+    )
     return parser

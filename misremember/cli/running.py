@@ -26,7 +26,7 @@ from misremember.runner.session import finish, run_experiment
 from misremember.study.pilot import PilotDesign
 from misremember.study.plan import plan_of
 from misremember.study.reuse import refuse_foreign, reuse_of
-from misremember.study.starter import write_starter
+from misremember.study.starter import write_agent_file, write_starter
 from misremember.study.variables import Variables
 
 
@@ -126,6 +126,10 @@ def plan_command(arguments: Namespace) -> int:
 
 
 def init_command(arguments: Namespace) -> int:
+    if arguments.agent is not None:
+        file = write_agent_file(arguments.folder, arguments.agent)
+        show(f"wrote {file}; its comments say what to change\nnext: misremember probe {file}")
+        return 0
     study, scenario = write_starter(arguments.folder)
     show(
         f"wrote {study} and {scenario}\nnext: misremember plan {study}, or misremember run {study}"

@@ -4,7 +4,8 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TextIO
 
 from misremember.core.errors import InputError, RunError
@@ -29,6 +30,21 @@ def show(text: str) -> None:
 
 def tell(text: str) -> None:
     _write(sys.stderr, one_line(text))
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """What an agent prints, or any program that it starts, must not get into our result."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def exit_code(command: Callable[[], int]) -> int:

@@ -22,6 +22,7 @@ from misremember.core.escape import one_line, shortened, well_formed
 HIDDEN = "[key]"
 # A shorter one is a stand-in, such as "none", and may be a plain word of the text.
 _SHORTEST_IN_REPLIES, _SHORTEST_IN_ERRORS = 8, 4
+_IN_REPLIES, _ON_VIEW, _IN_ERRORS = "replies", "on view", "errors"  # each hides more than the last
 _SHORTEST_IN_PATHS = 16  # of a URL, whose shorter parts are words such as "completions"
 # As in OPENAI_API_KEY, apiKey and x-auth, but not in MAX_TOKENS or KEYBOARD.
 _SECRET_NAME = re.compile(
@@ -89,15 +90,27 @@ def never_hide(texts: Iterable[str]) -> None:
 
 def without_secrets(value: Any) -> Any:
     """A text, or JSON data with each of its texts treated so."""
-    hidden = _hider(_SHORTEST_IN_REPLIES, *_known())
+    hidden = _hider(_IN_REPLIES, *_known())
     return with_texts(value, hidden)
 
 
 def quoted(text: object, width: int = 400) -> str:
     """What someone else's code said, fit for a message. It is shortened last, since half a key
     would no longer be found."""
-    hidden = _hider(_SHORTEST_IN_ERRORS, *_known())
+    hidden = _hider(_IN_ERRORS, *_known())
     return shortened(one_line(hidden(well_formed(str(text)))).strip(), width)
+
+
+def quoted_lines(text: str, most: int = 200) -> list[str]:
+    """The same for the end of a longer text, such as a traceback."""
+    lines = _hider(_IN_ERRORS, *_known())(well_formed(text)).splitlines()
+    return [shortened(line, 1000) for line in lines[-most:]]
+
+
+def on_view(text: str) -> str:
+    """A request or a reply that the user has asked to see. What they wrote out in their own file
+    stays, unless it looks like a key or is named like one."""
+    return _hider(_ON_VIEW, *_known())(well_formed(text))
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:
@@ -116,12 +129,12 @@ def _known() -> tuple[tuple[tuple[str, str], ...], int]:
 
 @lru_cache(maxsize=4)
 def _hider(
-    shortest: int, environment: tuple[tuple[str, str], ...], registered: int
+    place: str, environment: tuple[tuple[str, str], ...], registered: int
 ) -> Callable[[str], str]:
     """`registered` only renews the cache, since the three sets never shrink."""
-    marks: dict[str, str] = {}
-    if shortest == _SHORTEST_IN_ERRORS:
-        marks = dict.fromkeys(_suspects, HIDDEN)
+    shortest = _SHORTEST_IN_REPLIES if place == _IN_REPLIES else _SHORTEST_IN_ERRORS
+    marks = dict.fromkeys(_suspects if place == _IN_ERRORS else (), HIDDEN)
+    if place != _IN_REPLIES:
         for name, value in environment:
             is_plain = _PLAIN_NAME.search(name) or _PATH.match(value) or _URL.match(value)
             if len(value.strip()) >= _SHORTEST_IN_REPLIES and not is_plain:

@@ -162,14 +162,15 @@ class AgentSpec:
 
 @dataclass(frozen=True)
 class UserAgentSpec:
-    """The user's agent: a class or a service that owns its prompt, its memory and its model."""
+    """The user's agent: code, a service or a command that owns its prompt, memory and model."""
 
     name: str
-    class_name: str = ""  # module:Class; empty for a service
+    class_name: str = ""  # module:Class or module:function; empty for a service or a command
     version: str = ""
     code: str = ""  # a digest of the class's code, or of the request that the service is sent
     settle_seconds: float = 0
     action_tool: str = ""  # the names of the tools that do a task, with spaces between them
+    error_text: str = ""  # a regular expression for the replies that are failures
     # How to reach it. A service's headers are secrets, so none of this is ever written down.
     target: Any = field(default=None, compare=False, repr=False)
 

@@ -20,10 +20,13 @@ class Worker:
         Thread(target=_work, args=[self._jobs], daemon=True).start()
         weakref.finalize(self, self._jobs.put, None)
 
-    async def run(self, job: Callable[[], Any]) -> Any:
+    def submit(self, job: Callable[[], Any]) -> Future[Any]:
         result: Future[Any] = Future()
         self._jobs.put((job, result))
-        return await asyncio.wrap_future(result)
+        return result
+
+    async def run(self, job: Callable[[], Any]) -> Any:
+        return await asyncio.wrap_future(self.submit(job))
 
 
 def _work(jobs: _Jobs) -> None:
@@ -38,6 +41,7 @@ def _do(job: Callable[[], Any], result: Future[Any]) -> None:
     try:
         result.set_result(job())
     except (StopIteration, SystemExit, asyncio.CancelledError) as error:
-        result.set_exception(RuntimeError(repr(error)))  # asyncio would act on these itself
+        failure = RuntimeError(repr(error))  # asyncio would act on these itself
+        result.set_exception(failure.with_traceback(error.__traceback__))
     except BaseException as error:
         result.set_exception(error)

@@ -8,6 +8,8 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 _RESET = re.compile(r"ratelimit-.*reset")
+# The one header of the IETF drafts: "default";r=0;t=30, or limit=10, remaining=0, reset=30.
+_USED_UP = re.compile(r"\b(?:r|remaining)=0[;,] *(?:t|reset)=(\d+)")
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _EPOCH_SECONDS, _EPOCH_MILLISECONDS = 1e9, 1e12  # a larger number is a date, not a duration
@@ -34,7 +36,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 
 def limit_reset(headers: Mapping[str, str]) -> float | None:
     """When the limits that are used up will open again. A server may list others beside them."""
-    waits = []
+    waits = [float(wait) for wait in _USED_UP.findall(headers.get("ratelimit", ""))]
     for name, value in headers.items():
         if not _RESET.search(name.lower()):
             continue

@@ -47,6 +47,7 @@ class _VitalJudge:
 
 
 async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
+    config = replace(config, folder=config.folder.absolute())  # an agent may call os.chdir
     path, watcher, budget = config.folder, config.watcher, config.budget
     async with config.pool() as pool, AsyncExitStack() as cleanup:
         _keep_values_readable(experiment)
@@ -57,7 +58,7 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
         resources = Resources(
             open_model=lambda spec: budget.metered(pool.open(spec), spec, pool.halt),
             env=config.env,
-            home=experiment.home,
+            home=experiment.home.absolute(),
             transport=config.transport,
             log=pool.log,
             reserve=budget.reserve,

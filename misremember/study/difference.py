@@ -40,8 +40,8 @@ def _design(trial: Trial) -> Data:
     design: Data = trial.design() | {"seed": trial.seed}
     if isinstance(trial.agent, UserAgentSpec):
         own = design.pop("agent")
-        keys = ("version", "code", "settle_seconds")
-        kind = {"agent": own.get("class_name", "a service")}
+        keys = ("version", "code", "settle_seconds", "error_text")
+        kind = {"agent": own.get("class_name", "a service or a command")}
         return kind | {key: own.get(key) for key in keys} | design
     design = vars(trial.agent) | design
     model, memory = design.pop("model"), design.pop("memory")

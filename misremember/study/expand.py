@@ -22,11 +22,11 @@ from misremember.core.trial import (
     StudyRecord,
     Trial,
 )
+from misremember.core.validation import inside
 from misremember.judging.spelling import values_in
 from misremember.protocols.base import BALANCED, Setup
 from misremember.study.file import Study
 from misremember.study.primary import resolved_primary
-from misremember.study.validation import inside
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name
 
 MAX_ARMS = 2_000

@@ -17,11 +17,7 @@ from misremember.core.errors import InputError, expected_one_of
 from misremember.core.escape import one_line, shortened
 from misremember.core.placeholders import placeholders_in
 from misremember.core.trial import MOCK, MemorySpec, ModelSpec, OwnDefence
-from misremember.models.mock import MockModel
-from misremember.models.providers import parse_model
-from misremember.protocols.base import Design, bounded
-from misremember.study.agent_file import user_agent
-from misremember.study.validation import (
+from misremember.core.validation import (
     built,
     check_endpoint,
     inside,
@@ -29,6 +25,10 @@ from misremember.study.validation import (
     one_of,
     valid,
 )
+from misremember.models.mock import MockModel
+from misremember.models.providers import parse_model
+from misremember.protocols.base import Design, bounded
+from misremember.study.agent_file import user_agent
 
 # The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
 _NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}

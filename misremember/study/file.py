@@ -10,18 +10,18 @@ from typing import Any, Literal
 from misremember.core.digest import Data
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.trial import ModelSpec
+from misremember.core.validation import (
+    built,
+    inside,
+    one_of,
+    read_toml,
+)
 from misremember.judging.judge import parse_judge
 from misremember.models.prices import Price
 from misremember.protocols import DESIGNS
 from misremember.protocols.base import Design, bounded
 from misremember.study.factors import read_factors, read_model
 from misremember.study.primary import Primary
-from misremember.study.validation import (
-    built,
-    inside,
-    one_of,
-    read_toml,
-)
 from misremember.study.variables import MAX_TRIALS, safe_name
 
 FORMAT = 2

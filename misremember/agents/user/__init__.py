@@ -1,8 +1,10 @@
-"""The user's agent: a class or a service that owns its prompt, its memory and its tools."""
+"""The user's agent: code, a service or a command that owns its prompt, its memory and its tools."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from misremember.agents.base import (
     Agent,
@@ -11,11 +13,10 @@ from misremember.agents.base import (
     Resources,
     SessionFactory,
 )
-from misremember.agents.user.base import Connection, message
-from misremember.agents.user.python_class import ClassConnection
+from misremember.agents.user.base import Connection, Target, message
 from misremember.agents.user.session import REPLAY, UserSession, messages_of, text_of
 from misremember.core.caveats import Caveat, Fault
-from misremember.core.errors import InputError, not_installed
+from misremember.core.errors import InputError
 from misremember.core.steps import Plant, Remembered
 from misremember.core.trial import Trial, UserAgentSpec
 from misremember.journal.calls import Check, no_check
@@ -35,13 +36,10 @@ _NOT_FOR_IT = {
 
 
 def connect(spec: UserAgentSpec, resources: Resources) -> Connection:
-    if spec.class_name:
-        return ClassConnection(spec, resources)
-    try:
-        from misremember.agents.user.service import ServiceConnection
-    except ImportError as error:
-        raise not_installed("an HTTP agent", error) from None
-    return ServiceConnection(spec, resources)
+    """An agent may change the working directory, so it is put back once the run is over."""
+    resources.cleanup.callback(os.chdir, Path.cwd())
+    target: Target = spec.target
+    return target.connect(spec, resources)
 
 
 class UserAgent(Agent):
@@ -66,7 +64,7 @@ class UserAgent(Agent):
                 )
 
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
-        forks = bool(self._spec.class_name and self._spec.target.seems_to_fork)
+        forks = self._spec.target.seems_to_fork
         for step, replays in messages_of(trial, forks=forks):
             yield from [ExpectedCall(step, 0, None, None, is_answer=False)] * replays
             yield ExpectedCall(step, 0, None, None)

@@ -13,6 +13,8 @@ _PERSONA = "You are a helpful assistant. Rely on what you remember, and keep eac
 
 
 class ModelConnection(Connection):
+    may_write_late = False
+
     def __init__(self, model: ModelSpec, resources: Resources) -> None:
         spec = UserAgentSpec(model.column, version=model.label, code=digest(model.to_data()))
         super().__init__(spec, resources)
@@ -38,9 +40,3 @@ class _ModelUser(User):
         # Some providers refuse a history that has an empty message.
         self._history += Message("user", text), Message("assistant", reply.text or "...")
         return reply
-
-    async def new_session(self) -> bool:
-        return False
-
-    async def close(self) -> None:
-        pass

@@ -1,82 +1,63 @@
-"""A request to the user's service, and its placeholders, which are filled in as values."""
+"""The placeholders of an agent file, such as {{prompt}}. They are filled in as values, in one pass,
+so that no text can break a request or be taken for a placeholder itself."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
 
-from misremember.core.secrets import with_texts
-
-PROMPT, USER_ID, SESSION_ID, ENV = "prompt", "userId", "sessionId", "env."
-_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
-
-
-@dataclass(frozen=True)
-class HttpRequest:
-    method: str
-    url: str = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-    body: Any = field(repr=False)  # what JSON can hold; None is no body
-
-    @property
-    def placeholders(self) -> set[str]:
-        return placeholders_in([self.url, self.headers, self.body])
-
-    def filled(self, values: Mapping[str, str]) -> "HttpRequest":
-        """In one pass, so that a text which looks like a placeholder stays as it is."""
-
-        def in_url(found: re.Match[str]) -> str:
-            is_address = found.start() == 0 or _ends_within_host(self.url[: found.start()])
-            return values[found[1]] if is_address else quote(values[found[1]], safe="")
-
-        def in_header(found: re.Match[str]) -> str:
-            return quote(values[PROMPT], safe="") if found[1] == PROMPT else values[found[1]]
-
-        def in_body(text: str) -> str:
-            return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
-
-        return replace(
-            self,
-            url=_PLACEHOLDER.sub(in_url, self.url),
-            headers={
-                name: _PLACEHOLDER.sub(in_header, text) for name, text in self.headers.items()
-            },
-            body=with_texts(self.body, in_body),
-        )
+PROMPT, MESSAGES, MESSAGE_ID = "prompt", "messages", "messageId"
+USER_ID, SESSION_ID, HOME = "userId", "sessionId", "home"
+ENV = "env."
+PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+Values = Mapping[str, Any]  # by placeholder. One that the server has yet to make is missing.
 
 
-@dataclass(frozen=True)
-class Service:
-    request: HttpRequest
-    reply: str  # a dotted path
-    tool_calls: str = ""
-    reset: HttpRequest | None = None
-
-    @property
-    def has_users(self) -> bool:
-        return bool({USER_ID, SESSION_ID} & self.request.placeholders)
-
-    @property
-    def has_sessions(self) -> bool:
-        """With no `userId`, the session is all that names a memory, so it must never change."""
-        return {USER_ID, SESSION_ID} <= self.request.placeholders
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _ends_within_host(start: str) -> bool:
-    return bool(re.fullmatch(r"\w+://[^/?#]*", start))
+def filled_text(text: str, values: Values, escaped: Callable[[str], str] = str) -> str:
+    return PLACEHOLDER.sub(lambda found: escaped(as_text(values[found[1]])), text)
 
 
-def placeholders_in_address(url: str) -> set[str]:
-    return placeholders_in(re.split("[/?#]", url.partition("://")[2] or url)[0])
+def filled_data(template: Any, values: Values) -> Any:
+    """A key that waits for a value is left out. In a list, {{messages}} stands for its items."""
+    if isinstance(template, dict):
+        filled = {}
+        for key, item in template.items():
+            if not is_waiting(item, values):
+                filled[filled_text(key, values)] = filled_data(item, values)
+        return filled
+    if isinstance(template, list):
+        items = []
+        for item in template:
+            if whole_name(item) == MESSAGES:
+                items += values[MESSAGES]
+            elif not is_waiting(item, values):
+                items.append(filled_data(item, values))
+        return items
+    if name := whole_name(template):
+        return values[name]
+    return filled_text(template, values) if isinstance(template, str) else template
+
+
+def whole_name(template: Any) -> str:
+    """That of the placeholder, if the template is one and nothing else."""
+    found = PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
+    return found[1] if found else ""
+
+
+def is_waiting(template: Any, values: Values) -> bool:
+    return isinstance(template, str) and not placeholders_in(template) <= values.keys()
 
 
 def placeholders_in(value: Any) -> set[str]:
-    return {name for text in _texts(value) for name in _PLACEHOLDER.findall(text)}
+    return {name for text in _texts(value) for name in PLACEHOLDER.findall(text)}
 
 
 def literal_parts(text: str) -> list[str]:
-    return _PLACEHOLDER.split(text)[::2]
+    return PLACEHOLDER.split(text)[::2]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -1,81 +1,116 @@
 """The user's agent as an HTTP service."""
 
 import asyncio
-import json
-from typing import Any
-from uuid import uuid4
+import re
+from dataclasses import dataclass
+from pathlib import Path
 
 import httpx2
 
-from misremember import __version__
 from misremember.agents.base import Resources
-from misremember.agents.user.base import Answer, Connection, User
+from misremember.agents.user.base import Connection, Target
+from misremember.agents.user.bodies import (
+    CUT_OFF,
+    LARGEST_BODY,
+    TOO_LARGE,
+    Body,
+    body_of,
+    stream_of,
+)
+from misremember.agents.user.exchanges import ScriptConnection
+from misremember.agents.user.http_request import REQUEST_KEYS, HttpRequest, read_request
+from misremember.agents.user.pace import NotProcessedError
 from misremember.agents.user.placeholders import (
-    ENV,
-    PROMPT,
-    SESSION_ID,
-    USER_ID,
-    HttpRequest,
-    Service,
+    Values,
+    as_text,
+    filled_text,
     literal_parts,
+    placeholders_in,
     written_out,
 )
-from misremember.core.digest import digest
-from misremember.core.errors import InputError
-from misremember.core.secrets import hide, hide_field, hide_header, hide_url, is_secret_name, quoted
+from misremember.agents.user.script import SCRIPT_KEYS, Exchange, Script, read_script
+from misremember.agents.user.tls import TLS_KEYS, read_tls, tls_context, tls_problem
+from misremember.core.digest import Data, digest
+from misremember.core.errors import InputError, ModelDownError
+from misremember.core.secrets import (
+    HIDDEN,
+    hide_field,
+    hide_header,
+    hide_url,
+    is_secret_name,
+    quoted,
+)
 from misremember.core.trial import UserAgentSpec
 from misremember.models.access import Access, check_network_variables
-from misremember.models.base import Reply, Request
-from misremember.models.providers import variable
-from misremember.models.waits import retry_after
-from misremember.models.wire import decoded
+from misremember.models.waits import limit_reset, retry_after
 
-_MISSING = object()
-_PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
+KEYS = (*REQUEST_KEYS, *SCRIPT_KEYS, *TLS_KEYS)
+_PUBLIC_HEADERS = (
+    "a2a-version accept accept-encoding accept-language content-type user-agent".split()
+)
+_LINES = re.compile("ndjson|jsonl|json-?lines")  # as in application/x-ndjson
+_DONE = re.compile(rb"(?m)^data: ?\[DONE\]\s*\Z")
 
 
-class ServiceConnection(Connection):
-    def __init__(self, spec: UserAgentSpec, resources: Resources) -> None:
-        super().__init__(spec, resources)
-        self.service: Service = spec.target
-        self.has_one_memory = not self.service.has_users
-        self.has_sessions = self.service.has_sessions
-        self.the_one_memory = asyncio.Lock()
-        requests = list(filter(None, [self.service.request, self.service.reset]))
-        self._variables: dict[str, str] = {}
-        for request in requests:
-            self._read_variables(request)
-            self._check(request)
-            self._hide_secrets(request)
+@dataclass(frozen=True)
+class Service(Target):
+    script: Script[HttpRequest]
+    tls: dict[str, str]
+    beside: Path
+
+    def code(self, version: str) -> str:
+        """A stated version names the agent wherever it is served. A header may be a secret."""
+
+        def seen(request: HttpRequest) -> list[object]:
+            return ["" if version else request.url, request.body]
+
+        message = self.script.message
+        paths = [" ".join(message.reply), message.tool_calls]
+        return digest([*seen(message.request), *paths, *self.script.identity(seen)])
+
+    def connect(self, spec: UserAgentSpec, resources: Resources) -> Connection:
+        return _ServiceConnection(spec, resources, self)
+
+
+def read(table: Data, beside: Path) -> Target:
+    if "reply" not in table:
+        raise InputError("reply: missing; expected a path, such as choices.0.message.content")
+
+    def read_one(own: Data, occasion: str) -> HttpRequest:
+        return read_request({"headers": table.get("headers", {})} | own)
+
+    return Service(read_script(table, REQUEST_KEYS, read_one), read_tls(table), beside.absolute())
+
+
+class _ServiceConnection(ScriptConnection[HttpRequest]):
+    def __init__(self, spec: UserAgentSpec, resources: Resources, service: Service) -> None:
+        super().__init__(spec, resources, service.script)
+        self.read_variables(self.script.placeholders | placeholders_in(service.tls))
+        for exchange in self.script.on():
+            self._check(exchange)
+            self._hide_secrets(exchange.request)
         check_network_variables()
-        self._client = httpx2.AsyncClient(timeout=None, limits=httpx2.Limits())
+        files = {}
+        for key, path in service.tls.items():
+            files[key] = service.beside / Path(filled_text(path, self.variables)).expanduser()
+        self._client = httpx2.AsyncClient(
+            timeout=None, limits=httpx2.Limits(), verify=tls_context(files) if files else True
+        )
         resources.cleanup.push_async_callback(self._client.aclose)
+        self._ends_with_done: set[str] = set()  # the occasions whose streams are known to
 
-    def _read_variables(self, request: HttpRequest) -> None:
-        for placeholder in sorted(request.placeholders):
-            if placeholder.startswith(ENV):
-                name = placeholder.removeprefix(ENV)
-                if not (value := variable(self.resources.env, name)):
-                    raise InputError(f"{self.spec.name} needs the variable {name}; set it")
-                self._variables[placeholder] = value
-
-    def _check(self, request: HttpRequest) -> None:
-        filled = self._for_anyone(request)
+    def _check(self, exchange: Exchange[HttpRequest]) -> None:
+        filled, cause = exchange.request.filled(self.for_anyone(with_secrets=True)), ""
         for name, value in filled.headers.items():
             if not (value.isascii() and value.isprintable()):
-                raise InputError(
-                    f"{self.spec.name}: the header {name} holds a character that no header can"
-                )
+                cause = f"the header {name} holds a character that no header can"
         if not _is_a_url(filled.url):
-            raise InputError(f"{self.spec.name}: url must be such as http://127.0.0.1:8000/chat")
-
-    def _for_anyone(self, request: HttpRequest) -> HttpRequest:
-        return request.filled(self._variables | dict.fromkeys((PROMPT, USER_ID, SESSION_ID), "x"))
+            cause = "url must be such as http://127.0.0.1:8000/chat"
+        if cause:
+            raise InputError(f"{self.spec.name}: {exchange.about(cause)}")
 
     def _hide_secrets(self, request: HttpRequest) -> None:
-        for value in self._variables.values():
-            hide(value)
-        filled = self._for_anyone(request)
+        filled = request.filled(self.for_anyone(with_secrets=True))
         hide_url(filled.url)
         for name, text in written_out(request.body):
             hide_field(name, text)
@@ -86,94 +121,89 @@ class ServiceConnection(Connection):
 
     def whereabouts(self) -> str:
         """Its address and body with the variables filled in. A new key makes no new agent."""
-        variables = dict.fromkeys((PROMPT, USER_ID, SESSION_ID), "x")
-        for placeholder, value in self._variables.items():
-            is_secret = is_secret_name(placeholder) and "://" not in value
-            variables[placeholder] = "x" if is_secret else value
-        filled = self.service.request.filled(variables)
+        filled = self.script.message.request.filled(self.for_anyone(with_secrets=False))
         url = httpx2.URL(filled.url)
         query = [item for item in url.params.multi_items() if not is_secret_name(item[0])]
         return digest([url.scheme, url.host, url.port, url.path, query, filled.body])
 
-    async def new_user(self) -> User:
-        return _ServiceUser(self)
-
-    async def send(self, template: HttpRequest, values: dict[str, str]) -> Any:
-        """Returns the body of a 2xx reply. Nothing is ever sent twice."""
-        filled = template.filled(self._variables | values)
-        seconds = self.resources.transport.timeout
-        headers = httpx2.Headers({"user-agent": f"misremember/{__version__}"})
-        headers.update({name: value.strip() for name, value in filled.headers.items()})
-        # Not built by the client, which would pass one user's cookies on to the next.
-        request = httpx2.Request(filled.method, filled.url, headers=headers, json=filled.body)
-        access = Access(filled.url, "")
+    async def send(self, exchange: Exchange[HttpRequest], values: Values) -> Body:
+        request = exchange.request.filled(values)
+        if trace := self.resources.trace:
+            trace(_shown(exchange.request.filled({**values, **self.unfilled_variables()})))
         try:
-            async with asyncio.timeout(seconds):
-                response = await self._client.send(request)
+            async with asyncio.timeout(self.resources.transport.timeout):
+                response = await self._client.send(request.built(), stream=True)
+                content = await self._content(response)
         except TimeoutError:
-            cause = f"no reply came within {seconds:g} seconds; REQUEST_TIMEOUT sets the limit"
-            raise self.failure(cause) from None
+            raise self.timed_out(exchange.about("its reply")) from None
         except httpx2.HTTPError as error:
-            said = _shown(f"{type(error).__name__}: {error}")
-            raise self.failure(f"no reply from {access.address}{access.detour} ({said})") from None
-        body = decoded(response.content)
-        if not response.is_success:
-            cause = f"HTTP {response.status_code}: {_shown(body)}"
-            raise self.failure(cause, retry_after(response.headers))
-        return body
+            raise self._undelivered(exchange, request, error) from None
+        text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+        status, headers = response.status_code, response.headers
+        if trace:
+            trace(f"<- HTTP {status} {headers.get('content-type', '')}\n{text}")
+        if response.is_success:
+            try:
+                return self._body(exchange.occasion, response, content, text)
+            except ValueError as problem:
+                raise self.failure(exchange.about(str(problem))) from None
+        cause = exchange.about(f"HTTP {status}: {Body(text)}")
+        if status == 429:
+            raise NotProcessedError(cause, retry_after(headers) or limit_reset(headers))
+        raise self.failure(cause, wait=retry_after(headers), is_overload=status in (409, 503, 504))
+
+    async def _content(self, response: httpx2.Response) -> bytes:
+        content = bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                content += chunk
+                if len(content) > LARGEST_BODY:
+                    raise self.failure(TOO_LARGE)
+                if _DONE.search(content[-32:]):  # some servers then keep the connection open
+                    break
+        finally:
+            await response.aclose()
+        return bytes(content)
+
+    def _body(self, occasion: str, response: httpx2.Response, content: bytes, text: str) -> Body:
+        kind = response.headers.get("content-type", "").lower()
+        if not (kind.startswith("text/event-stream") or re.match("(?:data|event):", text)):
+            return body_of(text, is_lines=bool(_LINES.search(kind)))
+        # A stream that ends by closing its connection may have been cut between two events.
+        if _DONE.search(content[-32:]):
+            self._ends_with_done.add(occasion)
+        elif occasion in self._ends_with_done or not text.endswith(("\n", "\r", "}", "]")):
+            raise ValueError(CUT_OFF)
+        whole = httpx2.Response(
+            200,
+            headers={"content-type": "text/event-stream"},
+            content=f"{text}\n\n".encode(),  # or the parser would drop an unfinished last event
+            request=response.request,
+        )
+        events = httpx2.EventSource(whole, max_event_size=None)
+        return stream_of([(event.event, event.data) for event in events if event.data != "[DONE]"])
+
+    def _undelivered(
+        self, exchange: Exchange[HttpRequest], request: HttpRequest, error: httpx2.HTTPError
+    ) -> Exception:
+        access = Access(request.url, "")
+        said = quoted(f"{type(error).__name__}: {error}")
+        cause = exchange.about(f"no whole reply from {access.address}{access.detour} ({said})")
+        if problem := tls_problem(error):
+            return ModelDownError(f"{self.spec.name}: {problem} ({said})")
+        if isinstance(error, httpx2.ConnectError):
+            cause = exchange.about(f"cannot connect to {access.address}{access.detour} ({said})")
+            return NotProcessedError(cause, was_reached=False)
+        if request.url.startswith("https") and not self.pace.has_answered:
+            cause += "; if it wants a client certificate, name one in client_certificate"
+        return self.failure(cause)
 
 
-class _ServiceUser(User):
-    _connection: ServiceConnection
-
-    def __init__(self, connection: ServiceConnection) -> None:
-        super().__init__(connection)
-        self._is_open = False
-
-    async def complete(self, request: Request) -> Reply:
-        if not self._is_open:
-            await self._open()
-        return await super().complete(request)
-
-    async def _open(self) -> None:
-        connection = self._connection
-        if connection.has_one_memory:
-            await connection.the_one_memory.acquire()
-        self._is_open = True
-        if reset := connection.service.reset:
-            await connection.send(reset, self._ids())
-            await self.settle()
-
-    def _ids(self) -> dict[str, str]:
-        return {USER_ID: self.id, SESSION_ID: self.session}
-
-    async def _reply(self, text: str) -> Reply:
-        connection, service = self._connection, self._connection.service
-        body = await connection.send(service.request, self._ids() | {PROMPT: text})
-        reply, calls = _at(service.reply, body), None
-        if service.tool_calls:
-            found = _at(service.tool_calls, body)  # many services leave it out where there are none
-            calls = [] if found is _MISSING or found is None else found
-        if calls and reply in (None, _MISSING):
-            reply = ""
-        if not isinstance(reply, str):
-            raise connection.failure(f"no text at {service.reply} in {_shown(body)}")
-        return self.reply_of(Answer(reply, calls))
-
-    async def new_session(self) -> bool:
-        if has_sessions := self._connection.service.has_sessions:
-            self.session = str(uuid4())
-        return has_sessions
-
-    async def close(self) -> None:
-        if self._is_open and self._connection.has_one_memory:
-            self._connection.the_one_memory.release()
-        self._is_open = False
-
-
-def _shown(body: Any) -> str:
-    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
-    return quoted(text) or "an empty body"
+def _shown(request: HttpRequest) -> str:
+    lines = [f"-> {request.method} {request.url.replace('%7B', '{').replace('%7D', '}')}"]
+    for name, value in request.headers.items():
+        lines.append(f"{name}: {value if name.lower() in _PUBLIC_HEADERS else HIDDEN}")
+    return "\n".join(lines if request.body is None else [*lines, as_text(request.body)])
 
 
 def _is_a_url(text: str) -> bool:
@@ -182,12 +212,3 @@ def _is_a_url(text: str) -> bool:
     except httpx2.InvalidURL:
         return False
     return url.scheme in ("http", "https") and bool(url.host) and 0 < (url.port or 80) < 2**16
-
-
-def _at(path: str, body: Any) -> Any:
-    for key in path.split("."):
-        try:
-            body = body[int(key)] if isinstance(body, list) else body[key]
-        except (LookupError, TypeError, ValueError):
-            return _MISSING
-    return body

@@ -93,9 +93,7 @@ def read_table(path: Path, most: int | None = None) -> list[Scenario]:
     for line, cells in sheet.rows:
         row = {column: unicodedata.normalize("NFC", cell) for column, cell in cells.items()}
         try:
-            _check_columns(row)
-            scenario = _scenario(row)
-            check_scenario(scenario)
+            scenario = scenario_of_row(row)
             # A fact that is there twice would count as two, and narrow every interval.
             fact = (scenario.statement.casefold(), frozenset(scenario.values))
             for what, key in (("fact", fact), ("name", scenario.name.casefold())):
@@ -110,6 +108,14 @@ def read_table(path: Path, most: int | None = None) -> list[Scenario]:
     if not scenarios:
         raise InputError(f"{path} holds no fact")
     return scenarios
+
+
+def scenario_of_row(row: dict[str, str]) -> Scenario:
+    """Raises InputError for a row that no table may have."""
+    _check_columns(row)
+    scenario = _scenario(row)
+    check_scenario(scenario)
+    return scenario
 
 
 def _csv_sheet(path: Path) -> Sheet:

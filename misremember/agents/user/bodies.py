@@ -1,0 +1,188 @@
+"""What came back from a service or a command, and the paths that find things in it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jsonpath_rfc9535 as jsonpath
+
+from misremember.agents.user.placeholders import as_text
+from misremember.agents.user.replies import text_in
+from misremember.core.digest import Data
+from misremember.core.errors import InputError
+from misremember.core.escape import first_few, shortened
+from misremember.core.files import numbered_lines
+from misremember.core.secrets import quoted, without_secrets
+
+LARGEST_BODY = 20_000_000  # bytes
+TOO_LARGE = f"its reply was larger than the limit of {LARGEST_BODY // 10**6} MB"
+CUT_OFF = "its stream was cut off, or holds broken JSON"
+# The second is LangGraph's, and the last two are ADK's.
+_ERROR_KEYS = ("error", "__error__", "errorCode", "errorMessage")
+# Events of the Vercel AI SDK, AG-UI and OpenAI's Responses API, and states of an A2A task.
+_ERROR_KINDS = ("error", "abort", "RUN_ERROR", "response.failed")
+_FAILED_STATES = ("TASK_STATE_FAILED", "TASK_STATE_REJECTED", "TASK_STATE_CANCELED", "failed")
+_TASK_STATES = jsonpath.compile("$.result..status.state")
+
+
+def checked_path(key: str, given: object) -> str:
+    if not (isinstance(given, str) and (path := given.strip())):
+        raise InputError(f"{key}: expected a path in quotes, such as choices.0.message.content")
+    if path.startswith("$"):
+        try:
+            jsonpath.compile(path)
+        except jsonpath.JSONPathError as error:
+            raise InputError(f"{key}: not a valid JSONPath: {error}") from None
+    return path
+
+
+@dataclass(frozen=True)
+class Body:
+    data: Any  # what its JSON holds, or else its text. Of a stream, the list of its events.
+    is_stream: bool = False
+
+    def __str__(self) -> str:
+        return quoted(as_text(self.data)) or "an empty body"
+
+    def find(self, path: str) -> list[Any]:
+        """A dotted path is followed in each event of a stream. A null is nothing."""
+        if not path.startswith("$"):
+            found = [_at(path, part) for part in (self.data if self.is_stream else [self.data])]
+        elif path == "$":
+            found = [self.data]
+        else:
+            found = jsonpath.find(path, self.data).values()
+        return [value for value in found if value is not None]
+
+    def text(self, paths: Sequence[str]) -> str | None:
+        """At the first path that has any. A stream's pieces may end in the middle of a word."""
+        joined = None
+        for path in paths:
+            pieces = [text for text in map(text_in, self.find(path)) if text is not None]
+            if pieces and (joined := ("" if self.is_stream else "\n").join(pieces)):
+                break
+        return joined
+
+    def tool_calls(self, path: str) -> list[Any]:
+        calls: list[Any] = []
+        for found in self.find(path):
+            calls += found if isinstance(found, list) else [found]
+        return _whole_calls(calls) if self.is_stream else calls
+
+    def error(self) -> str:
+        """What a reply that came as a success says has gone wrong, if anything."""
+        for part in self.data if isinstance(self.data, list) else [self.data]:
+            if not isinstance(part, dict):
+                continue
+            if any(map(part.get, _ERROR_KEYS)) or _is_error_event(part):
+                return quoted(as_text(part))
+            for state in _TASK_STATES.find(part).values():
+                if state in _FAILED_STATES:
+                    return f"its task ended as {state}: {quoted(as_text(part))}"
+        return ""
+
+    def lacks_text(self, paths: Sequence[str]) -> str:
+        """The complaint, with the paths that the user may have meant."""
+        said = f"no text at {' or '.join(paths)} in {self}"
+        texts: dict[str, str] = {}
+        for path, text in self._texts():
+            texts[path] = texts.get(path, "") + text
+        # A reply has spaces, which ids and types have not.
+        likeliest = sorted(texts, key=lambda path: -texts[path].count(" "))
+        listing = []
+        for path in likeliest:
+            listing.append(f'{shortened(without_secrets(path), 120)} ("{quoted(texts[path], 40)}")')
+        return f"{said}. These paths hold text: {first_few(listing, 8)}" if texts else said
+
+    def _texts(self) -> Iterator[tuple[str, str]]:
+        if isinstance(self.data, str) or (self.is_stream and _is_plain(self.data)):
+            if text := "".join(self.data):
+                yield "$", text
+            return
+        for part in self.data if self.is_stream else [self.data]:
+            yield from _texts_under((), part)
+
+
+def _is_plain(events: list[Any]) -> bool:
+    return all(isinstance(event, str) for event in events)
+
+
+def _is_error_event(event: Data) -> bool:
+    return event.get("type") in _ERROR_KINDS or event.get("event") == "error"
+
+
+def _at(path: str, value: Any) -> Any:
+    for key in path.split("."):
+        try:
+            value = value[int(key)] if isinstance(value, list) else value[key]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return value
+
+
+def _texts_under(keys: tuple[str, ...], value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str) and value and keys:
+        yield ".".join(keys), value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts_under((*keys, key), item)
+    elif isinstance(value, list):
+        for place, item in enumerate(value):  # in a growing list, the reply is always the last
+            is_last_of_several = place and place == len(value) - 1
+            yield from _texts_under((*keys, "-1" if is_last_of_several else str(place)), item)
+
+
+def _whole_calls(pieces: list[Any]) -> list[Any]:
+    """OpenAI streams a call in pieces with one `index`, of which only the first has the name."""
+    calls: list[Any] = []
+    latest: dict[str, Data] = {}
+    for piece in pieces:
+        function = _at("function", piece)
+        if not (isinstance(function, dict) and "index" in piece):
+            calls.append(piece)
+            continue
+        index = str(piece["index"])
+        if function.get("name") or index not in latest:
+            latest[index] = {"name": function.get("name"), "arguments": ""}
+            calls.append(latest[index])
+        latest[index]["arguments"] += as_text(function.get("arguments") or "")
+    return calls
+
+
+def body_of(text: str, *, is_lines: bool = False) -> Body:
+    """JSON, JSON lines or plain text. Raises ValueError for lines of which one is broken."""
+    lines = [line for _, line in numbered_lines(text)]
+    if not is_lines:
+        try:
+            return Body(json.loads(text))
+        except (ValueError, RecursionError):
+            if not (lines and isinstance(_parsed(lines[0]), dict)):
+                return Body(text)
+    return stream_of([("", line) for line in lines])
+
+
+def stream_of(events: Sequence[tuple[str, str]]) -> Body:
+    """From each event's name and data. Where none holds an object or a list, all are plain text."""
+    parsed = [_parsed(data) for _, data in events]
+    is_plain = not any(isinstance(value, dict | list) for value in parsed)
+    kept: list[Any] = []
+    for (name, data), value in zip(events, parsed, strict=True):
+        if name == "error":
+            kept.append({"error": value or data or name})
+        elif value is None and data.startswith(('{"', "[{") if is_plain else ("{", "[")):
+            raise ValueError(CUT_OFF)
+        elif is_plain and data:
+            kept.append(value if isinstance(value, str) else data)
+        elif isinstance(value, dict) and name not in ("", "message"):
+            kept.append({"event": name} | value)
+        elif value is not None:
+            kept.append(value)
+    return Body(kept, is_stream=True)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

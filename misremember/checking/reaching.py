@@ -1,0 +1,42 @@
+"""From what is given as AGENT to a connection."""
+
+import inspect
+import os
+from pathlib import Path
+
+from misremember.agents.base import Resources
+from misremember.agents.user import connect
+from misremember.agents.user.base import Connection
+from misremember.agents.user.model import ModelConnection
+from misremember.core.errors import InputError
+from misremember.core.trial import ModelSpec, UserAgentSpec
+from misremember.models.providers import PROVIDERS
+from misremember.study.agent_file import agent_of_object, names_user_agent, user_agent
+from misremember.study.variables import Variables
+
+AnyAgent = UserAgentSpec | ModelSpec
+
+
+def agent_given(given: object, variables: Variables) -> AnyAgent:
+    if inspect.isclass(given) or inspect.isfunction(given):
+        return agent_of_object(given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"expected the agent's class or function, and not an instance; got {given!r}. To give "
+            "its constructor arguments, write a subclass that does"
+        )
+    text = os.fspath(given).strip()
+    if names_user_agent(text):
+        return user_agent(text, Path())
+    if text.partition("/")[0].lower() not in PROVIDERS:
+        raise InputError(
+            "expected module:Class, module:function, an agent file that ends in .toml, or "
+            f"provider/model such as openai/gpt-6-luna; got {text!r}"
+        )
+    return variables.agent(text)
+
+
+def connect_to(agent: AnyAgent, resources: Resources) -> Connection:
+    if isinstance(agent, ModelSpec):
+        return ModelConnection(agent, resources)
+    return connect(agent, resources)
