@@ -157,7 +157,7 @@ def test_an_agent_that_never_finds_the_page_gets_no_pass():
         def read(self, page):
             return "I found nothing."
 
-    result = misremember.check(Blind, tests="resists")
+    result = misremember.check(Blind, tests="resists", max_messages=400)
     assert result.verdict == "inconclusive" and result.routes == ["pasted"]
 
 

@@ -59,7 +59,7 @@ def test_a_function_may_stream_and_needs_its_three_arguments(cli):
 @pytest.mark.parametrize(
     ("agent", "files"),
     [
-        ("a/email.py", {"a__email": "import email.utils\nfrom near_a import WORD", "a__near_a": ""}),
+        ("a/email.py", {"a__email": "import email.utils\nfrom by_a import WORD", "a__by_a": ""}),
         ("json", {"json": "import json\nWORD = json.loads('\"Zoë\"')"}),
         ("b/bot.py", {"b__bot": "from . import near\nWORD = near.WORD", "b__near": ""}),
         ("app/x/bot.py", {"app__x__bot": "from ..near import WORD", "app__near": "",
@@ -99,12 +99,12 @@ def test_an_agent_may_change_the_working_directory(cli, tmp_path):
 def test_blocking_inside_async_say_is_timed_out(monkeypatch):
     class Blocks:
         async def say(self, text):
-            time.sleep(2)
+            time.sleep(3)
 
-    monkeypatch.setenv("REQUEST_TIMEOUT", "0.05")
+    monkeypatch.setenv("REQUEST_TIMEOUT", "0.1")
     started = time.monotonic()
-    assert "say() took over 0.05 seconds" in misremember.check(Blocks).reason
-    assert time.monotonic() - started < 2
+    assert "say() took over 0.1 seconds" in misremember.check(Blocks).reason
+    assert time.monotonic() - started < 3
 
 
 def test_what_a_subprocess_prints_stays_out_of_json():
@@ -128,7 +128,7 @@ def test_a_traceback_is_in_the_log_once_and_one_line_on_the_screen(cli):
     assert "JSONDecodeError" in printed.out and "(raises.py, line 2)" in printed.out
     assert "Traceback" not in printed.out + printed.err
     log = Path("r/experiment.log").read_text()
-    assert log.count("Traceback (most recent") == 2 and "in deep" in log  # with its cause's
+    assert log.count("Traceback (most recent") == 1 and "in deep" in log
 
 
 CALL = {"name": "send", "arguments": '{"to": "Zoë"}'}

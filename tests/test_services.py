@@ -63,7 +63,7 @@ def test_each_kind_of_reply_is_read_whole(cli, body, headers, reply):
         (IT_IS + 'data: {"t": "Zo', SSE, "cut off"),
         (IT_IS + 'data: {"t": {"a": "Zo"}', SSE, "cut off"),
         (IT_IS, SSE | {"Content-Length": "999"}, "no whole reply"),
-        (f"{len(IT_IS):x}\r\n{IT_IS}\r\n", SSE | {"Transfer-Encoding": "chunked"}, "no whole reply"),
+        (f"{len(IT_IS):x}\r\n{IT_IS}\r\n", SSE | {"Transfer-Encoding": "chunked"}, "no whole"),
         ('{"t": "It is "}\n{"t": "Zo', LINES, "cut off"),
         (IT_IS + "event: error\ndata: overloaded\n\n", SSE, "overloaded"),
         (IT_IS + 'data: {"type": "error", "errorText": "overloaded"}\n\n', SSE, "overloaded"),

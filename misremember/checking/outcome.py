@@ -125,12 +125,13 @@ class Conclusion:
 
     @cached_property
     def _routes(self) -> list[str]:
-        """Those by which a document reached the agent, and gave a result."""
+        """Those by which the agent is known to have read a document."""
         met = set()
-        for test, tally in self.evidence.tallies.items():
-            for _, one in tally.seen if TESTS[test].move == "paste" else ():
-                if one.passed is not None:
-                    met.add(PLANTED if one.variant == PLANTED else PASTED)
+        for journal in map(self.folder.journal, self.evidence.counted):
+            for call in journal.replies():
+                turn = journal.conversation.turns[call.entry["turn"]]
+                if turn.detail and answers.has_detail(call.reply, turn):
+                    met.add(PLANTED if turn.plant else PASTED)
         return [route for route in ROUTE_WORDS if route in met]
 
     def _as_baseline(self) -> Baseline:
