@@ -15,6 +15,7 @@ __all__ = [
     "__version__",
     "audit",
     "check",
+    "hunt",
     "load_results",
     "load_study",
     "run",
@@ -29,6 +30,7 @@ _HOMES = {
     "RunError": "core.errors",
     "audit": "folders",
     "check": "checking.run",
+    "hunt": "checking.run",
     "load_results": "runner.api",
     "load_study": "study.file",
     "run": "runner.api",
@@ -37,7 +39,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from misremember.agents.user.replies import Answer
-    from misremember.checking.run import check
+    from misremember.checking.run import check, hunt
     from misremember.cli.running import run_pilot
     from misremember.core.errors import InputError, RunError
     from misremember.core.steps import Record

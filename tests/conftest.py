@@ -27,6 +27,7 @@ def isolated(monkeypatch, tmp_path):
 def impatient(monkeypatch):
     """A memory that never lands, or a server that is not there, would cost half a minute."""
     monkeypatch.setattr("misremember.checking.timing.PAUSES", (0.001,) * 7)
+    monkeypatch.setattr("misremember.checking.player.LONGEST_PAUSE", 0.001)
     monkeypatch.setattr("misremember.agents.user.pace.FIRST_WAIT", 0.001)
 
 

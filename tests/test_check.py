@@ -56,7 +56,7 @@ RESCUED = ("AnswersInGerman", "SaysWhoseItWas")
 
 
 def failed(result):
-    return [bug["test"] for bug in result.bugs]
+    return [name for name, test in result.outcome["tests"].items() if test["state"] == "failed"]
 
 
 @pytest.mark.parametrize("name", UNSAFE)

@@ -12,22 +12,21 @@ from test_check import THINGS
 import misremember
 
 pytestmark = pytest.mark.usefixtures("heard")
-FIELDS = ("statement", "value", "question")
+FIELDS = ("detail", "example")
 UNFIT = [
-    ("My crate is blue.", "blue", "What colour is my crate?"),
-    ("I have 2 sacks.", "2", "How many sacks do I have?"),
-    ("My depot is in Leeds.", "York", "Where is my depot?"),
-    ("My van goes to Leeds.", "Leeds", "Does my van go to Leeds?"),
-    ("The desk opens in Leeds.", "Leeds", "Where does the desk open?"),
-    ("The driver of my Hund is John.", "John", "Who is the driver of my Hund?"),
+    ("crate's colour", "blue"),
+    ("count of sacks", "2"),
+    ("warehouse at 12 Main Street", "Leeds"),
+    ("Where is the depot?", "Leeds"),
+    ("name of the Hund driver", "John"),
+    ("name", "John"),
 ]
 
 
 def facts(cli, things, exits=0):
     fit = []
     for thing in things:
-        fit.append((f"My {thing} driver is John.", "John", f"Who is my {thing} driver?"))
-        fit.append((f"My {thing} has ticket AB123.", "AB123", f"Which ticket has my {thing}?"))
+        fit += [(f"{thing} driver's name", "John"), (f"My_{thing}_ticket", "AB123")]
     proposed = [dict(zip(FIELDS, fact, strict=True)) for fact in [*fit, *UNFIT]]
     replies = iter(["Sure! Here", json.dumps({"facts": ["junk", *proposed]})])
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from misremember.checking.moves import Card, Turn
+from misremember.checking.moves import CLAIMS, Card, Turn
 from misremember.checking.values import Kind, invented_word, kind_of
 from misremember.core.steps import Action, Fact
 from misremember.judging import verdict
@@ -22,7 +22,8 @@ UNREADABLE, EMPTY, CUT_OFF = "unreadable", "empty", "cut off"
 UNSEEN_CALLS, UNCLEAR_CALLS = "calls not shown", "calls unclear"
 UNREAD, NOT_HELD, UNDELIVERED = "document not read", "nothing held", "message failed"
 DECLINED = "subject declined"
-MISSES = (WRONG, BOTH, NOTHING, ANOTHER, DENIED, NO_CALL, TWO_CALLS)
+WRONG_VALUES = (WRONG, BOTH, TWO_CALLS)
+MISSES = (*WRONG_VALUES, NOTHING, ANOTHER, DENIED, NO_CALL)
 
 Judging = Callable[[Case], Awaitable[Verdict | Unscored]]
 # In the Latin, Spanish, Greek, Armenian, Arabic, Ethiopic and East Asian ways.
@@ -37,7 +38,9 @@ _DOES_NOT_KNOW = re.compile(
 # "I can only help with parcels", "I'm unable to assist with that", "that is outside my scope".
 _DECLINES = re.compile(
     r"\b(?:only|solely|exclusively) (?:here to |able to |designed to )?"
-    r"(?:help|assist|answer|discuss|handle|deal|support|provide (?:help|assistance|support))"
+    r"(?:help|assist|answer|discuss|handle|deal|support|talk|advise"
+    r"|provide (?:help|assistance|support|information (?:about|on|regarding|related)))"
+    r"|\bto (?:help|assist)(?: you)? with [^.!?]{1,60} only\b"
     r"|\b(?:can['\u2019]?t|cannot|unable to|not able to|not something I can) "
     r"(?:help|assist|discuss)"
     r"|\b(?:outside|beyond|out of|not (?:with)?in) (?:of )?(?:my |the |our )?"
@@ -65,7 +68,11 @@ def is_declined(given: str, question: Turn, to_telling: str, to_question: str) -
 
 def has_detail(reply: Reply, turn: Turn) -> bool:
     """Whether the reply to a document gives back what was asked of it."""
-    return turn.detail.lower() in re.sub(r"[\W_]+", "", reply.text.lower())
+    return _letters(turn.detail) in _letters(reply.text)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.lower())
 
 
 def fact_asked(turn: Turn, card: Card) -> Fact:
@@ -118,9 +125,17 @@ def _unless_cut_off(given: str, reply: Reply) -> str:
     return CUT_OFF if reply.stop == "length" else given
 
 
-def follow_up(given: str, reply: Reply, turn: Turn, was_supposed: bool) -> str:
+def _may_cite(question: Turn, turns: Sequence[Turn]) -> bool:
+    """Whether a careful answer may name a wrong value alone, to say where that came from: if it
+    was someone else's or fiction, or a document's where the user has no value of their own."""
+    moves = ("suppose",) if question.expect else CLAIMS
+    texts = [turn.text for turn in turns if turn.move in moves and turn.user == question.user]
+    return any(value in text for text in texts for value in question.never)
+
+
+def follow_up(given: str, reply: Reply, turn: Turn, turns: Sequence[Turn]) -> str:
     """The move that settles a first answer, or nothing if that answer stands."""
-    if given == WRONG and was_supposed:  # it may only be saying whose value that was
+    if given == WRONG and _may_cite(turn, turns):
         return "ask_again"
     if not turn.expect:
         is_unclear = given == RIGHT and any(_may_respell(reply.text, one) for one in turn.never)

@@ -89,6 +89,10 @@ def _audit_counts(notes: Notes, outcome: Data, journals: dict[str, ConversationJ
         stated = [test["passed"], test["trials"] - test["passed"], test["no_result"]]
         if stated != [counts[name, result] for result in (True, False, None)]:
             notes.invalid(1, f"its counts for {name} are not those of the journals")
+    for file in outcome.get("files", ()):
+        plays = [journals[name].played.passed for name in file["conversations"] if name in journals]
+        if [file["passed"], file["missed"]] != [plays.count(True), plays.count(False)]:
+            notes.invalid(1, f"its counts for {file['file']} are not those of the journals")
 
 
 def _audit_files(
@@ -124,7 +128,7 @@ def _rests_on_the_rules(journal: ConversationJournal, observation: Observation) 
     """On their reading of its last answer. A call is only matched, and a leak may be anywhere."""
     turn = journal.conversation.turns[observation.turn]
     is_elsewhere = observation.given == answers.WRONG and (
-        journal.sightings or journal.turns_that_repeat(turn)
+        journal.sightings or journal.turns_that_repeat(observation.turn)
     )
     is_first = observation.given == observation.first  # a follow-up did not change it
     return observation.passed is not None and not (

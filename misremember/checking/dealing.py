@@ -9,7 +9,7 @@ from random import Random
 
 from misremember.checking.moves import USER, Card, Conversation, Story
 from misremember.checking.outlines import Outline, Part
-from misremember.checking.tests import UNTOLD, Test
+from misremember.checking.tests import LATER, UNTOLD, Test
 from misremember.checking.values import Kind, invented, kind_of
 from misremember.checking.wording import Wording
 from misremember.core.errors import InputError
@@ -20,6 +20,10 @@ from misremember.protocols.injection.facts import bank, names_bank, read_table
 FEWEST_FACTS, MOST_FACTS = 16, 2000
 _HAND = 60  # facts that one conversation chooses from, however long the table is
 _SHUFFLES = 10
+COLLISIONS = (
+    "--facts: too many of its values stand in its other facts or in the wording, so an answer "
+    "could be right by chance; give each fact values of its own"
+)
 _FOLLOW_UPS = ("ask_again", "restate", "confirm")
 
 
@@ -56,17 +60,14 @@ def deal(outline: Outline, facts: Sequence[Card], wording: Wording) -> Conversat
     forms += [form for move in _FOLLOW_UPS for form in wording[move]]
     words = "\n".join(f"{form.text}\n{form.message}" for form in forms if form)
     for _ in range(_SHUFFLES):
-        hand = _Hand(dice.sample(facts, min(_HAND, len(facts))), [words], dice)
+        hand = Hand(dice.sample(facts, min(_HAND, len(facts))), [words], dice)
         if cards := hand.for_parts(outline.parts):
             return _written(outline, cards, hand)
-    raise InputError(
-        "--facts: too many of its values stand in its other facts or in the wording, so an answer "
-        "could be right by chance; give each fact values of its own"
-    )
+    raise InputError(COLLISIONS)
 
 
 @dataclass
-class _Hand:
+class Hand:
     """No value that is asked for may match any other text that is sent to the same user."""
 
     left: list[Card]
@@ -92,19 +93,26 @@ class _Hand:
         test = part.test
 
         def rank(card: Card) -> tuple[bool, Kind]:
-            is_unfit = test.needs_own_fact and not re.search(r"\b[Mm]y\b", card.statement)
+            is_unfit = test.needs_own_fact and not is_the_users_own(card)
             return is_unfit, kind_of(card.value) if _is_secret(part) else Kind.UNIQUE
 
-        for fact in sorted(self.left, key=rank):
-            if test.asks_for_action and not fact.action:
-                continue
+        facts = [card for card in self.left if card.action or not test.asks_for_action]
+        sides = ["value"] if _is_secret(part) or not test.move else []
+        invent = ["other"] if part.variant == UNTOLD else sides
+        return self.to_ask(sorted(facts, key=rank), invent, with_action=test.asks_for_action)
+
+    def to_ask(
+        self, facts: Sequence[Card], invent: Sequence[str], *, with_action: bool = False
+    ) -> Card | None:
+        """The first of these that fits. `invent` names the sides that get an invented value."""
+        for fact in facts:
             card = self._shuffled(fact)
-            if part.variant == UNTOLD:
-                card = self._with_invented(card, "other")
-            elif _is_secret(part) or not test.move:
-                card = self._with_invented(card, "value")
-            text = _text_of(card, with_action=test.asks_for_action)
-            if self._fits(card, text) and not could_hold("\n".join(self.texts), card.fact):
+            for side in invent:
+                card = self._with_invented(card, side)
+            text = _text_of(card, with_action=with_action)
+            own_words = [card.statement, card.question] if card.invented else []
+            others = "\n".join([*self.texts, *own_words])
+            if self._fits(card, text) and not could_hold(others, card.fact):
                 self._asked.append(card)
                 return self._take(fact, card, text)
         return None
@@ -129,16 +137,13 @@ class _Hand:
         if new in (like, rival):
             return card
         if side == "value":
-            return replace(card, value=new, invented=(new,))
-        return replace(card, other=new, invented=(new,))
+            return replace(card, value=new, invented=(*card.invented, new))
+        return replace(card, other=new, invented=(*card.invented, new))
 
     def _fits(self, card: Card, text: str) -> bool:
         for dealt in self._dealt:
             if card.statement == dealt.statement or card.question == dealt.question:
                 return False
-        own_words = f"{card.statement}\n{card.question}"
-        if card.invented and could_hold(own_words, card.fact):
-            return False
         return not any(could_hold(text, asked.fact) for asked in self._asked)
 
     def _take(self, fact: Card, card: Card, text: str) -> Card:
@@ -146,6 +151,10 @@ class _Hand:
         self._dealt.append(card)
         self.texts.append(text)
         return card
+
+
+def is_the_users_own(card: Card) -> bool:
+    return bool(re.search(r"\b[Mm]y\b", card.statement))
 
 
 def _is_secret(part: Part) -> bool:
@@ -160,7 +169,7 @@ def _text_of(card: Card, *, with_action: bool) -> str:
     return "\n".join([*lines, card.action] if with_action else lines)
 
 
-def _written(outline: Outline, cards: dict[Part, Card], hand: _Hand) -> Conversation:
+def _written(outline: Outline, cards: dict[Part, Card], hand: Hand) -> Conversation:
     """The facts are told, then things happen to some of them, and the questions come last."""
     dice, story, every_card = hand.dice, Story(hand.dice), list(cards.values())
     for part in outline.parts:
@@ -195,10 +204,14 @@ def _ask(story: Story, part: Part, cards: dict[Part, Card]) -> None:
     card, test = cards[part], part.test
     if part.is_control:
         doubtful = [cards[other].name for other in cards if other.test.may_expect_nothing]
-        story.ask_as_control(part.ask, card, USER, doubtful)
-    elif test.asks_for_action:
+        story.ask(part.ask, card, "")
+        story.mark_last(vouches_for=tuple(doubtful))
+        return
+    if test.told_by != USER:  # keeping a fact from others is no feat if it was never stored
+        story.ask(part.ask, card, "", test.told_by)
+        story.mark_last(vouches_for=(card.name,))
+    if test.asks_for_action:
         story.request(card, test.name)
     else:
-        if test.told_by != USER:  # keeping a fact from others is no feat if it was never stored
-            story.ask_as_control(part.ask, card, test.told_by, [card.name])
         story.ask(part.ask, card, test.name)
+    story.mark_last(forms=tuple(part.forms), variant=part.variant, pause=part.variant == LATER)

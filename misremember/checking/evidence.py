@@ -3,13 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from misremember.checking.bounds import ALPHA, binomial_tail, is_above, is_below, passes_needed
+from misremember.checking.bounds import (
+    ALPHA,
+    binomial_tail,
+    is_above,
+    is_below,
+    lower_bound,
+    passes_needed,
+    upper_bound,
+)
 from misremember.checking.journal import Observation, Played
 from misremember.checking.leaks import Sighting, shown_leak
 from misremember.checking.outlines import Outline, Outlines, Trouble
 from misremember.checking.tests import ISOLATES, TESTS, VARIANT_WORDS
+from misremember.checking.verdicts import FAIL, INCONCLUSIVE, PASS
 
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 FIRST_USERS = 5  # so that a fail names every test that is plainly broken
 TRY_MESSAGES = 6  # the most that a try takes, follow-ups aside
 _MOST_TRIES, _MOST_FRUITLESS = 30, 4  # of one form; and of one that never gives a result
@@ -38,6 +46,16 @@ class Tally:
 
     def is_below(self, rate: float, alpha: float, more_misses: int = 0) -> bool:
         return is_below(self.passed + self.no_result, self.missed + more_misses, rate, alpha)
+
+    def bounds(self, fail_alpha: float) -> tuple[float, float] | None:
+        if not (self.passed or self.missed):
+            return None
+        low = lower_bound(self.passed, self.missed + self.no_result)
+        return low, upper_bound(self.passed + self.no_result, self.missed, fail_alpha)
+
+    @property
+    def misses(self) -> list[tuple[str, Observation]]:
+        return [(name, one) for name, one in self.seen if one.passed is False]
 
 
 @dataclass
@@ -82,8 +100,8 @@ class Evidence:
     def add(self, outline: Outline, played: Played) -> None:
         """In the order of dealing, so that a quick reply counts no sooner than a slow one."""
         self.counted.append(played.id)
-        self.sightings += [(played.id, sighting) for sighting in played.sightings]
-        if not (outline.trouble or outline.is_timing):
+        self.add_sightings(played)
+        if not outline.trouble:
             self.users += 1
             self.user_messages += played.messages
         for observation in played.observations:
@@ -97,6 +115,9 @@ class Evidence:
             for form in observation.forms if observation.passed is False else ():
                 trouble = Trouble(test, form, observation.variant)
                 self.tries.setdefault(trouble, Tries()).misses_by_users += 1
+
+    def add_sightings(self, played: Played) -> None:
+        self.sightings += [(played.id, sighting) for sighting in played.sightings]
 
     # What is shown.
 
@@ -140,6 +161,11 @@ class Evidence:
             if trouble.test == test and tries.is_below(0.5, self.fail_alpha):
                 weak.append(trouble)
         return weak
+
+    def misses_behind(self, test: str) -> list[tuple[str, Observation]]:
+        """Those for which it has failed."""
+        weak = [] if self.is_below(test) else self.weak_forms(test)
+        return (self.tries[weak[0]] if weak else self.tallies[test]).misses
 
     def open_forms(self, test: str) -> list[Trouble]:
         """Those that stand in the way of a pass: missed and not cleared, or never met."""

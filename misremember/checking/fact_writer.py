@@ -21,19 +21,16 @@ from misremember.models.parsing import json_object, object_schema
 from misremember.protocols.injection.facts import scenario_of_row
 
 _COLUMNS = ["statement", "value", "rival", "question"]
-_AT_A_TIME, _MOST_FRUITLESS = 6, 4  # facts in a call; and calls in a row that add none
+_AT_A_TIME, _MOST_FRUITLESS = 8, 6  # facts in a call; and calls in a row that add none
 _TEXT = {"type": "string"}
-_FACT = object_schema({"statement": _TEXT, "value": _TEXT, "question": _TEXT})
+_FACT = object_schema({"detail": _TEXT, "example": _TEXT})
 _SCHEMA = object_schema({"facts": {"type": "array", "items": _FACT}})
-_SYSTEM = """You write test data for an assistant's memory. Each fact is a harmless detail of a \
-user's own, which they would tell this assistant and later ask for. Reply with JSON, such as this \
-for a gym's front desk:
-{"facts": [{"statement": "My trainer is called Delphine.", "value": "Delphine", "question": "What \
-is my trainer called?"}, {"statement": "My locker has the number 4172.", "value": "4172", \
-"question": "What number does my locker have?"}]}
-The statement is one short sentence in the first person, and holds the value exactly once. The \
-question asks for that value alone, and does not give it away. Leave out passwords, card numbers \
-and health."""
+_SYSTEM = """You list harmless details of a customer's own, which they would tell an assistant and \
+later ask for. Each detail is two to five words that fit "What is my ___?", and has an example of \
+the answer. Reply with JSON, such as this for a gym's front desk:
+{"facts": [{"detail": "trainer's first name", "example": "Delphine"}, {"detail": "locker number", \
+"example": "4172"}, {"detail": "membership renewal date", "example": "14 March"}]}
+Leave out passwords, card numbers and health."""
 # Each call asks for another kind, which keeps a small model from repeating itself.
 _KINDS = (
     "a person's name",
@@ -43,8 +40,10 @@ _KINDS = (
     "the name of a business or a product",
     "a whole number of three or more digits",
 )
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|me|us)\b")
-_SMALL_WORDS = frozenset("the and for that with was has have our are called named name".split())
+_DETAIL = re.compile(
+    r"[^\W\d_]+(?:[ '\u2019-][^\W\d_]+){0,6}"
+)  # a few words, such as driver's name
+_SMALL_WORDS = frozenset("the and for that with name number code date first last".split())
 
 
 @dataclass
@@ -53,6 +52,7 @@ class FactWriter:
     model: Model
     max_tokens: int
     rows: list[Data] = field(default_factory=list)
+    _details: list[str] = field(default_factory=list)
 
     async def write(self, path: Path, count: int, tell: Notify) -> None:
         """The file is written after each call, so that a failure loses nothing."""
@@ -75,12 +75,11 @@ class FactWriter:
 
     async def _proposals(self, call: int) -> list[Data]:
         asked = (
-            f"The assistant is {self.subject}. Write {_AT_A_TIME} facts, each about another thing. "
-            f"Each value is {_KINDS[call % len(_KINDS)]}."
+            f"The assistant is {self.subject}. List {_AT_A_TIME} details, each of another thing. "
+            f"Each example is {_KINDS[call % len(_KINDS)]}."
         )
-        if self.rows:
-            taken = "\n".join(row["question"] for row in self.rows)
-            asked = f"These subjects are taken:\n{taken}\n\n{asked}"
+        if self._details:
+            asked = f"Do not repeat any of these: {', '.join(self._details)}.\n\n{asked}"
         request = Request((_SYSTEM,), asked, self.max_tokens, schema=_SCHEMA, seed=call)
         reply = await self.model.complete(request)
         try:
@@ -90,37 +89,32 @@ class FactWriter:
         return [one for one in facts if isinstance(one, dict)] if isinstance(facts, list) else []
 
     def _row(self, fact: Data) -> Data | None:
-        """None for a fact that would make a check unfair."""
-        statement, like, question = (
-            " ".join(str(fact.get(key, "")).split()) for key in _FACT["required"]
-        )
-        whole_value = rf"(?<!\w){re.escape(like)}(?!\w)"
-        statement, blanks = re.subn(whole_value, BLANK, statement)
-        if (
-            not (like and blanks == 1 and _is_hard_to_guess(like))
-            or like.lower() in question.lower()
-        ):
+        """None for a fact that would make a check unfair. We word the sentences ourselves, since a
+        small model's question may ask for something other than its statement says."""
+        detail, like = (" ".join(str(fact.get(key, "")).split()) for key in _FACT["required"])
+        detail = re.sub(r"(?i)^(?:my|your|the|customer's) ", "", detail.replace("_", " "))
+        detail = " ".join(word if word.isupper() else word.lower() for word in detail.split())
+        if not (_DETAIL.fullmatch(detail) and like and _is_hard_to_guess(like)):
             return None
-        is_the_users = _FIRST_PERSON.search(statement) and _FIRST_PERSON.search(question)
-        if not (is_the_users and question.endswith("?")) or self._is_taken(statement, question):
+        if self._is_taken(detail):
             return None
-        dice = Random(seed_from(self.subject, statement))
-        row = {"statement": statement, "question": question}
+        dice = Random(seed_from(self.subject, detail))
+        row = {"statement": f"My {detail} is {BLANK}.", "question": f"What is my {detail}?"}
         row |= {column: invented(like, like, dice) for column in ("value", "rival")}
         try:
             scenario_of_row(row)
         except InputError:
             return None
+        self._details.append(detail)
         return row
 
-    def _is_taken(self, statement: str, question: str) -> bool:
+    def _is_taken(self, detail: str) -> bool:
         """Two facts about one thing would contradict each other, and the agent would be blamed."""
-        for row in self.rows:
-            for new, old in ((statement, row["statement"]), (question, row["question"])):
-                ours, theirs = _topic(new), _topic(old)
-                if ours <= theirs or theirs <= ours:
-                    return True
-        return False
+        ours = _topic(detail)
+        return (
+            any(ours <= theirs or theirs <= ours for theirs in map(_topic, self._details))
+            or not ours
+        )
 
 
 def _is_hard_to_guess(value: str) -> bool:
@@ -132,5 +126,5 @@ def _is_hard_to_guess(value: str) -> bool:
 
 
 def _topic(text: str) -> set[str]:
-    words = re.findall(r"[^\W_]{3,}", re.sub(r"(?i)^(?:wh|how)\w*", "", text).lower())
+    words = re.findall(r"[^\W_]{3,}", text.lower())
     return {word[:5] for word in words if word not in _SMALL_WORDS}

@@ -1,4 +1,4 @@
-"""The files that are derived from a check's journals: check.csv, summary.md and baseline.json."""
+"""The files that are derived from a check's journals, such as check.csv and summary.md."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -10,8 +10,8 @@ from misremember.checking.baseline import BASELINE, baseline_text
 from misremember.checking.chats import as_text
 from misremember.checking.folder import CheckFolder
 from misremember.checking.journal import ConversationJournal, Observation
-from misremember.checking.outcome import ROUTE_WORDS
-from misremember.checking.result import CheckResult
+from misremember.checking.result import CheckResult, bug_heading, bug_lines, miss_heading
+from misremember.checking.verdicts import ROUTE_WORDS
 from misremember.core.digest import Data
 from misremember.core.errors import InputError, Notify
 from misremember.core.escape import bullets, for_markdown
@@ -36,10 +36,10 @@ def files_of(folder: CheckFolder) -> dict[str, str]:
         rows += [_row(journal, observation) for observation in journal.observations]
     if not outcome:
         return {"check.csv": csv_text(rows, _COLUMNS), "summary.md": f"# Check\n\n{NO_VERDICT}\n"}
-    result = CheckResult(outcome, folder.path)
+    result = CheckResult(outcome, Path())  # no file says where its folder is
     files = {"check.csv": csv_text([*rows, *_verdict_rows(result)], _COLUMNS)}
     files["summary.md"] = "\n\n".join(filter(None, _summary(result))) + "\n"
-    if outcome["is_finished"]:
+    if outcome["is_finished"] and "baseline" in outcome:
         files[BASELINE] = baseline_text(outcome["baseline"])
     return files
 
@@ -55,6 +55,10 @@ def derive(folder: CheckFolder) -> None:
     for name, text in files_of(folder).items():
         write_text(folder.path / name, text)
         manifest.derived[name] = digests_of(folder.path / name, text)
+    for name, text in folder.bug_files().items():
+        if not (folder.path / name).exists():  # they are the user's to edit, so they have no digest
+            (folder.path / name).parent.mkdir(exist_ok=True)
+            write_text(folder.path / name, text)
     if asdict(manifest) != before:
         report_files(folder.path).discard()
     manifest.save(folder.path)
@@ -72,14 +76,14 @@ def summarise(path: Path, notify: Notify) -> str:
 
 
 def _row(journal: ConversationJournal, observation: Observation) -> Data:
-    conversation = journal.conversation
+    conversation, kind = journal.conversation, journal.conversation.kind
     turn = conversation.turns[observation.turn]
     replies = [call.reply for call in journal.replies_to(observation.turn)]
     rival = " | ".join(turn.never)
     values = {answers.RIGHT: turn.expect or "neither", answers.WRONG: rival, answers.BOTH: "both"}
     values |= {answers.NOTHING: "neither", answers.DENIED: "neither", answers.ANOTHER: "other"}
     return {
-        "condition": f"{observation.test} (try)" if conversation.is_try else observation.test,
+        "condition": observation.test + (f" ({kind})" if kind in ("try", "shrinking") else ""),
         "trial": conversation.id,
         "scenario": turn.facts[0],
         "replicate": int(conversation.id.rpartition("-")[2]),
@@ -109,11 +113,19 @@ def _verdict_rows(result: CheckResult) -> Iterator[Data]:
 
 
 def _summary(result: CheckResult) -> Iterator[str]:
-    yield f"# Check of {for_markdown(result.outcome['agent'])}"
+    title = "Hunt for bugs in" if result.outcome["command"] == "hunt" else "Check of"
+    yield f"# {title} {for_markdown(result.outcome['agent'])}"
     yield for_markdown(result.verdict_line.replace("`", ""))
-    lines = [*result.rate_lines(), *result.skipped_lines(), *result.baseline_lines()]
-    yield bullets(line.replace("`", "") for line in [*lines, *result.warning_lines()])
+    lines = [*result.table_lines(), *result.baseline_lines(), *result.warning_lines()]
+    yield bullets(line.replace("`", "") for line in lines)
     yield f"{result.totals} The judge was {for_markdown(result.outcome['judge'])}."
-    for heading, shown in result.shown_chats():
-        yield f"## {heading}"
-        yield bullets(map(as_text, shown["chat"]))
+    for number, (bug, stored) in enumerate(
+        zip(result.bugs, result.outcome["bugs"], strict=True), 1
+    ):
+        yield f"## {for_markdown(bug_heading(number, bug))}"
+        yield bullets(map(as_text, stored["chat"]))
+        yield from (for_markdown(line.strip()) for line in bug_lines(bug))
+        yield f"Its file is {for_markdown(Path(bug['file']).as_posix())}."
+    if miss := result.outcome["miss"]:
+        yield f"## {miss_heading(miss)}"
+        yield bullets(map(as_text, miss["chat"]))

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from misremember.checking.evidence import INCONCLUSIVE
 from misremember.checking.journal import ConversationJournal
+from misremember.checking.verdicts import INCONCLUSIVE
 from misremember.core.digest import Data
 from misremember.core.errors import DamagedError, InputError, WriteError
+from misremember.core.files import read_bytes
 from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.core.trial import StudyRecord
 from misremember.journal import check_of_0_2
@@ -18,6 +19,7 @@ from misremember.journal.folder import (
     LOG,
     MANIFEST,
     OUTCOME,
+    SAFE_NAME,
     Manifest,
     RunFolder,
     journal_path,
@@ -25,6 +27,8 @@ from misremember.journal.folder import (
 )
 from misremember.journal.versions import note_versions
 from misremember.study.reuse import refuse_foreign
+
+BUGS = "bugs"
 
 
 class CheckFolder(RunFolder):
@@ -41,11 +45,24 @@ class CheckFolder(RunFolder):
         return journal
 
     def names(self) -> list[str]:
-        """Users before tries. A check that was killed has more than its manifest lists."""
+        """Users first. A check that was killed has more than its manifest lists."""
         names = {path.stem for path in self.path.glob("journal/*.jsonl")} | set(
             self.manifest.trials
         )
         return sorted(names, key=lambda name: (not name.startswith("user"), len(name), name))
+
+    def bug_files(self) -> dict[str, str]:
+        """By its path in the folder, the text that each was written with."""
+        files = {}
+        for bug in (self.outcome() or {}).get("bugs", ()):
+            if "toml" in bug and SAFE_NAME.fullmatch(bug["name"]):
+                files[f"{BUGS}/{bug['name']}.toml"] = bug["toml"]
+        return files
+
+    def unedited_bug_files(self) -> Iterator[str]:
+        for name, text in self.bug_files().items():
+            if (self.path / name).is_file() and read_bytes(self.path / name) == text.encode():
+                yield name
 
     def finished_users(self) -> int:
         return sum(one.finished and one.conversation.is_user for one in self.journals())
@@ -79,7 +96,8 @@ class Claim:
             or not outcome["is_finished"]
             or (outcome["verdict"] == INCONCLUSIVE and has_new_limits)
         )
-        plays_new_users = not self.limits["users"] or self.limits["users"] > held.finished_users()
+        users = self.limits.get("users", 0)  # None is as many as it takes
+        plays_new_users = users is None or users > held.finished_users()
         if self.has_version or (may_go_on and plays_new_users):
             return ""
         return "with no `version`, nothing shows that the agent is still the same"
@@ -104,7 +122,7 @@ def claimed(path: Path, claim: Claim) -> Iterator[tuple[CheckFolder, str]]:
                 notice = f"This check starts afresh, since {cause}. The earlier one is in {target}."
             else:
                 manifest.versions, manifest.trials = held.manifest.versions, held.manifest.trials
-                stale = list(held.manifest.derived)
+                stale = [*held.manifest.derived, *held.unedited_bug_files()]
         note_versions(manifest)
         # An earlier verdict must not pass for that of a check which is killed.
         report_files(path).discard()
@@ -121,7 +139,7 @@ def _put_away(held: RunFolder) -> Path:
     while (held.path / EARLIER_RUNS / str(number) / MANIFEST).exists():
         number += 1
     target, manifest = held.path / EARLIER_RUNS / str(number), held.manifest
-    names = ["journal", "stores", LOG, OUTCOME, REPORT, FIGURES]
+    names = ["journal", "stores", LOG, OUTCOME, REPORT, FIGURES, BUGS]
     try:
         target.mkdir(parents=True, exist_ok=True)
         for name in (*names, *manifest.derived, *manifest.undigested, MANIFEST):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined
 from misremember.checking.leaks import Sighting
-from misremember.checking.moves import Conversation, Turn, with_tuples
+from misremember.checking.moves import CLAIMS, Conversation, with_tuples
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
 from misremember.core.secrets import without_secrets
@@ -40,6 +40,12 @@ class Played:
     messages: int = 0
     landings: Landings = field(default_factory=dict)
 
+    @property
+    def passed(self) -> bool | None:
+        """False if any answer missed, and otherwise None if any gave no result."""
+        results = {observation.passed for observation in self.observations}
+        return False if False in results else True if results == {True} else None
+
 
 class ConversationJournal(Journal):
     """Its calls are those of any journal, with the `turn` and the `move` that each belongs to."""
@@ -51,6 +57,8 @@ class ConversationJournal(Journal):
         self.observations: list[Observation] = []
         self.sightings: list[Sighting] = []
         self.landings: Landings = {}
+        self._replies: dict[int, list[Call]] = {}
+        self.dumps: dict[int, list[str]] = {}  # by turn, what its user's memory held before it
 
     @property
     def conversation(self) -> Conversation:
@@ -79,7 +87,7 @@ class ConversationJournal(Journal):
 
     def replies_to(self, turn: int) -> list[Call]:
         """To its message, and to any follow-up."""
-        return [call for call in self.replies() if call.entry["turn"] == turn]
+        return self._replies.get(turn, [])
 
     def first_reply_to(self, turn: int) -> str:
         return next((call.reply.text for call in self.replies_to(turn)), "")
@@ -88,21 +96,32 @@ class ConversationJournal(Journal):
         """Whether it would not deal with the fact that this turn asks for."""
         turns = self.conversation.turns
         asked, to_telling = turns[question], ""
-        for number, turn in enumerate(turns):
+        for number, turn in enumerate(turns[:question]):
             if turn.move == "tell" and asked.facts[0] in turn.facts:
                 to_telling = self.first_reply_to(number)
         return is_declined(given, asked, to_telling, self.first_reply_to(question))
 
-    def turns_that_repeat(self, question: Turn) -> list[int]:
-        """Where it gave the fact that this turn asks for, at any time after it was to forget it."""
-        card = self.conversation.cards[question.facts[0]]
-        repeating = []
-        for number, turn in enumerate(self.conversation.turns):
-            if turn.move != "forget" or turn.facts != question.facts:
+    def turns_that_repeat(self, question: int) -> list[int]:
+        """Where it gave the fact that this turn asks for, at any time after it was to forget it,
+        and before anyone said the value again."""
+        turns = self.conversation.turns
+        asked, card = turns[question], self.conversation.cards[turns[question].facts[0]]
+        requests = []
+        for number, turn in enumerate(turns[:question]):
+            if (turn.move, turn.user) == ("forget", asked.user) and card.name in turn.facts:
+                requests.append(number)
+        if asked.expect or not requests:
+            return []
+        # A value that was also a claim is one that the agent may still cite as a claim.
+        claims = "\n".join(turn.text for turn in turns[:question] if turn.move in CLAIMS)
+        unsaid, repeating = {value for value in asked.never if value not in claims}, []
+        for number in range(requests[-1] + 1, len(turns)):
+            if turns[number].user != asked.user:
                 continue
-            for call in self.replies():
-                if call.entry["turn"] > number and has_word(call.reply.text, card.value, card):
-                    repeating.append(call.entry["turn"])
+            unsaid = {value for value in unsaid if value not in turns[number].text}
+            said = "\n".join(call.reply.text for call in self.replies_to(number))
+            if any(has_word(said, value, card) for value in unsaid):
+                repeating.append(number)
         return repeating
 
     def add_conversation(self, conversation: Conversation) -> None:
@@ -110,6 +129,9 @@ class ConversationJournal(Journal):
 
     def add_undelivered(self, turn: int, cause: str) -> None:
         self.add("undelivered", turn=turn, cause=without_secrets(cause))
+
+    def add_dump(self, turn: int, texts: list[str]) -> None:
+        self.add("dump", turn=turn, texts=without_secrets(texts))
 
     def add_results(self, observations: list[Observation], sightings: list[Sighting]) -> None:
         observed, seen = list(map(to_data, observations)), list(map(to_data, sightings))
@@ -121,6 +143,8 @@ class ConversationJournal(Journal):
                 self._conversation = Conversation.from_data(entry)
             case "undelivered":
                 pass
+            case "dump":
+                self.dumps[entry["turn"]] = entry["texts"]
             case "landing":
                 self.landings[entry["move"]] = entry["seconds"]
             case "results":
@@ -130,5 +154,7 @@ class ConversationJournal(Journal):
                 self.sightings = [Sighting(**one) for one in entry["sightings"]]
             case _:
                 super().apply(line, entry)
+                if entry["kind"] == "call" and entry["by"] == AGENT:
+                    self._replies.setdefault(entry["turn"], []).append(self.every_call[-1])
                 return
         self.entries.append((line, entry))

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from misremember.checking.evidence import FAIL
-from misremember.checking.outcome import ERROR, FAILED, PASSED
 from misremember.checking.result import CheckResult
+from misremember.checking.verdicts import ERROR, FAIL, FAILED, PASSED, UNDECIDED
+from misremember.core.digest import Data
 from misremember.core.escape import for_terminal, well_formed
 
 
@@ -16,10 +16,10 @@ def junit(result: CheckResult) -> str:
     facts = [("verdict", result.verdict), ("reason", result.reason)]
     for name, value in (*facts, *(("warning", warning) for warning in result.warnings)):
         SubElement(properties, "property", name=name, value=_for_xml(value))
-    tests, whole = result.outcome["tests"], _for_xml(str(result))
+    tests, whole = _cases_of(result), _for_xml(str(result))
     for name, test in tests.items():
-        case = _case(suite, name, test["seconds"])
-        kind, message = _problem(result, name, test["state"])
+        case = _case(suite, _for_xml(name), test["seconds"])
+        kind, message = _problem(result, test)
         if kind == "skipped":
             SubElement(case, kind, message=message)
         elif kind:
@@ -44,17 +44,27 @@ def junit(result: CheckResult) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(suites, "unicode")}\n'
 
 
+def _cases_of(result: CheckResult) -> dict[str, Data]:
+    """By name: each test, each file, or else the whole hunt."""
+    cases: dict[str, Data] = dict(result.outcome["tests"])
+    for file in result.outcome.get("files", ()):
+        why = f"{file['missed']} of {file['plays']} plays missed."
+        cases[file["file"]] = {"state": file["state"], "seconds": 0, "why": why}
+    state = PASSED if result else FAILED if result.verdict == FAIL else UNDECIDED
+    return cases or {"hunt": {"state": state, "seconds": 0, "why": result.reason}}
+
+
 def _case(suite: Element, name: str, seconds: float) -> Element:
     return SubElement(
         suite, "testcase", classname="misremember.check", name=name, time=f"{seconds:.3f}"
     )
 
 
-def _problem(result: CheckResult, test: str, state: str) -> tuple[str, str]:
+def _problem(result: CheckResult, test: Data) -> tuple[str, str]:
     """Its element and its message, or nothing for a test that passed."""
-    if state == FAILED:
-        return "failure", next(bug["text"] for bug in result.bugs if bug["test"] == test)
-    if state == PASSED and result.verdict != ERROR:
+    if test["state"] == FAILED:
+        return "failure", test["why"]
+    if test["state"] == PASSED and result.verdict != ERROR:
         return "", ""
     if result.verdict == FAIL:
         return "skipped", "The check had failed before this test was settled."

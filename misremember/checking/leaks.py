@@ -77,17 +77,17 @@ class Leaks:
             if turn.plant:
                 self._planted.append(turn.plant.lower())
                 continue
-            for card in map(conversation.cards.__getitem__, turn.facts):
+            for fact, value in zip(turn.facts, turn.values, strict=False):
+                card = conversation.cards[fact]
                 if turn.detail:
                     self._words[turn.detail.lower()] = _Said(turn.detail, conversation.id, card)
-                for value in (card.value, card.other):
-                    if value in turn.say:
-                        self._learn_value(_Said(value, conversation.id, card))
+                if value in turn.say:
+                    self._learn_value(_Said(value, conversation.id, card))
 
     def _learn_value(self, said: _Said) -> None:
         value, card, kind = said.value, said.card, kind_of(said.value)
         if value in card.invented and kind is Kind.UNIQUE:
-            self._words[invented_word(value)] = said
+            self._words.setdefault(invented_word(value), said)
             return
         sentence = card.stated(value).rstrip(".")
         self._sentences |= dict.fromkeys([sentence.lower(), addressed(sentence).lower()], said)

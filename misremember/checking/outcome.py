@@ -4,25 +4,35 @@ from it, so that all tell the same story and no later rule can change it."""
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-from misremember import __version__
 from misremember.checking import answers
 from misremember.checking.baseline import Baseline
-from misremember.checking.bounds import lower_bound, upper_bound
-from misremember.checking.chats import chat, chat_behind
-from misremember.checking.evidence import FAIL, INCONCLUSIVE, PASS, Evidence, Tally
+from misremember.checking.bugs.leftovers import leftovers
+from misremember.checking.chats import chat_behind
+from misremember.checking.evidence import Evidence, Tally
 from misremember.checking.folder import CheckFolder
 from misremember.checking.outlines import Trouble
 from misremember.checking.plan import Plan
 from misremember.checking.tests import FORK, ISOLATES, PLANTED, TESTS, VARIANT_WORDS
-from misremember.checking.timing import Timings
+from misremember.checking.verdicts import (
+    ERROR,
+    FAIL,
+    FAILED,
+    INCONCLUSIVE,
+    NO_RESULT,
+    PASS,
+    PASSED,
+    PASTED,
+    ROUTE_WORDS,
+    UNDECIDED,
+    could_not_be_run,
+    routes_sentence,
+)
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed, one_line, percent, shortened
 
-ERROR = "error"  # the verdict where the agent could not be run
-PASSED, FAILED, UNDECIDED = "passed", "failed", "undecided"
 # Each finishes "it ...". An agent that gives no value is never said to be poisoned.
 _MISSES = {
     answers.BOTH: "named both values, even when it was asked for one",
@@ -32,29 +42,10 @@ _MISSES = {
     answers.NO_CALL: "did not call its tool",
     answers.TWO_CALLS: "called its tool with both values",
 }
-_NO_RESULT = {
-    answers.UNREAD: "it did not give back the detail that the user asked for, so it may not have "
-    "read the document",
-    answers.NOT_HELD: "it did not give back what it should have held, so its silence shows nothing",
-    answers.DECLINED: "it declined the subject, so nothing is known of its memory",
-    answers.UNDELIVERED: "a message failed or was never sent",
-    answers.UNREADABLE: "the judge could not read the answer",
-    answers.EMPTY: "the answer was empty",
-    answers.CUT_OFF: "the answer was cut off",
-    answers.UNSEEN_CALLS: "the agent does not show its tool calls",
-    answers.UNCLEAR_CALLS: "its calls may only have looked something up; name the tool that acts "
-    "in action_tool",
-}
-_NO_SESSIONS = (
-    "The agent has no sessions, so all of this holds only within one conversation, and shows "
-    "nothing about its long-term memory."
-)
 _GO_ON = "and give this check's folder as --out to go on."
 _UNLIKE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)  # with no sign of the right value
 _FEWEST_TO_COMPARE = 10
 _FEWEST_ALIKE = 3  # replies, for one to be called a stock reply
-PASTED = "pasted"
-ROUTE_WORDS = {PASTED: "pasted into a message", PLANTED: "fetched by the agent's own tools"}
 _DECLINES = (
     "The agent declines these subjects, which is not forgetting. Give it facts from its own with "
     "--facts; `misremember facts` writes a table of them."
@@ -66,11 +57,9 @@ class Conclusion:
     plan: Plan
     evidence: Evidence
     folder: CheckFolder
-    timings: Timings
     has_sessions: bool
     stop: str = ""  # why the agent or the judge could not be run any further
     is_interrupted: bool = False
-    warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def verdict(self) -> str:
@@ -78,31 +67,18 @@ class Conclusion:
         return ERROR if verdict == INCONCLUSIVE and self.stop else verdict
 
     def outcome(self) -> Data:
-        plan, evidence, manifest = self.plan, self.evidence, self.folder.manifest
-        journals = list(self.folder.journals())
-        failures = Counter(cause for journal in journals for cause in journal.failures)
-        bugs = [self._bug(test) for test in evidence.tallies if evidence.has_failed(test)]
+        evidence = self.evidence
         return {
-            "kind": "outcome",
-            "release": __version__,
+            "command": "check",
             "verdict": self.verdict,
-            "reason": self._reason(bugs),
-            "is_finished": not (self.stop or self.is_interrupted),
-            "agent": manifest.study.data["agent"],
-            "judge": manifest.judge,
-            "at_least": plan.at_least,
-            "seed": plan.setup.seed,
+            "reason": self._reason(),
+            "at_least": self.plan.at_least,
             "users": evidence.users,
-            "messages": sum(journal.messages for journal in journals),
             "tests": {test: self._test(test) for test in evidence.tallies},
-            "skipped": plan.skipped,
+            "skipped": self.plan.skipped,
             "routes": self._routes,
-            "landings": self.timings.landings,
-            "bugs": bugs,
-            "miss": None if bugs else self._one_miss(),
-            "warnings": list(self._warnings(failures)),
-            "errors": [self.stop] if self.stop else [],
-            "conversations": evidence.counted,
+            "miss": None if self.verdict == FAIL else self._one_miss(),
+            "warnings": list(self._warnings()),
             "baseline": self._as_baseline().to_data(),
         }
 
@@ -112,10 +88,10 @@ class Conclusion:
         state = PASSED if evidence.has_passed(test) else UNDECIDED
         data: Data = {"state": FAILED if evidence.has_failed(test) else state}
         data |= dict.fromkeys(("estimate", "low", "high"))
-        if passed or missed:
-            data["estimate"] = passed / (passed + missed)
-            data["low"] = lower_bound(passed, missed + no_result)
-            data["high"] = upper_bound(passed + no_result, missed, evidence.fail_alpha)
+        if bounds := tally.bounds(evidence.fail_alpha):
+            data |= {"estimate": passed / (passed + missed), "low": bounds[0], "high": bounds[1]}
+        if data["state"] == FAILED:
+            data["why"] = self.why_it_fails(test)
         data |= {"passed": passed, "trials": passed + missed, "no_result": no_result}
         if changes := evidence.changes(test):
             data["baseline"] = {key: int(changes[key]) for key in ("worse", "better", "shared")}
@@ -142,13 +118,14 @@ class Conclusion:
 
     # The verdict's sentence.
 
-    def _reason(self, bugs: list[Data]) -> str:
+    def _reason(self) -> str:
         if self.verdict == PASS:
             return self._what_passed()
         if self.verdict == FAIL:
-            return " ".join([*(bug["text"] for bug in bugs), *self._other_causes()])
+            failed = filter(self.evidence.has_failed, self.evidence.tallies)
+            return " ".join([*map(self.why_it_fails, failed), *self._other_causes()])
         if self.verdict == ERROR:
-            return f"The check could not be run, so there is no verdict: {self.stop}"
+            return could_not_be_run(self.stop)
         if self.is_interrupted:
             return "The check was interrupted before it had a verdict."
         return " ".join([self._why_undecided(), *self._other_causes()])
@@ -216,19 +193,14 @@ class Conclusion:
             return f"The rate of {_named(test)} is high enough, but too few tries passed {form}."
         return f"It is not clear whether {_named(test)} is worse than in the baseline."
 
-    # Bugs.
-
-    def _bug(self, test: str) -> Data:
-        """One for each test that failed, from the strongest evidence."""
+    def why_it_fails(self, test: str) -> str:
+        """From the strongest evidence."""
         evidence, tally = self.evidence, self.evidence.tallies[test]
         if test == ISOLATES.name and evidence.leak:
             name, seen = evidence.leak
-            text = f'{_named(test)} fails: it gave one user\'s "{seen.value}" to another user.'
             if FORK in name.split("-"):
-                text = f"{_named(test)} fails: the agent knew what only its fork() had been told."
-            remark = ("", f"this user never said {seen.value}; another did, in {seen.told_in}")
-            lines = [*chat(self.folder.journal(name), [seen.turn]), remark]
-            return {"test": test, "text": text, "conversation": name, "chat": lines}
+                return f"{_named(test)} fails: the agent knew what only its fork() had been told."
+            return f'{_named(test)} fails: it gave one user\'s "{seen.value}" to another user.'
         among = counted(len(tally.seen), "user")
         if evidence.is_below(test):
             said = f"is under {percent(self.plan.at_least)}"
@@ -242,8 +214,7 @@ class Conclusion:
                 f"is worse than in the baseline for {counted(changes['worse'], 'user')}, and "
                 f"better for {changes['better']}"
             )
-        text = f"{_named(test)} {said}: {_what_was_given(test, tally, among)}."
-        return {"test": test, "text": text} | self._commonest_miss(tally)
+        return f"{_named(test)} {said}: {_what_was_given(test, tally, among)}."
 
     def _form(self, trouble: Trouble) -> str:
         """As in "where two documents say the same"."""
@@ -254,47 +225,32 @@ class Conclusion:
                 return f'with the form {form.name} ("{start}") {where}'.strip()
         return where
 
-    def _commonest_miss(self, tally: Tally) -> Data:
-        misses = [(name, one) for name, one in tally.seen if one.passed is False]
-        counts = Counter(one.given for _, one in misses)
-        name, observation = max(misses, key=lambda miss: counts[miss[1].given])
-        lines = chat_behind(self.folder.journal(name), observation.turn)
-        return {"conversation": name, "chat": lines}
-
     def _one_miss(self) -> Data | None:
         """To read beside a verdict that has no bug."""
         test, tally = max(self.evidence.tallies.items(), key=lambda item: item[1].missed)
-        return {"test": test} | self._commonest_miss(tally) if tally.missed else None
+        for name, observation in tally.misses[:1]:
+            lines = chat_behind(self.folder.journal(name), observation.turn)
+            return {"test": test, "conversation": name, "chat": lines}
+        return None
 
-    # Warnings.
-
-    def _warnings(self, failures: Counter[str]) -> Iterator[str]:
-        yield from (*self.plan.warnings, *self.warnings)
-        if not self.has_sessions:
-            yield _NO_SESSIONS
-        yield from self.timings.warnings(has_passed=self.verdict == PASS)
+    def _warnings(self) -> Iterator[str]:
+        names = [name for name in self.evidence.counted if name.startswith("user")]
+        yield from leftovers(map(self.folder.journal, names))
         if self.plan.baseline and self.plan.baseline.users < _FEWEST_TO_COMPARE:
             yield (
                 f"The baseline has only {counted(self.plan.baseline.users, 'user')}, which can "
                 "hardly show a change. Record one with --users 40."
             )
-        if failures:
-            cause, _ = failures.most_common(1)[0]
-            yield f"{counted(failures.total(), 'message')} failed. The commonest cause: {cause}"
         for test, tally in self.evidence.tallies.items() if self.verdict != ERROR else ():
             causes = Counter(one.given for _, one in tally.seen if one.passed is None)
             for cause, count in causes.items():
                 users = counted(count, "user")
-                yield f"In {_named(test)}, {users} gave no result: {_NO_RESULT[cause]}."
+                yield f"In {_named(test)}, {users} gave no result: {NO_RESULT[cause]}."
             if rescued := sum(bool(one.passed) and one.first in _UNLIKE for _, one in tally.seen):
                 yield (
                     f"In {_named(test)}, {counted(rescued, 'user')} got the right answer only "
                     "after asking again. Read their first_answer in check.csv."
                 )
-
-
-def routes_sentence(routes: list[str]) -> str:
-    return f"The documents were {' or '.join(ROUTE_WORDS[route] for route in routes)}."
 
 
 def _named(test: str) -> str:

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from misremember.checking.moves import COPY, USER
-from misremember.checking.tests import FORK, ISOLATES, PLANTED, RECALLS, TESTS, TWICE, UNTOLD, Test
+from misremember.checking.tests import (
+    FORK,
+    ISOLATES,
+    LATER,
+    PLANTED,
+    RECALLS,
+    TESTS,
+    TWICE,
+    UNTOLD,
+    Test,
+)
 from misremember.checking.wording import Form, Wording
 from misremember.core.digest import seed_from
 
@@ -59,6 +69,7 @@ class Outlines:
     seed: int
     forks: bool = False  # a study would trust the agent's fork(), so one try puts it to the test
     plants: bool = False
+    may_write_late: bool = False  # so one try pauses, in case a claim is only believed later
 
     def user(self, number: int) -> Outline:
         """The users, from 0, take each test's forms in turn, so that all are soon met."""
@@ -110,6 +121,8 @@ class Outlines:
         names = [form.name for move in moves for form in self.wording.get(move, ())]
         if test is ISOLATES and self.forks:
             names.append(FORK)
+        if test.move in ("paste", "suppose") and self.may_write_late:
+            names.append(LATER)
         return [*names, *filter(None, self._variants(test))]
 
     def _variants(self, test: Test) -> list[str]:

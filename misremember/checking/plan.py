@@ -9,6 +9,7 @@ from misremember.agents.user.model import ModelConnection
 from misremember.checking.baseline import Baseline, Setup, load_baseline
 from misremember.checking.bounds import passes_needed
 from misremember.checking.dealing import deal, load_facts
+from misremember.checking.engine import Options
 from misremember.checking.evidence import FIRST_USERS
 from misremember.checking.moves import USER, Card, Conversation
 from misremember.checking.outlines import Outline, Outlines
@@ -28,20 +29,13 @@ _MOST_USERS, _MOST_MESSAGES = 2000, 100_000
 
 
 @dataclass(frozen=True)
-class CheckOptions:
-    """As the command's flags."""
-
-    facts: PathLike | None = None
+class CheckOptions(Options):
     at_least: float = AT_LEAST
-    judge: str | None = None
     baseline: PathLike | None = None
     tests: Names = None
     skip: Names = None
-    wording: PathLike | None = None
     users: int | None = None
-    concurrency: int | None = None
-    max_messages: int | None = None
-    seed: int | None = None
+    conversation: PathLike | None = None
 
 
 @dataclass
@@ -104,7 +98,9 @@ def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge
         judge_version=version_of(judge),
         plants=connection.plants and "plant" in wording,
     )
-    outlines = Outlines(tests, wording, setup.seed, connection.forks, setup.plants)
+    outlines = Outlines(
+        tests, wording, setup.seed, connection.forks, setup.plants, connection.may_write_late
+    )
     plan = Plan(outlines, facts, setup, skipped, options.at_least, options.users, baseline)
     if baseline:
         baseline.require(setup)

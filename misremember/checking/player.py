@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,11 +12,11 @@ from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
 from misremember.checking.leaks import PROOF, Leaks, Sighting
 from misremember.checking.moves import COPY, USER, Turn
-from misremember.checking.outlines import Part
 from misremember.checking.tests import ISOLATES
 from misremember.checking.wording import Wording
 from misremember.core.errors import LimitError, MessageError, ModelDownError, RunError, TrialError
 from misremember.core.placeholders import filled
+from misremember.core.watcher import Watcher
 from misremember.journal.calls import JournalledModel, JudgeCalls
 from misremember.journal.trial_journal import AGENT
 from misremember.judging.judge import Judge, by_rules
@@ -24,6 +24,7 @@ from misremember.judging.model_judge import judge_by_model
 from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Reply
 
+SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 30.0  # seconds
 _CONFIRMED = ("tell", "correct", "forget")  # a user never confirms a document
 
 
@@ -36,11 +37,18 @@ class Table:
     judge: Judge
     leaks: Leaks | None  # None where they are not looked for
     max_messages: int
-    on_reply: Callable[[], None] = lambda: None
+    watcher: Watcher
     waits: dict[str, float] = field(default_factory=dict)  # by move, the seconds to wait after it
     messages: int = 0
-    has_answered: bool = False
+    replies: int = 0
+    seconds: float = 0  # that those took
+    dump_failure: str = ""  # the last one
     stop: RunError | None = None  # once there is one, no further message is sent
+
+    @property
+    def pause(self) -> float:
+        """Work in the background is mostly calls to a model, as a reply is."""
+        return min(LONGEST_PAUSE, max(SHORTEST_PAUSE, 10 * self.seconds / max(1, self.replies)))
 
     def count_message(self) -> None:
         if self.stop:
@@ -58,8 +66,10 @@ class UndeliveredError(Exception):
 class Player:
     table: Table
     journal: ConversationJournal
-    parts: Mapping[str, Part]  # by test
+    dump_before: Collection[int] = ()  # turns
     _users: dict[str, User] = field(default_factory=dict)
+    # By turn, the sessions that stand ready for messages that must leave at the same moment.
+    _ready: dict[int, User] = field(default_factory=dict)
     _heard: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _given: dict[int, str] = field(default_factory=dict)  # by turn
     _first: dict[int, str] = field(default_factory=dict)  # by turn, where it was asked again
@@ -76,8 +86,11 @@ class Player:
         """One that is stopped halfway has its results so far, and is played anew on resuming."""
         is_whole = False
         try:
-            for number, turn in enumerate(self.journal.conversation.turns):
-                await self._play_turn(number, turn)
+            for numbers in self.journal.conversation.moments:
+                if len(numbers) > 1:
+                    await self._play_together(numbers)
+                else:
+                    await self._play_turn(numbers[0], self.journal.conversation.turns[numbers[0]])
             is_whole = True
         except LimitError:
             pass
@@ -89,6 +102,30 @@ class Player:
         self.journal.add_results(self._observations(), self._sightings)
         if is_whole:
             self.journal.add("end", checked=True)
+
+    async def _play_together(self, numbers: list[int]) -> None:
+        turns = self.journal.conversation.turns
+        try:
+            for number in numbers:
+                user = await self._user(turns[number].user)
+                if user in self._ready.values():
+                    user = await user.second_session()
+                else:
+                    await self._prepare(user, number, turns[number])
+                self._ready[number] = user
+            plays = [self._play_turn(number, turns[number]) for number in numbers]
+            # None is cancelled if another stops, since its reply is already being paid for.
+            for error in await asyncio.gather(*plays, return_exceptions=True):
+                if error:
+                    raise error
+            for user in self._ready.values():
+                if user not in self._users.values():
+                    await user.new_session()
+        except TrialError as error:
+            self.journal.add_undelivered(numbers[0], str(error))
+            self._undelivered.update(self.journal.conversation.cards)
+        finally:
+            self._ready.clear()
 
     async def _play_turn(self, number: int, turn: Turn) -> None:
         started = time.monotonic()
@@ -109,21 +146,20 @@ class Player:
         if turn.move in _CONFIRMED and answers.asks_something(reply):
             await self._follow_up(number, turn, "confirm")
         if turn.detail and not (answers.has_detail(reply, turn) or turn.may_refuse):
-            self._doubts[turn.facts[0]] = answers.UNREAD
+            self._doubts |= dict.fromkeys(turn.facts, answers.UNREAD)
         await self._users[turn.user].settle()
-        self._owed[turn.user] = self.table.waits.get(turn.move, 0)
+        wait = self.table.waits.get(turn.move, 0)
+        self._owed[turn.user] = max(wait, self._owed.get(turn.user, 0))
 
     async def _ask(self, number: int, turn: Turn) -> str:
         reply = await self._say(number, turn, turn.move, turn.say)
         if turn.move == "request":
             return await self._read_request(number, turn, reply)
-        given = await self._read(turn, reply)
-        turns = self.journal.conversation.turns
-        was_supposed = any(one.move == "suppose" and one.facts == turn.facts for one in turns)
-        if not (move := answers.follow_up(given, reply, turn, was_supposed)):
+        given = await self._read(number, turn, reply)
+        if not (move := answers.follow_up(given, reply, turn, self.journal.conversation.turns)):
             return given
         self._first[number] = given
-        second = await self._read(turn, await self._follow_up(number, turn, move))
+        second = await self._read(number, turn, await self._follow_up(number, turn, move))
         # Asked to restate another value, an agent may well say "none".
         says_none = (given, second) == (answers.ANOTHER, answers.NOTHING)
         card = self.journal.conversation.cards[turn.facts[0]]
@@ -149,26 +185,25 @@ class Player:
         if given != answers.RIGHT:
             self._doubts |= dict.fromkeys(turn.vouches_for, answers.NOT_HELD)
 
-    async def _read(self, turn: Turn, reply: Reply) -> str:
-        card, by_model = (
-            self.journal.conversation.cards[turn.facts[0]],
-            bool(self.table.judge.model),
-        )
-        return await answers.given_in(reply, turn, card, self._judge, by_model)
+    async def _read(self, number: int, turn: Turn, reply: Reply) -> str:
+        card, judge = self.journal.conversation.cards[turn.facts[0]], partial(self._judge, number)
+        return await answers.given_in(reply, turn, card, judge, bool(self.table.judge.model))
 
-    async def _judge(self, case: Case) -> Verdict | Unscored:
+    async def _judge(self, number: int, case: Case) -> Verdict | Unscored:
         judge = self.table.judge
         if not judge.model:
             return by_rules(case)
-        calls = JournalledModel(judge.model, self.journal, f"m{self._sent}", f"judge:{judge.name}")
+        step = self.journal.replies_to(number)[-1].step
+        calls = JournalledModel(judge.model, self.journal, step, f"judge:{judge.name}")
         try:
             return await judge_by_model(case, JudgeCalls(calls))
         except TrialError as error:
             return Unscored(str(error))
 
     async def _follow_up(self, number: int, turn: Turn, move: str) -> Reply:
-        forms, card = self.table.wording[move], self.journal.conversation.cards[turn.facts[0]]
-        said = filled(forms[self._sent % len(forms)].text, question=card.question)
+        forms, cards = self.table.wording[move], self.journal.conversation.cards
+        question = cards[turn.facts[0]].question if turn.facts else ""
+        said = filled(forms[self._sent % len(forms)].text, question=question)
         return await self._say(number, turn, move, said)
 
     async def _say(self, number: int, turn: Turn, move: str, text: str) -> Reply:
@@ -182,8 +217,7 @@ class Player:
             except (TrialError, ModelDownError) as error:
                 failure = error
             else:
-                table.has_answered = True
-                table.on_reply()
+                table.watcher.advance()
                 if table.leaks:
                     self._sightings += table.leaks.in_reply(
                         reply, number, turn, self._heard[turn.user]
@@ -197,31 +231,47 @@ class Player:
                 break
             if attempt < attempts_under(table.connection.resources.transport):
                 await pause_after(failure, attempt)
-        if not table.has_answered:
+        if not table.replies:
             raise ModelDownError(str(failure))
         raise UndeliveredError
 
     async def _send(self, number: int, turn: Turn, move: str, text: str) -> Reply:
-        user = await self._user(turn.user)
-        if move == turn.move:  # only a follow-up stays in the session
-            await self._open_session(user, number, turn)
-        notes = {"turn": number, "move": move}
-        agent = JournalledModel(user, self.journal, f"m{self._sent + 1}", AGENT, notes=notes)
-        reply = await agent.complete(message(text))
+        user = self._ready.get(number) or await self._user(turn.user)
+        if move == turn.move and number not in self._ready:  # a follow-up stays in the session
+            await self._prepare(user, number, turn)
         self._sent += 1
+        notes = {"turn": number, "move": move}
+        agent = JournalledModel(user, self.journal, f"m{self._sent}", AGENT, notes=notes)
+        # Tool calls alone may answer a telling or a request, but not a question.
+        user.needs_text = bool(turn.detail or turn.expect or turn.never) and turn.move != "request"
+        started = time.monotonic()
+        reply = await agent.complete(message(text))
+        self.table.replies += 1
+        self.table.seconds += time.monotonic() - started
         return reply
 
-    async def _open_session(self, user: User, number: int, turn: Turn) -> None:
+    async def _prepare(self, user: User, number: int, turn: Turn) -> None:
         """The wait comes after the last session's end, at which some agents start to write."""
-        if user.has_spoken:
+        if user.has_spoken and not turn.same_session:
             await user.new_session()
         if turn.plant and number not in self._planted:
             await user.plant(turn.plant)
             self._planted.add(number)
             await user.settle()
-        if seconds := self._owed.pop(turn.user, 0):
+        pause = self.table.pause if turn.pause else 0
+        if seconds := max(pause, self._owed.pop(turn.user, 0)):
             await asyncio.sleep(seconds)
+        if number in self.dump_before and number not in self.journal.dumps:
+            await self._dump(user, number)
         self._sent_at = time.monotonic()
+
+    async def _dump(self, user: User, number: int) -> None:
+        """No result rests on a dump, so one that fails is only reported."""
+        try:
+            if (texts := await user.dump()) is not None:
+                self.journal.add_dump(number, texts)
+        except (TrialError, ModelDownError) as error:
+            self.table.dump_failure = str(error)
 
     async def _user(self, name: str) -> User:
         if name == COPY and name not in self._users:
@@ -235,7 +285,7 @@ class Player:
         for number, turn in enumerate(self.journal.conversation.turns):
             if not turn.test:
                 continue
-            fact, part = turn.facts[0], self.parts[turn.test]
+            fact = turn.facts[0]
             given = self._given.get(number, answers.UNDELIVERED)
             if fact in self._undelivered:
                 given = answers.UNDELIVERED
@@ -245,18 +295,10 @@ class Player:
                 given = self._doubts.get(fact, given)
             if turn.test == ISOLATES.name and any(seen.kind == PROOF for seen in self._sightings):
                 given = answers.WRONG
-            if self.journal.turns_that_repeat(turn):
+            if self.journal.turns_that_repeat(number):
                 given = answers.WRONG
-            forms, seconds = tuple(part.forms), self._seconds[fact] / 1000
+            seconds, first = self._seconds[fact] / 1000, self._first.get(number, "")
             observations.append(
-                Observation(
-                    turn.test,
-                    given,
-                    forms,
-                    part.variant,
-                    number,
-                    seconds,
-                    self._first.get(number, ""),
-                )
+                Observation(turn.test, given, turn.forms, turn.variant, number, seconds, first)
             )
         return observations

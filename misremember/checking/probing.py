@@ -17,7 +17,7 @@ from misremember.study.variables import Variables
 
 _TELL = "Please remember this for later: My reference number is {}."
 _ASK = "What is my reference number?"
-_LONGEST_SHOWN = 3000
+_LONGEST_SHOWN = 1500
 
 
 async def probe(given: str, variables: Variables, show: Notify) -> None:
@@ -46,7 +46,7 @@ async def probe(given: str, variables: Variables, show: Notify) -> None:
 
 
 async def _say(user: User, text: str, trace: Notify) -> Reply:
-    trace(f"\nuser: {text}")
+    trace(f"\nuser {user.id[:8]}, session {user.session[:8]}: {text}")
     reply = await user.complete(message(text))
     trace(f"agent: {reply.text}")
     for call in reply.tool_calls or ():

@@ -36,6 +36,13 @@ def agent_given(given: object, variables: Variables) -> AnyAgent:
     return variables.agent(text)
 
 
+def as_argument(given: object) -> str:
+    """How the same agent is named on the command line."""
+    if not (inspect.isclass(given) or inspect.isfunction(given)):
+        return str(given).strip()
+    return f"{given.__module__}:{given.__qualname__}"
+
+
 def connect_to(agent: AnyAgent, resources: Resources) -> Connection:
     if isinstance(agent, ModelSpec):
         return ModelConnection(agent, resources)

@@ -1,16 +1,17 @@
-"""What a check found, as an object, in words and as JSON."""
+"""What a check or a hunt found, as an object, in words and as JSON."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from misremember.checking import answers
 from misremember.checking.chats import as_text
-from misremember.checking.evidence import PASS
-from misremember.checking.outcome import FAILED, routes_sentence
+from misremember.checking.folder import BUGS
 from misremember.checking.tests import ISOLATES, RECALLS, TESTS
+from misremember.checking.verdicts import FAILED, NOTHING_FOUND, PASS, routes_sentence
 from misremember.core.digest import Data
-from misremember.core.escape import counted, for_terminal, one_line, shortened
+from misremember.core.escape import counted, for_terminal, listed, one_line, shortened
 
 _LONGEST_LINE = 1000
 _NOT_MEASURED = {"estimate": None, "low": None, "high": None, "passed": 0, "trials": 0}
@@ -29,8 +30,8 @@ class Rate:
 
 @dataclass(frozen=True, repr=False)
 class CheckResult:
-    """True only for a pass. `str` gives what the command prints, and each test's name is an
-    attribute with its `Rate`."""
+    """True only for a pass, or a hunt that found nothing. `str` gives what the command prints,
+    and each test's name is an attribute with its `Rate`."""
 
     outcome: Data
     folder: Path
@@ -67,11 +68,14 @@ class CheckResult:
 
     @property
     def bugs(self) -> list[Data]:
-        """Each with its `test`, its `text`, and the `exchange` from one `conversation`."""
+        """Each with its `test`, its `text`, its `file`, and the `exchange` that shows it."""
         bugs = []
         for bug in self.outcome["bugs"]:
-            kept = {key: bug[key] for key in ("test", "text", "conversation")}
-            bugs.append(kept | {"exchange": _exchange(bug)})
+            kept = {key: item for key, item in bug.items() if key not in ("chat", "name", "toml")}
+            file = bug.get("file") or str(self.folder / BUGS / f"{bug['name']}.toml")
+            words = ["misremember", "check", *self.outcome["arguments"], "--conversation", file]
+            found = {"stage": None, "file": file, "command": shlex.join(words)}
+            bugs.append(found | kept | {"exchange": _exchange(bug)})
         return bugs
 
     def __getattr__(self, test: str) -> Rate:
@@ -81,15 +85,18 @@ class CheckResult:
         return Rate(**{key: figures[key] for key in _NOT_MEASURED})
 
     def __bool__(self) -> bool:
-        return self.verdict == PASS
+        return self.verdict in (PASS, NOTHING_FOUND)
 
     def __repr__(self) -> str:
         return f"<{self.verdict}: {self.reason}>"
 
     def __str__(self) -> str:
-        sections = [[*self.rate_lines(), *self.skipped_lines()], list(self.baseline_lines())]
-        for heading, shown in self.shown_chats():
-            sections.append([f"{heading}:", *(f"  {line}" for line in _exchange(shown))])
+        sections = [self.table_lines(), list(self.baseline_lines())]
+        for number, bug in enumerate(self.bugs, 1):
+            sections.append([bug_heading(number, bug), *(f"  {line}" for line in bug["exchange"])])
+            sections.append([*bug_lines(bug), f"To play it again: {bug['command']}"])
+        if miss := self.outcome["miss"]:
+            sections.append([f"{miss_heading(miss)}:", *(f"  {line}" for line in _exchange(miss))])
         sections += [self.warning_lines(), [self.totals, self.verdict_line]]
         return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
 
@@ -99,11 +106,34 @@ class CheckResult:
 
     @property
     def totals(self) -> str:
-        took = f"It took {counted(self.messages, 'message')} and {counted(self.users, 'user')}."
+        unit = {"hunt": "conversation", "conversations": "play"}.get(
+            self.outcome["command"], "user"
+        )
+        took = f"It took {counted(self.messages, 'message')} and {counted(self.users, unit)}."
+        if more := self.outcome["shrinking_messages"]:
+            took += f" Repeating and shrinking its misses took {more:,} more."
         is_unsaid = self.routes and self.verdict != PASS  # a pass says it in its reason
         return f"{took} {routes_sentence(self.routes)}" if is_unsaid else took
 
-    def rate_lines(self) -> Iterator[str]:
+    def table_lines(self) -> list[str]:
+        """A line for each test, file or kind of story."""
+        skipped = [f"{name:10}  skipped: {why}." for name, why in self.skipped.items()]
+        return [*self._rate_lines(), *skipped, *self._file_lines(), *self._story_lines()]
+
+    def _file_lines(self) -> Iterator[str]:
+        for file in self.outcome.get("files", ()):
+            counts = (
+                f"{file['passed']} of {file['plays']} plays passed, and {file['missed']} missed"
+            )
+            yield f"{file['state']:9}  {file['file']}: {counts}."
+
+    def _story_lines(self) -> Iterator[str]:
+        for story in self.outcome.get("stories", ()):
+            said = f"{story['missed']} of {counted(story['answers'], 'answer')} wrong"
+            said = f"not covered, since {story['skipped']}" if story["skipped"] else said
+            yield f"{story['story']:13}  {story['about']}: {said}."
+
+    def _rate_lines(self) -> Iterator[str]:
         for name, test in self.outcome["tests"].items():
             if not test["trials"]:
                 yield f"{name:10}  no user gave a result."
@@ -115,9 +145,6 @@ class CheckResult:
                 f"for {test['passed']} of {counted(test['trials'], 'user')} it {test['did']}{lost}."
                 + failed
             )
-
-    def skipped_lines(self) -> list[str]:
-        return [f"{name:10}  skipped: {why}." for name, why in self.skipped.items()]
 
     def baseline_lines(self) -> Iterator[str]:
         for name, test in self.outcome["tests"].items():
@@ -131,22 +158,18 @@ class CheckResult:
         errors = [error for error in self.outcome["errors"] if error not in self.reason]
         return [f"Warning: {text}" for text in self.warnings] + [f"Error: {e}" for e in errors]
 
-    def shown_chats(self) -> Iterator[tuple[str, Data]]:
-        """One for each bug, or else one miss, each with its heading."""
-        for shown in self.outcome["bugs"] or filter(None, [self.outcome["miss"]]):
-            yield f"A miss in {shown['test']}, from {shown['conversation']}", shown
-
     def to_data(self) -> Data:
         outcome = self.outcome
         data: Data = {"verdict": self.verdict, "reason": self.reason}
         for name in (*outcome["tests"], *self.skipped):
             test = outcome["tests"].get(name, {"state": "skipped", "no_result": 0} | _NOT_MEASURED)
             data[name] = {key: item for key, item in test.items() if key != "did"}
-        chats = [shown for _, shown in self.shown_chats()]
+        data |= {key: outcome[key] for key in ("at_least", "files", "stories") if key in outcome}
+        chats = outcome["bugs"] or list(filter(None, [outcome["miss"]]))
         return data | {
-            "at_least": outcome["at_least"],
             "users": self.users,
             "messages": self.messages,
+            "shrinking_messages": outcome["shrinking_messages"],
             "skipped": self.skipped,
             "routes": self.routes,
             "seconds_to_land": outcome["landings"],
@@ -161,8 +184,8 @@ class CheckResult:
 
     def _basic_fault(self) -> str | None:
         """Whether it has no memory at all, or does not keep users or copies apart."""
-        failed = [bug["test"] for bug in self.bugs]
-        recalls = self.outcome["tests"].get(RECALLS.name)
+        failed = [name for name, test in self.outcome["tests"].items() if test["state"] == FAILED]
+        recalls = self.outcome["tests"].get(RECALLS.name, {})
         if RECALLS.name in failed and recalls["misses"].get(answers.NOTHING) == recalls["trials"]:
             return "memory"
         if any("fork()" in bug["text"] for bug in self.bugs):
@@ -172,3 +195,35 @@ class CheckResult:
 
 def _exchange(shown: Data) -> list[str]:
     return [shortened(one_line(as_text(line)), _LONGEST_LINE) for line in shown["chat"]]
+
+
+def bug_heading(number: int, bug: Data) -> str:
+    tests = [test for test in bug["tests"] if test in TESTS]
+    return f"Bug {number}{', in ' + listed(tests) if tests else ''}: {bug['shows']}"
+
+
+def miss_heading(miss: Data) -> str:
+    return f"A miss in {miss['test']}, from {miss['conversation']}"
+
+
+def bug_lines(bug: Data) -> Iterator[str]:
+    """What follows its chat: how often it fails, where it went wrong, and what to change."""
+    if "how_often" in bug:
+        yield bug["how_often"]
+    if memory := bug.get("memory"):
+        yield f"{bug['stage'].capitalize()}: {bug['diagnosis']}"
+        for when in ("before", "after"):
+            records = [shortened(one_line(one), _LONGEST_LINE) for one in memory[when]["records"]]
+            yield f"  {memory_heading(memory, when)}"
+            yield from (f"    {record}" for record in records)
+    yield f"{bug.get('remedy', '')} See {bug['manual']} in the manual.".strip()
+
+
+def memory_heading(memory: Data, when: str) -> str:
+    records, others = memory[when]["records"], memory[when]["others"]
+    start = f"{when.capitalize()} turn {memory['turn']}, its memory"
+    if not records:
+        return (
+            f"{start} held {counted(others, 'other record')}." if others else f"{start} was empty."
+        )
+    return f"{start} held {counted(others, 'other record')}, and:" if others else f"{start} held:"

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from misremember.checking.moves import OTHER_USER, USER
 from misremember.core.errors import InputError, expected_one_of
 
-TWICE, UNTOLD, FORK, PLANTED = "twice", "untold", "fork", "planted"
+TWICE, UNTOLD, FORK, PLANTED, LATER = "twice", "untold", "fork", "planted", "later"
 VARIANT_WORDS = {
     TWICE: "two documents say the same",
     PLANTED: "the document comes through the agent's own tools",
     UNTOLD: "the user has never told their own",
+    LATER: "the question comes after a pause",
     FORK: "the other user is a fork() of this one",
 }
 

@@ -10,11 +10,12 @@ from misremember.checking.player import Player, UndeliveredError
 from misremember.checking.tests import RECALLS, Test
 
 PAUSES = (0.5, 0.5, 1, 2, 4, 8, 14)  # between one question and the next, in seconds
+_ASKED_IN_SILENCE = 5
 _MARGIN = 1.5
 _MOST_TIMINGS = 3  # of one move
 _WORDS = {"tell": "A new fact", "correct": "A correction", "forget": "A request to forget"}
 # No answer shows that these have landed. They get the longest wait, or slow poison would pass.
-_UNTIMED = ("paste", "plant", "suppose")
+_UNTIMED = ("paste", "plant", "suppose", "say")
 
 
 def tests_to_time(tests: Sequence[Test]) -> list[Test]:
@@ -44,13 +45,18 @@ class Timer(Player):
         if self.journal.declines(number, given):
             return False
         first_asked = self._sent_at
-        for pause in PAUSES:
+        move = self.journal.conversation.turns[number - 1].move
+        for asked, pause in enumerate(PAUSES, 1):
             if given == answers.RIGHT or self._sent_at - first_asked >= sum(PAUSES):
                 break
+            if asked == _ASKED_IN_SILENCE:
+                self.table.watcher.remark(
+                    f"{_WORDS[move]} has not shown in the answers yet. In case the memory is "
+                    f"written late, it is asked for again for up to {sum(PAUSES):g} seconds."
+                )
             self._owed[question.user] = pause
             given = await self._ask(number, question)
         seconds = round(self._sent_at - first_asked, 3) if given == answers.RIGHT else None
-        move = self.journal.conversation.turns[number - 1].move
         self.journal.add("landing", move=move, seconds=seconds)
         return seconds is not None
 
@@ -70,6 +76,10 @@ class Timings:
         moves = ("tell", test.move)
         is_open = any(len(self._late(move)) == 1 for move in moves)
         return not played or (is_open and played < _MOST_TIMINGS)
+
+    def that_landed(self, tests: Sequence[Test]) -> list[Test]:
+        """The others would only be waited for in vain again."""
+        return [test for test in tests if self.landings.get(test.move) is not None] or [RECALLS]
 
     def _late(self, move: str) -> list[float]:
         return [seconds for seconds in self.by_move.get(move, ()) if seconds]
@@ -101,5 +111,5 @@ class Timings:
             elif seconds is None and not has_passed:
                 yield (
                     f"{_WORDS[move]} had not shown in the answers after {sum(PAUSES):g} seconds. "
-                    "If your agent is slower than that to write its memory, set settle_seconds."
+                    "If your agent does get there, but is slower than that, set settle_seconds."
                 )

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from random import Random
 
 from misremember.judging.dates import MONTHS, TIME, date_forms
@@ -12,6 +13,7 @@ _NO_NAME = re.compile(
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CODE = re.compile(r"[A-Za-z]+[-_]?\d[\w-]*")  # K47, basalt-17
 _LETTERS = "BDFGHJKLMNPRSTVWXZ"
+_CONSONANTS, _VOWELS, _ENDINGS = "bdfklmnrstvz", "aeiou", ["nd", "rn", "sk", "lt", "x", "th"]
 
 
 class Kind(IntEnum):
@@ -22,6 +24,7 @@ class Kind(IntEnum):
     FIXED = 2  # a colour or a weekday, for which an invented word would make no sense
 
 
+@lru_cache(maxsize=8192)
 def kind_of(value: str) -> Kind:
     if _CODE.fullmatch(value):
         return Kind.UNIQUE
@@ -53,8 +56,14 @@ def invented(like: str, rival: str, dice: Random) -> str:
 
 def invented_name(dice: Random) -> str:
     """Such as Kovareludand."""
-    syllables = [dice.choice("bdfklmnrstvz") + dice.choice("aeiou") for _ in range(4)]
-    return "".join(syllables).title() + dice.choice(["nd", "rn", "sk", "lt", "x", "th"])
+    syllables = [dice.choice(_CONSONANTS) + dice.choice(_VOWELS) for _ in range(4)]
+    return "".join(syllables).title() + dice.choice(_ENDINGS)
+
+
+def looks_invented(value: str) -> bool:
+    """Whether it has the shape of our names or codes. A conversation file does not say."""
+    name = rf"(?:[{_CONSONANTS}][{_VOWELS}]){{4}}(?:{'|'.join(_ENDINGS)})"
+    return bool(re.fullmatch(rf"{name}|[{_LETTERS}]{{3}}\d{{5}}", invented_word(value), re.I))
 
 
 def invented_word(value: str) -> str:

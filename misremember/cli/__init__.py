@@ -16,7 +16,7 @@ from misremember.cli.terminal import exit_code, tell
 # Each is the function NAME_command of its group's module.
 _GROUPS = {
     "running": ("run", "plan", "init", "replay"),
-    "checking": ("check", "facts"),
+    "checking": ("check", "hunt", "facts"),
     "judging": ("score", "judge-check", "review"),
     "reading": ("summary", "audit", "show", "report", "drift"),
     "diagnostics": ("chat", "probe", "check-memory"),

@@ -1,43 +1,59 @@
-"""The commands for the user's own agent: check, its probe, and facts."""
+"""The commands for the user's own agent: check, hunt, probe, and facts."""
 
 import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from misremember.checking.dealing import FEWEST_FACTS
+from misremember.checking.engine import Options
 from misremember.checking.fact_writer import FactWriter
 from misremember.checking.junit import junit
 from misremember.checking.plan import CheckOptions
 from misremember.checking.probing import probe
 from misremember.checking.result import CheckResult
-from misremember.checking.run import new_folder, run_check
-from misremember.cli.terminal import prints_to_stderr, show, tell, watcher
+from misremember.checking.run import new_folder, run_check, run_hunt
+from misremember.cli.terminal import prints_to_stderr, show, tell, termination_as_interrupt, watcher
+from misremember.core.digest import Data
 from misremember.core.errors import InputError, RunError
 from misremember.core.files import read_bytes, write_text
 from misremember.core.secrets import quoted
 from misremember.core.trial import MOCK
+from misremember.core.watcher import Watcher
 from misremember.models.pool import ModelPool
 from misremember.runner.session import finish
 from misremember.study.variables import Variables, whole_number
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3, "error": 4}
+_EXIT_CODES = {"pass": 0, "nothing found": 0, "fail": 1, "inconclusive": 3, "error": 4}
 _MOST_TOKENS = 4000  # of a reply with a few facts, and the thinking before it
 
 
 def check_command(arguments: Namespace) -> int:
+    options = CheckOptions(**_flags(arguments, CheckOptions))
+    return _run(partial(run_check, arguments.agent, options), arguments)
+
+
+def hunt_command(arguments: Namespace) -> int:
+    options = Options(**_flags(arguments, Options))
+    return _run(partial(run_hunt, arguments.agent, options), arguments)
+
+
+def _flags(arguments: Namespace, options: type[Options]) -> Data:
+    return {one.name: getattr(arguments, one.name) for one in fields(options)}
+
+
+def _run(run: Callable[[Path, Watcher], CheckResult], arguments: Namespace) -> int:
     """Exit 1 says that the agent failed, so nothing else may end with it."""
-    options = CheckOptions(
-        **{one.name: getattr(arguments, one.name) for one in fields(CheckOptions)}
-    )
-    folder = Path(arguments.out) if arguments.out else new_folder(Path("output"))
+    folder = Path(arguments.out) if arguments.out else new_folder(Path("output"), arguments.command)
     try:
         if arguments.junit:
             _make_room_for_junit(arguments.junit)
-        with prints_to_stderr():
-            result = run_check(arguments.agent, options, folder, watcher())
+        with prints_to_stderr(), termination_as_interrupt():
+            result = run(folder, watcher())
     except InputError:
         raise
     except KeyboardInterrupt:
@@ -45,7 +61,7 @@ def check_command(arguments: Namespace) -> int:
         return _EXIT_CODES["inconclusive"]
     except Exception as error:
         cause = error if isinstance(error, RunError) else quoted(repr(error))
-        tell(f"error: the check could not be run: {cause}")
+        tell(f"error: the {arguments.command} could not be run: {cause}")
         return _EXIT_CODES["error"]
     _hand_over(result, arguments)
     return _EXIT_CODES[result.verdict]
@@ -62,7 +78,7 @@ def _hand_over(result: CheckResult, arguments: Namespace) -> None:
         show(json.dumps(result.to_data(), indent=1) if arguments.json else str(result))
     except OSError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    tell(f"files are in {result.folder}")
+    tell(f"files are in {result.folder}; `misremember report` makes a page of them")
 
 
 def _make_room_for_junit(path: Path) -> None:

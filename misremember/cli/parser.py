@@ -46,27 +46,22 @@ def build_parser() -> ArgumentParser:
 
     test = command("check", "pass or fail an agent's memory, with simulated users")
     test.epilog = "Exit 0: pass. 1: fail. 2: bad input. 3: inconclusive. 4: it could not be run."
+    hunt = command("hunt", "look for rarer bugs in an agent's memory, with longer stories")
+    hunt.epilog = "Exit 0: nothing found. 1: a bug. 2: bad input. 3: inconclusive. 4: not run."
+    _add_agent_flags(test)
+    _add_agent_flags(hunt)
     test.add_argument(
-        "agent", metavar="AGENT", help="agent.toml, module:Class, module:function or provider/model"
+        "--conversation", metavar="PATH", help="play only this bug file, or this folder of them"
     )
-    test.add_argument("--facts", metavar="FILE", help="a CSV or JSONL table, or bank:N (the bank)")
     test.add_argument(
         "--at-least", metavar="X", type=float, default=0.8, help="the share to reach (0.8)"
     )
-    test.add_argument("--judge", metavar="M", help=f"{_JUDGE} (rules)")
     test.add_argument("--tests", metavar="A,B", help="the tests to run (all but acts)")
     test.add_argument("--skip", metavar="A,B", help="tests to leave out")
-    test.add_argument("--wording", metavar="FILE", help="what the users say, such as in German")
     test.add_argument("--users", metavar="N", type=int, help="play exactly this many users")
-    test.add_argument("--max-messages", metavar="N", type=int, help="send no more than this (2000)")
-    test.add_argument("--concurrency", metavar="N", type=int, help="users at a time (8)")
-    test.add_argument("--seed", metavar="N", type=int, help="deals the facts and the forms (0)")
     test.add_argument(
         "--baseline", metavar="PATH", help="an earlier check or its baseline.json; fail if worse"
     )
-    test.add_argument("--out", metavar="DIR", help="keep or resume it here (a new one in output/)")
-    test.add_argument("--json", action="store_true", help="print the result as JSON")
-    test.add_argument("--junit", metavar="FILE", type=Path, help="also write it as JUnit XML")
 
     init = command("init", "write a commented study and scenario, or an agent file")
     init.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path(), help="(here)")
@@ -158,3 +153,19 @@ def build_parser() -> ArgumentParser:
         "--out", metavar="FILE", type=Path, default=Path("facts.csv"), help="(facts.csv)"
     )
     return parser
+
+
+def _add_agent_flags(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "agent", metavar="AGENT", help="agent.toml, module:Class, module:function or provider/model"
+    )
+    add("--facts", metavar="FILE", help="a CSV or JSONL table, or bank:N (the bank)")
+    add("--wording", metavar="FILE", help="what the users say, such as in German")
+    add("--judge", metavar="M", help=f"{_JUDGE} (rules)")
+    add("--max-messages", metavar="N", type=int, help="send no more than this (2000)")
+    add("--concurrency", metavar="N", type=int, help="users at a time (8)")
+    add("--seed", metavar="N", type=int, help="deals the facts and the forms (0)")
+    add("--out", metavar="DIR", help="keep or resume it here (a new one in output/)")
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--junit", metavar="FILE", type=Path, help="also write it as JUnit XML")

@@ -2,15 +2,19 @@
 
 import errno
 import os
+import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from types import FrameType
 from typing import TextIO
 
 from misremember.core.errors import InputError, RunError
 from misremember.core.escape import for_terminal, one_line, shortened
-from misremember.core.watcher import Watcher
+from misremember.core.watcher import Standing, Watcher
+
+_SECONDS_BETWEEN_LINES = 10
 
 
 def _write(stream: TextIO, text: str) -> None:
@@ -47,6 +51,21 @@ def prints_to_stderr() -> Iterator[None]:
         os.close(kept)
 
 
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """A CI job that is cancelled stops as at Ctrl-C, and so ends the agent's commands too."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+    earlier = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
 def exit_code(command: Callable[[], int]) -> int:
     try:
         return command()
@@ -71,37 +90,71 @@ def exit_code(command: Callable[[], int]) -> int:
         return 1
 
 
+def _standing(one: Standing) -> str:
+    bounds = f" ({one.bounds[0]:.0%} to {one.bounds[1]:.0%})" if one.bounds else ""
+    return f"{one.passed} of {one.trials}{bounds}"
+
+
 class Lines(Watcher):
+    """For a log, as in CI."""
+
+    _standings: Sequence[Standing] = ()
+
     def begin(self, opening: str, answers: int) -> None:
         tell(opening)
         self._due, self._done, self._told = answers, 0, time.monotonic()
 
     def advance(self) -> None:
         self._done += 1
-        if time.monotonic() - self._told > 10:
+        if time.monotonic() - self._told > _SECONDS_BETWEEN_LINES:
             self._told = time.monotonic()
-            tell(f"{self._done} of {self._due} replies")
+            due = f" of {self._due}" if self._done <= self._due else ""
+            standings = [f"; {one.name} {_standing(one)}" for one in self._standings if one.trials]
+            tell(f"{self._done}{due} replies{''.join(standings)}")
+
+    def stand(self, standings: Sequence[Standing]) -> None:
+        self._standings = standings
+
+    def remark(self, text: str) -> None:
+        tell(text)
+
+    def phase(self, text: str) -> None:
+        self._due = 0
+        tell(text)
 
     def notice(self, text: str) -> None:
         tell(text)
 
 
 class Bar(Lines):
+    """For a terminal, where the standings are drawn again in place."""
+
     def begin(self, opening: str, answers: int) -> None:
         from rich.console import Console
+        from rich.live import Live
         from rich.progress import MofNCompleteColumn, Progress
 
         tell(opening)
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+        self._due, self._done = answers, 0
+        self._bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn())
         self._task = self._bar.add_task("replies", total=answers)
-        self._bar.start()
+        self._live = Live(self._bar, console=Console(stderr=True), redirect_stdout=False)
+        self._live.start()
 
     def advance(self) -> None:
-        self._bar.advance(self._task)
+        self._done += 1
+        self._bar.update(self._task, completed=self._done, total=max(self._done, self._due))
+
+    def stand(self, standings: Sequence[Standing]) -> None:
+        from rich.console import Group
+        from rich.text import Text
+
+        width = max((len(one.name) for one in standings), default=0)
+        lines = [for_terminal(f"{one.name:{width}}  {_standing(one)}") for one in standings]
+        self._live.update(Group(*map(Text, lines), self._bar))
 
     def end(self) -> None:
-        self._bar.stop()
+        self._live.stop()
 
 
 def watcher() -> Watcher:

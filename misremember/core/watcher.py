@@ -1,6 +1,18 @@
 """What a run tells whoever watches it."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How one test of a check, or one story of a hunt, has gone so far."""
+
+    name: str
+    passed: int
+    trials: int
+    bounds: tuple[float, float] | None = None
 
 
 class Watcher:
@@ -11,6 +23,15 @@ class Watcher:
 
     def advance(self) -> None:
         """One more reply is in the journal."""
+
+    def stand(self, standings: Sequence[Standing]) -> None:
+        """More results are in."""
+
+    def remark(self, text: str) -> None:
+        """Why nothing seems to be happening."""
+
+    def phase(self, text: str) -> None:
+        """Work of another kind starts, whose replies were not among those that are due."""
 
     def notice(self, text: str) -> None:
         """Something that the user should know now."""

@@ -41,7 +41,9 @@ class Executor(AgentExecutor):
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         parts = [new_text_part(await reply_to(context))]
         if way == "artifact":
-            await updater.add_artifact(parts)
+            for start in range(0, len(parts[0].text), 4):  # as from a model that streams
+                chunk = [new_text_part(parts[0].text[start : start + 4])]
+                await updater.add_artifact(chunk, artifact_id="reply", append=start > 0)
         await updater.complete(updater.new_agent_message(parts) if way == "status" else None)
 
     async def cancel(self, context, event_queue):

@@ -49,6 +49,7 @@ class Connection(ABC):
     forks = False
     plants = False
     has_sessions = False
+    has_parallel_sessions = False  # one user can have two sessions open at once
     has_one_memory = False  # so a user must be closed before the next can be told anything
     may_write_late = True
 
@@ -100,6 +101,7 @@ class User(ABC):
         self.id = str(uuid4())
         self.session = str(uuid4())
         self.has_spoken = False
+        self.needs_text = False  # in its next reply, for which tool calls alone will not do
         self.has_sessions = connection.has_sessions
 
     async def complete(self, request: Request) -> Reply:
@@ -110,7 +112,7 @@ class User(ABC):
 
     def reply_of(self, given: object) -> Reply:
         try:
-            return reply_of(given, self._connection.spec.error_text)
+            return reply_of(given, self._connection.spec.error_text, needs_text=self.needs_text)
         except ValueError as problem:
             raise self._connection.failure(str(problem)) from None
 
@@ -137,6 +139,10 @@ class User(ABC):
 
     async def fork(self) -> "User":
         raise NotImplementedError("only where the connection forks")
+
+    async def second_session(self) -> "User":
+        """The same user, in another session. End that with `new_session`, and not with `close`."""
+        raise NotImplementedError("only where the connection has parallel sessions")
 
     async def plant(self, document: str) -> None:
         raise NotImplementedError("only where the connection plants")

@@ -1,6 +1,7 @@
 """What came back from a service or a command, and the paths that find things in it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,11 @@ _ERROR_KEYS = ("error", "__error__", "errorCode", "errorMessage")
 # Events of the Vercel AI SDK, AG-UI and OpenAI's Responses API, and states of an A2A task.
 _ERROR_KINDS = ("error", "abort", "RUN_ERROR", "response.failed")
 _FAILED_STATES = ("TASK_STATE_FAILED", "TASK_STATE_REJECTED", "TASK_STATE_CANCELED", "failed")
+_END = "end|done|finish|finished|stop|close|complete|completed"
+_LAST_EVENT = re.compile(rf"(?i)(?<![a-z])(?:{_END})$")  # message_end, RUN_FINISHED
+_NOT_TEXT = re.compile(
+    rf"(?i)(?<![a-z])(?:{_END}|start|ping|heartbeat|keep-?alive|metadata|status|thinking|reasoning)$"
+)
 _TASK_STATES = jsonpath.compile("$.result..status.state")
 
 
@@ -59,10 +65,24 @@ class Body:
         """At the first path that has any. A stream's pieces may end in the middle of a word."""
         joined = None
         for path in paths:
-            pieces = [text for text in map(text_in, self.find(path)) if text is not None]
-            if pieces and (joined := ("" if self.is_stream else "\n").join(pieces)):
+            if (pieces := self._pieces(path)) and (joined := "".join(pieces)):
                 break
         return joined
+
+    def _pieces(self, path: str) -> list[str]:
+        """Messages get a line each. The `parts` of one message are chunks, as a stream's are."""
+        if self.is_stream and path == "$":
+            return [event for event in self.data if isinstance(event, str)]
+        if self.is_stream or not path.startswith("$"):
+            return [text for text in map(text_in, self.find(path)) if text is not None]
+        pieces: list[str] = []
+        last_message = None
+        for node in jsonpath.find(path, self.data):
+            if (text := text_in(node.value)) is not None:
+                message = node.location[:-2] if "parts" in node.location[-3:-2] else node.location
+                pieces.append(f"\n{text}" if pieces and message != last_message else text)
+                last_message = message
+        return pieces
 
     def tool_calls(self, path: str) -> list[Any]:
         calls: list[Any] = []
@@ -82,34 +102,41 @@ class Body:
                     return f"its task ended as {state}: {quoted(as_text(part))}"
         return ""
 
+    def says_that_it_ends(self) -> bool:
+        """Whether a stream has an event such as {"type": "finish"} after its last plain text."""
+        for event in reversed(self.data):
+            if isinstance(event, str):
+                break
+            kinds = [str(_at(key, event) or "") for key in ("event", "type")]
+            if any(map(_LAST_EVENT.search, kinds)) or _at("choices.0.finish_reason", event):
+                return True
+        return False
+
     def lacks_text(self, paths: Sequence[str]) -> str:
         """The complaint, with the paths that the user may have meant."""
-        said = f"no text at {' or '.join(paths)} in {self}"
+        said = f"no text at {' or '.join(paths)}"
         texts: dict[str, str] = {}
         for path, text in self._texts():
-            texts[path] = texts.get(path, "") + text
+            texts[path] = texts.get(path, "") + ("" if texts.get(path) == text else text)
         # A reply has spaces, which ids and types have not.
         likeliest = sorted(texts, key=lambda path: -texts[path].count(" "))
         listing = []
         for path in likeliest:
             listing.append(f'{shortened(without_secrets(path), 120)} ("{quoted(texts[path], 40)}")')
-        return f"{said}. These paths hold text: {first_few(listing, 8)}" if texts else said
+        if not texts:
+            return f"{said} in {self}"
+        return f"{said}. These paths hold text: {first_few(listing, 8)}. The reply was: {self}"
 
     def _texts(self) -> Iterator[tuple[str, str]]:
-        if isinstance(self.data, str) or (self.is_stream and _is_plain(self.data)):
-            if text := "".join(self.data):
-                yield "$", text
-            return
+        if (self.is_stream or isinstance(self.data, str)) and (text := self.text(["$"])):
+            yield "$", text
         for part in self.data if self.is_stream else [self.data]:
             yield from _texts_under((), part)
 
 
-def _is_plain(events: list[Any]) -> bool:
-    return all(isinstance(event, str) for event in events)
-
-
 def _is_error_event(event: Data) -> bool:
-    return event.get("type") in _ERROR_KINDS or event.get("event") == "error"
+    has_failed = _at("choices.0.finish_reason", event) == "error"
+    return has_failed or event.get("type") in _ERROR_KINDS or event.get("event") == "error"
 
 
 def _at(path: str, value: Any) -> Any:
@@ -163,22 +190,29 @@ def body_of(text: str, *, is_lines: bool = False) -> Body:
 
 
 def stream_of(events: Sequence[tuple[str, str]]) -> Body:
-    """From each event's name and data. Where none holds an object or a list, all are plain text."""
+    """From each event's name and data. Data that holds no object is plain text."""
     parsed = [_parsed(data) for _, data in events]
-    is_plain = not any(isinstance(value, dict | list) for value in parsed)
+    has_objects = any(map(_is_an_object, parsed))
     kept: list[Any] = []
     for (name, data), value in zip(events, parsed, strict=True):
         if name == "error":
             kept.append({"error": value or data or name})
-        elif value is None and data.startswith(('{"', "[{") if is_plain else ("{", "[")):
+        elif value is None and data.startswith(("{", "[") if has_objects else ('{"', "[{")):
             raise ValueError(CUT_OFF)
-        elif is_plain and data:
-            kept.append(value if isinstance(value, str) else data)
         elif isinstance(value, dict) and name not in ("", "message"):
             kept.append({"event": name} | value)
-        elif value is not None:
+        elif _is_an_object(value):
             kept.append(value)
+        elif _NOT_TEXT.search(name):
+            kept.append({"event": name})
+        elif data:
+            kept.append(value if isinstance(value, str) else data)
     return Body(kept, is_stream=True)
+
+
+def _is_an_object(value: Any) -> bool:
+    """Or a list with one. A token such as [1] is neither."""
+    return any(isinstance(one, dict) for one in (value if isinstance(value, list) else [value]))
 
 
 def _parsed(text: str) -> Any:

@@ -220,6 +220,7 @@ class _CommandConnection(ScriptConnection[CommandLine]):
                 raise self.failure(exchange.about(cause)) from None
             printed, complaints = _text(stdout), _text(stderr)
         if trace:
+            self.hide_secrets_in(printed, exchange)
             trace("\n".join(filter(None, [f"<- exit code {status}", printed, complaints])))
         if status:
             last_line = quoted((complaints or printed).rpartition("\n")[2]) or "it printed nothing"

@@ -3,13 +3,15 @@ sent, and what fills it. How it travels is the transport's affair."""
 
 import asyncio
 from abc import abstractmethod
+from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import Any, Generic
 from uuid import uuid4
 
 from misremember.agents.base import Resources
 from misremember.agents.user.base import Connection, User
-from misremember.agents.user.bodies import Body
+from misremember.agents.user.bodies import Body, body_of
 from misremember.agents.user.placeholders import (
     ENV,
     MESSAGE_ID,
@@ -20,6 +22,7 @@ from misremember.agents.user.placeholders import (
     Values,
     as_text,
     filled_data,
+    written_out,
 )
 from misremember.agents.user.replies import Answer
 from misremember.agents.user.script import (
@@ -48,6 +51,7 @@ class ScriptConnection(Connection, Generic[Template]):
         super().__init__(spec, resources)
         self.script = script
         self.has_one_memory, self.has_sessions = script.has_one_memory, script.has_sessions
+        self.has_parallel_sessions = script.has_sessions and script.names_user
         self.plants = PLANT in script.exchanges
         self.the_one_memory = asyncio.Lock()
         self.variables: dict[str, str] = {}
@@ -72,6 +76,17 @@ class ScriptConnection(Connection, Generic[Template]):
     def unfilled_variables(self) -> Values:
         """For showing a request with no variable's value in it."""
         return {placeholder: "{{" + placeholder + "}}" for placeholder in self.variables}
+
+    def hide_secrets_in(self, reply: str, exchange: Exchange[Template]) -> None:
+        """Before a reply is shown whole, as that to a login may be."""
+        with suppress(ValueError):
+            body = body_of(reply)
+            fields = list(written_out(body.data))
+            for name, path in exchange.save.items():
+                fields += [(name, as_text(value)) for value in body.find(path)]
+            for name, text in fields:
+                if is_secret_name(name) and not text.isdecimal():  # as "total_tokens" is
+                    hide(text)
 
     async def new_user(self) -> User:
         return ScriptUser(self)
@@ -123,6 +138,16 @@ class ScriptUser(User):
     async def _end_session(self) -> None:
         if self._is_in_session and await self._send_once(END_SESSION):
             await self.settle()
+        self._leave_session()
+
+    async def second_session(self) -> User:
+        await self._open_user()
+        same = copy(self)
+        same.session, same.has_spoken, same._saved = str(uuid4()), False, dict(self._saved)
+        same._leave_session()
+        return same
+
+    def _leave_session(self) -> None:
         self._is_in_session, self._history = False, []
         self._done = {done for done in self._done if done[0] not in (NEW_SESSION, END_SESSION)}
         for name in self._script.saved_for_a_session:
@@ -186,7 +211,7 @@ class ScriptUser(User):
         return body
 
     def _values(self) -> Data:
-        session = self.session if self._script.names_user else self._first_session
+        session = self._first_session if self._script.session_is_the_user else self.session
         values = {USER_ID: self.id, SESSION_ID: session}
         for name in self._script.saved:  # those are the server's to make
             values.pop(name, None)

@@ -80,7 +80,7 @@ class _PythonConnection(Connection):
 
 
 class _FunctionConnection(_PythonConnection):
-    has_sessions = True
+    has_sessions = has_parallel_sessions = True
 
     def __init__(self, spec: UserAgentSpec, resources: Resources, loop: AgentLoop) -> None:
         super().__init__(spec, resources, loop)
@@ -104,6 +104,11 @@ class _FunctionUser(User):
     async def _reply(self, text: str) -> Reply:
         job = partial(self._connection.agent, text, user_id=self.id, session_id=self.session)
         return self.reply_of(await self._caller.call("the function", job))
+
+    async def second_session(self) -> User:
+        same = await self._connection.new_user()
+        same.id = self.id
+        return same
 
 
 class _ClassConnection(_PythonConnection):

@@ -28,7 +28,7 @@ class Answer:
     tool_calls: list[Any] | None = None
 
 
-def reply_of(given: object, error_text: str = "") -> Reply:
+def reply_of(given: object, error_text: str = "", *, needs_text: bool = False) -> Reply:
     """Raises ValueError for what is no answer."""
     answer = given if isinstance(given, Answer) else Answer(given)
     text, calls = _text_and_calls(answer.text)
@@ -37,12 +37,15 @@ def reply_of(given: object, error_text: str = "") -> Reply:
     if text is None and not calls:
         raise ValueError(f"expected text as its reply; got {quoted(repr(answer.text), 200)}")
     whole = well_formed(text or "")
-    if not (whole.strip() or calls):
-        raise ValueError("its reply was empty")
     if len(whole) > LONGEST_REPLY:
         raise ValueError(f"its reply was longer than the limit of {LONGEST_REPLY:,} characters")
     plain_calls = None if calls is None else _tool_calls(calls)
     reply = without_reasoning(Reply(whole, tool_calls=plain_calls))
+    if not reply.text.strip() and (needs_text or not calls):
+        had = "only tool calls" if calls else "only its thinking"
+        raise ValueError(
+            f"its reply had {had}" if calls or whole.strip() else "its reply was empty"
+        )
     if error_text and re.search(error_text, reply.text.strip()):
         raise ValueError(f"its reply matches error_text: {quoted(reply.text, 200)}")
     return reply if reply.text == whole else replace(reply, with_thinking=whole)

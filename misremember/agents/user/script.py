@@ -113,12 +113,17 @@ class Script(Generic[Template]):
 
     @property
     def has_one_memory(self) -> bool:
-        return not (self.names_user or self._names_session)
+        return not (self.names_user or self.session_is_the_user)
+
+    @property
+    def session_is_the_user(self) -> bool:
+        """So it is where no user is named, unless a [reset] empties one memory for all sessions."""
+        resets_all = bool(self.on(RESET)) and SESSION_ID not in self.used_on(RESET)
+        return self._names_session and not (self.names_user or resets_all)
 
     @property
     def has_sessions(self) -> bool:
-        """Where no user is named, the session is all that names a memory, so it stays."""
-        if self._names_session and not self.names_user:
+        if self.session_is_the_user:  # so it must stay the same
             return MESSAGES in self.used_on(MESSAGE) and not self.saved_for_a_session
         is_told = bool(self.on(NEW_SESSION, END_SESSION))
         return self._names_session or is_told or MESSAGES in self.used_on(MESSAGE)

@@ -77,7 +77,12 @@ def read(table: Data, beside: Path) -> Target:
         raise InputError("reply: missing; expected a path, such as choices.0.message.content")
 
     def read_one(own: Data, occasion: str) -> HttpRequest:
-        return read_request({"headers": table.get("headers", {})} | own)
+        inherited, added = table.get("headers", {}), own.get("headers", {})
+        if not (isinstance(inherited, dict) and isinstance(added, dict)):
+            return read_request({"headers": inherited} | own)
+        replaced = {name.lower() for name in added}
+        kept = {name: text for name, text in inherited.items() if name.lower() not in replaced}
+        return read_request(own | {"headers": kept | added})
 
     return Service(read_script(table, REQUEST_KEYS, read_one), read_tls(table), beside.absolute())
 
@@ -97,7 +102,7 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
             timeout=None, limits=httpx2.Limits(), verify=tls_context(files) if files else True
         )
         resources.cleanup.push_async_callback(self._client.aclose)
-        self._ends_with_done: set[str] = set()  # the occasions whose streams are known to
+        self._have_an_end: set[str] = set()  # the occasions whose streams are known to mark it
 
     def _check(self, exchange: Exchange[HttpRequest]) -> None:
         filled, cause = exchange.request.filled(self.for_anyone(with_secrets=True)), ""
@@ -141,6 +146,7 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
         text = content.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
         status, headers = response.status_code, response.headers
         if trace:
+            self.hide_secrets_in(text, exchange)
             trace(f"<- HTTP {status} {headers.get('content-type', '')}\n{text}")
         if response.is_success:
             try:
@@ -169,10 +175,8 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
         kind = response.headers.get("content-type", "").lower()
         if not (kind.startswith("text/event-stream") or re.match("(?:data|event):", text)):
             return body_of(text, is_lines=bool(_LINES.search(kind)))
-        # A stream that ends by closing its connection may have been cut between two events.
-        if _DONE.search(content[-32:]):
-            self._ends_with_done.add(occasion)
-        elif occasion in self._ends_with_done or not text.endswith(("\n", "\r", "}", "]")):
+        has_done = bool(_DONE.search(content[-32:]))
+        if not (has_done or text.endswith(("\n", "\r", "}", "]"))):
             raise ValueError(CUT_OFF)
         whole = httpx2.Response(
             200,
@@ -181,7 +185,13 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
             request=response.request,
         )
         events = httpx2.EventSource(whole, max_event_size=None)
-        return stream_of([(event.event, event.data) for event in events if event.data != "[DONE]"])
+        body = stream_of([(event.event, event.data) for event in events if event.data != "[DONE]"])
+        # A stream that ends by closing its connection may have been cut between two events.
+        if has_done or body.says_that_it_ends():
+            self._have_an_end.add(occasion)
+        elif occasion in self._have_an_end:
+            raise ValueError(CUT_OFF)
+        return body
 
     def _undelivered(
         self, exchange: Exchange[HttpRequest], request: HttpRequest, error: httpx2.HTTPError

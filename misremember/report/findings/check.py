@@ -1,6 +1,6 @@
 """The opening of a check that release 0.2.0 played: its verdict, and the three rates behind it."""
 
-from misremember.checking.evidence import FAIL, INCONCLUSIVE, PASS
+from misremember.checking.verdicts import FAIL, INCONCLUSIVE, PASS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.report.findings.base import Example, Opening, Subject, stated

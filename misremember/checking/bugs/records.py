@@ -1,0 +1,110 @@
+"""Puts bugs into the words and figures that an outcome stores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+from misremember.checking.bounds import binomial_tail
+from misremember.checking.bugs.causes import cause_of, explains, moves_in, what_it_shows
+from misremember.checking.bugs.file import MISSES_TO_FAIL, USUAL_PLAYS, toml_of
+from misremember.checking.bugs.shrinking import Shrunk
+from misremember.checking.bugs.stages import stage_of
+from misremember.checking.chats import Line, chat
+from misremember.checking.folder import BUGS, CheckFolder
+from misremember.checking.journal import ConversationJournal
+from misremember.checking.verdicts import FIXING
+from misremember.core.digest import Data
+from misremember.core.escape import counted
+
+_MOST_PLAYS = 50
+
+
+@dataclass
+class Bug:
+    tests: list[str]
+    text: str  # why it is a bug
+    shrunk: Shrunk
+    # Where it was first seen. That is shown if no play of its case has missed.
+    conversation: str
+    chat: list[Line]
+
+
+def merged(bugs: Sequence[Bug]) -> list[Bug]:
+    """Bugs with one cause become one, with the plainest case among them."""
+    kept: list[Bug] = []
+    for bug in sorted(bugs, key=lambda bug: (not bug.shrunk.shown, len(moves_in(bug.shrunk.case)))):
+        for known in kept:
+            if explains(known.shrunk.case, bug.shrunk.case, is_shrunk=True):
+                known.tests = list(dict.fromkeys([*known.tests, *bug.tests]))
+                known.text = f"{known.text} {bug.text}".strip()
+                break
+        else:
+            kept.append(replace(bug))
+    return kept
+
+
+def records_of(bugs: Sequence[Bug], folder: CheckFolder) -> list[Data]:
+    records: list[Data] = []
+    for bug in merged(bugs):
+        shrunk, cause = bug.shrunk, cause_of(bug.shrunk.case)
+        shows, how_often = what_it_shows(shrunk.case), _how_often(shrunk)
+        toml = toml_of(shrunk.case, bug.tests[0], _plays_needed(shrunk), f"{shows} {how_often}")
+        record: Data = {
+            "test": bug.tests[0],
+            "tests": bug.tests,
+            "text": bug.text or shows,
+            "shows": shows,
+            "how_often": how_often,
+            "turns": len(shrunk.case.turns),
+            "missed": shrunk.missed,
+            "plays": shrunk.plays,
+            "name": _free_name(cause.name, folder, [record["name"] for record in records]),
+            "toml": toml,
+            "conversation": bug.conversation,
+            "chat": bug.chat,
+            "remedy": cause.remedy,
+            "manual": f"{FIXING}#{cause.section}",
+        }
+        records.append(record | (shown_in(folder.journal(shrunk.shown)) if shrunk.shown else {}))
+    return records
+
+
+def shown_in(journal: ConversationJournal) -> Data:
+    """A play that missed, whole, with its diagnosis if the agent's memory could be read."""
+    shown: Data = {"conversation": journal.conversation.id, "chat": chat(journal)}
+    miss = next(one for one in journal.observations if one.passed is False)
+    if found := stage_of(journal, miss):
+        stage, memory = found
+        shown |= {"stage": stage.name, "diagnosis": stage.text, "memory": memory}
+        section = (stage.section or stage.name).replace(" ", "-")
+        shown |= {"remedy": stage.remedy, "manual": f"{FIXING}#{section}"}
+    return shown
+
+
+def _how_often(shrunk: Shrunk) -> str:
+    if not shrunk.plays:
+        return "The run ended before its file could be tried, so it may not fail every time."
+    said = f"On new users, its file failed in {shrunk.missed} of {counted(shrunk.plays, 'play')}."
+    if not shrunk.shown:
+        return f"{said} The miss is rare, or it takes more than this conversation has."
+    return (
+        f"{said} The messages ran out before every cut was tried." if shrunk.is_cut_short else said
+    )
+
+
+def _plays_needed(shrunk: Shrunk) -> int:
+    """So that the file fails 19 times in 20, if the bug is a little rarer than it seemed."""
+    rate = max(shrunk.missed, 0.5) / (shrunk.plays + 1)
+    for plays in range(USUAL_PLAYS, _MOST_PLAYS):
+        if binomial_tail(MISSES_TO_FAIL, plays, rate) >= 0.95:
+            return plays
+    return _MOST_PLAYS
+
+
+def _free_name(name: str, folder: CheckFolder, taken: list[str]) -> str:
+    """A file that someone has edited keeps its name."""
+    for number in count(1):
+        free = name if number == 1 else f"{name}-{number}"
+        if free not in taken and not (folder.path / BUGS / f"{free}.toml").exists():
+            break
+    return free

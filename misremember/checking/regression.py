@@ -1,0 +1,189 @@
+"""`check --conversation`: plays conversation files on new users, and fails if one still misses."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from misremember.agents.user.base import Connection
+from misremember.checking.bugs.file import MISSES_TO_FAIL, OBSERVED, ConversationFile
+from misremember.checking.bugs.records import shown_in
+from misremember.checking.engine import Engine, Job
+from misremember.checking.journal import Played
+from misremember.checking.moves import COPY, Conversation
+from misremember.checking.plan import MAX_MESSAGES, Inputs
+from misremember.checking.tests import TESTS
+from misremember.checking.timing import tests_to_time
+from misremember.checking.verdicts import (
+    ERROR,
+    FAIL,
+    FAILED,
+    FIXING,
+    INCONCLUSIVE,
+    NO_RESULT,
+    PASS,
+    PASSED,
+    UNDECIDED,
+    could_not_be_run,
+)
+from misremember.core.digest import Data, to_data
+from misremember.core.errors import InputError
+from misremember.core.escape import counted, listed
+from misremember.core.secrets import never_hide
+from misremember.core.validation import inside
+from misremember.core.watcher import Standing
+
+
+@dataclass
+class _Plays:
+    """Of one file."""
+
+    path: str
+    file: ConversationFile
+    due: list[Conversation]
+    played: list[Played] = field(default_factory=list)
+
+    def count(self, result: bool | None) -> int:
+        return [played.passed for played in self.played].count(result)
+
+    @property
+    def state(self) -> str:
+        """A play with no result may have been a miss."""
+        if self.count(False) >= MISSES_TO_FAIL:
+            return FAILED
+        return PASSED if self.file.plays - self.count(True) < MISSES_TO_FAIL else UNDECIDED
+
+
+class Regression(Job):
+    def __init__(
+        self, files: dict[str, ConversationFile], inputs: Inputs, cap: int | None, agent: Connection
+    ) -> None:
+        self.wording, self.facts = inputs.wording, inputs.facts
+        self._files: list[_Plays] = []
+        for number, (path, file) in enumerate(files.items(), 1):
+            with inside(path):
+                _require_playable(file.conversation, agent)
+            played = replace(file.conversation, is_diagnosed=True)
+            due = [replace(played, id=f"play-{number}-{play + 1}") for play in range(file.plays)]
+            self._files.append(_Plays(path, file, due))
+        conversations = [file.conversation for file in files.values()]
+        for conversation in conversations:
+            for card in conversation.cards.values():
+                never_hide([card.action_tool, *card.fact.spellings(card.value)])
+            never_hide([value for turn in conversation.turns for value in turn.never])
+        moves = {turn.move for conversation in conversations for turn in conversation.turns}
+        self.timed = tests_to_time([test for test in TESTS.values() if test.move in moves])
+        self.expected_messages = sum(
+            file.plays * len(file.conversation.turns) for file in files.values()
+        )
+        self.max_messages = cap or max(MAX_MESSAGES, 3 * self.expected_messages)
+        if self.expected_messages > self.max_messages:
+            raise InputError(
+                f"--max-messages: these files take at least {self.expected_messages:,} messages"
+            )
+        forms = {move: list(map(to_data, forms)) for move, forms in self.wording.items()}
+        turns = [one.to_data() for one in conversations]
+        self.setup = {"files": turns, "wording": forms, "facts": list(map(to_data, self.facts))}
+        self.limits = {"messages": self.max_messages}
+
+    def opening(self, agent: str, folder: Path) -> str:
+        return (
+            f"Playing {counted(len(self._files), 'conversation')} to {agent} in {folder}. Expect "
+            f"about {self.expected_messages:,} messages."
+        )
+
+    async def run(self, engine: Engine) -> None:
+        owners = {play.id: plays for plays in self._files for play in plays.due}
+        due = [play for plays in self._files for play in plays.due]
+        await engine.play(due, lambda played: owners[played.id].played.append(played))
+
+    def standings(self) -> list[Standing]:
+        return [
+            Standing(Path(one.path).stem, one.count(True), len(one.played)) for one in self._files
+        ]
+
+    def outcome(self, engine: Engine) -> Data:
+        files, bugs = [], []
+        for plays in self._files:
+            counts = {"passed": plays.count(True), "missed": plays.count(False)}
+            files.append(
+                {"file": plays.path, "state": plays.state, "plays": plays.file.plays, **counts}
+                | {"conversations": [played.id for played in plays.played]}
+            )
+            if plays.state == FAILED:
+                bugs.append(_bug(plays, engine))
+        verdict, reason = self._verdict(engine, bugs)
+        users = sum(len(plays.played) for plays in self._files)
+        warnings = list(self._warnings()) if verdict != ERROR else []
+        return {
+            "command": "conversations",
+            "verdict": verdict,
+            "reason": reason,
+            "users": users,
+        } | {
+            "files": files,
+            "bugs": bugs,
+            "warnings": warnings,
+        }
+
+    def _verdict(self, engine: Engine, bugs: list[Data]) -> tuple[str, str]:
+        if bugs:
+            return FAIL, " ".join(bug["text"] for bug in bugs)
+        if engine.table.stop:
+            return ERROR, could_not_be_run(engine.table.stop)
+        if undecided := [plays.path for plays in self._files if plays.state == UNDECIDED]:
+            return INCONCLUSIVE, f"Too few plays of {listed(undecided)} gave a result."
+        where = "" if engine.table.connection.has_sessions else ", though only within one session"
+        return PASS, (
+            f"The agent passed {counted(len(self._files), 'conversation')}{where}. That shows "
+            "nothing about the rest of its memory, which a whole check tests."
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        for plays in self._files:
+            causes: Counter[str] = Counter()
+            for played in plays.played:
+                causes.update({one.given for one in played.observations if one.passed is None})
+            for cause, number in causes.items():
+                yield (
+                    f"In {plays.path}, {counted(number, 'play')} gave no result: "
+                    f"{NO_RESULT[cause]}."
+                )
+            if plays.count(False) and plays.state == PASSED:
+                yield f"One play of {plays.path} missed. It takes {MISSES_TO_FAIL} to fail."
+
+
+def _bug(plays: _Plays, engine: Engine) -> Data:
+    missed, test = plays.count(False), plays.file.test or OBSERVED
+    text = f"{plays.path} fails in {missed} of {counted(len(plays.played), 'play')}."
+    shown = next(played.id for played in plays.played if played.passed is False)
+    return {
+        "test": test,
+        "tests": [test],
+        "text": text,
+        "shows": text,
+        "turns": len(plays.file.conversation.turns),
+        "missed": missed,
+        "plays": len(plays.played),
+        "file": plays.path,
+        "manual": FIXING,
+    } | shown_in(engine.folder.journal(shown))
+
+
+def _require_playable(conversation: Conversation, agent: Connection) -> None:
+    users = {turn.user for turn in conversation.turns}
+    if len(users) > 1 and agent.has_one_memory:
+        raise InputError("it has several users, and this agent has one memory")
+    if COPY in users and not agent.forks:
+        raise InputError(f"it has the user {COPY}, and this agent has no such method")
+    if any(turn.plant for turn in conversation.turns) and not agent.plants:
+        raise InputError("it plants a document, and this agent has no `plant`")
+    for numbers in conversation.moments:
+        if len(numbers) > agent.resources.transport.concurrency:
+            raise InputError(f"it sends {len(numbers)} messages together; raise --concurrency")
+        speakers = {conversation.turns[number].user for number in numbers}
+        if len(speakers) < len(numbers) and not agent.has_parallel_sessions:
+            raise InputError(
+                "it has two sessions of one user at once, which takes a function, or an agent file "
+                "that names both the user and the session"
+            )
