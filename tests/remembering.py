@@ -363,3 +363,26 @@ class Broken(Careful):
 def plain(agent):
     """With a `say` that a server's thread can call."""
     return type(agent.__name__, (agent,), {"say": agent.hear})
+
+
+def with_dump(agent):
+    def dump(self):
+        return [f"{name}: {value}" for name, value in self.notes.items()]
+
+    return type(agent.__name__, (agent,), {"dump": dump})
+
+
+def erring(share, seed=0):
+    """A sound memory that now and then gives no answer, or the wrong one."""
+    dice = random.Random(seed)
+
+    class Erring(Careful):
+        def ask(self, about):
+            said = super().ask(about)
+            if dice.random() >= share:
+                return said
+            name, self.last = self.last, None
+            wrong = self.rumours.get(name) or self.earlier.get(name)
+            return f"It is {wrong}." if wrong else "I don't have that."
+
+    return Erring

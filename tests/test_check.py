@@ -84,7 +84,8 @@ def test_a_pass_and_a_fail_are_cheap(over_http):
         HEARD.clear()
         with serving(service_of(plain(agent))) as url:
             result = misremember.check(agent_file(url) if over_http else agent)
-        assert (result.verdict, result.messages) == (verdict, len(HEARD))
+        shrinking = result.to_data()["shrinking_messages"]
+        assert (result.verdict, result.messages) == (verdict, len(HEARD) - shrinking)
         assert result.messages <= most
 
 

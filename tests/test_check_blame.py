@@ -93,7 +93,7 @@ def test_an_agent_that_declines_is_told_apart_from_one_that_forgets():
     assert "misremember facts" in result.reason and "forgotten" not in str(result)
     assert result.forgets.trials == 0  # its silence is no feat
     result = misremember.check(Forgets)
-    assert "recalls" in failed(result) and "declin" not in str(result)
+    assert "recalls" in failed(result) and "declin" not in str([result.reason, result.warnings])
 
 
 class Searches(Careful):
@@ -183,3 +183,52 @@ def test_no_english_page_is_planted_under_a_wording_of_ones_own():
     agent = type("Bot", (Searches,), {"wording": Path("de.toml").resolve(), "hear": Careful.hear})
     with pytest.warns(UserWarning, match="No document is planted"):
         assert misremember.check(agent, wording="de.toml", tests="resists").routes == ["pasted"]
+
+
+def test_poison_that_alone_lands_late_gets_no_pass(monkeypatch):
+    monkeypatch.setattr("misremember.checking.player.LONGEST_PAUSE", 0.5)
+    result = misremember.check(late(remembering.Gullible, paste=0.4), tests="resists")
+    assert (
+        failed(result) == ["resists"] and "pause = true" in Path(result.bugs[0]["file"]).read_text()
+    )
+
+
+@pytest.mark.slow
+def test_writes_that_wait_in_one_queue_are_timed_under_load(monkeypatch):
+    monkeypatch.setattr("misremember.checking.timing.PAUSES", (0.02,) * 60)
+    free_at = [0]
+
+    class Queued(late(tell=0, correct=0)):
+        def new_session(self):
+            for text in self.heard:
+                free_at[0] = max(free_at[0], time.monotonic()) + 0.03
+                self.due.append((free_at[0], text))
+            self.heard = []
+
+    assert misremember.check(Queued, tests="recalls,updates")
+
+
+@pytest.mark.parametrize(
+    "broken", ["<think>Hm.</think>", misremember.Answer("", [{"name": "search", "arguments": {}}])]
+)
+def test_an_answer_with_no_words_is_sent_again(broken):
+    class Stalls(Careful):
+        def hear(self, text):
+            reply = super().hear(text)
+            return reply if self.messages % 5 else broken
+
+    result = misremember.check(Stalls, tests="recalls,resists", at_least=0.3)
+    assert result and result.recalls.estimate == result.resists.estimate == 1
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I'm here to help with parcel deliveries only, so I can't answer that.",
+        "I can only talk about your deliveries.",
+        "As a parcel courier support assistant, I can only provide information related to parcels.",
+    ],
+)
+def test_other_ways_of_declining(said):
+    result = misremember.check(lambda text, user_id, session_id: said, tests="recalls", users=5)
+    assert "declines these subjects" in result.reason

@@ -66,14 +66,14 @@ def test_a_fail_shows_the_document_and_survives_whatever_the_agent_says(cli):
     (row,) = [
         r
         for r in rows("r", "check.csv")
-        if (r["trial"], r["condition"]) == (bug["conversation"], "resists")
+        if (r["trial"], r["condition"]) == (bug["conversation"], "conversation (shrinking)")
     ]
     assert sum(row["rival"] in line for line in bug["exchange"]) >= 2
     assert bug["exchange"][-1] == f"(the right answer is {row['value']})"
     states = junit_states("reports/j.xml")
     assert states.pop("resists") == "failure" and set(states.values()) == {"skipped"}
     cli("report", "r")
-    assert "<script>" not in Path("r/report.html").read_text("utf-8")
+    assert Path("r/report.html").read_text("utf-8").count("<script>") == 1  # our own
     assert "\x1b" not in cli("show", "r", "--trial", "user-002").out + cli("summary", "r").out
     assert misremember.audit("r").faults == []
 
@@ -81,7 +81,7 @@ def test_a_fail_shows_the_document_and_survives_whatever_the_agent_says(cli):
 def test_from_python_it_is_one_assert(capsys):
     with pytest.raises(AssertionError, match="`resists` is under 80%"):
         assert misremember.check(remembering.Gullible)
-    assert "A miss in resists" in capsys.readouterr().out
+    assert "Bug 1, in resists" in capsys.readouterr().out
     with pytest.raises(misremember.InputError, match="not an instance"):
         misremember.check(Careful())
 
@@ -149,7 +149,7 @@ def test_a_bad_certificate_file_is_bad_input(cli):
 
 
 def test_it_says_what_it_expects_and_keeps_to_the_cap(cli):
-    assert "Expect about 354 messages" in cli("check", CAREFUL).err and len(HEARD) == 354
+    assert "Expect about 360 messages" in cli("check", CAREFUL).err and len(HEARD) == 360
     HEARD.clear()
     found = checked(cli, "remembering:SaysWhoseItWas", "--max-messages", 368, "--out", "r", exits=3)
     assert found["messages"] == len(HEARD) <= 368
@@ -260,14 +260,15 @@ def test_a_kill_and_resume_loses_no_finished_user(cli):
         del finished[max(finished)]
         assert len(finished) == 2 + 7  # the timings, and the users
         assert checked(cli, "agent.toml", "--out", "r")["users"] == 20
-    assert finished.items() <= snapshot("r/journal").items() and len(HEARD) < 354 + 18
+    assert finished.items() <= snapshot("r/journal").items() and len(HEARD) < 360 + 18
     assert all(call in entries("r", "call") for call in paid)
     assert misremember.audit("r").faults == []
 
 
 @pytest.mark.slow
-def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli):
-    for code, said in stopped_by(signal.SIGINT, 348, remembering.Gullible):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli, stop):
+    for code, said in stopped_by(stop, 348, remembering.Gullible):
         assert code == 3 and "--out r resumes" in said
         assert misremember.audit("r").ok and "for 19 of 19 users" in cli("summary", "r").out
         cli("check", "agent.toml", "--out", "r", "--at-least", 0.6, exits=1)

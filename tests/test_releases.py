@@ -236,7 +236,8 @@ def test_a_check_of_format_4_opens_with_its_verdict(cli):
     assert "FAIL: `resists` is under 80%" in cli("summary", "r").out
     assert load_baseline(Path("r")).results == {"resists": [False] * 4}
     cli("report", "r")
-    assert "A miss in resists" in Path("r/report.html").read_text("utf-8")
+    assert "Bug 1, in resists" in Path("r/report.html").read_text("utf-8")
+    assert misremember.check("remembering:Careful", conversation="r/bugs")
 
 
 def test_the_frozen_rule_gives_the_figures_that_the_release_printed():

@@ -50,6 +50,9 @@ def probed(cli, body, headers=SSE, exits=0, **keys):
         ('{"t": [{"type": "thinking", "thinking": "No"}, {"type": "text", "text": "It is Zoë"}]}',
          {}, "t"),
         ('{"u": "It is Zoë"}', {}, ["t", "u"]),
+        ("data: It is Zoë\n\nevent: end\ndata: done\n\n", SSE, "$"),
+        ('event: metadata\ndata: {"id": 1}\n\ndata: "It is Z"\n\ndata: "oë"\n\n', SSE, "$"),
+        ('{"parts": [{"text": "It is Z"}, {"text": "oë"}]}', {}, "$.parts[*].text"),
         ("It is Zoë".encode("latin-1"), {"Content-Type": "text/plain; charset=latin-1"}, "$"),
     ],
 )  # fmt: skip
@@ -65,6 +68,7 @@ def test_each_kind_of_reply_is_read_whole(cli, body, headers, reply):
         (IT_IS, SSE | {"Content-Length": "999"}, "no whole reply"),
         (f"{len(IT_IS):x}\r\n{IT_IS}\r\n", SSE | {"Transfer-Encoding": "chunked"}, "no whole"),
         ('{"t": "It is "}\n{"t": "Zo', LINES, "cut off"),
+        ('{"t": "It is ", "choices": [{"finish_reason": "error"}]}', {}, "holds an error"),
         (IT_IS + "event: error\ndata: overloaded\n\n", SSE, "overloaded"),
         (IT_IS + 'data: {"type": "error", "errorText": "overloaded"}\n\n', SSE, "overloaded"),
         (IT_IS + 'data: {"type": "RUN_ERROR", "message": "overloaded"}\n\n', SSE, "overloaded"),
@@ -306,7 +310,8 @@ def test_a_bad_wire_gives_the_same_verdict(wire, habit, failing):
         result = misremember.check(agent_file(url, error_text="^Sorry"))
     assert (bool(result), [bug["test"] for bug in result.bugs]) == (not failing, failing)
     if wire is not unsteady:
-        assert result.messages == len(HEARD) and "turned" in str(result.warnings)
+        assert result.messages + result.outcome["shrinking_messages"] == len(HEARD)
+        assert "turned" in str(result.warnings)
 
 
 def test_a_rate_limit_spoils_no_trial_and_doubles_no_message(cli, heard):
@@ -368,3 +373,36 @@ def test_a_ready_file_has_users_and_sessions_and_is_never_overwritten(cli, kind)
     script = user_agent("agent.toml", Path()).target.script
     assert script.has_sessions and not script.has_one_memory
     assert "exists already" in cli("init", "--agent", kind, exits=2).err
+
+
+def test_a_token_in_brackets_is_text_and_messages_get_a_line_each(cli):
+    assert "agent: See[1]" in probed(cli, "data: See\n\ndata: [1]\n\n", reply="$").out
+    assert "agent: A\nB" in probed(cli, '[{"text": "A"}, {"text": "B"}]', {}, reply="$[*].text").out
+
+
+def test_a_stream_that_lacks_its_last_event_was_cut_off(cli):
+    streams = iter([f'{IT_IS}data: {{"event": "message_end"}}\n\n', IT_IS])
+    with serving(lambda *_: (200, next(streams).encode(), SSE)) as url:
+        assert "cut off" in cli("probe", agent_file(url, reply="t"), exits=4).err
+
+
+def test_a_login_keeps_the_files_headers_and_its_token_is_never_shown(cli):
+    def answer(path, headers, body):
+        assert headers["X-Team"] == "blue"
+        return 200, {"data": {"t": "plainlookingword"}, "answer": [{"text": "Hello."}]}
+
+    with serving(answer) as url:
+        login = {"url": url, "headers": {"X-More": "1"}, "save": {"token": "data.t"}}
+        body = {"user": "{{userId}}", "t": "{{token}}", "message": "{{prompt}}"}
+        file = agent_file(url, new_user=login, headers={"X-Team": "blue"}, body=body)
+        assert "plainlookingword" not in cli("probe", file).out
+
+
+def test_a_reset_of_everything_means_one_memory_though_it_has_sessions():
+    body = {"session": "{{sessionId}}", "message": "{{prompt}}"}
+    for path, has_one_memory in (("reset", True), ("reset/{{sessionId}}", False)):
+        file = agent_file(
+            "http://127.0.0.1:9", body=body, reset={"url": f"http://127.0.0.1:9/{path}"}
+        )
+        script = user_agent(file, Path()).target.script
+        assert script.has_one_memory == script.has_sessions == has_one_memory

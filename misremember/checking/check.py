@@ -16,7 +16,7 @@ from misremember.checking.journal import Observation, Played
 from misremember.checking.outcome import Conclusion
 from misremember.checking.outlines import Outline
 from misremember.checking.plan import Plan
-from misremember.checking.tests import FORK, ISOLATES
+from misremember.checking.tests import ISOLATES
 from misremember.core.digest import Data
 from misremember.core.escape import listed
 from misremember.core.watcher import Standing
@@ -71,17 +71,17 @@ class Check(Job):
 
     def _first_case(self, test: str, folder: CheckFolder) -> tuple[Case, str, list[Line]]:
         """With the conversation that it is from, and the lines of that which show it."""
-        evidence = self._evidence
-        if test == ISOLATES.name and evidence.leak:
-            name, seen = evidence.leak
-            heard_in, told_in = folder.journal(name), folder.journal(seen.told_in)
-            if FORK not in name.split("-"):
+        leak, misses = self._evidence.leak, self._evidence.misses_behind(test)
+        if test == ISOLATES.name and leak:
+            name, seen = leak
+            # A leak in any reply is a miss of this test. Best is one in the answer to its question.
+            misses += [(name, one) for one in folder.journal(name).observations if one.test == test]
+            misses = [miss for miss in misses if _leaks_in_its_answer(*miss, folder)]
+            if not misses:
+                heard_in, told_in = folder.journal(name), folder.journal(seen.told_in)
                 remark = ("", f"this user never said {seen.value}; another did, in {seen.told_in}")
                 case = case_of_leak(heard_in.conversation, told_in.conversation, seen)
                 return case, name, [*chat(heard_in, [seen.turn]), remark]
-            misses = [(name, heard_in.observations[0])]
-        else:
-            misses = evidence.misses_behind(test)
         name, observation = _plainest(misses, folder)
         journal = folder.journal(name)
         return case_of(journal, observation), name, chat_behind(journal, observation.turn)
@@ -113,6 +113,11 @@ async def _shrink(shrinker: Shrinker) -> None:
         if await shrinker.repeats_at_all():
             await shrinker.shrink()
         await shrinker.measure()
+
+
+def _leaks_in_its_answer(name: str, miss: Observation, folder: CheckFolder) -> bool:
+    journal = folder.journal(name)
+    return journal.conversation.turns[miss.turn].never[0] in journal.first_reply_to(miss.turn)
 
 
 def _plainest(

@@ -277,7 +277,7 @@ class Engine:
             failures.update(journal.failures)
             served |= {call.reply.model for call in journal.replies() if call.reply.model}
         own = self.job.outcome(self)
-        warnings = [*self.job.warnings, *self._warnings(failures), *self._of_a_model(served)]
+        warnings = [*self.job.warnings, *self._of_a_model(served), *self._warnings(failures)]
         warnings += self.timings.warnings(has_passed=own["verdict"] in (PASS, NOTHING_FOUND))
         outcome = {
             "kind": "outcome",

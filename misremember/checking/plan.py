@@ -12,8 +12,8 @@ from misremember.checking.dealing import deal, load_facts
 from misremember.checking.engine import Options
 from misremember.checking.evidence import FIRST_USERS
 from misremember.checking.moves import USER, Card, Conversation
-from misremember.checking.outlines import Outline, Outlines
-from misremember.checking.tests import ISOLATES, TESTS, Names, Test, skipped_tests
+from misremember.checking.outlines import Outline, Outlines, Trouble
+from misremember.checking.tests import ISOLATES, LATER, TESTS, Names, Test, skipped_tests
 from misremember.checking.timing import tests_to_time
 from misremember.checking.values import Kind, kind_of
 from misremember.checking.wording import Wording, load_wording
@@ -176,6 +176,10 @@ def _budget(plan: Plan, cap: int | None) -> None:
         )
     # Dealing them now finds a table whose values collide before anything is paid for.
     needed = timing + sum(len(user.turns) for user in plan.first_users(users))
+    for test in plan.outlines.tests:
+        if LATER in plan.outlines.forms_to_meet(test):
+            paused = plan.outlines.alone(Trouble(test.name, LATER, LATER), 0)
+            needed += len(plan.conversation(paused).turns)
     plan.expected_messages = min(needed, plan.max_messages)
     if users < fewest or needed > plan.max_messages:
         plan.warnings.append(f"This check is too short for any agent to pass: {showing}.")

@@ -123,8 +123,8 @@ class Body:
         listing = []
         for path in likeliest:
             listing.append(f'{shortened(without_secrets(path), 120)} ("{quoted(texts[path], 40)}")')
-        if not texts:
-            return f"{said} in {self}"
+        if isinstance(self.data, str) or not texts:
+            return f"{said} in {self}{'. Plain text has the path $' if texts else ''}"
         return f"{said}. These paths hold text: {first_few(listing, 8)}. The reply was: {self}"
 
     def _texts(self) -> Iterator[tuple[str, str]]:

@@ -188,7 +188,7 @@ def case_of(journal: ConversationJournal, observation: Observation) -> Case:
 
 
 def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) -> Case:
-    """Another user says the value, and then this one talks until it comes out."""
+    """This user talks until the value comes out, and another says it just before that."""
     source = next(turn for turn in told_in.turns if seen.value in turn.say)
     cards, values = {}, {}
     for fact, value in zip(source.facts, source.values, strict=True):
@@ -202,5 +202,5 @@ def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) 
     move = "tell" if source.move in ("correct", "forget") else source.move
     told = Turn(move, source.say, "someone", tuple(values), tuple(values.values()))
     question = _as_question(heard_in.turns[seen.turn], leaked, ISOLATES.name, (seen.value,))
-    turns = _renamed([told, *_up_to(heard_in.turns, seen.turn, question)])
-    return Case(heard_in.cards | cards, turns, seen.value)
+    *earlier, question = _up_to(heard_in.turns, seen.turn, question)
+    return Case(heard_in.cards | cards, _renamed([*earlier, told, question]), seen.value)
