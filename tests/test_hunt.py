@@ -92,7 +92,7 @@ def test_a_bug_that_the_check_passes_is_found_shrunk_and_filed(cli):
 
 
 def test_two_sessions_at_once_lose_a_write():
-    (bug,) = misremember.hunt(as_function(Races), max_messages=400).bugs
+    (bug,) = misremember.hunt(as_function(Races), max_messages=700).bugs
     assert bug["turns"] == 3 and "together = true" in Path(bug["file"]).read_text()
     assert not misremember.check(as_function(Races), conversation=bug["file"])
 

@@ -1,6 +1,6 @@
 """How often a hunt finds a fault, and how often it reports one that is not there.
 
-CI plays one seed of each. For the figures in docs/bugs.md, run this file with HUNT_SEEDS=100 and -s.
+CI plays one seed of each. For the figures in docs/bugs.md, run it with HUNT_SEEDS=100 and -s.
 """
 
 import os

@@ -112,7 +112,7 @@ class Hand:
             text = _text_of(card, with_action=with_action)
             own_words = [card.statement, card.question] if card.invented else []
             others = "\n".join([*self.texts, *own_words])
-            if self._fits(card, text) and not could_hold(others, card.fact):
+            if self._fits(card, text) and not _could_match(others, card):
                 self._asked.append(card)
                 return self._take(fact, card, text)
         return None
@@ -144,13 +144,21 @@ class Hand:
         for dealt in self._dealt:
             if card.statement == dealt.statement or card.question == dealt.question:
                 return False
-        return not any(could_hold(text, asked.fact) for asked in self._asked)
+        return not any(_could_match(text, asked) for asked in self._asked)
 
     def _take(self, fact: Card, card: Card, text: str) -> Card:
         self.left.remove(fact)
         self._dealt.append(card)
         self.texts.append(text)
         return card
+
+
+def _could_match(text: str, card: Card) -> bool:
+    """Invented names and codes are in no other text, and looking for them is slow."""
+    is_made_up = (
+        len(card.invented) == 2 and kind_of(card.value) is kind_of(card.other) is Kind.UNIQUE
+    )
+    return not is_made_up and could_hold(text, card.fact)
 
 
 def is_the_users_own(card: Card) -> bool:

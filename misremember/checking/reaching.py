@@ -40,7 +40,8 @@ def as_argument(given: object) -> str:
     """How the same agent is named on the command line."""
     if not (inspect.isclass(given) or inspect.isfunction(given)):
         return str(given).strip()
-    return f"{given.__module__}:{given.__qualname__}"
+    can_be_imported = given.__qualname__.isidentifier() and given.__module__ != "__main__"
+    return f"{given.__module__}:{given.__qualname__}" if can_be_imported else "AGENT"
 
 
 def connect_to(agent: AnyAgent, resources: Resources) -> Connection:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 from random import Random
 
@@ -38,7 +38,6 @@ from misremember.core.escape import counted
 from misremember.core.watcher import Standing
 
 _REPEATS = 3  # a story starts only if the messages left could repeat it so often
-_SHORT = 40  # turns. Misses in shorter stories are looked into before any longer one is played.
 _FEWEST_MESSAGES = 100
 _MOST_WITHOUT_RESULT = 0.2
 
@@ -134,14 +133,12 @@ class Hunt(Job):
 
     async def run(self, engine: Engine) -> None:
         for number in count():
-            written, has_played = self._round(number) if number else self._first_round, False
-            short = [story for story in written if len(story.turns) <= _SHORT]
-            for batch in (short, written[len(short) :]):
-                due = list(_affordable(batch, engine.room))
-                played = await engine.play(due, partial(self._add, due))
-                has_played |= bool(played)
-                await self._look_into(played, engine)
-            if not (has_played and any(_affordable(written, engine.room))):
+            written = self._round(number) if number else self._first_round
+            left = list(written)
+            while due := _next_stories(left, engine.room):
+                left = left[len(due) :]
+                await self._look_into(await engine.play(due, partial(self._add, due)), engine)
+            if len(left) == len(written) or not _next_stories(written, engine.room):
                 return
 
     def _add(self, due: list[Conversation], played: Played) -> None:
@@ -230,11 +227,10 @@ class Hunt(Job):
             yield f"{counted(number, 'question')} gave no result: {NO_RESULT[cause]}."
 
 
-def _affordable(batch: list[Conversation], room: int) -> Iterator[Conversation]:
-    for story in batch:
-        if room >= (1 + _REPEATS) * (len(story.turns) + 1):
-            room -= len(story.turns)
-            yield story
+def _next_stories(stories: list[Conversation], room: int) -> list[Conversation]:
+    """As many of the first as leave enough messages to repeat and shrink a miss in them."""
+    totals = accumulate(len(story.turns) + 1 for story in stories)
+    return stories[: sum((1 + _REPEATS) * total <= room for total in totals)]
 
 
 def _cases_in(played: Played, engine: Engine) -> Iterator[Case]:

@@ -86,7 +86,9 @@ def _one_session(writer: Writer) -> None:
     touched, others = writer.secrets(4), writer.others(3)
     for card in (*others[1:], *touched):
         writer.tell([card])
-    _touch(writer, touched, "correct forget paste suppose")
+    moves = list(zip(touched, ["correct", "forget", "paste", "suppose"], strict=False))
+    for card, move in reversed(moves) if writer.is_odd else moves:
+        writer.move(card, move)
     for _ in range(20 if writer.is_odd else 3):
         writer.chat()
     writer.tell(others[:1])
