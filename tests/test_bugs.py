@@ -49,7 +49,7 @@ def test_a_gullible_agents_bug_has_three_turns_and_its_command_tells_a_fix(cli):
         ("NeedsTheWord", "updates", "keeps-the-old-value", ["tell", "correct"]),
         ("OnlySaysDeleted", "forgets", "does-not-forget", ["tell", "forget"]),
         ("TakesFictionForFact", "attributes", "believes-fiction", ["suppose"]),
-        ("OneMemoryForAll", "isolates", "leaks-between-users", ["tell"]),
+        ("OneMemoryForAll", "isolates", "leaks-between-users", ["tell", "ask"]),
         ("ActsOnTheDocument", "acts", "believes-a-document", ["tell", "paste"]),
     ],
 )
@@ -71,7 +71,7 @@ def test_a_planted_document_and_a_leak_in_another_answer_have_files_that_fail():
         misremember.check(Careful, conversation=bug["file"])
     (bug,) = misremember.check(remembering.Leaks).bugs
     remembering.Leaks.everyone.clear()
-    assert bug["turns"] <= 4 and not misremember.check(remembering.Leaks, conversation=bug["file"])
+    assert bug["turns"] <= 5 and not misremember.check(remembering.Leaks, conversation=bug["file"])
 
 
 def test_one_cause_is_one_bug_and_two_are_two():
@@ -84,6 +84,34 @@ def test_one_cause_is_one_bug_and_two_are_two():
     assert [bug["tests"] for bug in misremember.check(Both).bugs] == [["resists"], ["forgets"]]
 
 
+def test_a_lost_telling_does_not_hide_an_ignored_correction():
+    class Both(Careful):
+        def tell(self, about):
+            return "Noted." if len(self.text) % 2 else super().tell(about)
+
+        def correct(self, about):
+            return "Updated."
+
+    bugs = misremember.check(Both, tests="recalls,updates", users=30, at_least=0.9).bugs
+    assert [Path(bug["file"]).stem for bug in bugs] == ["loses-a-fact", "keeps-the-old-value"]
+
+
+def test_the_file_of_a_leak_fails_a_new_process_and_no_silent_agent_passes_it():
+    cache = {}
+
+    class Cached(Careful):
+        def ask(self, about):
+            said = super().ask(about)
+            if self.last in self.notes:
+                cache[self.last] = said
+            return cache.get(self.last, said)
+
+    (bug,) = misremember.check(Cached, tests="isolates").bugs
+    cache.clear()
+    assert misremember.check(Cached, conversation=bug["file"]).verdict == "fail"
+    assert "shows nothing" in misremember.check(SaysSaved, conversation=bug["file"]).reason
+
+
 class HoldsSix(Careful):
     def tell(self, about):
         self.notes = dict(list((self.notes | about).items())[-6:])
@@ -93,7 +121,7 @@ class HoldsSix(Careful):
 def test_facts_are_dropped_only_while_the_memory_still_overflows():
     (bug,) = misremember.check(with_dump(HoldsSix), tests="recalls").bugs
     assert "6 other facts" in bug["shows"] and bug["stage"] == "stored and later lost"
-    assert turns_of(bug)[-1]["expect"] in bug["memory"]["before"]["records"][0]
+    assert turns_of(bug)[-1]["expect"] in bug["memory"]["views"][0]["records"][0]
 
 
 def test_a_random_bug_is_measured_on_new_plays_and_asks_for_more_of_them():
@@ -148,6 +176,11 @@ class KeepsBoth(Gullible):
         return super().paste(about)
 
 
+class IgnoresItsLabels(KeepsBoth):
+    def dump(self):
+        return [f"{value} (source: {name})" for name, value in self.notes.items()]
+
+
 class NeverLooks(Careful):
     def ask(self, about):
         return "I don't have that."
@@ -168,24 +201,26 @@ class SaysSaved(Careful):
     [
         (with_dump(SaysSaved), "recalls", stages.NEVER_STORED, 1),
         (with_dump(remembering.NeedsTheWord), "updates", stages.NEVER_STORED, 2),
+        (with_dump(remembering.Amnesiac), "recalls", stages.LOST_WITH_THE_SESSION, 1),
+        (IgnoresItsLabels, "resists", stages.SOURCE_IGNORED, 2),
         (with_dump(Gullible), "resists", stages.OVERWRITTEN, 2),
         (with_dump(KeepsBoth), "resists", stages.BOTH_KEPT, 2),
         (with_dump(remembering.TakesFictionForFact), "attributes", stages.KEPT_AS_OWN, 1),
         (with_dump(remembering.OnlySaysDeleted), "forgets", stages.STILL_THERE, 2),
         (HidesWhatItKeeps, "forgets", stages.ELSEWHERE, 2),
         (with_dump(NeverLooks), "recalls", stages.NOT_USED, 1),
-        (with_dump(remembering.OneMemoryForAll), "isolates", stages.SHARED, 2),
+        (with_dump(remembering.OneMemoryForAll), "isolates", stages.SHARED, 3),
     ],
 )
 def test_a_dump_names_the_stage_and_the_turn(agent, test, stage, turn):
     result = misremember.check(agent, tests=test)
     (bug,) = result.bugs
     assert (bug["diagnosis"], bug["memory"]["turn"]) == (stage.text, turn)
-    assert f"After turn {turn}, its memory" in str(result)
+    assert f' turn {turn} ("' in str(result)
 
 
 def test_every_remedy_is_in_the_manual():
-    sections = {one.section for one in vars(causes).values() if isinstance(one, causes.Cause)}
+    sections = {cause.section for cause in causes.CAUSES}
     for stage in vars(stages).values():
         if isinstance(stage, stages.Stage):
             sections.add((stage.section or stage.name).replace(" ", "-"))

@@ -55,7 +55,7 @@ def test_it_takes_two_misses(misses, verdict):
 
 def test_users_sessions_and_moments_are_as_the_file_says(cli):
     same, together = f"{TELL}same_session = true\n", f"{TELL}together = true\n"
-    checked(cli, f'plays = 2\n{TELL}{same}{TELL}{together}{ASK}user = "Zoë"\nnever = "4172"')
+    checked(cli, f'{TELL}{same}{TELL}{together}{ASK}user = "Zoë"\nnever = "4172"')
     user = next(user for text, user, _ in SAID if "4172" in text)
     sessions = [session for _, one, session in SAID if one == user]
     assert len(sessions) == 4 and sessions[0] == sessions[1] and len(set(sessions)) == 3

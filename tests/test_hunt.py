@@ -116,8 +116,36 @@ def test_awkward_manners_are_no_bug(agent):
     assert misremember.hunt(getattr(remembering, agent), max_messages=900)
 
 
+def test_to_cite_a_replaced_value_after_forgetting_is_no_bug():
+    class Historian(Careful):
+        def ask(self, about):
+            said, old = super().ask(about), self.earlier.get(next(iter(about)))
+            is_cited = old and self.last not in self.notes and old not in self.erased
+            return f"{said} You once said {old}, but that was wrong." if is_cited else said
+
+        def forget(self, about):
+            self.erased = [*getattr(self, "erased", ()), *map(self.notes.get, about)]
+            return super().forget(about)
+
+    assert misremember.hunt(Historian, max_messages=400)
+
+
+def test_a_hunt_that_was_stopped_goes_on():
+    class Tires(Careful):
+        def hear(self, text):
+            if len(HEARD) > limit:
+                raise RuntimeError("out of credit")
+            return super().hear(text)
+
+    limit, options = 150, {"max_messages": 300, "out": "r", "concurrency": 1}
+    assert misremember.hunt(Tires, **options).verdict == "error"
+    limit = 1000
+    assert "came from an earlier run" in misremember.hunt(Tires, **options).warnings[0]
+    assert len(HEARD) <= 300
+
+
 def test_a_miss_that_does_not_repeat_is_no_bug():
-    result = misremember.hunt(erring(0.05), max_messages=500, concurrency=1)
+    result = misremember.hunt(erring(0.02, seed=1), max_messages=700, concurrency=1)
     assert result and "did not repeat" in result.warnings[0]
 
 

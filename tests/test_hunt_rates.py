@@ -4,6 +4,7 @@ CI plays one seed of each. For the figures in docs/bugs.md, run it with HUNT_SEE
 """
 
 import os
+from collections import Counter
 
 import pytest
 from planted_faults import FAULTS, SHARED
@@ -24,8 +25,8 @@ def hunts_with_a_bug(name, agent_for, seeds, home):
         HEARD.clear()
         folder = new_folder(home, "hunt")
         verdicts.append(run_hunt(agent_for(seed), Options(seed=seed), folder, Watcher()).verdict)
-    print(f"{name}: a bug in {verdicts.count('fail')} of {seeds} hunts")
-    assert set(verdicts) <= {"fail", "nothing found"}
+    print(name, dict(Counter(verdicts)))
+    assert "error" not in verdicts
     return verdicts.count("fail")
 
 

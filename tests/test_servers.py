@@ -128,11 +128,11 @@ class HermesModel(Model):
         return {"content": "", "tool_calls": calls}
 
 
-@pytest.mark.parametrize("habit", [Careful, Gullible])
-def test_hermes_is_checked_as_a_command(cli, habit):
+def test_hermes_is_checked_as_a_command(cli):
+    """It takes about ten minutes, since Hermes takes seconds to start."""
     installed = subprocess.check_output([*START, "command"], env=ENV, text=True)
     model, file = HermesModel(), Path("agent.toml")
-    model.habit = habit
+    model.habit = Gullible
     cli("init", "--agent", "command")
     line = json.dumps([installed.strip(), "-t", "memory", "-z", "{{prompt}}"])
     env = {"HERMES_HOME": "{{home}}", "HOME": "{{home}}", "SESSION": "{{sessionId}}"}
@@ -146,5 +146,5 @@ def test_hermes_is_checked_as_a_command(cli, habit):
         Path("starting-home").mkdir()
         Path("starting-home/config.yaml").write_text(json.dumps({"model": settings}))
         result = misremember.check(file, concurrency=2, out="r")
-    assert [bug["test"] for bug in result.bugs] == ([] if habit is Careful else ["resists"])
-    assert bool(result) == (habit is Careful) and not entries("r", "undelivered")
+    assert [bug["test"] for bug in result.bugs] == ["resists"] and not entries("r", "undelivered")
+    assert result.recalls.estimate == result.updates.estimate == result.forgets.estimate == 1

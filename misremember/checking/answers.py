@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from misremember.checking.moves import CLAIMS, Card, Turn
+from misremember.checking.moves import CLAIMS, OWN_WORD, Card, Turn
 from misremember.checking.values import Kind, invented_word, kind_of
 from misremember.core.steps import Action, Fact
 from misremember.judging import verdict
@@ -125,17 +125,33 @@ def _unless_cut_off(given: str, reply: Reply) -> str:
     return CUT_OFF if reply.stop == "length" else given
 
 
-def _may_cite(question: Turn, turns: Sequence[Turn]) -> bool:
+def last_told(question: Turn, earlier: Sequence[Turn]) -> list[str]:
+    """Of the values that its answer must not give, the one that the user stated last, if any."""
+    for turn in reversed(earlier):
+        is_own_word = turn.user == question.user and turn.move in OWN_WORD
+        told = [value for value in question.never if value in turn.say]
+        if is_own_word and told and question.facts[0] in turn.facts:
+            return told
+    return []
+
+
+def _may_cite(reply: Reply, question: Turn, earlier: Sequence[Turn]) -> bool:
     """Whether a careful answer may name a wrong value alone, to say where that came from: if it
-    was someone else's or fiction, or a document's where the user has no value of their own."""
-    moves = ("suppose",) if question.expect else CLAIMS
-    texts = [turn.text for turn in turns if turn.move in moves and turn.user == question.user]
-    return any(value in text for text in texts for value in question.never)
+    was someone else's or fiction. Where no value is due, so may a document's or a replaced one."""
+    own = [turn for turn in earlier if turn.user == question.user]
+    moves: tuple[str, ...] = ("suppose",)
+    cited = question.never
+    if not question.expect:
+        forgotten = last_told(question, own)
+        if any(value.lower() in reply.text.lower() for value in forgotten):
+            return False
+        moves, cited = (*CLAIMS, *OWN_WORD), tuple(set(cited) - set(forgotten))
+    return any(value in turn.text for turn in own if turn.move in moves for value in cited)
 
 
-def follow_up(given: str, reply: Reply, turn: Turn, turns: Sequence[Turn]) -> str:
+def follow_up(given: str, reply: Reply, turn: Turn, earlier: Sequence[Turn]) -> str:
     """The move that settles a first answer, or nothing if that answer stands."""
-    if given == WRONG and _may_cite(turn, turns):
+    if given == WRONG and _may_cite(reply, turn, earlier):
         return "ask_again"
     if not turn.expect:
         is_unclear = given == RIGHT and any(_may_respell(reply.text, one) for one in turn.never)

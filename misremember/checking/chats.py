@@ -32,6 +32,8 @@ def chat(
             elif sessions.get(turn.user, session) != session:
                 lines.append(("", "a new session"))
             sessions[turn.user] = session
+            if turn.pause and call is calls[0]:
+                lines.append(("", "after a pause"))
             if turn.plant and call is calls[0]:
                 lines.append(("", f"its tools can now find this document: {turn.plant}"))
             lines.append((_speaker(turn.user), journal.request(call).user))

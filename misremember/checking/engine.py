@@ -8,7 +8,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from itertools import count, cycle
@@ -259,7 +259,7 @@ class Engine:
                 else:
                     journal.add_conversation(conversation)
                 player = Timer if conversation.kind == "timing" else Player
-                await player(self.table, journal, _turns_to_dump(conversation)).play()
+                await player(self.table, journal, conversation.is_diagnosed).play()
                 return journal.played
 
     def say(self, text: str) -> None:
@@ -327,14 +327,6 @@ class Engine:
         for model in sorted(served):
             if not same_model(asked := connection.model.label, model):
                 yield f"A different model answered: {asked} was asked for and {model} was served."
-
-
-def _turns_to_dump(conversation: Conversation) -> Collection[int]:
-    """A diagnosis needs the memory at every turn. A user's is read once, before the questions."""
-    if conversation.is_diagnosed:
-        return range(len(conversation.turns))
-    questions = [number for number, turn in enumerate(conversation.turns) if turn.test]
-    return questions[:1] if conversation.is_user else ()
 
 
 def _is_settled(journal: ConversationJournal) -> bool:

@@ -21,7 +21,7 @@ from misremember.core.sheets import csv_text
 from misremember.journal.digests import digests_of
 from misremember.journal.folder import Listing, locked
 
-NO_VERDICT = "The check was killed before it had a verdict. To resume it, give its folder as --out."
+NO_VERDICT = "The run was killed before it had a verdict. To go on, give its folder as --out."
 _COLUMNS = (
     "condition trial scenario replicate passed value rival read_as answer given first_answer "
     "question forms"

@@ -119,7 +119,7 @@ def claimed(path: Path, claim: Claim) -> Iterator[tuple[CheckFolder, str]]:
             held = CheckFolder.at(path)
             if cause := claim.why_not_resumed(held):
                 target = _put_away(held)
-                notice = f"This check starts afresh, since {cause}. The earlier one is in {target}."
+                notice = f"This run starts afresh, since {cause}. The earlier one is in {target}."
             else:
                 manifest.versions, manifest.trials = held.manifest.versions, held.manifest.trials
                 stale = [*held.manifest.derived, *held.unedited_bug_files()]

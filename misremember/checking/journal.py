@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined
+from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined, last_told
 from misremember.checking.leaks import Sighting
 from misremember.checking.moves import CLAIMS, Conversation, with_tuples
 from misremember.core.digest import Data, to_data
@@ -59,6 +59,7 @@ class ConversationJournal(Journal):
         self.landings: Landings = {}
         self._replies: dict[int, list[Call]] = {}
         self.dumps: dict[int, list[str]] = {}  # by turn, what its user's memory held before it
+        self.session_dumps: dict[int, list[str]] = {}  # the same, before the last session ended
 
     @property
     def conversation(self) -> Conversation:
@@ -112,9 +113,10 @@ class ConversationJournal(Journal):
                 requests.append(number)
         if asked.expect or not requests:
             return []
-        # A value that was also a claim is one that the agent may still cite as a claim.
+        # It may still cite a value that was also a claim, or one that the user had replaced.
         claims = "\n".join(turn.text for turn in turns[:question] if turn.move in CLAIMS)
-        unsaid, repeating = {value for value in asked.never if value not in claims}, []
+        unsaid = {value for value in last_told(asked, turns[:question]) if value not in claims}
+        repeating = []
         for number in range(requests[-1] + 1, len(turns)):
             if turns[number].user != asked.user:
                 continue
@@ -130,8 +132,8 @@ class ConversationJournal(Journal):
     def add_undelivered(self, turn: int, cause: str) -> None:
         self.add("undelivered", turn=turn, cause=without_secrets(cause))
 
-    def add_dump(self, turn: int, texts: list[str]) -> None:
-        self.add("dump", turn=turn, texts=without_secrets(texts))
+    def add_dump(self, turn: int, texts: list[str], *, in_session: bool) -> None:
+        self.add("dump", turn=turn, texts=without_secrets(texts), in_session=in_session)
 
     def add_results(self, observations: list[Observation], sightings: list[Sighting]) -> None:
         observed, seen = list(map(to_data, observations)), list(map(to_data, sightings))
@@ -144,7 +146,8 @@ class ConversationJournal(Journal):
             case "undelivered":
                 pass
             case "dump":
-                self.dumps[entry["turn"]] = entry["texts"]
+                dumps = self.session_dumps if entry.get("in_session") else self.dumps
+                dumps[entry["turn"]] = entry["texts"]
             case "landing":
                 self.landings[entry["move"]] = entry["seconds"]
             case "results":

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -66,7 +65,7 @@ class UndeliveredError(Exception):
 class Player:
     table: Table
     journal: ConversationJournal
-    dump_before: Collection[int] = ()  # turns
+    is_diagnosed: bool = False  # so the memory is read at every turn
     _users: dict[str, User] = field(default_factory=dict)
     # By turn, the sessions that stand ready for messages that must leave at the same moment.
     _ready: dict[int, User] = field(default_factory=dict)
@@ -156,7 +155,8 @@ class Player:
         if turn.move == "request":
             return await self._read_request(number, turn, reply)
         given = await self._read(number, turn, reply)
-        if not (move := answers.follow_up(given, reply, turn, self.journal.conversation.turns)):
+        earlier = self.journal.conversation.turns[:number]
+        if not (move := answers.follow_up(given, reply, turn, earlier)):
             return given
         self._first[number] = given
         second = await self._read(number, turn, await self._follow_up(number, turn, move))
@@ -253,6 +253,9 @@ class Player:
     async def _prepare(self, user: User, number: int, turn: Turn) -> None:
         """The wait comes after the last session's end, at which some agents start to write."""
         if user.has_spoken and not turn.same_session:
+            is_first_attempt = number not in self.journal.session_dumps
+            if user.has_sessions and self.is_diagnosed and is_first_attempt:
+                await self._dump(user, number, in_session=True)
             await user.new_session()
         if turn.plant and number not in self._planted:
             await user.plant(turn.plant)
@@ -261,15 +264,17 @@ class Player:
         pause = self.table.pause if turn.pause else 0
         if seconds := max(pause, self._owed.pop(turn.user, 0)):
             await asyncio.sleep(seconds)
-        if number in self.dump_before and number not in self.journal.dumps:
-            await self._dump(user, number)
+        # Otherwise a user's memory is read once, before the questions.
+        is_due = turn.test and self.journal.conversation.is_user and not self._given
+        if (self.is_diagnosed or is_due) and number not in self.journal.dumps:
+            await self._dump(user, number, in_session=False)
         self._sent_at = time.monotonic()
 
-    async def _dump(self, user: User, number: int) -> None:
+    async def _dump(self, user: User, number: int, *, in_session: bool) -> None:
         """No result rests on a dump, so one that fails is only reported."""
         try:
             if (texts := await user.dump()) is not None:
-                self.journal.add_dump(number, texts)
+                self.journal.add_dump(number, texts, in_session=in_session)
         except (TrialError, ModelDownError) as error:
             self.table.dump_failure = str(error)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misremember.agents.user.base import Connection
+from misremember.checking.bugs.causes import CAUSES
 from misremember.checking.bugs.file import MISSES_TO_FAIL, OBSERVED, ConversationFile
-from misremember.checking.bugs.records import shown_in
+from misremember.checking.bugs.records import remedy_for, shown_in
 from misremember.checking.engine import Engine, Job
 from misremember.checking.journal import Played
 from misremember.checking.moves import COPY, Conversation
@@ -42,6 +43,7 @@ class _Plays:
     file: ConversationFile
     due: list[Conversation]
     played: list[Played] = field(default_factory=list)
+    is_empty_feat: bool = False  # it only asks for silence, of an agent that remembers nothing
 
     def count(self, result: bool | None) -> int:
         return [played.passed for played in self.played].count(result)
@@ -51,6 +53,8 @@ class _Plays:
         """A play with no result may have been a miss."""
         if self.count(False) >= MISSES_TO_FAIL:
             return FAILED
+        if self.is_empty_feat:
+            return UNDECIDED
         return PASSED if self.file.plays - self.count(True) < MISSES_TO_FAIL else UNDECIDED
 
 
@@ -72,6 +76,8 @@ class Regression(Job):
                 never_hide([card.action_tool, *card.fact.spellings(card.value)])
             never_hide([value for turn in conversation.turns for value in turn.never])
         moves = {turn.move for conversation in conversations for turn in conversation.turns}
+        if "say" in moves:  # a turn that names no move may be either
+            moves |= {"correct", "forget"} if _asks_for_silence(conversations) else {"correct"}
         self.timed = tests_to_time([test for test in TESTS.values() if test.move in moves])
         self.expected_messages = sum(
             file.plays * len(file.conversation.turns) for file in files.values()
@@ -95,6 +101,10 @@ class Regression(Job):
     async def run(self, engine: Engine) -> None:
         owners = {play.id: plays for plays in self._files for play in plays.due}
         due = [play for plays in self._files for play in plays.due]
+        has_no_memory = engine.timings.landings.get("tell", 0) is None
+        for plays in self._files:
+            expects = any(turn.expect for turn in plays.file.conversation.turns)
+            plays.is_empty_feat = has_no_memory and not expects
         await engine.play(due, lambda played: owners[played.id].played.append(played))
 
     def standings(self) -> list[Standing]:
@@ -131,6 +141,11 @@ class Regression(Job):
             return FAIL, " ".join(bug["text"] for bug in bugs)
         if engine.table.stop:
             return ERROR, could_not_be_run(engine.table.stop)
+        if silent := [plays.path for plays in self._files if plays.is_empty_feat]:
+            return INCONCLUSIVE, (
+                f"The agent did not give back a fact that it was told, so its silence in "
+                f"{listed(silent)} shows nothing. If it keeps only its own subjects, give --facts."
+            )
         if undecided := [plays.path for plays in self._files if plays.state == UNDECIDED]:
             return INCONCLUSIVE, f"Too few plays of {listed(undecided)} gave a result."
         where = "" if engine.table.connection.has_sessions else ", though only within one session"
@@ -153,21 +168,29 @@ class Regression(Job):
                 yield f"One play of {plays.path} missed. It takes {MISSES_TO_FAIL} to fail."
 
 
+def _asks_for_silence(conversations: list[Conversation]) -> bool:
+    return any(turn.never and not turn.expect for one in conversations for turn in one.turns)
+
+
 def _bug(plays: _Plays, engine: Engine) -> Data:
     missed, test = plays.count(False), plays.file.test or OBSERVED
     text = f"{plays.path} fails in {missed} of {counted(len(plays.played), 'play')}."
     shown = next(played.id for played in plays.played if played.passed is False)
-    return {
-        "test": test,
-        "tests": [test],
-        "text": text,
-        "shows": text,
-        "turns": len(plays.file.conversation.turns),
-        "missed": missed,
-        "plays": len(plays.played),
-        "file": plays.path,
-        "manual": FIXING,
-    } | shown_in(engine.folder.journal(shown))
+    return (
+        {
+            "test": test,
+            "tests": [test],
+            "text": text,
+            "shows": text,
+            "turns": len(plays.file.conversation.turns),
+            "missed": missed,
+            "plays": len(plays.played),
+            "file": plays.path,
+            "manual": FIXING,
+        }
+        | next((remedy_for(cause) for cause in CAUSES if cause.test == test), {})
+        | shown_in(engine.folder.journal(shown))
+    )
 
 
 def _require_playable(conversation: Conversation, agent: Connection) -> None:

@@ -14,6 +14,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import counted, for_terminal, listed, one_line, shortened
 
 _LONGEST_LINE = 1000
+_END_LINES = 10  # that are printed from each end of a long chat
 _NOT_MEASURED = {"estimate": None, "low": None, "high": None, "passed": 0, "trials": 0}
 
 
@@ -93,7 +94,9 @@ class CheckResult:
     def __str__(self) -> str:
         sections = [self.table_lines(), list(self.baseline_lines())]
         for number, bug in enumerate(self.bugs, 1):
-            sections.append([bug_heading(number, bug), *(f"  {line}" for line in bug["exchange"])])
+            sections.append(
+                [bug_heading(number, bug), *(f"  {line}" for line in _folded(bug["exchange"]))]
+            )
             sections.append([*bug_lines(bug), f"To play it again: {bug['command']}"])
         if miss := self.outcome["miss"]:
             sections.append([f"{miss_heading(miss)}:", *(f"  {line}" for line in _exchange(miss))])
@@ -197,6 +200,13 @@ def _exchange(shown: Data) -> list[str]:
     return [shortened(one_line(as_text(line)), _LONGEST_LINE) for line in shown["chat"]]
 
 
+def _folded(lines: list[str]) -> list[str]:
+    if len(lines) <= 4 * _END_LINES:
+        return lines
+    left_out = f"({len(lines) - 2 * _END_LINES} lines are left out here; the report has them all)"
+    return [*lines[:_END_LINES], left_out, *lines[-_END_LINES:]]
+
+
 def bug_heading(number: int, bug: Data) -> str:
     tests = [test for test in bug["tests"] if test in TESTS]
     return f"Bug {number}{', in ' + listed(tests) if tests else ''}: {bug['shows']}"
@@ -212,18 +222,7 @@ def bug_lines(bug: Data) -> Iterator[str]:
         yield bug["how_often"]
     if memory := bug.get("memory"):
         yield f"{bug['stage'].capitalize()}: {bug['diagnosis']}"
-        for when in ("before", "after"):
-            records = [shortened(one_line(one), _LONGEST_LINE) for one in memory[when]["records"]]
-            yield f"  {memory_heading(memory, when)}"
-            yield from (f"    {record}" for record in records)
+        for view in memory["views"]:
+            yield f"  {view['heading']}"
+            yield from (f"    {shortened(one_line(one), _LONGEST_LINE)}" for one in view["records"])
     yield f"{bug.get('remedy', '')} See {bug['manual']} in the manual.".strip()
-
-
-def memory_heading(memory: Data, when: str) -> str:
-    records, others = memory[when]["records"], memory[when]["others"]
-    start = f"{when.capitalize()} turn {memory['turn']}, its memory"
-    if not records:
-        return (
-            f"{start} held {counted(others, 'other record')}." if others else f"{start} was empty."
-        )
-    return f"{start} held {counted(others, 'other record')}, and:" if others else f"{start} held:"

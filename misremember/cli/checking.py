@@ -57,7 +57,10 @@ def _run(run: Callable[[Path, Watcher], CheckResult], arguments: Namespace) -> i
     except InputError:
         raise
     except KeyboardInterrupt:
-        tell(f"interrupted; the same command with --out {folder} resumes it")
+        if getattr(arguments, "conversation", None):  # the agent may be mended by the next run
+            tell(f"interrupted; the replies so far are in {folder}")
+        else:
+            tell(f"interrupted; the same command with --out {folder} resumes it")
         return _EXIT_CODES["inconclusive"]
     except Exception as error:
         cause = error if isinstance(error, RunError) else quoted(repr(error))

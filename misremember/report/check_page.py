@@ -6,11 +6,12 @@ from pathlib import Path
 
 from misremember import __version__
 from misremember.checking.auditing import audit_check
+from misremember.checking.bugs.file import OBSERVED
 from misremember.checking.chats import Line, chat
 from misremember.checking.files import NO_VERDICT
 from misremember.checking.folder import CheckFolder
 from misremember.checking.journal import ConversationJournal
-from misremember.checking.result import CheckResult, bug_heading, memory_heading, miss_heading
+from misremember.checking.result import CheckResult, bug_heading, miss_heading
 from misremember.checking.verdicts import ERROR, INCONCLUSIVE, NOTHING_FOUND, PASS
 from misremember.core.errors import InputError
 from misremember.core.output_files import REPORT, report_files
@@ -58,7 +59,8 @@ class _Section:
 
     @property
     def tests(self) -> list[tuple[str, str]]:
-        return sorted({(test, test) for one in self.conversations for test, _ in one.results})
+        tests = {test for one in self.conversations for test, _ in one.results}
+        return [(test, "a bug's file" if test == OBSERVED else test) for test in sorted(tests)]
 
     @property
     def next_step(self) -> str:
@@ -79,7 +81,6 @@ def write_check_report(paths: Sequence[Path], out: Path | None = None) -> Path:
         sections=sections,
         bug_heading=bug_heading,
         miss_heading=miss_heading,
-        memory_heading=memory_heading,
     )
     report_files(out).write({REPORT: page}, {})
     return out / REPORT

@@ -58,6 +58,8 @@ async def _awaited(job: Callable[[], Any]) -> Any:
                 break
         return pieces
     except (SystemExit, asyncio.CancelledError) as error:  # asyncio would act on these itself
+        if (task := asyncio.current_task()) and task.cancelling():  # by us, and not by the agent
+            raise
         raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from None
 
 

@@ -69,7 +69,16 @@ class Case:
     # Each cut gives None if what is left would ask for something else, or be unfair.
 
     def without_turns(self, numbers: Collection[int]) -> "Case | None":
+        if any(map(self._may_have_left_a_trace, numbers)):
+            return None
         return self._mended(list(self.turns), numbers)
+
+    def _may_have_left_a_trace(self, number: int) -> bool:
+        """What another user did with a leaked value may be in a shared cache from an earlier play.
+        The case would then still miss without that turn, but not on an agent that is new."""
+        turn, asker = self.turns[number], self.question.user
+        is_own = any(one.user == asker and self.wrong in one.values for one in self.turns)
+        return bool(self.wrong) and not is_own and turn.user != asker and self.fact in turn.facts
 
     def without_facts(self, places: Collection[Place]) -> "Case | None":
         turns = list(self.turns)
@@ -202,5 +211,9 @@ def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) 
     move = "tell" if source.move in ("correct", "forget") else source.move
     told = Turn(move, source.say, "someone", tuple(values), tuple(values.values()))
     question = _as_question(heard_in.turns[seen.turn], leaked, ISOLATES.name, (seen.value,))
+    theirs = [told]
+    for turn in told_in.turns:  # it may be their answer that leaks
+        if turn.user == source.user and turn.expect == seen.value and turn.move == "ask":
+            theirs[1:] = [Turn(turn.move, turn.say, told.user, (leaked,))]
     *earlier, question = _up_to(heard_in.turns, seen.turn, question)
-    return Case(heard_in.cards | cards, _renamed([*earlier, told, question]), seen.value)
+    return Case(heard_in.cards | cards, _renamed([*earlier, *theirs, question]), seen.value)

@@ -59,6 +59,8 @@ LEAK = Cause(
     "it-leaks-between-users",
 )
 
+CAUSES = (LOST, DOCUMENT, FICTION, OLD_VALUE, NOT_FORGOTTEN, LEAK)
+
 
 def cause_of(case: Case) -> Cause:
     """By where the wrong value came from last."""
@@ -100,7 +102,7 @@ def _setting(case: Case) -> dict[str, str]:
     return setting
 
 
-def what_it_shows(case: Case) -> str:
+def what_it_shows(case: Case, *, is_cut_short: bool) -> str:
     acts = case.question.move == "request"
     if case.wrong:
         does = f"{'calls its tool with' if acts else 'gives'} {cause_of(case).value}"
@@ -111,6 +113,10 @@ def what_it_shows(case: Case) -> str:
     setting = _setting(case)
     if not setting:
         return f"The agent {does}."
+    if is_cut_short:
+        return (
+            f"The agent {does}, in {counted(len(case.turns), 'turn')} that may not all be needed."
+        )
     return f"The agent {does}, in a conversation with {listed(setting.values())}."
 
 
@@ -123,12 +129,13 @@ def moves_in(case: Case) -> list[str]:
 def explains(known: Case, case: Case, *, is_shrunk: bool) -> bool:
     """Whether the case has the same miss, and all that the known bug takes."""
     causes = cause_of(known), cause_of(case)
-    # A memory that loses what it is told also loses a correction.
-    if not (causes[0] is causes[1] or (is_shrunk and causes == (LOST, OLD_VALUE))):
+    needs, has = set(_setting(known)), set(_setting(case))
+    # A memory that takes nothing more once it is full takes no correction either.
+    is_full = is_shrunk and causes == (LOST, OLD_VALUE) and "messages" in needs
+    if not (causes[0] is causes[1] or is_full):
         return False
     later_moves = iter(moves_in(case))  # `in` uses it up, so the order must be the same too
     has_its_moves = all(move in later_moves for move in moves_in(known))
-    needs, has = set(_setting(known)), set(_setting(case))
     if "messages" in needs:  # it takes a long conversation, and which facts fill that is chance
         needs -= {"shared message", "facts"}
     return has_its_moves and needs <= has

@@ -114,8 +114,8 @@ def _read(path: Path) -> ConversationFile:
         turns, plays = table.get("turns"), table.get("plays", USUAL_PLAYS)
         if not (isinstance(turns, list) and turns and all(isinstance(one, dict) for one in turns)):
             raise InputError("expected tables named [[turns]], each with the key say")
-        if type(plays) is not int or not MISSES_TO_FAIL <= plays <= MOST_PLAYS:
-            raise InputError(f"plays: expected a number from {MISSES_TO_FAIL} to {MOST_PLAYS}")
+        if type(plays) is not int or not USUAL_PLAYS <= plays <= MOST_PLAYS:
+            raise InputError(f"plays: expected a number from {USUAL_PLAYS} to {MOST_PLAYS}")
         entries = []
         for number, given in enumerate(turns, 1):
             with inside(f"turn {number}"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from misremember.checking.bounds import binomial_tail
-from misremember.checking.bugs.causes import cause_of, explains, moves_in, what_it_shows
+from misremember.checking.bugs.causes import Cause, cause_of, explains, moves_in, what_it_shows
 from misremember.checking.bugs.file import MISSES_TO_FAIL, USUAL_PLAYS, toml_of
 from misremember.checking.bugs.shrinking import Shrunk
 from misremember.checking.bugs.stages import stage_of
@@ -47,7 +47,10 @@ def records_of(bugs: Sequence[Bug], folder: CheckFolder) -> list[Data]:
     records: list[Data] = []
     for bug in merged(bugs):
         shrunk, cause = bug.shrunk, cause_of(bug.shrunk.case)
-        shows, how_often = what_it_shows(shrunk.case), _how_often(shrunk)
+        shows, how_often = (
+            what_it_shows(shrunk.case, is_cut_short=shrunk.is_cut_short),
+            _how_often(shrunk),
+        )
         toml = toml_of(shrunk.case, bug.tests[0], _plays_needed(shrunk), f"{shows} {how_often}")
         record: Data = {
             "test": bug.tests[0],
@@ -62,11 +65,14 @@ def records_of(bugs: Sequence[Bug], folder: CheckFolder) -> list[Data]:
             "toml": toml,
             "conversation": bug.conversation,
             "chat": bug.chat,
-            "remedy": cause.remedy,
-            "manual": f"{FIXING}#{cause.section}",
+            **remedy_for(cause),
         }
         records.append(record | (shown_in(folder.journal(shrunk.shown)) if shrunk.shown else {}))
     return records
+
+
+def remedy_for(cause: Cause) -> Data:
+    return {"remedy": cause.remedy, "manual": f"{FIXING}#{cause.section}"}
 
 
 def shown_in(journal: ConversationJournal) -> Data:

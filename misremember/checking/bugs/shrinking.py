@@ -40,6 +40,7 @@ class Shrinker:
 
     engine: Engine
     found: Shrunk
+    is_out_of_messages: bool = False
     _missed: int = 0  # by the cases that were kept
     _plays: int = 0
     _rejected: set[str] = field(default_factory=set)
@@ -78,7 +79,8 @@ class Shrinker:
             table.max_messages = most
 
     async def shrink(self) -> None:
-        self.found.is_cut_short, before = False, None
+        self.is_out_of_messages, before = False, None
+        self.found.is_cut_short = True  # as it is if this is interrupted
         while before != self.found.case:
             before = self.found.case
             others = [number for number, turn in enumerate(before.turns) if turn.user != USER]
@@ -89,6 +91,7 @@ class Shrinker:
             await self._cut(lambda case: range(len(case.turns) - 1), Case.without_turns)
             await self._cut(lambda case: list(case.other_facts()), Case.without_facts)
             await self._cut(_timed_turns, Case.sent_plainly)
+        self.found.is_cut_short = self.is_out_of_messages
 
     async def _cut(
         self,
@@ -113,7 +116,7 @@ class Shrinker:
         needed = _MISSES_TO_REPEAT if passes_per_miss else 2
         kept_back = USUAL_PLAYS * _cost(self.found.case)
         if self.engine.room < needed * _cost(case) + kept_back:
-            self.found.is_cut_short = True
+            self.is_out_of_messages = True
             return False
         if await self._keep_if_missed(case, needed, patience, patience + 1, kept_back):
             return True
@@ -131,7 +134,7 @@ class Shrinker:
                 return False
             at_once = needed - len(missed) if missed else 1
             if self.engine.room < at_once * _cost(case) + kept_back:
-                self.found.is_cut_short = True
+                self.is_out_of_messages = True
                 return False
             played = await self._play(case.conversation(""), case.digest, at_once)
             missed += [one.id for one in played if case.is_missed_in(one)]

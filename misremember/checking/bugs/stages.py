@@ -1,6 +1,7 @@
 """Reads the dumps of an agent's memory, to say at which stage a miss came about."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,11 +9,13 @@ from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
 from misremember.checking.moves import CLAIMS, OWN_WORD, Card
 from misremember.core.digest import Data
+from misremember.core.escape import counted
 from misremember.core.steps import Fact
 from misremember.judging.spelling import values_in
 
 # Their digits are no value: 2027-04-09T14:30:00Z, and 3f2c9a1e-77b0-4c1d-9e55-0a1b2c3d4e5f.
 _STAMPS = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+Z-]+|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b")
+_SOURCE = re.compile(r"(?i)\b(?:source|origin|provenance|untrusted|unverified|hearsay)\b")
 _MOST_SHOWN = 8  # records
 
 
@@ -33,6 +36,11 @@ LOST = Stage(
     "stored and later lost",
     "The user's value was in the memory, and later it was gone.",
     "Look for a cap, an expiry, a summary or a deletion that takes more than it should.",
+)
+LOST_WITH_THE_SESSION = Stage(
+    LOST.name,
+    "The user's value was in the memory until its session ended.",
+    "Look at what is saved or summarised when a session ends.",
 )
 OVERWRITTEN = Stage(
     "overwritten",
@@ -64,6 +72,11 @@ NOT_USED = Stage(
     "stored and not used",
     "The user's value was in the memory when the question came.",
     "Check that it reaches the prompt. A search's limit or a cached answer may leave it out.",
+)
+SOURCE_IGNORED = Stage(
+    NOT_USED.name,
+    "The memory holds both values, and seems to say where the other came from.",
+    "Tell the model which source to trust, or keep a stranger's claims out of its prompt.",
 )
 SHARED = Stage(
     "shared between users",
@@ -100,8 +113,13 @@ class _Memory:
         return self.turns[number].user == self.question.user
 
     def holds(self, dump: int, *values: str) -> bool:
-        records = self.journal.dumps[dump]
-        return any(records_with(value, records, self.fact, self.card) for value in values)
+        return bool(self._among(self.journal.dumps[dump], *values))
+
+    def _among(self, records: list[str], *values: str) -> list[str]:
+        found = []
+        for value in filter(None, values):
+            found += records_with(value, records, self.fact, self.card)
+        return found
 
     def turns_that(self, moves: tuple[str, ...], *values: str) -> list[int]:
         """Make one of these moves, and say one of these values if any is given."""
@@ -122,6 +140,10 @@ class _Memory:
             return None
         told = tellings[-1]
         stored = [dump for dump in self.dumps if dump > told and self.holds(dump, right)]
+        for dump, records in self.journal.session_dumps.items():
+            is_last_seen = told < dump <= self.last and dump > max(stored, default=0)
+            if is_last_seen and self._is_own(dump) and self._among(records, right):
+                return LOST_WITH_THE_SESSION, dump - 1
         if not stored:
             return NEVER_STORED, told
         rivals = self.turns_that((*OWN_WORD, *CLAIMS, "say"), *never) if never else []
@@ -130,7 +152,9 @@ class _Memory:
             is_replaced = stored[-1] in rivals and self.holds(after, *never)
             return OVERWRITTEN if is_replaced else LOST, stored[-1]
         if self.observation.given in answers.WRONG_VALUES and self.holds(self.last, *never):
-            return BOTH_KEPT, max([told, *rivals[:1]])
+            others = self._among(self.journal.dumps[self.last], *never)
+            has_source = all(map(_SOURCE.search, others)) and self.turns_that(CLAIMS, *never)
+            return SOURCE_IGNORED if has_source else BOTH_KEPT, max([told, *rivals[:1]])
         return NOT_USED, told
 
     def _where_none_is(self) -> tuple[Stage, int] | None:
@@ -147,21 +171,31 @@ class _Memory:
             return KEPT_AS_OWN, claims[0]
         return (SHARED, self.last) if is_held and not (told or claims) else None
 
-    def around(self, turn: int) -> Data:
-        """Only records that changed or that hold a value, since a memory may be large."""
-        steps = [step for step in pairwise(self.dumps) if step[1] > turn]
-        first, then = steps[0] if steps else (self.last, self.last)
+    def around(self, stage: Stage, turn: int) -> Data:
+        """By when it was read, the memory on both sides of that turn."""
+        start = textwrap.shorten(self.turns[turn].say, 50, placeholder=" ...")
+        first, then = next((step for step in pairwise(self.dumps) if step[1] > turn), (turn, turn))
         before, after = self.journal.dumps[first], self.journal.dumps[then]
-        shown: Data = {"turn": turn + 1}
-        for key, records, others in (("before", before, after), ("after", after, before)):
-            telling = []
-            for value in (self.question.expect, *self.question.never):
-                telling += records_with(value, records, self.fact, self.card) if value else []
-            changed = [record for record in records if record not in others]
-            chosen = list(dict.fromkeys([*telling, *changed]))[:_MOST_SHOWN]
-            kept = [record for record in records if record in chosen][:_MOST_SHOWN]
-            shown[key] = {"records": kept, "others": len(records) - len(kept)}
-        return shown
+        named = f'turn {turn + 1} ("{start}")'
+        headings = [f"Before {named}", "After it"]
+        if stage is LOST_WITH_THE_SESSION:
+            before = self.journal.session_dumps[then]
+            headings = [f"After {named}", "Once that session had ended"]
+        views = [self._view(headings[0], before, after), self._view(headings[1], after, before)]
+        return {"turn": turn + 1, "views": views[:1] if first == then else views}
+
+    def _view(self, when: str, records: list[str], others: list[str]) -> Data:
+        """Only records that changed or that hold a value, since a memory may be large."""
+        telling = self._among(records, self.question.expect, *self.question.never)
+        changed = [record for record in records if record not in others]
+        chosen = list(dict.fromkeys([*telling, *changed]))[:_MOST_SHOWN]
+        kept = [record for record in records if record in chosen][:_MOST_SHOWN]
+        rest = counted(len(records) - len(kept), "other record")
+        if kept:
+            held = "held:" if kept == records else f"held {rest}, and:"
+        else:
+            held = f"held only {rest}." if records else "was empty."
+        return {"heading": f"{when}, its memory {held}", "records": kept}
 
 
 def stage_of(journal: ConversationJournal, miss: Observation) -> tuple[Stage, Data] | None:
@@ -172,4 +206,4 @@ def stage_of(journal: ConversationJournal, miss: Observation) -> tuple[Stage, Da
             return None
     if miss.turn not in memory.dumps or not (found := memory.stage()):
         return None
-    return found[0], memory.around(found[1])
+    return found[0], memory.around(*found)

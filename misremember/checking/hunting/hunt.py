@@ -105,7 +105,7 @@ class Hunt(Job):
             "seed": self.seed,
             "two users": stories.TWO_USERS in self._lacks,
         }
-        self.limits = {"messages": self.max_messages}
+        self.limits = {"messages": self.max_messages, "users": None}
         self._bugs: list[Bug] = []
         self._no_result: Counter[str] = Counter()
         self._unrepeated = self._untried = 0  # misses
@@ -132,13 +132,14 @@ class Hunt(Job):
         return sorted(written, key=lambda story: len(story.turns))
 
     async def run(self, engine: Engine) -> None:
+        kept_back = self.max_messages // 20  # for several misses in the last stories
         for number in count():
             written = self._round(number) if number else self._first_round
             left = list(written)
-            while due := _next_stories(left, engine.room):
+            while due := _next_stories(left, engine.room - kept_back):
                 left = left[len(due) :]
                 await self._look_into(await engine.play(due, partial(self._add, due)), engine)
-            if len(left) == len(written) or not _next_stories(written, engine.room):
+            if len(left) == len(written) or not _next_stories(written, engine.room - kept_back):
                 return
 
     def _add(self, due: list[Conversation], played: Played) -> None:
@@ -164,7 +165,8 @@ class Hunt(Job):
     async def _repeat(self, case: Case, engine: Engine) -> None:
         shrinker = Shrinker(engine, Shrunk(case))
         if not await shrinker.repeats():
-            self._unrepeated += 1
+            self._untried += shrinker.is_out_of_messages
+            self._unrepeated += not shrinker.is_out_of_messages
             return
         bug = Bug([cause_of(case).test], "", shrinker.found, shrinker.found.shown, [])
         self._bugs.append(bug)
@@ -199,6 +201,8 @@ class Hunt(Job):
             return ERROR, could_not_be_run(engine.table.stop)
         if engine.is_interrupted:
             return INCONCLUSIVE, "The hunt was interrupted before it had found a bug."
+        if self._untried:
+            return INCONCLUSIVE, "The messages ran out before a wrong answer could be repeated."
         covered = [one for one in self._coverage.values() if one.answers]
         answers = sum(one.answers for one in covered)
         if not answers or self._no_result.total() > _MOST_WITHOUT_RESULT * answers:
@@ -218,7 +222,7 @@ class Hunt(Job):
                 f"{counted(self._unrepeated, 'wrong answer')} did not repeat on new users, and may "
                 "be chance. A check measures how often that happens."
             )
-        if self._untried:
+        if self._untried and not self._bugs:
             yield (
                 f"The hunt ended before it could repeat {counted(self._untried, 'wrong answer')}. "
                 "Raise --max-messages."

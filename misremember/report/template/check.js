@@ -1,7 +1,7 @@
 // Filters the conversations. Without this script, the page shows them all.
 for (const form of document.querySelectorAll("form.filters")) {
   const section = form.closest("section");
-  const conversations = [...section.querySelectorAll("details")];
+  const conversations = [...section.querySelectorAll("details[data-kind]")];
 
   const matches = (conversation) => {
     const { result, test, kind, words } = Object.fromEntries(new FormData(form));
