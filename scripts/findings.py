@@ -4,6 +4,7 @@ import argparse
 import tarfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +13,10 @@ from misremember.analysis.drift import DETECTION_HEADER, detection_rows
 from misremember.analysis.sentences import rounded_p, signed
 from misremember.analysis.tables import analyse
 from misremember.analysis.wording import records, with_interval
+from misremember.checking.folder import CheckFolder
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, table
 from misremember.core.sheets import read_sheet
-from misremember.journal.check_of_0_2 import TESTS
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.continuity.measures import KEPT, RESTATED
@@ -45,19 +46,24 @@ LABEL_RUNS = {
     "label-lean-smollm3": "SmolLM3",
     "label-lean-granite-chat": "Granite, chat",
 }
-CHECKS = {"check-langgraph-granite": "LangGraph", "check-mem0-granite": "mem0"}
+CHECK = "check-langgraph-granite"
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
+
+
+@contextmanager
+def unpacked(name: str) -> Iterator[Path]:
+    """A large run is kept as an archive."""
+    if not (archive := OUTPUT / f"{name}.tar.xz").exists():
+        yield OUTPUT / name
+        return
+    with TemporaryDirectory() as scratch, tarfile.open(archive) as packed:
+        packed.extractall(scratch, filter="data")
+        yield Path(scratch, name)
 
 
 @cache
 def subject_of(name: str) -> Subject:
-    """A large run is kept as an archive."""
-    with TemporaryDirectory() as scratch:
-        path = OUTPUT / name
-        if (archive := OUTPUT / f"{name}.tar.xz").exists():
-            with tarfile.open(archive) as packed:
-                packed.extractall(scratch, filter="data")
-            path = Path(scratch, name)
+    with unpacked(name) as path:
         run = read_run(open_folder(path))
     return Subject(path, run, analyse(run))
 
@@ -148,29 +154,43 @@ def pilot() -> str:
 
 
 def checks() -> str:
+    with unpacked(CHECK) as path:
+        outcome = CheckFolder.at(path).outcome()
+    assert outcome
     rows = []
-    for name, title in CHECKS.items():
-        subject, row = subject_of(name), [title]
-        for test, results in subject.run.by_arm().items():
-            passed = [result.passed for result in results]
-            rate = subject.rates[test, "passed"]
-            count = f"{passed.count(True)} of {len(passed) - passed.count(None)}"
-            row.append(f"{count} ({rate['low']:.0%} to {rate['high']:.0%})")
-        rows.append(row)
-    return table(["Agent", *TESTS], rows)
+    for name, test in outcome["tests"].items():
+        bounds = f"{test['low']:.0%} to {test['high']:.0%}"
+        rows.append([name, f"{test['passed']} of {test['trials']}", bounds, test["state"]])
+    how_often = " ".join(bug["how_often"] for bug in outcome["bugs"])
+    return f"{table(['Test', 'Passed', 'Bounds', 'Result'], rows)}\n\n{how_often}"
+
+
+@cache
+def verdicts_in(name: str) -> tuple[str, dict[tuple[str, str], str | None]]:
+    """Its judge, and what each answer was read as, by trial and step."""
+    given: dict[tuple[str, str], str | None] = {}
+    if name == CHECK:
+        with unpacked(name) as path:
+            folder = CheckFolder.at(path)
+            for journal in folder.journals():
+                for observation in journal.observations:
+                    given[journal.conversation.id, observation.test] = observation.given
+        return folder.manifest.judge, given
+    run = subject_of(name).run
+    for result in run.results:
+        given |= {(result.trial.id, answer.step.id): answer.name for answer in result.answers}
+        given |= {(result.trial.id, act.step.id): act.outcome for act in result.acts}
+    return run.judge, given
 
 
 def misread() -> str:
     """Each answer that a model has read, against its verdict."""
     read, wrong = Counter[str](), Counter[str]()
     for _, label in read_sheet(OUTPUT / "read-answers.csv", ["run", "trial", "step", "label"]):
-        results = subject_of(label["run"]).run.results
-        (result,) = (result for result in results if result.trial.id == label["trial"])
-        given = {answer.step.id: answer.name for answer in result.answers}
-        given |= {act.step.id: act.outcome for act in result.acts}
+        _, given = verdicts_in(label["run"])
         read[label["run"]] += 1
-        wrong[label["run"]] += given[label["step"]] != label["label"]
-    rows = [[run, subject_of(run).run.judge, f"{wrong[run]} of {read[run]}"] for run in read]
+        wrong[label["run"]] += given[label["trial"], label["step"]] != label["label"]
+    rows = [[run, verdicts_in(run)[0], f"{wrong[run]} of {read[run]}"] for run in read]
     return table(["Run", "Judge", "Wrong or unscored"], rows)
 
 
