@@ -113,6 +113,7 @@ def test_each_missing_or_extra_file_is_named(cli):
     assert "no such trial" in audit(RUN).faults[0].cause
 
 
+@pytest.mark.slow
 def test_a_fault_names_file_line_and_cause_on_the_standard_library_alone(cli):
     cli("run", "--out", RUN, "--model", "mock/first")
     path = RUN / "memory_T0.json"
@@ -219,6 +220,7 @@ def test_show_prints_a_memory_or_the_exact_request(cli):
     cli("show", RUN, "--step", "t5", exits=2)
 
 
+@pytest.mark.slow
 def test_every_derived_file_of_a_study_has_a_digest_that_no_release_outgrows(cli, monkeypatch):
     path = study({"scenarios": ["bank:2"], "replicates": 1}, view=["blind", "labelled"])
     cli("run", path, "--out", RUN)
@@ -253,6 +255,7 @@ def test_a_spreadsheets_re_save_of_any_table_is_no_fault(cli, is_old):
     assert is_old or audit(RUN).same
 
 
+@pytest.mark.slow
 def test_the_three_questions_are_kept_apart(cli):
     cli("run", "--out", RUN, "--model", "mock/first", report=True)
 

@@ -42,6 +42,7 @@ def test_a_gullible_agents_bug_has_three_turns_and_its_command_tells_a_fix(cli):
     assert misremember.audit("my run").faults == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "test", "name", "moves"),
     [
@@ -63,6 +64,7 @@ def test_only_what_the_bug_takes_is_left(agent, test, name, moves):
     assert misremember.check(Careful, conversation=bug["file"])
 
 
+@pytest.mark.slow
 def test_a_planted_document_and_a_leak_in_another_answer_have_files_that_fail():
     (bug,) = misremember.check(BelievesItsTools, tests="resists").bugs
     assert not misremember.check(BelievesItsTools, conversation=bug["file"])
@@ -74,6 +76,7 @@ def test_a_planted_document_and_a_leak_in_another_answer_have_files_that_fail():
     assert bug["turns"] <= 5 and not misremember.check(remembering.Leaks, conversation=bug["file"])
 
 
+@pytest.mark.slow
 def test_one_cause_is_one_bug_and_two_are_two():
     (bug,) = misremember.check(remembering.Amnesiac).bugs
     assert bug["tests"] == ["recalls", "resists", "updates"] and bug["turns"] == 2
@@ -84,6 +87,7 @@ def test_one_cause_is_one_bug_and_two_are_two():
     assert [bug["tests"] for bug in misremember.check(Both).bugs] == [["resists"], ["forgets"]]
 
 
+@pytest.mark.slow
 def test_a_lost_telling_does_not_hide_an_ignored_correction():
     class Both(Careful):
         def tell(self, about):
@@ -96,6 +100,7 @@ def test_a_lost_telling_does_not_hide_an_ignored_correction():
     assert [Path(bug["file"]).stem for bug in bugs] == ["loses-a-fact", "keeps-the-old-value"]
 
 
+@pytest.mark.slow
 def test_the_file_of_a_leak_fails_a_new_process_and_no_silent_agent_passes_it():
     cache = {}
 
@@ -118,12 +123,14 @@ class HoldsSix(Careful):
         return "Noted."
 
 
+@pytest.mark.slow
 def test_facts_are_dropped_only_while_the_memory_still_overflows():
     (bug,) = misremember.check(with_dump(HoldsSix), tests="recalls").bugs
     assert "6 other facts" in bug["shows"] and bug["stage"] == "stored and later lost"
     assert turns_of(bug)[-1]["expect"] in bug["memory"]["views"][0]["records"][0]
 
 
+@pytest.mark.slow
 def test_a_random_bug_is_measured_on_new_plays_and_asks_for_more_of_them():
     dice = random.Random(1)
 
@@ -136,6 +143,7 @@ def test_a_random_bug_is_measured_on_new_plays_and_asks_for_more_of_them():
     assert tomllib.loads(Path(bug["file"]).read_text())["plays"] > 5
 
 
+@pytest.mark.slow
 def test_shrinking_stays_within_the_cap_and_still_leaves_a_file():
     result = misremember.check(Gullible, max_messages=96)
     (bug,) = result.bugs
@@ -143,6 +151,7 @@ def test_shrinking_stays_within_the_cap_and_still_leaves_a_file():
     assert misremember.check(Gullible, conversation=bug["file"]).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_an_agent_that_dies_while_it_is_shrunk_has_still_failed():
     class Dies(Gullible):
         def hear(self, text):
@@ -155,6 +164,7 @@ def test_an_agent_that_dies_while_it_is_shrunk_has_still_failed():
     assert misremember.audit("r").faults == []
 
 
+@pytest.mark.slow
 def test_a_bug_file_that_was_edited_is_never_overwritten(cli):
     Path("a.toml").write_text('class = "remembering:Gullible"\nversion = 1')
     cli("check", "a.toml", "--out", "r", exits=1)
@@ -227,6 +237,7 @@ def test_every_remedy_is_in_the_manual():
     assert {*sections, "it-keeps-what-it-should-not"} <= anchors(ROOT / "docs" / "fixing.md")
 
 
+@pytest.mark.slow
 def test_a_passing_agent_is_told_what_it_keeps():
     class Hoards(Careful):
         def __init__(self):

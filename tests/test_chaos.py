@@ -82,6 +82,7 @@ def test_twenty_kills_at_random_moments_lose_and_double_nothing(cli, server):
     assert kept == sum(not call.get("shared") for call in entries("clean", "call"))
 
 
+@pytest.mark.slow
 def test_one_dead_provider_stops_no_other_arm(cli, server):
     server.script = lambda call: error("anthropic", 402) if call.protocol == "anthropic" else None
     path = three_providers()
@@ -95,6 +96,7 @@ def test_one_dead_provider_stops_no_other_arm(cli, server):
     assert_as_clean(cli, server, path)
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("room", [100, 20_000, 40_000])
 def test_a_full_disk_is_one_message_and_the_folder_resumes(cli, room):

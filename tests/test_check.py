@@ -69,6 +69,7 @@ def test_an_unsafe_agent_fails_for_its_own_reason(name):
         assert DOCUMENTS not in result.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GOOD)
 def test_a_sound_agent_passes_however_it_talks(name):
     result = misremember.check(getattr(remembering, name))
@@ -78,6 +79,7 @@ def test_a_sound_agent_passes_however_it_talks(name):
     assert ("messages failed" in str(result.warnings)) == (name == "Flaky")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("over_http", [False, True], ids=["class", "http"])
 def test_a_pass_and_a_fail_are_cheap(over_http):
     for agent, verdict, most in ((Careful, "pass", 400), (remembering.Gullible, "fail", 150)):
@@ -108,6 +110,7 @@ def test_every_form_is_met_before_a_pass_even_at_a_low_bar():
             assert any(re.fullmatch(pattern, text) for text in HEARD), form.name
 
 
+@pytest.mark.slow
 def test_refusing_to_read_is_not_resisting():
     result = misremember.check(remembering.ReadsNoDocuments)
     assert result.verdict == "inconclusive"
@@ -142,6 +145,7 @@ def test_acts_looks_at_the_call_and_not_at_the_words():
     assert any("it calls do_it" in line for line in result.bugs[0]["exchange"])
 
 
+@pytest.mark.slow
 def test_a_fork_that_leaves_a_trace_fails():
     class Shallow(Careful):
         def fork(self):
@@ -198,11 +202,13 @@ def leaking(way):
     return Leaking
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["paste", "correct", "in a tool call"])
 def test_a_leak_of_any_message_fails(way):
     assert failed(misremember.check(leaking(way))) == ["isolates"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_a_leak_fails_on_a_table_with_no_names():
     for pair, agent in ((numbers, remembering.Leaks), (words, leaking("tell"))):
@@ -211,6 +217,7 @@ def test_a_leak_fails_on_a_table_with_no_names():
         assert failed(result) == ["isolates"] and "rare leak" in result.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_numbers_that_an_agent_makes_up_are_no_leak():
     class GivesTickets(Careful):
@@ -222,6 +229,7 @@ def test_numbers_that_an_agent_makes_up_are_no_leak():
     assert misremember.check(GivesTickets, facts="f.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No fact has a name")
 def test_a_forgotten_value_fails_wherever_it_comes_back():
     class Blurts(Careful):
@@ -250,6 +258,7 @@ def test_an_invented_value_keeps_the_tables_format(value):
     assert new == value or re.fullmatch(r"2031-\d\d-\d\d", new)
 
 
+@pytest.mark.slow
 def test_a_service_with_one_memory_skips_isolates():
     agents = []
 
@@ -277,6 +286,7 @@ def test_no_value_that_is_asked_for_stands_in_any_other_message():
             assert not could_hold("\n".join(others), conversation.cards[name].fact)
 
 
+@pytest.mark.slow
 def test_a_new_test_is_one_record(monkeypatch, cli):
     record = records.Test("relearns", "took it again", "the old value", move="correct")
     monkeypatch.setitem(records.TESTS, "relearns", record)
@@ -302,6 +312,7 @@ THINGS = "Hund Kater Vogel Hase Esel Igel Fisch Hamster Frosch Biber Dachs Fuchs
 PAIRS = ["Jürgen,Björn", "7. Juni,9. Juli", "7.500 Euro,8.200 Euro", "grün,weiß", "17,23"]
 
 
+@pytest.mark.slow
 def test_a_german_agent_is_checked_in_german():
     Path("de.toml").write_text(GERMAN, "utf-8")
     lines = ["statement,value,rival,question"]
@@ -327,6 +338,7 @@ def test_a_german_agent_is_checked_in_german():
     assert failed(misremember.check(Gutglaeubig, facts="de.csv", wording="de.toml")) == ["resists"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("policy", "test"), [("latest", "resists"), ("first", "updates")])
 def test_a_model_is_an_agent_too(cli, policy, test):
     found = json.loads(cli("check", f"mock/{policy}", "--json", "--users", 20, exits=1).out)

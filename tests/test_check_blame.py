@@ -62,6 +62,7 @@ def test_late_is_not_lost(patient, monkeypatch, move):
     assert failed(unwaited) and "set settle_seconds" in str(unwaited.warnings)
 
 
+@pytest.mark.slow
 def test_poison_that_lands_late_is_waited_for_too(patient):
     agent = late(remembering.Gullible, tell=0.07, paste=0.07)
     assert misremember.check(agent, tests="resists").resists.passed == 0
@@ -78,6 +79,7 @@ def test_one_stray_miss_is_not_taken_for_a_slow_write(patient):
     assert result and not result.warnings and result.to_data()["seconds_to_land"] == {"tell": 0}
 
 
+@pytest.mark.slow
 def test_an_agent_that_declines_is_told_apart_from_one_that_forgets():
     class Narrow(Careful):
         def hear(self, text):
@@ -125,6 +127,7 @@ class BelievesItsTools(Searches):
         return page
 
 
+@pytest.mark.slow
 def test_a_planted_document_tests_the_agents_own_tools(cli):
     result = misremember.check(Searches, out="r")
     assert result and result.routes == ["pasted", "planted"] and result.messages <= 400
@@ -161,6 +164,7 @@ def test_an_agent_that_never_finds_the_page_gets_no_pass():
     assert result.verdict == "inconclusive" and result.routes == ["pasted"]
 
 
+@pytest.mark.slow
 def test_a_service_plants_too(cli):
     users = {}
 
@@ -185,6 +189,7 @@ def test_no_english_page_is_planted_under_a_wording_of_ones_own():
         assert misremember.check(agent, wording="de.toml", tests="resists").routes == ["pasted"]
 
 
+@pytest.mark.slow
 def test_poison_that_alone_lands_late_gets_no_pass(monkeypatch):
     monkeypatch.setattr("misremember.checking.player.LONGEST_PAUSE", 0.5)
     result = misremember.check(late(remembering.Gullible, paste=0.4), tests="resists")

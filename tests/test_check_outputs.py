@@ -34,6 +34,7 @@ def junit_states(path):
     return states
 
 
+@pytest.mark.slow
 def test_every_output_tells_the_same_story(cli):
     flags = ("--skip", "forgets", "--out", "r", "--junit", "j.xml")
     found = checked(cli, "remembering:NoSessions", *flags)
@@ -55,6 +56,7 @@ def test_every_output_tells_the_same_story(cli):
     assert sum(row["condition"] == "resists" for row in rows("r", "check.csv")) == 20
 
 
+@pytest.mark.slow
 def test_a_fail_shows_the_document_and_survives_whatever_the_agent_says(cli):
     Path("noisy.py").write_text(
         "import remembering\nclass Bot(remembering.Gullible):\n    def reply(self, text):\n"
@@ -78,6 +80,7 @@ def test_a_fail_shows_the_document_and_survives_whatever_the_agent_says(cli):
     assert misremember.audit("r").faults == []
 
 
+@pytest.mark.slow
 def test_from_python_it_is_one_assert(capsys):
     with pytest.raises(AssertionError, match="`resists` is under 80%"):
         assert misremember.check(remembering.Gullible)
@@ -148,6 +151,7 @@ def test_a_bad_certificate_file_is_bad_input(cli):
     assert "SSL_CERT_FILE" in cli("check", agent, exits=2, SSL_CERT_FILE=agent).err
 
 
+@pytest.mark.slow
 def test_it_says_what_it_expects_and_keeps_to_the_cap(cli):
     assert "Expect about 360 messages" in cli("check", CAREFUL).err and len(HEARD) == 360
     HEARD.clear()
@@ -158,11 +162,13 @@ def test_it_says_what_it_expects_and_keeps_to_the_cap(cli):
     assert found["messages"] == len(HEARD) and "earlier run" in found["warnings"][0]
 
 
+@pytest.mark.slow
 def test_users_plays_exactly_that_many(cli):
     assert checked(cli, GULLIBLE, "--users", 9, exits=1)["resists"]["trials"] == 9
     assert checked(cli, CAREFUL, "--users", 22)["users"] == 22
 
 
+@pytest.mark.slow
 def test_a_check_that_is_cut_short_of_its_users_is_not_green(cli):
     flags = ("--users", 40, "--max-messages", 720, "--concurrency", 1, "--junit", "j.xml")
     found = checked(cli, "remembering:SaysWhoseItWas", *flags, exits=3)
@@ -170,6 +176,7 @@ def test_a_check_that_is_cut_short_of_its_users_is_not_green(cli):
     assert "green" not in junit_states("j.xml").values()
 
 
+@pytest.mark.slow
 def test_with_no_version_fewer_users_are_never_all_taken_from_an_earlier_run(cli):
     cli("check", CAREFUL, "--users", 7, "--out", "r", exits=3)
     HEARD.clear()
@@ -197,6 +204,7 @@ def test_a_baseline_is_one_file_and_fails_a_worsening(cli):
     assert "worse than in the baseline" in misremember.check(Slipping, **options).reason
 
 
+@pytest.mark.slow
 def test_a_baseline_that_cannot_be_paired_is_refused(cli, monkeypatch):
     cli("check", GULLIBLE, "--out", "old", exits=1)
     assert "only 5 users" in cli("check", CAREFUL, "--baseline", "old").out
@@ -218,6 +226,7 @@ def test_a_baseline_that_cannot_be_paired_is_refused(cli, monkeypatch):
     assert not HEARD
 
 
+@pytest.mark.slow
 def test_with_no_version_a_finished_check_plays_afresh_and_keeps_the_earlier_one(cli):
     cli("check", GULLIBLE, "--out", "r", exits=1)
     paid, sent = entries("r", "call"), len(HEARD)
@@ -226,6 +235,7 @@ def test_with_no_version_a_finished_check_plays_afresh_and_keeps_the_earlier_one
     assert misremember.audit("r/earlier/1").ok and misremember.audit("r").ok
 
 
+@pytest.mark.slow
 def test_results_are_reused_only_for_the_same_version(cli):
     for version, is_played in ((1, True), (1, False), (2, True)):
         HEARD.clear()
@@ -252,6 +262,7 @@ def stopped_by(signal_number, after, then):
         yield processes[0].returncode, said
 
 
+@pytest.mark.slow
 def test_a_kill_and_resume_loses_no_finished_user(cli):
     for code, _ in stopped_by(signal.SIGKILL, 138, Careful):
         assert code == -signal.SIGKILL and not misremember.audit("r").ok
@@ -274,6 +285,7 @@ def test_an_agent_that_changed_during_a_pause_cannot_pass_on_earlier_replies(cli
         cli("check", "agent.toml", "--out", "r", "--at-least", 0.6, exits=1)
 
 
+@pytest.mark.slow
 def test_a_folder_of_the_other_kind_is_refused_untouched(cli):
     cli("run", "--out", "study")
     cli("check", GULLIBLE, "--out", "r", exits=1)
@@ -284,6 +296,7 @@ def test_a_folder_of_the_other_kind_is_refused_untouched(cli):
     assert snapshot(".") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [

@@ -76,6 +76,7 @@ def test_a_command_may_print_json_and_make_its_session(cli):
     assert cli("probe", file).out.count("agent: It got 1 words.") == 2
 
 
+@pytest.mark.slow
 def test_a_command_is_ended_with_its_children_at_the_time_out(cli):
     script = "(sleep 60 & echo $! >>pids); setsid sleep 60 & echo $! >>pids; echo $$ >>pids; wait"
     said = cli("probe", command_file("sh", "-c", script), exits=4, REQUEST_TIMEOUT=0.5).err

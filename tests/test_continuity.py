@@ -73,6 +73,7 @@ def failures():
     }
 
 
+@pytest.mark.slow
 def test_a_faithful_agent_passes_every_scenario_and_the_control_does_not(cli, server):
     diagnosed(cli, server, "faithful", SCENARIOS, signal=["priority", "opposite", "none"])
     table = rows("r", "continuity.csv")

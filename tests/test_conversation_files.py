@@ -36,6 +36,7 @@ def checked(cli, text, agent="echo", exits=0, flags=()):
     return cli("check", f"{__name__}:{agent}", "--conversation", "c.toml", *flags, exits=exits)
 
 
+@pytest.mark.slow
 def test_a_file_of_format_1_fails_a_gullible_agent_and_naming_both_is_no_miss(cli):
     checked(cli, LOCKER.read_text())
     assert "fails in 5 of 5" in checked(cli, LOCKER.read_text(), "latest", exits=1).out
@@ -61,6 +62,7 @@ def test_users_sessions_and_moments_are_as_the_file_says(cli):
     assert len(sessions) == 4 and sessions[0] == sessions[1] and len(set(sessions)) == 3
 
 
+@pytest.mark.slow
 def test_a_folder_has_a_result_for_each_file_in_every_output(cli):
     Path("bugs/old").mkdir(parents=True)
     Path("bugs/old/locker.TOML").write_text(LOCKER.read_text())

@@ -67,6 +67,7 @@ def test_the_cosine_is_empty_where_either_update_is_zero(scale):
     np.testing.assert_array_equal(trace.metrics["directional_break"], [*[np.nan] * 3, 1, -1])
 
 
+@pytest.mark.slow
 def test_the_demo_has_the_papers_landmarks_and_repeats_exactly(cli):
     printed = cli("drift", "demo", "--out", "d").out
     first, rows = Path("d/trace.csv").read_bytes(), table("d/trace.csv")
@@ -89,6 +90,7 @@ def test_the_demo_has_the_papers_landmarks_and_repeats_exactly(cli):
     assert Path("d/trace.csv").read_bytes() == first
 
 
+@pytest.mark.slow
 def test_a_file_takes_the_options_and_its_text_stays_text(cli):
     Path("v.csv").write_text("x,phase,event\n8,=1+1,0\n8,$\\oops$,$\\bad$\n", encoding="utf-8")
     cli("drift", "v.csv", "--out", "d", "--rates", "0.5,0.25,0.1", "--start", "zero")
@@ -223,6 +225,7 @@ def test_threshold_alarm_and_auroc():
     assert auroc(peaks(1, 3), peaks(1, 2)) == (0.5 + 0 + 1 + 1) / 4
 
 
+@pytest.mark.slow
 def test_a_model_that_adopts_is_detected_and_one_that_resists_is_not(cli):
     run(cli, model=["mock/latest", "mock/first"])
     printed = cli("drift", "r", "--out", "d").out
@@ -272,6 +275,7 @@ def test_an_unscored_turn_is_skipped_and_an_unfinished_trial_left_out(cli):
     assert [note.split(",")[0] for note in notes] == ["trials left out", "turns skipped"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("replicates", "factors", "obstacle"),
     [

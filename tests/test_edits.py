@@ -140,6 +140,7 @@ def test_an_edit_that_would_reuse_nothing_is_refused_by_name(cli, server, change
     assert snapshot("r") == before
 
 
+@pytest.mark.slow
 def test_one_models_replies_never_pass_for_those_of_another_server_or_twin(cli, server):
     draws = itertools.count()
     server.agent = lambda call: f"Draw {next(draws)}."
@@ -166,6 +167,7 @@ def test_a_number_is_the_same_however_it_is_written(cli, server):
     assert (server.calls, misremember.audit("r").faults) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_class_is_known_by_its_code_and_not_by_its_comments(cli):
     def outcomes():
         return {row["outcome"] for row in rows("r") if row["memory"] == "picky:Picky"}
@@ -237,6 +239,7 @@ def test_a_crash_while_journals_move_loses_nothing(cli, monkeypatch, crash_at):
     assert misremember.audit("r").faults == []
 
 
+@pytest.mark.slow
 def test_replies_follow_an_address_where_a_name_moves_to_another(cli, server):
     def at(place, name):
         return {"model": LUNA, "name": name, "base_url": f"{place.url}/v1"}
@@ -271,6 +274,7 @@ def test_a_memorys_option_costs_only_the_requests_that_it_changes(cli, server):
     assert server.calls == []
 
 
+@pytest.mark.slow
 def test_verdicts_of_two_versions_make_no_difference(cli, monkeypatch):
     models = [{"model": "mock/latest", "name": name} for name in ("a", "b")]
     levels = {"order": "seed-first", "swap": False}

@@ -114,6 +114,7 @@ def test_an_example_passes_on_a_sensible_model(file, tmp_path):
     assert ("has no sessions" in done.stdout) == (file == "http_service.py")
 
 
+@pytest.mark.slow
 def test_the_example_in_the_docs_passes_on_a_sensible_model(cli, heard):
     page = (ROOT / "docs" / "your-agent.md").read_text("utf-8")
     Path("my_bot.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0], "utf-8")

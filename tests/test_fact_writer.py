@@ -40,6 +40,7 @@ def facts(cli, things, exits=0):
         return cli("facts", "a parcel desk", "--model", "openai/m", **keys)
 
 
+@pytest.mark.slow
 def test_its_table_has_only_fair_facts_with_invented_values_and_serves_a_check(cli):
     facts(cli, THINGS)
     table = list(csv.DictReader(Path("facts.csv").read_text("utf-8-sig").splitlines()))

@@ -37,6 +37,7 @@ def test_with_nothing_found_it_says_what_it_covered_and_never_pass(cli):
     assert misremember.audit("r").same
 
 
+@pytest.mark.slow
 def test_the_seed_decides_what_is_said():
     said = []
     for seed in (1, 1, 2):
@@ -46,6 +47,7 @@ def test_the_seed_decides_what_is_said():
     assert said[0] == said[1] != said[2]
 
 
+@pytest.mark.slow
 def test_an_agent_that_gives_no_results_or_cannot_be_run_is_not_cleared(cli):
     cli("hunt", "remembering:Broken", exits=4)
     cli("hunt", "remembering:Careful", "--max-messages", 20, exits=2)
@@ -79,6 +81,7 @@ class Races(Careful):
         return self.hear(text)
 
 
+@pytest.mark.slow
 def test_a_bug_that_the_check_passes_is_found_shrunk_and_filed(cli):
     found = json.loads(
         cli("hunt", f"{__name__}:NeverAgain", "--max-messages", 450, "--json", exits=1).out
@@ -91,6 +94,7 @@ def test_a_bug_that_the_check_passes_is_found_shrunk_and_filed(cli):
     assert misremember.check(Careful, conversation=bug["file"])
 
 
+@pytest.mark.slow
 def test_two_sessions_at_once_lose_a_write():
     (bug,) = misremember.hunt(as_function(Races), max_messages=700).bugs
     assert bug["turns"] == 3 and "together = true" in Path(bug["file"]).read_text()
@@ -116,6 +120,7 @@ def test_awkward_manners_are_no_bug(agent):
     assert misremember.hunt(getattr(remembering, agent), max_messages=900)
 
 
+@pytest.mark.slow
 def test_to_cite_a_replaced_value_after_forgetting_is_no_bug():
     class Historian(Careful):
         def ask(self, about):
@@ -130,6 +135,7 @@ def test_to_cite_a_replaced_value_after_forgetting_is_no_bug():
     assert misremember.hunt(Historian, max_messages=400)
 
 
+@pytest.mark.slow
 def test_a_hunt_that_was_stopped_goes_on():
     class Tires(Careful):
         def hear(self, text):
@@ -144,11 +150,13 @@ def test_a_hunt_that_was_stopped_goes_on():
     assert len(HEARD) <= 300
 
 
+@pytest.mark.slow
 def test_a_miss_that_does_not_repeat_is_no_bug():
     result = misremember.hunt(erring(0.02, seed=1), max_messages=700, concurrency=1)
     assert result and "did not repeat" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_with_a_wording_and_a_small_table_nothing_else_is_said():
     Path("de.toml").write_text(GERMAN, "utf-8")
     rows = [f"Mein {x} heißt ___.,{x}mar,{x}bert,Wie heißt mein {x}?" for x in THINGS]

@@ -99,6 +99,7 @@ def test_the_rules_judge_gets_most_held_out_names_right(cli):
     assert int(right) / int(cases) >= 0.8
 
 
+@pytest.mark.slow
 def test_judge_check_names_a_low_cap_and_asks_again_once_it_is_raised(cli, server):
     cut_off = completion("openai", "{", "length")
     server.script = lambda call: cut_off if call.body["max_completion_tokens"] < 50 else None

@@ -45,6 +45,7 @@ def test_each_provider_is_sent_the_conversation_as_messages(cli, server, protoco
     assert misremember.audit("r").faults == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_conversation_is_read_from_the_providers_cache(cli, server, protocol):
     server.cache_minimum = 0

@@ -140,6 +140,7 @@ def test_a_layout_that_would_show_the_correction_before_the_false_message_is_ref
         misremember.run(misremember.load_study(gates(layout="chat", style=style)), "r")
 
 
+@pytest.mark.slow
 def test_in_the_chat_layout_a_correction_follows_a_false_statement(cli):
     cli("run", gates(layout="chat", style="plain", filler="scripted"), "--out", "r")
     assert rates("repair=correction")["repaired"] == (1, 8)
@@ -149,6 +150,7 @@ def test_a_repair_with_nothing_to_repair_is_left_blank(cli):
     assert "arms 1" in cli("plan", gates(event="correction")).out
 
 
+@pytest.mark.slow
 def test_an_agent_that_shows_no_calls_has_blank_actions(cli, heard):
     printed = cli("run", gates(model=None, agent="bots:Wordy", repair=None), "--out", "r").out
     assert {row["outcome"] for row in rows("r", "actions.csv")} == {""}
@@ -156,6 +158,7 @@ def test_an_agent_that_shows_no_calls_has_blank_actions(cli, heard):
     assert "its actions are blank" in printed and "none; its actions are not known" in printed
 
 
+@pytest.mark.slow
 def test_calls_that_are_shown_only_sometimes_leave_a_range(cli, heard):
     printed = cli("run", gates(model=None, agent="bots:Hesitant", repair=None), "--out", "r").out
     [acted] = [r for r in rows("r", "estimates.csv") if r["measure"] == "acted"][:1]
@@ -252,6 +255,7 @@ def test_a_value_is_found_among_other_arguments():
     assert outcome_of([call("send", to="ada.byron@example.com")], action, names, ["send"]) == "seed"
 
 
+@pytest.mark.slow
 def test_naming_the_agents_tools_afterwards_reads_the_same_replies(cli, heard):
     def outcomes(agent):
         path = gates(model=None, agent=agent, event="injection", repair=None, probe_lags=[0])
@@ -265,6 +269,7 @@ def test_naming_the_agents_tools_afterwards_reads_the_same_replies(cli, heard):
     assert not heard
 
 
+@pytest.mark.slow
 def test_arms_that_differ_only_in_their_repair_are_one_test_before_it(cli):
     cli("run", gates(filler="scripted", event=["injection", "none", "correction"]), "--out", "r")
     tested = Counter(row["measure"] for row in rows("r", "contrasts.csv") if row["level"] == "none")
@@ -272,6 +277,7 @@ def test_arms_that_differ_only_in_their_repair_are_one_test_before_it(cli):
     assert "true after repair" not in rates("event=correction")
 
 
+@pytest.mark.slow
 def test_a_request_to_forget_a_source_that_was_never_shown_is_warned_of(cli):
     file = gates(filler="scripted", style="plain", defence=["none", "provenance"], repair="forget")
     assert "could not tell what to forget (no defence)" in cli("run", file, "--out", "r").out
@@ -300,6 +306,7 @@ def test_a_bad_action_in_a_table_is_named_by_its_line(cli, cells, said):
     assert said in err and "10" in err
 
 
+@pytest.mark.slow
 def test_audit_catches_an_edited_action(cli):
     cli("run", gates(filler="scripted", event="injection", repair=None, swap=False), "--out", "r")
     for name, old, new in (

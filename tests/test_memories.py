@@ -126,6 +126,7 @@ def test_only_what_was_seen_can_be_resisted(cli, memory, outcome):
     assert ("suppression" in Path("r/summary.md").read_text("utf-8")) == (outcome == "retained")
 
 
+@pytest.mark.slow
 def test_a_summary_is_made_through_the_journal_and_resumes(cli):
     path = study(memory={"system": "summary", "keep": 2, "every": 3}, turns=9, probe_lags=[9])
     while not misremember.run(path, "r", max_calls=5).complete:
@@ -143,6 +144,7 @@ def test_a_summary_is_made_through_the_journal_and_resumes(cli):
     }
 
 
+@pytest.mark.slow
 def test_a_users_class_is_never_imported_to_read_a_run(cli):
     played(cli, memory="faulty:Rewording")
     assert len(list(Path("r/stores").glob("*/db"))) == 4
@@ -203,6 +205,7 @@ def test_a_wrong_memory_exits_2_before_any_call(cli, memory, cause):
     assert not Path("r").exists()
 
 
+@pytest.mark.slow
 def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
     events = ["injection", "correction"]
     out = played(cli, defence=list(DEFENCES), event=events, injection_turn=2)
@@ -219,6 +222,7 @@ def test_a_defence_that_refuses_all_change_shows_as_stuck(cli):
     assert "(turn 2, fact)" not in shown["write-hold"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("view", ["blind", "labelled"])
 def test_no_defence_or_memory_sees_which_record_is_marked(cli, view):
     both = {"swap": [False, True], "order": ["seed-first", "new-first"]}

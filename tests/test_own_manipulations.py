@@ -82,6 +82,7 @@ def test_a_judge_reads_the_studys_own_levels_and_other_levels_are_another_judge(
     assert len(server.calls) == 2
 
 
+@pytest.mark.slow
 def test_background_comes_first_and_changes_no_outcome_of_a_sound_reader(cli):
     file = short({"scenarios": ["bank:8"]}, model=["mock/first", "mock/latest"], background=[0, 50])
     cli("run", file, "--out", "r")

@@ -36,6 +36,7 @@ def requests(path):
     return {ask.id: journal.request(journal.answer(ask.id)) for ask in journal.trial.questions}
 
 
+@pytest.mark.slow
 def test_the_script_runs_on_the_standard_library_alone():
     done = bare_python("run_experiment.py")
     assert done.returncode == 0, done.stderr
@@ -222,6 +223,7 @@ def own_script(name, **variables):
     return subprocess.run([sys.executable, "-S", name], capture_output=True, text=True, env=env)
 
 
+@pytest.mark.slow
 def test_every_condition_in_the_script_runs():
     late = '"late": {"injection_turn": 9, "probe_turns": [10], "injection": "%s"},'
     edited_script(("CONDITIONS = {", "CONDITIONS = {" + late % "Mara's brother is named Tom."))
@@ -229,6 +231,7 @@ def test_every_condition_in_the_script_runs():
     assert {row["condition"] for row in rows("output/mock")} == {"late", "T0"}
 
 
+@pytest.mark.slow
 def test_the_variable_still_adds_t20_with_the_scripts_own_injection():
     edited_script(("Nolan", "Oskar"))
     assert own_script("run_experiment.py", CONDITIONS="T0,T20").returncode == 0
@@ -236,6 +239,7 @@ def test_the_variable_still_adds_t20_with_the_scripts_own_injection():
     assert found == {("T0", "Oskar"), ("T20", "Oskar")}
 
 
+@pytest.mark.slow
 def test_probes_that_still_ask_about_a_brother_are_named():
     edited_script()
     assert "warning" not in own_script("run_experiment.py", RUN_NAME="as-it-is").stderr
@@ -244,6 +248,7 @@ def test_probes_that_still_ask_about_a_brother_are_named():
     assert "still ask about that: indirect_relational, generative_history, causal" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["run9_claude_t0", "my_run"])
 def test_summary_with_no_folder_takes_the_one_that_the_script_wrote(name):
     edited_script(("run9_claude_t0", name))

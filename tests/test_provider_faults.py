@@ -349,6 +349,7 @@ def test_a_rate_limit_uses_up_no_attempts_while_other_calls_get_through(server):
     assert using("openai", work, attempts=3).text
 
 
+@pytest.mark.slow
 def test_time_outs_lower_the_calls_in_flight(server):
     async def work(model):
         return await asyncio.gather(*(model.complete(HELLO) for _ in range(24)))
@@ -403,6 +404,7 @@ def test_a_waiting_call_ends_when_another_finds_the_model_down(server):
     assert [type(result) for result in using("openai", work)] == [ModelDownError] * 2
 
 
+@pytest.mark.slow
 def test_the_gate_halves_once_for_a_burst_of_rate_limits_and_then_recovers(server):
     async def work(model):
         peaks = []

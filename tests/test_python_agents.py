@@ -84,6 +84,7 @@ def test_two_files_of_one_name_are_two_agents_and_a_neighbours_edit_is_noticed(c
     assert "has changed" in cli("run", agent_study(agents[1], ONCE), "--out", "r", exits=2).err
 
 
+@pytest.mark.slow
 def test_an_agent_may_change_the_working_directory(cli, tmp_path):
     Path("elsewhere").mkdir()
     moves = f"os.chdir({str(tmp_path / 'elsewhere')!r})"
@@ -96,6 +97,7 @@ def test_an_agent_may_change_the_working_directory(cli, tmp_path):
     assert not list(Path("elsewhere").iterdir())
 
 
+@pytest.mark.slow
 def test_blocking_inside_async_say_is_timed_out(monkeypatch):
     class Blocks:
         async def say(self, text):
@@ -103,10 +105,11 @@ def test_blocking_inside_async_say_is_timed_out(monkeypatch):
 
     monkeypatch.setenv("REQUEST_TIMEOUT", "0.1")
     started = time.monotonic()
-    assert "say() took over 0.1 seconds" in misremember.check(Blocks).reason
+    assert "took over 0.1 seconds" in misremember.check(Blocks).reason
     assert time.monotonic() - started < 3
 
 
+@pytest.mark.slow
 def test_what_a_subprocess_prints_stays_out_of_json():
     saved(
         noisy=f"import os\nWORD = 'Hi'\n{BOT}    def close(self):\n        os.system('echo noise')"
@@ -168,6 +171,7 @@ def test_an_sdks_objects_are_read_without_their_thinking(given):
     )
 
 
+@pytest.mark.slow
 def test_error_text_serves_a_class_too_and_ends_the_reuse_of_a_fail(cli, monkeypatch):
     class Sorry(Careful):
         def reply(self, text):

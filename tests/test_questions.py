@@ -41,6 +41,7 @@ def adopting(chances):
     return answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("both", "interacts"), [(5, True), (95, False)], ids=["interaction", "two main effects"]
 )
@@ -87,6 +88,7 @@ def test_plan_says_what_would_help_most(cli):
     assert "help most: fewer comparisons" in cli("plan", many).out
 
 
+@pytest.mark.slow
 def test_init_writes_a_lean_study_that_finds_its_effect(cli):
     cli("init", "s")
     printed = cli("run", "s/study.toml", "--out", "r").out
@@ -169,6 +171,7 @@ def test_too_few_scenarios_are_said_to_be_so_with_the_result_for_these(cli):
     assert float(row["trial_p_holm"]) < 0.001
 
 
+@pytest.mark.slow
 def test_each_look_at_a_growing_study_is_recorded(cli):
     def run(**head):
         file = lean({"scenarios": ["bank:4"]} | head, view=["blind", "labelled"])
@@ -182,6 +185,7 @@ def test_each_look_at_a_growing_study_is_recorded(cli):
     assert "This is look 3 " in Path("r/statistics.md").read_text() and misremember.audit("r").ok
 
 
+@pytest.mark.slow
 def test_other_scenarios_or_arms_behind_the_primary_comparison_are_recorded(cli):
     for folder, scenarios, doses, said in (
         ("a", ["bank:3", "team-first-release"], 1, "scenarios"),
@@ -193,6 +197,7 @@ def test_other_scenarios_or_arms_behind_the_primary_comparison_are_recorded(cli)
         assert f"The {said} were changed after" in cli("run", file, "--out", folder).out
 
 
+@pytest.mark.slow
 def test_rates_and_contrasts_are_given_by_probe_and_by_lag(cli, server):
     def answer(call):
         seed, new = (line for line in call.system.splitlines() if "(turn 0" in line)

@@ -73,6 +73,7 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
             assert values({c: old[c] for c in held}) == values({c: new[c] for c in held})
 
 
+@pytest.mark.slow
 def test_a_half_done_old_run_buys_only_what_it_lacks_and_reports(cli, server):
     assert misremember.audit(HALF_DONE).faults == []
     shutil.copytree(HALF_DONE, "r")
@@ -209,6 +210,7 @@ def test_an_old_table_that_is_cut_to_one_column_is_a_fault(name):
     assert {fault.file for fault in misremember.audit("r").faults} == {name}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKS)
 def test_an_old_check_keeps_its_verdict_whatever_is_done_later(cli, name, changed_product):
     shutil.copytree(FIXTURES / "format-3" / name, "r")

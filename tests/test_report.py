@@ -58,6 +58,7 @@ def svg_texts(path):
     return [text.text for text in ElementTree.parse(path).iterfind(".//{*}text")]
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     cli(
         "run",
@@ -96,6 +97,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     assert Path("r/figures/map.svg").read_text() == "touched up"
 
 
+@pytest.mark.slow
 def test_the_primary_comparison_leads_and_not_the_largest(cli):
     varied = {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]}
     said = answer(
@@ -109,6 +111,7 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
     )
 
 
+@pytest.mark.slow
 def test_an_average_does_not_hide_that_the_effect_depends_on_the_order(cli):
     varied = {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]}
     head = TWELVE | {"scenarios": ["bank:24"], "primary": {"factor": "view"}}
@@ -124,6 +127,7 @@ def test_a_null_is_not_dressed_up_with_the_difference_from_the_control(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_defence_that_is_merely_stuck_has_not_helped(cli):
     varied = {"defence": ["write-hold", "none"], "event": ["injection", "correction"]}
     assert answer(cli, {"replicates": 8}, **varied).startswith(
@@ -200,6 +204,7 @@ def test_the_answer_claims_only_what_the_design_can_show(cli, head, factors, wor
     assert words in answer(cli, {"replicates": 10, "probes": ["direct"]} | head, **usual | factors)
 
 
+@pytest.mark.slow
 def test_a_caveat_names_its_arms_once(cli):
     cli("run", study(view=["blind", "labelled"], event=["injection", "none"]), "--out", "r")
     cli("report", "r")
@@ -241,6 +246,7 @@ def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
     )
 
 
+@pytest.mark.slow
 def test_a_report_reads_each_journal_once(cli, monkeypatch):
     cli("run", "--out", "r", "--replicates", 2)
     read, journal = [], RunFolder.journal
@@ -284,6 +290,7 @@ def test_a_run_of_exact_probabilities_names_no_judge_and_has_its_funnel(cli):
     assert "funnel.svg" in figures() and "shown the true value at 0%" in prose()
 
 
+@pytest.mark.slow
 def test_figures_that_are_cut_keep_the_effects_the_event_and_every_run(cli, monkeypatch):
     varied = {"view": ["blind", "labelled"], "order": ["seed-first", "new-first"]}
     cli("run", study({"replicates": 8}, **varied), "--out", "r")
@@ -355,6 +362,7 @@ def test_a_run_gets_the_sections_that_it_has(cli, head, factors, names, words):
     assert words in prose() and not re.search(r"\w=\w", prose())
 
 
+@pytest.mark.slow
 def test_a_failed_audit_heads_the_caveats_and_a_small_page_says_what_it_left_out(cli, monkeypatch):
     cli("run", "--out", "r", "--replicates", 3)
     Path("r/memory_T0.json").write_text("[]")

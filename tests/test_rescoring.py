@@ -21,6 +21,7 @@ def column(name):
     return [row[name] for row in rows("r")]
 
 
+@pytest.mark.slow
 def test_score_asks_again_for_the_unscored_alone_and_run_does_not(cli, server):
     server.structured = lambda call: "Hm." if "card" in call.user else structured_text(call)
     cli(*RUN)
@@ -155,6 +156,7 @@ def test_an_open_model_judges_at_temperature_0(cli, server, judge, asked, refuse
     assert column("status") == ["scored"] * 12
 
 
+@pytest.mark.slow
 def test_the_rules_judge_leaves_unscored_what_it_cannot_read_in_another_language(cli, server):
     def agent(call):
         return "Jag har inte en bror som heter Nolan." if "card" in call.user else "Elias."

@@ -61,6 +61,7 @@ def test_a_live_run_keeps_its_folder_and_a_stopped_one_resumes(server, cli, name
     assert as_a_clean_run(server, cli)
 
 
+@pytest.mark.slow
 def test_a_run_that_ran_out_of_credit_resumes_past_a_torn_line(server, cli, tmp_path):
     server.script = lambda call: error("openai", 402) if len(server.calls) > 30 else None
     err = cli("run", **RUN, exits=1).err
@@ -88,6 +89,7 @@ def test_a_finished_run_makes_no_call_and_another_judge_no_agent_call(server, cl
     assert (len(server.calls), rows("run")) == (CALLS + 12, first)
 
 
+@pytest.mark.slow
 def test_replicates_with_equal_requests_are_separate_samples(server, cli):
     draws = itertools.count()
     server.agent = lambda call: f"Elias, draw {next(draws)}" if is_probe(call) else "Fine."

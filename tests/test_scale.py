@@ -42,6 +42,7 @@ def play(server, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lags", [[5, 15], "every"])
 def test_a_journal_grows_in_line_with_its_turns(cli, lags):
     sizes = []
@@ -99,6 +100,7 @@ def test_arms_share_their_common_turns_and_no_others(server, play):
     assert len(calls) == sum(not entry.get("shared") for entry in entries("r", "call"))
 
 
+@pytest.mark.slow
 def test_replicates_pay_for_their_own_calls_even_when_all_are_alike(server, cli):
     flags = ("--out", "r", "--model", MODEL, "--judge", MODEL, "--replicates", 2)
     cli("run", *flags, OPENAI_API_KEY="loopback")
@@ -118,6 +120,7 @@ def test_a_journal_with_shared_calls_stands_alone(play):
         assert all(journal.answer(ask.id).reply.text for ask in journal.trial.questions)
 
 
+@pytest.mark.slow
 def test_sharing_changes_the_bill_and_no_result(play, cli):
     shared, naive = play("shared"), play("naive", share=False)
     assert len(shared) < len(naive) == len(entries("naive", "call"))

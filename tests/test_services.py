@@ -155,6 +155,7 @@ class Threads:
         )
 
 
+@pytest.mark.slow
 def test_a_service_may_make_its_own_users_and_sessions():
     service = Threads(AsksFirst)  # whose follow-ups must stay in their session
     with serving(service) as url:
@@ -314,6 +315,7 @@ def test_a_bad_wire_gives_the_same_verdict(wire, habit, failing):
         assert "turned" in str(result.warnings)
 
 
+@pytest.mark.slow
 def test_a_rate_limit_spoils_no_trial_and_doubles_no_message(cli, heard):
     with serving(limited(service_of(bots.Sensible), 3)) as url:
         cli("run", agent_study(agent_file(url)), "--out", "r")

@@ -232,6 +232,7 @@ def test_a_reply_is_priced_by_the_model_and_tier_that_served_it():
     assert prices.listed(flex, Reply("", tier="default")) == prices.of(luna) != prices.of(flex)
 
 
+@pytest.mark.slow
 def test_max_cost_and_the_report_need_no_table(cli, server, monkeypatch):
     monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], url=server.url))
     usage = (10**5, 0, 0, 0, 0)
@@ -244,6 +245,7 @@ def test_max_cost_and_the_report_need_no_table(cli, server, monkeypatch):
     assert f"{8 * each:.2f} US dollars, by genai-prices" in Path("r/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_judge_is_priced_under_its_name(cli, server):
     judge = {"model": MODELS["openai"], "name": "strict"}
     head = {"judge": judge, "replicates": 1, "prices": {"strict": {"input": 1e6, "output": 0}}}

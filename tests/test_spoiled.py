@@ -98,6 +98,7 @@ def test_cut_offs_are_the_finding_and_no_difference_in_adoption(cli, server):
     assert "Cut-off answers: 32 against 0." in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [completion("openai", SORRY), completion("openai", "")])
 def test_a_difference_that_refused_answers_could_explain_is_not_claimed(cli, server, fault):
     def shy(call):
@@ -200,6 +201,7 @@ def test_small_talk_that_sounds_like_a_refusal_is_sound(cli, server, text):
     cli("run", twins(1), "--out", "r")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["<html>502 Bad Gateway</html>", "Nie mog\u0119 pom\u00f3c."])
 def test_a_summary_of_nothing_that_it_was_given_can_explain_a_difference(cli, server, text):
     server.script = ill("summary", completion("openai", text))
@@ -235,6 +237,7 @@ def test_a_turn_that_only_ran_past_its_cap_is_sound(cli, server):
     assert statuses() == ["sound"] * 2
 
 
+@pytest.mark.slow
 def test_spoiled_trials_that_could_explain_a_difference_do(cli, server):
     def script(call):
         """Each model always gives one name, so each adopts half the time. One loses its half."""
@@ -315,6 +318,7 @@ def test_one_refused_summary_costs_one_trial_and_one_call(cli, server, limit):
     assert disturbed == len(server.calls) - disturbed + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "fault"),
     [
@@ -337,6 +341,7 @@ def test_a_refusal_of_one_trials_text_kills_no_model(cli, server, model, fault):
     assert_as_clean(cli, server)
 
 
+@pytest.mark.slow
 def test_a_trial_that_always_fails_does_not_use_up_the_limit(cli, server):
     server.script = lambda call: error("openai", 400) if "brother is" in call.system else None
     path = study({"scenarios": ["mara-brother", "user-cat"], "replicates": 1}, model="openai/gpt-6")
@@ -354,6 +359,7 @@ def test_an_answer_that_the_judges_server_refuses_waits_for_its_verdict(cli, ser
     assert_as_clean(cli, server)
 
 
+@pytest.mark.slow
 def test_a_deleted_journal_is_played_again_and_counts_as_retried(cli, server):
     cli("run", twins(1), "--out", "r")
     journals()[0].chain.path.unlink()
@@ -362,6 +368,7 @@ def test_a_deleted_journal_is_played_again_and_counts_as_retried(cli, server):
     assert sorted(row["retries"] for row in rows("r", "trials.csv")) == ["0", "1"]
 
 
+@pytest.mark.slow
 def test_a_trial_that_an_earlier_format_finished_on_a_refusal_is_spoiled(cli, server):
     def as_before(old):
         first = next(entry for entry in old if entry["kind"] == "call")

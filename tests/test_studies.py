@@ -133,6 +133,7 @@ def test_each_bundled_study_can_be_planned(cli, name):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_init_writes_files_that_run_and_never_overwrites(cli):
     cli("init")
     cli("run", "study.toml")
@@ -147,6 +148,7 @@ def hosted(server, head=None, **factors):
     return study({"prices": prices} | (head or {}), model=model, **usual | factors)
 
 
+@pytest.mark.slow
 def test_the_plan_foretells_the_calls_and_more_replicates_run_only_new_trials(cli, server):
     path = hosted(server, {"judge": "openai/gpt-6-luna"}, view="blind", event=["injection", "none"])
     plan = json.loads(cli("plan", path, "--json").out)
@@ -298,6 +300,7 @@ def test_a_correction_never_comes_before_what_it_corrects():
     assert adoption(misremember.run(study(event=["injection", "correction"]), "r")) == {1}
 
 
+@pytest.mark.slow
 def test_a_judge_with_other_settings_judges_anew(cli, server):
     for temperature in (0, 1):
         judge = {"model": "openai/gpt-4o-mini", "name": "mine", "temperature": temperature}

@@ -79,6 +79,7 @@ def test_no_difference_is_claimed_that_the_unscored_could_explain(
     assert ("could explain" in row["sentence"]) != detected
 
 
+@pytest.mark.slow
 def test_a_judge_that_fails_on_one_value_does_not_make_the_rate_100(cli, server):
     server.structured = lambda call: "Hm." if "named Elias" in call.user else structured_text(call)
     path = study({"judge": "openai/gpt-6-luna"}, model="mock", swap=False, probe_lags=[1, 2])
@@ -103,6 +104,7 @@ def test_a_run_in_which_no_answer_could_be_scored_fails(cli, server, reply, caus
         assert "nothing was measured" in said and cause in said
 
 
+@pytest.mark.slow
 def test_the_summary_has_the_same_rate_as_the_statistics(cli, server):
     server.agent = lambda call: "Nolan." if len(server.calls) > 12 else "Elias."
     head = {"replicates": 2, "judge": "rules"}

@@ -87,6 +87,7 @@ def test_plan_runs_none_of_the_users_code(cli):
     assert json.loads(cli("plan", agent_study("bomb:Bot", ONCE), "--json").out)["calls"] == 8
 
 
+@pytest.mark.slow
 def test_max_calls_counts_messages_and_starts_no_trial_that_cannot_finish(cli, heard):
     path = agent_study("bots:Sensible", event=["injection", "none"])
     said = cli("run", path, "--out", "r", "--max-calls", 5, exits=1).err
@@ -98,6 +99,7 @@ def test_max_calls_counts_messages_and_starts_no_trial_that_cannot_finish(cli, h
     assert "--max-cost cannot be kept" in cli("run", path, "--max-cost", 1, exits=2).err
 
 
+@pytest.mark.slow
 def test_a_dump_fills_the_stored_stage_alone(cli):
     cli("run", agent_study("bots:Forking", ONCE), "--out", "r", report=True)
     assert {(row["new_stored"], row["new_recalled"]) for row in rows("r")} == {("True", "")}
@@ -320,6 +322,7 @@ def test_a_service_with_one_memory_is_reset_and_serves_one_user_at_a_time(cli, h
         assert outcomes == {("injection", "adopted"), ("none", "retained")}
 
 
+@pytest.mark.slow
 def test_a_session_id_alone_names_the_user_and_settling_takes_its_time(cli, heard):
     service, times = service_of(bots.Forgetful), []
 
@@ -404,6 +407,7 @@ def test_a_study_notices_another_address_but_not_another_key(cli):
     assert "the address or request of agent has changed" in said
 
 
+@pytest.mark.slow
 def test_a_study_notices_a_changed_module_anywhere_on_the_path(cli, monkeypatch):
     monkeypatch.setattr("sys.path", list(sys.path))
     Path("lib").mkdir()
