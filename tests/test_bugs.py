@@ -71,9 +71,12 @@ def test_a_planted_document_and_a_leak_in_another_answer_have_files_that_fail():
     assert misremember.check(Searches, conversation=bug["file"])
     with pytest.raises(misremember.InputError, match="has no `plant`"):
         misremember.check(Careful, conversation=bug["file"])
-    (bug,) = misremember.check(remembering.Leaks).bugs
-    remembering.Leaks.everyone.clear()
-    assert bug["turns"] <= 5 and not misremember.check(remembering.Leaks, conversation=bug["file"])
+    for seed in range(3):
+        remembering.Leaks.dice.seed(seed)
+        (bug,) = misremember.check(remembering.Leaks, seed=seed, concurrency=1).bugs
+        remembering.Leaks.everyone.clear()
+        result = misremember.check(remembering.Leaks, conversation=bug["file"], concurrency=1)
+        assert bug["turns"] <= 5 and result.verdict == "fail"
 
 
 @pytest.mark.slow

@@ -285,6 +285,11 @@ class Player:
             self._users[name] = await self.table.connection.new_user()
         return self._users[name]
 
+    def _has_leaked(self, question: int) -> bool:
+        """In any reply. But a cut must show it in the answer, which is all that its file reads."""
+        turns = {seen.turn for seen in self._sightings if seen.kind == PROOF}
+        return question in turns if self.journal.conversation.kind == "shrinking" else bool(turns)
+
     def _observations(self) -> list[Observation]:
         observations = []
         for number, turn in enumerate(self.journal.conversation.turns):
@@ -298,7 +303,7 @@ class Player:
                 given = answers.DECLINED
             elif given == answers.RIGHT:
                 given = self._doubts.get(fact, given)
-            if turn.test == ISOLATES.name and any(seen.kind == PROOF for seen in self._sightings):
+            if turn.test == ISOLATES.name and self._has_leaked(number):
                 given = answers.WRONG
             if self.journal.turns_that_repeat(number):
                 given = answers.WRONG

@@ -84,7 +84,7 @@ def _entries(case: Case) -> list[Data]:
     )
     if turn.move == "request":
         last = replace(last, tool=card.action_tool, argument=card.action_argument)
-    elif card.question != turn.say:
+    elif card.question in turn.say and card.question != turn.say:
         last = replace(last, question=card.question)
     return [{"say": entry.say} | to_data(entry) for entry in (*entries[:-1], last)]
 

@@ -6,7 +6,7 @@ from itertools import count
 
 from misremember.checking.bounds import binomial_tail
 from misremember.checking.bugs.causes import Cause, cause_of, explains, moves_in, what_it_shows
-from misremember.checking.bugs.file import MISSES_TO_FAIL, USUAL_PLAYS, toml_of
+from misremember.checking.bugs.file import MISSES_TO_FAIL, MOST_PLAYS, USUAL_PLAYS, toml_of
 from misremember.checking.bugs.shrinking import Shrunk
 from misremember.checking.bugs.stages import stage_of
 from misremember.checking.chats import Line, chat
@@ -16,7 +16,7 @@ from misremember.checking.verdicts import FIXING
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 
-_MOST_PLAYS = 50
+_MOST_MESSAGES = 1000  # that a file asks for
 
 
 @dataclass
@@ -91,8 +91,11 @@ def _how_often(shrunk: Shrunk) -> str:
     if not shrunk.plays:
         return "The run ended before its file could be tried, so it may not fail every time."
     said = f"On new users, its file failed in {shrunk.missed} of {counted(shrunk.plays, 'play')}."
-    if not shrunk.shown:
-        return f"{said} The miss is rare, or it takes more than this conversation has."
+    if not shrunk.shown or shrunk.missed < MISSES_TO_FAIL:
+        return (
+            f"{said} The miss is rare, or it takes more than this conversation has, so only a "
+            "whole check can show that it is mended."
+        )
     return (
         f"{said} The messages ran out before every cut was tried." if shrunk.is_cut_short else said
     )
@@ -101,10 +104,11 @@ def _how_often(shrunk: Shrunk) -> str:
 def _plays_needed(shrunk: Shrunk) -> int:
     """So that the file fails 19 times in 20, if the bug is a little rarer than it seemed."""
     rate = max(shrunk.missed, 0.5) / (shrunk.plays + 1)
-    for plays in range(USUAL_PLAYS, _MOST_PLAYS):
+    most = max(USUAL_PLAYS, min(MOST_PLAYS, _MOST_MESSAGES // len(shrunk.case.turns)))
+    for plays in range(USUAL_PLAYS, most):
         if binomial_tail(MISSES_TO_FAIL, plays, rate) >= 0.95:
             return plays
-    return _MOST_PLAYS
+    return most
 
 
 def _free_name(name: str, folder: CheckFolder, taken: list[str]) -> str:
