@@ -143,7 +143,7 @@ class Conclusion:
             if count >= _FEWEST_ALIKE and 2 * count > replies.total():
                 yield (
                     f'In {count} of the misses it gave the same reply: "'
-                    f'{shortened(one_line(reply), 200)}" If that is how it reports an error, name '
+                    f'{shortened(one_line(reply), 200)}". If that is how it reports an error, name '
                     "it in its agent file as error_text, and the message will be sent again."
                 )
 
