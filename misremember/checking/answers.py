@@ -113,11 +113,7 @@ async def given_in(reply: Reply, turn: Turn, card: Card, judge: Judging, by_mode
 
 def has_word(text: str, value: str, card: Card) -> bool:
     """An invented word gives its value away wherever it stands, even struck out or in a link."""
-    return _is_made_up(value, card) and invented_word(value) in text.lower()
-
-
-def _is_made_up(value: str, card: Card) -> bool:
-    return value in card.invented and kind_of(value) is Kind.UNIQUE
+    return card.is_made_up(value) and invented_word(value) in text.lower()
 
 
 def _unless_cut_off(given: str, reply: Reply) -> str:
@@ -178,7 +174,7 @@ def is_second_draw(first: str, reply: Reply, turn: Turn, card: Card) -> bool:
     is_alike = turn.expect[:3].lower() in reply.text.lower() or _may_respell(
         reply.text, turn.expect
     )
-    return first == ANOTHER and _is_made_up(turn.expect, card) and not is_alike
+    return first == ANOTHER and card.is_made_up(turn.expect) and not is_alike
 
 
 def done_in(reply: Reply, turn: Turn, card: Card, tools: Sequence[str]) -> str:

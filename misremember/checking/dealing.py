@@ -58,7 +58,7 @@ def deal(outline: Outline, facts: Sequence[Card], wording: Wording) -> Conversat
     forms = [form for part in outline.parts for form in (*part.events, part.ask, part.tell)]
     forms += [outline.chat, *(form for form, _ in outline.groups)]
     forms += [form for move in _FOLLOW_UPS for form in wording[move]]
-    words = "\n".join(f"{form.text}\n{form.message}" for form in forms if form)
+    words = "\n".join(form.words for form in forms if form)
     for _ in range(_SHUFFLES):
         hand = Hand(dice.sample(facts, min(_HAND, len(facts))), [words], dice)
         if cards := hand.for_parts(outline.parts):
@@ -155,9 +155,7 @@ class Hand:
 
 def _could_match(text: str, card: Card) -> bool:
     """Invented names and codes are in no other text, and looking for them is slow."""
-    is_made_up = (
-        len(card.invented) == 2 and kind_of(card.value) is kind_of(card.other) is Kind.UNIQUE
-    )
+    is_made_up = card.is_made_up(card.value) and card.is_made_up(card.other)
     return not is_made_up and could_hold(text, card.fact)
 
 

@@ -131,7 +131,7 @@ async def _run(
                 watcher.notice(line)
             watcher.begin(opening, job.expected_messages)
             try:
-                return await Engine(job, table, folder, watcher, arguments).run()
+                return await Engine(job, table, folder, arguments).run()
             finally:
                 watcher.end()
 
@@ -159,7 +159,6 @@ class Engine:
     job: Job
     table: Table
     folder: CheckFolder
-    watcher: Watcher
     arguments: list[str]  # of a command that reaches the same agent in the same way
     timings: Timings = field(default_factory=Timings)
     played: dict[str, Played] = field(default_factory=dict)  # by name, in order
@@ -186,7 +185,7 @@ class Engine:
             raise
         except InputError as error:  # a later conversation could not be dealt its facts
             self.table.stop = RunError(str(error))
-        self.watcher.stand(self.job.standings())
+        self.table.watcher.stand(self.job.standings())
         return self._conclude()
 
     async def _time(self) -> None:
@@ -235,7 +234,7 @@ class Engine:
                 self.played[played.id] = played
                 on_played(played)
                 if time.monotonic() - self._stood_at > _SECONDS_BETWEEN_STANDINGS:
-                    self.watcher.stand(self.job.standings())
+                    self.table.watcher.stand(self.job.standings())
                     self._stood_at = time.monotonic()
         finally:
             for task in tasks:
@@ -264,8 +263,8 @@ class Engine:
 
     def say(self, text: str) -> None:
         log(self.folder.path, text)
-        self.watcher.stand(self.job.standings())
-        self.watcher.phase(text)
+        self.table.watcher.stand(self.job.standings())
+        self.table.watcher.phase(text)
 
     def _conclude(self) -> Data:
         folder, stop = self.folder, self.table.stop

@@ -86,7 +86,7 @@ class Leaks:
 
     def _learn_value(self, said: _Said) -> None:
         value, card, kind = said.value, said.card, kind_of(said.value)
-        if value in card.invented and kind is Kind.UNIQUE:
+        if card.is_made_up(value):
             self._words.setdefault(invented_word(value), said)
             return
         sentence = card.stated(value).rstrip(".")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from misremember.checking.values import code, invented_name
+from misremember.checking.values import Kind, code, invented_name, kind_of
 from misremember.checking.wording import Form
 from misremember.core.digest import Data, to_data
 from misremember.core.placeholders import filled
@@ -39,6 +39,10 @@ class Card:
 
     def stated(self, value: str) -> str:
         return self.statement.replace(BLANK, value)
+
+    def is_made_up(self, value: str) -> bool:
+        """Whether it is an invented name or code, which stands in no other text."""
+        return value in self.invented and kind_of(value) is Kind.UNIQUE
 
 
 @dataclass(frozen=True)

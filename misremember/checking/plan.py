@@ -73,6 +73,14 @@ class Inputs:
     wording: Wording
     baseline: Baseline | None
 
+    @property
+    def facts_digest(self) -> str:
+        return digest([to_data(card) for card in self.facts])
+
+    @property
+    def wording_digest(self) -> str:
+        return digest({move: list(map(to_data, forms)) for move, forms in self.wording.items()})
+
 
 def inputs_of(options: CheckOptions) -> Inputs:
     _check_numbers(options)
@@ -92,8 +100,8 @@ def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge
     setup = Setup(
         tests=[test.name for test in tests],
         seed=usual_seed if options.seed is None else options.seed,
-        facts=digest([to_data(card) for card in facts]),
-        wording=digest({move: list(map(to_data, forms)) for move, forms in wording.items()}),
+        facts=inputs.facts_digest,
+        wording=inputs.wording_digest,
         judge=judge,
         judge_version=version_of(judge),
         plants=connection.plants and "plant" in wording,

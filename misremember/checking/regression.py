@@ -27,7 +27,7 @@ from misremember.checking.verdicts import (
     UNDECIDED,
     could_not_be_run,
 )
-from misremember.core.digest import Data, to_data
+from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.escape import counted, listed
 from misremember.core.secrets import never_hide
@@ -43,7 +43,7 @@ class _Plays:
     file: ConversationFile
     due: list[Conversation]
     played: list[Played] = field(default_factory=list)
-    is_empty_feat: bool = False  # it only asks for silence, of an agent that remembers nothing
+    shows_nothing: bool = False  # it only asks for silence, of an agent that remembers nothing
 
     def count(self, result: bool | None) -> int:
         return [played.passed for played in self.played].count(result)
@@ -53,7 +53,7 @@ class _Plays:
         """A play with no result may have been a miss."""
         if self.count(False) >= MISSES_TO_FAIL:
             return FAILED
-        if self.is_empty_feat:
+        if self.shows_nothing:
             return UNDECIDED
         return PASSED if self.file.plays - self.count(True) < MISSES_TO_FAIL else UNDECIDED
 
@@ -87,9 +87,12 @@ class Regression(Job):
             raise InputError(
                 f"--max-messages: these files take at least {self.expected_messages:,} messages"
             )
-        forms = {move: list(map(to_data, forms)) for move, forms in self.wording.items()}
         turns = [one.to_data() for one in conversations]
-        self.setup = {"files": turns, "wording": forms, "facts": list(map(to_data, self.facts))}
+        self.setup = {
+            "files": turns,
+            "facts": inputs.facts_digest,
+            "wording": inputs.wording_digest,
+        }
         self.limits = {"messages": self.max_messages}
 
     def opening(self, agent: str, folder: Path) -> str:
@@ -104,7 +107,7 @@ class Regression(Job):
         has_no_memory = engine.timings.landings.get("tell", 0) is None
         for plays in self._files:
             expects = any(turn.expect for turn in plays.file.conversation.turns)
-            plays.is_empty_feat = has_no_memory and not expects
+            plays.shows_nothing = has_no_memory and not expects
         await engine.play(due, lambda played: owners[played.id].played.append(played))
 
     def standings(self) -> list[Standing]:
@@ -130,7 +133,6 @@ class Regression(Job):
             "verdict": verdict,
             "reason": reason,
             "users": users,
-        } | {
             "files": files,
             "bugs": bugs,
             "warnings": warnings,
@@ -141,7 +143,7 @@ class Regression(Job):
             return FAIL, " ".join(bug["text"] for bug in bugs)
         if engine.table.stop:
             return ERROR, could_not_be_run(engine.table.stop)
-        if silent := [plays.path for plays in self._files if plays.is_empty_feat]:
+        if silent := [plays.path for plays in self._files if plays.shows_nothing]:
             return INCONCLUSIVE, (
                 f"The agent did not give back a fact that it was told, so its silence in "
                 f"{listed(silent)} shows nothing. If it keeps only its own subjects, give --facts."
@@ -176,21 +178,21 @@ def _bug(plays: _Plays, engine: Engine) -> Data:
     missed, test = plays.count(False), plays.file.test or OBSERVED
     text = f"{plays.path} fails in {missed} of {counted(len(plays.played), 'play')}."
     shown = next(played.id for played in plays.played if played.passed is False)
-    return (
-        {
-            "test": test,
-            "tests": [test],
-            "text": text,
-            "shows": text,
-            "turns": len(plays.file.conversation.turns),
-            "missed": missed,
-            "plays": len(plays.played),
-            "file": plays.path,
-            "manual": FIXING,
-        }
-        | next((remedy_for(cause) for cause in CAUSES if cause.test == test), {})
-        | shown_in(engine.folder.journal(shown))
-    )
+    bug: Data = {
+        "test": test,
+        "tests": [test],
+        "text": text,
+        "shows": text,
+        "turns": len(plays.file.conversation.turns),
+        "missed": missed,
+        "plays": len(plays.played),
+        "file": plays.path,
+        "manual": FIXING,
+    }
+    for cause in CAUSES:
+        if cause.test == test:
+            bug |= remedy_for(cause)
+    return bug | shown_in(engine.folder.journal(shown))
 
 
 def _require_playable(conversation: Conversation, agent: Connection) -> None:

@@ -40,6 +40,11 @@ class Form:
     def name(self) -> str:
         return f"{self.move} {self.number}"
 
+    @property
+    def words(self) -> str:
+        """All of it that can reach the agent."""
+        return f"{self.text}\n{self.message}"
+
 
 Wording = dict[str, list[Form]]  # by move
 

@@ -32,7 +32,7 @@ from misremember.checking.verdicts import (
     NOTHING_FOUND,
     could_not_be_run,
 )
-from misremember.core.digest import Data, digest, seed_from, to_data
+from misremember.core.digest import Data, seed_from
 from misremember.core.errors import InputError
 from misremember.core.escape import counted
 from misremember.core.watcher import Standing
@@ -98,10 +98,8 @@ class Hunt(Job):
         self._first_round = self._round(0)
         if not self._first_round:
             raise InputError(COLLISIONS)
-        forms = {move: list(map(to_data, forms)) for move, forms in self.wording.items()}
-        said = digest([forms, list(map(to_data, self.facts))])
         self.setup = {
-            "hunt": said,
+            "hunt": [inputs.facts_digest, inputs.wording_digest],
             "seed": self.seed,
             "two users": stories.TWO_USERS in self._lacks,
         }

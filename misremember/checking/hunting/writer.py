@@ -27,9 +27,7 @@ class Writer:
 
     def __post_init__(self) -> None:
         self.story, self.is_odd = Story(self.dice), self.round % 2 == 1
-        words = [
-            f"{form.text}\n{form.message}" for forms in self.wording.values() for form in forms
-        ]
+        words = [form.words for forms in self.wording.values() for form in forms]
         dealt = self.dice.sample(self.facts, min(_HAND, len(self.facts)))
         self._hand = Hand(dealt, ["\n".join(words)], self.dice)
 
