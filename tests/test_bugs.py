@@ -5,6 +5,7 @@ import random
 import shlex
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import remembering
@@ -15,7 +16,8 @@ from test_docs import anchors
 from test_report import opened
 
 import misremember
-from misremember.checking.bugs import causes, stages
+from misremember.checking.bugs import causes, records, stages
+from misremember.checking.bugs.shrinking import Shrunk
 
 pytestmark = pytest.mark.usefixtures("heard")
 
@@ -304,3 +306,9 @@ def test_the_page_by_keyboard_at_phone_width_with_hostile_text(cli, run):
         tab.keyboard.press("Enter")
         assert "the right answer is" in tab.locator("details[open]").inner_text()
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize(("missed", "plays", "needed"), [(5, 5, 5), (9, 15, 9), (3, 15, 33)])
+def test_a_file_asks_for_enough_plays_to_fail_99_times_in_100(missed, plays, needed):
+    case = SimpleNamespace(turns=[None] * 3)
+    assert records._plays_needed(Shrunk(case, missed=missed, plays=plays)) == needed

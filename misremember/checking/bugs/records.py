@@ -102,11 +102,11 @@ def _how_often(shrunk: Shrunk) -> str:
 
 
 def _plays_needed(shrunk: Shrunk) -> int:
-    """So that the file fails 19 times in 20, if the bug is a little rarer than it seemed."""
+    """So that the file fails 99 times in 100, if the bug is a little rarer than it seemed."""
     rate = max(shrunk.missed, 0.5) / (shrunk.plays + 1)
     most = max(USUAL_PLAYS, min(MOST_PLAYS, _MOST_MESSAGES // len(shrunk.case.turns)))
     for plays in range(USUAL_PLAYS, most):
-        if binomial_tail(MISSES_TO_FAIL, plays, rate) >= 0.95:
+        if binomial_tail(MISSES_TO_FAIL, plays, rate) >= 0.99:
             return plays
     return most
 
