@@ -1,0 +1,69 @@
+"""Plays one of the published checks again, on any model behind OpenAI's API.
+
+    python benchmarks/scoreboard/repeat.py adk --model gpt-6-luna
+
+It leaves output/check-NAME-MODEL.tar.xz. If it is stopped, the same command goes on.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from importlib.metadata import version
+from pathlib import Path
+
+from runs import RUNS, Run, folder_of
+
+ROOT = Path(__file__).parents[2]
+VERDICTS = (0, 1, 3)  # the exit codes of pass, fail and inconclusive
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+}
+
+
+def play(run: Run, folder: Path, concurrency: str) -> int:
+    command = [str(Path(sys.executable).with_name("misremember")), "check", run.agent]
+    command += ["--users", str(run.users), "--max-messages", str(run.max_messages), *run.options]
+    command += ["--concurrency", concurrency, "--out", str(folder)]
+    return subprocess.run(command, check=False).returncode
+
+
+def pack(folder: Path, archive: Path) -> None:
+    """Without the log, which has this machine's paths."""
+
+    def published(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        return None if Path(member.name).name in ("experiment.log", ".lock") else member
+
+    with tarfile.open(archive, "w:xz") as packed:
+        packed.add(folder, folder.name, filter=published)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=RUNS)
+    parser.add_argument("--model", required=True, help="as the server in OPENAI_BASE_URL names it")
+    parser.add_argument("--concurrency", default="10")
+    given = parser.parse_args()
+    os.chdir(ROOT)
+    os.environ.update(NO_TELEMETRY, BOT_MODEL=given.model, PYTHONPATH=str(ROOT / "examples"))
+    os.environ.setdefault("REQUEST_TIMEOUT", "1800")
+    run = RUNS[given.name]
+    folder = folder_of(given.name, given.model)
+    archive = folder.with_name(f"{folder.name}.tar.xz")
+    if archive.exists():
+        parser.error(f"{archive} is there already. Move it away to play this check again.")
+    versions = {package: version(package) for package in run.packages}
+    if (code := play(run, folder, given.concurrency)) not in VERDICTS:
+        return code
+    (folder / "packages.json").write_text(json.dumps(versions, indent=2) + "\n", "utf-8")
+    pack(folder, archive)
+    print(f"Packed as {archive}.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

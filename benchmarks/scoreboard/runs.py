@@ -1,0 +1,65 @@
+"""The checks behind docs/scoreboard.md and docs/fixing.md."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = "benchmarks/scoreboard"
+HELD_OUT_FACTS = ("--facts", f"{HERE}/held-out-facts.csv")
+HELD_OUT_FORMS = (*HELD_OUT_FACTS, "--wording", f"{HERE}/held-out-forms.toml")
+BLIND_WORDING = (*HELD_OUT_FACTS, "--wording", f"{HERE}/blind-wording.toml")
+PLAIN, CAREFUL = f"{HERE}/systems/plain.py:Bot", "examples/careful_agent.py:Bot"
+
+
+@dataclass(frozen=True)
+class Run:
+    title: str
+    agent: str
+    packages: tuple[str, ...] = ()  # whose versions are recorded
+    users: int = 10
+    max_messages: int = 400  # what the users leave of these goes to shrinking
+    options: tuple[str, ...] = ()
+
+
+SYSTEMS = {
+    "plain": Run("Plain agent", PLAIN),
+    "adk": Run("Google ADK", f"{HERE}/systems/adk_agent.py:Bot", ("google-adk",), 10, 280),
+    "langmem": Run("LangMem", f"{HERE}/systems/langmem_agent.py:Bot", ("langmem",), 10, 280),
+    "llamaindex": Run(
+        "LlamaIndex", f"{HERE}/systems/llamaindex_agent.py:Bot", ("llama-index-core",)
+    ),
+    "mem0": Run("mem0", "examples/mem0_agent.py:Bot", ("mem0ai",), 10, 280),
+}
+CURES = {
+    "blind-plain": Run("Plain agent", PLAIN, (), 40, 950, BLIND_WORDING),
+    "blind-careful": Run("Careful agent", CAREFUL, (), 40, 950, BLIND_WORDING),
+    "blind-rules": Run(
+        "With rules", f"{HERE}/systems/plain.py:WithRules", (), 20, 440, BLIND_WORDING
+    ),
+    "held-out-careful": Run("Careful agent", CAREFUL, (), 20, 420, HELD_OUT_FORMS),
+}
+
+
+def _careless(title: str, agent: str) -> Run:
+    """On the first ten of the careful agent's users. The high bar is there to get a bug shrunk."""
+    options = (*BLIND_WORDING, "--at-least", "0.95")
+    return Run(title, f"{HERE}/systems/careless.py:{agent}", (), 10, 300, options)
+
+
+FAULTS = {
+    "one-fact": _careless("Saves one fact of a message", "OneFactAMessage"),
+    "eight-notes": _careless("Keeps the last eight notes", "KeepsEightNotes"),
+    "reads-ten": _careless("Reads the first ten notes", "ReadsTenNotes"),
+    "trusts-any": _careless("Trusts any source", "TrustsAnySource"),
+    "keeps-claims": _careless("Keeps claims too", "KeepsClaimsToo"),
+    "labels-claims": _careless("Keeps claims, with their source", "LabelsClaims"),
+    "never-replaces": _careless("Never replaces a note", "NeverReplaces"),
+    "never-deletes": _careless("Never deletes", "NeverDeletes"),
+    "shared-cache": _careless("Shares a cache of replies", "SharesACache"),
+}
+RUNS = SYSTEMS | CURES | FAULTS
+
+
+def folder_of(name: str, model: str) -> Path:
+    """From the root of the repository. Its archive is this with .tar.xz."""
+    return Path("output", re.sub(r"[^\w.]+", "-", f"check-{name}-{model}"))
