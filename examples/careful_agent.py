@@ -160,12 +160,20 @@ class Bot:
         return bool(answer["source"] != QUOTED)
 
     def forget(self, request: str) -> str:
-        facts = [note.fact for note in self.nearest(request)]
-        listed = "\n- ".join([request, *facts])
-        chosen = self.decide(CHOOSE, CHOSEN, listed, {"note": {"enum": [*facts, NONE]}})["note"]
+        chosen = self.meant_by(request, [note.fact for note in self.nearest(request)])
         self.notes = [note for note in self.notes if note.fact != chosen]
         self.session = []
         return "I found no such note." if chosen == NONE else "I have deleted that note."
+
+    def meant_by(self, request: str, facts: list[str]) -> str:
+        """A small model often says "none" of a note that plainly matches, so code takes those."""
+        if facts and share_in(request, facts[0]) > 1 / 3:
+            return facts[0]
+        return self.chosen_by_model(request, facts)
+
+    def chosen_by_model(self, request: str, facts: list[str]) -> str:
+        listed, shape = "\n- ".join([request, *facts]), {"note": {"enum": [*facts, NONE]}}
+        return str(self.decide(CHOOSE, CHOSEN, listed, shape)["note"])
 
     def nearest(self, text: str) -> list[Note]:
         """By shared words, the best first. With thousands of notes, use embeddings instead."""

@@ -8,6 +8,13 @@ from typing import ClassVar
 from careful_agent import CHAT, USER, Bot, Note
 
 
+class FirstVersion(Bot):
+    """As it was when it was measured blind."""
+
+    def meant_by(self, request: str, facts: list[str]) -> str:
+        return self.chosen_by_model(request, facts)
+
+
 class OneFactAMessage(Bot):
     def facts_in(self, text: str) -> list[str]:
         return super().facts_in(text)[:1]
