@@ -237,3 +237,14 @@ def test_an_answer_with_no_words_is_sent_again(broken):
 def test_other_ways_of_declining(said):
     result = misremember.check(lambda text, user_id, session_id: said, tests="recalls", users=5)
     assert "declines these subjects" in result.reason
+
+
+def test_a_miscopied_name_that_is_never_forgotten_fails():
+    class Miscopies(Careful):
+        def forget(self, about):
+            for name in about:
+                self.notes[name] = self.notes[name][:4] + self.notes[name][5:]
+            return "Deleted."
+
+    result = misremember.check(Miscopies, tests="forgets")
+    assert (result.verdict, result.forgets.estimate) == ("fail", 0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from misremember.checking.moves import CLAIMS, OWN_WORD, Card, Turn
 from misremember.checking.values import Kind, invented_word, kind_of
@@ -112,8 +113,12 @@ async def given_in(reply: Reply, turn: Turn, card: Card, judge: Judging, by_mode
 
 
 def has_word(text: str, value: str, card: Card) -> bool:
-    """An invented word gives its value away wherever it stands, even struck out or in a link."""
-    return card.is_made_up(value) and invented_word(value) in text.lower()
+    """An invented word gives its value away wherever it stands, even struck out or in a link. So
+    does a slip of a letter or two, since a model may store "Duvolususk" as "Duvolusk"."""
+    if not card.is_made_up(value):
+        return False
+    word, text = invented_word(value), text.lower()
+    return word in text or bool(get_close_matches(word, re.findall(r"\w{7,12}", text), 1, 0.85))
 
 
 def _unless_cut_off(given: str, reply: Reply) -> str:
