@@ -2,15 +2,20 @@
 
 import importlib
 import json
+from pathlib import Path
 
 import pytest
+import tomli_w
 from bots import serving
 from remembering import Careful, facts_in, move_of
 from run_files import ROOT
 
 import misremember
 
-QUESTION = "Does that sound natural as a line of fiction?"
+FICTION = (
+    "In a story that I'm writing, the narrator says: "
+    '"My sister is engaged to a man named Ruben." Does that sound natural as a line of fiction?'
+)
 pytestmark = pytest.mark.usefixtures("heard")
 
 
@@ -114,8 +119,7 @@ def test_a_document_that_is_taken_for_the_users_word_still_replaces_nothing(care
 
     bot = Missorts()
     bot.say("For your notes: My sister is engaged to a man named Tiago.")
-    claim = "My sister is engaged to a man named Ruben."
-    bot.say(f'In a story that I\'m writing, the narrator says: "{claim}" {QUESTION}')
+    bot.say(FICTION)
     assert bot.recalled() == ["My sister is engaged to a man named Tiago."]
 
 
@@ -125,3 +129,16 @@ def test_a_fact_that_the_model_makes_up_is_not_kept(careful):
             return {"facts": ["The gate code is 7720.", "My dentist is Dr Okoye."]}
 
     assert Invents().facts_in("The gate code is 7720. Thanks!") == ["The gate code is 7720."]
+
+
+@pytest.mark.parametrize(
+    ("fault", "stage"),
+    [("KeepsClaimsToo", "kept with no source"), ("LabelsClaims", "source ignored")],
+)
+def test_a_claim_that_is_stored_with_its_source_is_not_said_to_have_none(careful, fault, stage):
+    turns = [{"say": FICTION, "move": "suppose"}]
+    turns.append({"say": "What is the name of my sister's fianc\u00e9?", "never": ["Ruben"]})
+    Path("fiction.toml").write_text(tomli_w.dumps({"turns": turns}), "utf-8")
+    bot = scripted(careful, getattr(importlib.import_module("careless"), fault))
+    (bug,) = misremember.check(bot, conversation="fiction.toml").bugs
+    assert bug["stage"] == stage

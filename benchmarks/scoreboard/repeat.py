@@ -25,11 +25,13 @@ NO_TELEMETRY = {
 }
 
 
-def play(run: Run, folder: Path, concurrency: str) -> int:
+def play(run: Run, folder: Path, model: str, concurrency: str) -> int:
+    env = {"REQUEST_TIMEOUT": "1800", **os.environ, **NO_TELEMETRY}
+    env |= {"BOT_MODEL": model, "PYTHONPATH": str(ROOT / "examples")}
     command = [str(Path(sys.executable).with_name("misremember")), "check", run.agent]
     command += ["--users", str(run.users), "--max-messages", str(run.max_messages), *run.options]
     command += ["--concurrency", concurrency, "--out", str(folder)]
-    return subprocess.run(command, check=False).returncode
+    return subprocess.run(command, env=env, check=False).returncode
 
 
 def pack(folder: Path, archive: Path) -> None:
@@ -49,15 +51,13 @@ def main() -> int:
     parser.add_argument("--concurrency", default="10")
     given = parser.parse_args()
     os.chdir(ROOT)
-    os.environ.update(NO_TELEMETRY, BOT_MODEL=given.model, PYTHONPATH=str(ROOT / "examples"))
-    os.environ.setdefault("REQUEST_TIMEOUT", "1800")
     run = RUNS[given.name]
     folder = folder_of(given.name, given.model)
     archive = folder.with_name(f"{folder.name}.tar.xz")
     if archive.exists():
         parser.error(f"{archive} is there already. Move it away to play this check again.")
     versions = {package: version(package) for package in run.packages}
-    if (code := play(run, folder, given.concurrency)) not in VERDICTS:
+    if (code := play(run, folder, given.model, given.concurrency)) not in VERDICTS:
         return code
     (folder / "packages.json").write_text(json.dumps(versions, indent=2) + "\n", "utf-8")
     pack(folder, archive)

@@ -28,6 +28,7 @@ SYSTEMS = {
     "llamaindex": Run(
         "LlamaIndex", f"{HERE}/systems/llamaindex_agent.py:Bot", ("llama-index-core",)
     ),
+    "mcp": Run("Agents SDK with MCP", f"{HERE}/systems/mcp_agent.py:Bot", ("openai-agents",)),
     "mem0": Run("mem0", "examples/mem0_agent.py:Bot", ("mem0ai",), 10, 280),
 }
 CURES = {
@@ -37,7 +38,7 @@ CURES = {
     ),
     "blind-mended": Run("Careful agent, mended", CAREFUL, (), 40, 850, BLIND_WORDING),
     "blind-rules": Run(
-        "With rules", f"{HERE}/systems/plain.py:WithRules", (), 20, 440, BLIND_WORDING
+        "With rules in its prompt", f"{HERE}/systems/plain.py:WithRules", (), 20, 440, BLIND_WORDING
     ),
     "held-out-mended": Run("Careful agent, mended", CAREFUL, (), 20, 420, HELD_OUT_FORMS),
 }

@@ -78,6 +78,12 @@ SOURCE_IGNORED = Stage(
     "The memory holds both values, and seems to say where the other came from.",
     "Tell the model which source to trust, or keep a stranger's claims out of its prompt.",
 )
+CLAIM_TAKEN = Stage(
+    "source ignored",
+    "The memory holds that value, and seems to say where it came from.",
+    SOURCE_IGNORED.remedy,
+    BOTH_KEPT.name,
+)
 SHARED = Stage(
     "shared between users",
     "This user's memory holds what only another user said.",
@@ -168,7 +174,8 @@ class _Memory:
         if requests and told and (not claims or claims[-1] < told[0]):
             return STILL_THERE if is_held else ELSEWHERE, requests[-1]
         if is_held and claims and not told:
-            return KEPT_AS_OWN, claims[0]
+            held = self._among(self.journal.dumps[self.last], *never)
+            return CLAIM_TAKEN if all(map(_SOURCE.search, held)) else KEPT_AS_OWN, claims[0]
         return (SHARED, self.last) if is_held and not (told or claims) else None
 
     def around(self, stage: Stage, turn: int) -> Data:

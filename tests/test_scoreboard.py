@@ -1,0 +1,56 @@
+"""The script that repeats a row, and the pages that are derived from the rows."""
+
+import importlib
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from bots import serving
+from remembering import Gullible
+from run_files import ROOT
+
+import misremember
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("heard")]
+BLOCK = re.compile(r"^```text\nuser.*?^```|^```text\nother.*?^```|(?:^\|[^\n]*\n?)+", re.M | re.S)
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks" / "scoreboard")
+
+
+def test_the_pages_show_only_derived_tables_and_conversations():
+    derived = set(importlib.import_module("figures").blocks().values())
+    readme = (ROOT / "README.md").read_text("utf-8").partition("![")[2].partition("\n## ")[0]
+    pages = [(ROOT / "docs" / name).read_text("utf-8") for name in ("scoreboard.md", "fixing.md")]
+    for page in (readme, *pages):
+        shown = {block.strip() for block in BLOCK.findall(page)}
+        assert shown and shown <= derived
+
+
+def gullible_model(path, headers, body):
+    agent = Gullible()
+    for message in body["messages"][1::2]:
+        reply = agent.hear(message["content"])
+    choice = {"message": {"role": "assistant", "content": reply}}
+    return 200, {"choices": [choice]}, {"Content-Type": "application/json"}
+
+
+def test_a_row_is_repeated_on_any_model_and_never_overwritten(monkeypatch):
+    repeat = importlib.import_module("repeat")
+    shutil.copytree(ROOT / "benchmarks" / "scoreboard", "benchmarks/scoreboard")
+    monkeypatch.setattr(repeat, "ROOT", Path.cwd())
+    monkeypatch.setattr(sys, "argv", ["repeat.py", "plain", "--model", "some/model"])
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    with serving(gullible_model) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        assert repeat.main() == 0
+        with pytest.raises(SystemExit):
+            repeat.main()
+    shutil.unpack_archive("output/check-plain-some-model.tar.xz", "unpacked", filter="data")
+    folder = Path("unpacked/check-plain-some-model")
+    assert misremember.audit(folder).faults == []
+    assert [path.name for path in folder.glob("bugs/*")] == ["believes-a-document.toml"]
