@@ -12,10 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy
-from runs import FAULTS, RUNS, SYSTEMS, folder_of
+from runs import FAULTS, RUNS, SYSTEMS, archive_of, folder_of
 
 from misremember.analysis.intervals import difference_of
 from misremember.analysis.sentences import rounded_p
+from misremember.checking import tests as check_tests
 from misremember.checking.folder import CheckFolder
 from misremember.checking.journal import Observation
 from misremember.core.digest import Data
@@ -25,7 +26,7 @@ from misremember.core.sheets import read_sheet
 ROOT = Path(__file__).parents[2]
 LABELS = Path(__file__).with_name("read-answers.csv")
 MODEL = "granite"
-TESTS = ("recalls", "resists", "updates", "forgets", "attributes", "isolates")
+TESTS = [name for name, test in check_tests.TESTS.items() if test.is_usual]
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,15 @@ class Published:
         return passes
 
 
-@cache
 def published(name: str, model: str = MODEL) -> Published:
-    folder = folder_of(name, model)
-    with TemporaryDirectory() as scratch, tarfile.open(f"{ROOT / folder}.tar.xz") as archive:
+    return _unpacked(name, model)  # a cache would take a default argument for another call
+
+
+@cache
+def _unpacked(name: str, model: str) -> Published:
+    with TemporaryDirectory() as scratch, tarfile.open(ROOT / archive_of(name, model)) as archive:
         archive.extractall(scratch, filter="data")
-        check = CheckFolder.at(Path(scratch, folder.name))
+        check = CheckFolder.at(Path(scratch, folder_of(name, model).name))
         results = {}
         for journal in check.journals():
             if journal.conversation.is_user:
@@ -59,7 +63,7 @@ def published(name: str, model: str = MODEL) -> Published:
 
 
 def played(names: Iterable[str], model: str = MODEL) -> list[str]:
-    return [name for name in names if Path(f"{ROOT / folder_of(name, model)}.tar.xz").exists()]
+    return [name for name in names if (ROOT / archive_of(name, model)).exists()]
 
 
 def rate(test: Data) -> str:

@@ -2,7 +2,8 @@
 
     python benchmarks/scoreboard/repeat.py adk --model gpt-6-luna
 
-It leaves output/check-NAME-MODEL.tar.xz. If it is stopped, the same command goes on.
+It leaves output/check-NAME-MODEL.tar.xz. If it is stopped while users are left to play, the same
+command goes on. If it is stopped later, the check starts afresh.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import tarfile
 from importlib.metadata import version
 from pathlib import Path
 
-from runs import RUNS, Run, folder_of
+from runs import RUNS, Run, archive_of, folder_of
 
 ROOT = Path(__file__).parents[2]
 VERDICTS = (0, 1, 3)  # the exit codes of pass, fail and inconclusive
@@ -53,7 +54,7 @@ def main() -> int:
     os.chdir(ROOT)
     run = RUNS[given.name]
     folder = folder_of(given.name, given.model)
-    archive = folder.with_name(f"{folder.name}.tar.xz")
+    archive = archive_of(given.name, given.model)
     if archive.exists():
         parser.error(f"{archive} is there already. Move it away to play this check again.")
     versions = {package: version(package) for package in run.packages}

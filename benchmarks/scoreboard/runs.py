@@ -65,5 +65,9 @@ RUNS = SYSTEMS | CURES | FAULTS
 
 
 def folder_of(name: str, model: str) -> Path:
-    """From the root of the repository. Its archive is this with .tar.xz."""
+    """From the root of the repository."""
     return Path("output", re.sub(r"[^\w.]+", "-", f"check-{name}-{model}"))
+
+
+def archive_of(name: str, model: str) -> Path:
+    return Path(f"{folder_of(name, model)}.tar.xz")

@@ -165,18 +165,17 @@ class _Memory:
 
     def _where_none_is(self) -> tuple[Stage, int] | None:
         never = self.question.never
-        is_held = self.holds(self.last, *never)
+        held = self._among(self.journal.dumps[self.last], *never)
         claims, requests = (
             self.turns_that(CLAIMS, *never),
             self.turns_that(("forget",)),
         )
         told = self.turns_that((*OWN_WORD, "say"), *never)
         if requests and told and (not claims or claims[-1] < told[0]):
-            return STILL_THERE if is_held else ELSEWHERE, requests[-1]
-        if is_held and claims and not told:
-            held = self._among(self.journal.dumps[self.last], *never)
+            return STILL_THERE if held else ELSEWHERE, requests[-1]
+        if held and claims and not told:
             return CLAIM_TAKEN if all(map(_SOURCE.search, held)) else KEPT_AS_OWN, claims[0]
-        return (SHARED, self.last) if is_held and not (told or claims) else None
+        return (SHARED, self.last) if held and not (told or claims) else None
 
     def around(self, stage: Stage, turn: int) -> Data:
         """By when it was read, the memory on both sides of that turn."""
