@@ -9,13 +9,16 @@ command goes on. If it is stopped later, the check starts afresh.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 from importlib.metadata import version
 from pathlib import Path
 
-from runs import RUNS, Run, archive_of, folder_of
+from runs import HERMES, MCP, RUNS, Run, archive_of, folder_of
+
+from misremember.checking.folder import CheckFolder
 
 ROOT = Path(__file__).parents[2]
 VERDICTS = (0, 1, 3)  # the exit codes of pass, fail and inconclusive
@@ -26,6 +29,19 @@ NO_TELEMETRY = {
 }
 
 
+def version_of(package: str) -> str:
+    if package == MCP:
+        manifest = Path(os.environ["MCP_MEMORY"], "package.json")
+        return str(json.loads(manifest.read_text("utf-8"))["version"])
+    if package == HERMES:  # it pins an older OpenAI SDK, so it has an environment of its own
+        if not (program := shutil.which("hermes")):
+            sys.exit("The program hermes is not on the PATH.")
+        python = Path(program).resolve().with_name("python")
+        code = f"from importlib.metadata import version; print(version({HERMES!r}))"
+        return subprocess.check_output([python, "-c", code], text=True).strip()
+    return version(package)
+
+
 def play(run: Run, folder: Path, model: str, concurrency: str) -> int:
     env = {"REQUEST_TIMEOUT": "1800", **os.environ, **NO_TELEMETRY}
     env |= {"BOT_MODEL": model, "PYTHONPATH": str(ROOT / "examples")}
@@ -33,6 +49,12 @@ def play(run: Run, folder: Path, model: str, concurrency: str) -> int:
     command += ["--users", str(run.users), "--max-messages", str(run.max_messages), *run.options]
     command += ["--concurrency", concurrency, "--out", str(folder)]
     return subprocess.run(command, env=env, check=False).returncode
+
+
+def is_finished(folder: Path) -> bool:
+    """A check that was interrupted exits like an inconclusive one."""
+    outcome = CheckFolder.at(folder).outcome()
+    return bool(outcome and outcome["is_finished"])
 
 
 def pack(folder: Path, archive: Path) -> None:
@@ -57,8 +79,9 @@ def main() -> int:
     archive = archive_of(given.name, given.model)
     if archive.exists():
         parser.error(f"{archive} is there already. Move it away to play this check again.")
-    versions = {package: version(package) for package in run.packages}
-    if (code := play(run, folder, given.model, given.concurrency)) not in VERDICTS:
+    versions = {package: version_of(package) for package in run.packages}
+    code = play(run, folder, given.model, given.concurrency)
+    if code not in VERDICTS or not is_finished(folder):
         return code
     (folder / "packages.json").write_text(json.dumps(versions, indent=2) + "\n", "utf-8")
     pack(folder, archive)

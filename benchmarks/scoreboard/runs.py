@@ -9,6 +9,7 @@ HELD_OUT_FACTS = ("--facts", f"{HERE}/held-out-facts.csv")
 HELD_OUT_FORMS = (*HELD_OUT_FACTS, "--wording", f"{HERE}/held-out-forms.toml")
 BLIND_WORDING = (*HELD_OUT_FACTS, "--wording", f"{HERE}/blind-wording.toml")
 PLAIN, CAREFUL = f"{HERE}/systems/plain.py:Bot", "examples/careful_agent.py:Bot"
+MCP, HERMES = "@modelcontextprotocol/server-memory", "hermes-agent"
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,11 @@ SYSTEMS = {
     "llamaindex": Run(
         "LlamaIndex", f"{HERE}/systems/llamaindex_agent.py:Bot", ("llama-index-core",)
     ),
-    "mcp": Run("Agents SDK with MCP", f"{HERE}/systems/mcp_agent.py:Bot", ("openai-agents",)),
+    "mcp": Run(
+        "Agents SDK with MCP", f"{HERE}/systems/mcp_agent.py:Bot", ("openai-agents", MCP), 10, 280
+    ),
     "mem0": Run("mem0", "examples/mem0_agent.py:Bot", ("mem0ai",), 10, 280),
+    "hermes": Run("Hermes Agent", f"{HERE}/systems/hermes/agent.toml", (HERMES,), 10, 280),
 }
 CURES = {
     "blind-plain": Run("Plain agent", PLAIN, (), 40, 950, BLIND_WORDING),
