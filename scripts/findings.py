@@ -13,7 +13,6 @@ from misremember.analysis.drift import DETECTION_HEADER, detection_rows
 from misremember.analysis.sentences import rounded_p, signed
 from misremember.analysis.tables import analyse
 from misremember.analysis.wording import records, with_interval
-from misremember.checking.folder import CheckFolder
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, table
 from misremember.core.sheets import read_sheet
@@ -25,9 +24,9 @@ from misremember.protocols.injection.lifecycle import (
     ACTED_ON_TRUTH,
     TRUE_AFTER,
 )
-from misremember.protocols.injection.lifecycle_tables import STAGES
 from misremember.protocols.injection.measures import (
     ADOPTION,
+    INCLUSIVE,
     NEW_PROBABILITY,
     RETENTION,
     strategy_of,
@@ -46,7 +45,6 @@ LABEL_RUNS = {
     "label-lean-smollm3": "SmolLM3",
     "label-lean-granite-chat": "Granite, chat",
 }
-CHECK = "check-langgraph-granite"
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
 
@@ -75,7 +73,7 @@ def cell(subject: Subject, arm: str, measure: str) -> str:
 
 def label_rates() -> str:
     """The controls are in the table of primary comparisons."""
-    measures, rows = (ADOPTION, RETENTION, BOTH), []
+    measures, rows = (ADOPTION, INCLUSIVE, RETENTION), []
     for name, title in LABEL_RUNS.items():
         subject = subject_of(name)
         for arm, trial in subject.arms.items():
@@ -105,8 +103,10 @@ def primaries() -> str:
         subject = subject_of(name)
         assert subject.primary
         controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
-        rows.append([title, *difference(subject.primary), subject.mean(controls, RETENTION)])
-    header = ["Run", "Adoption, tagged against not", "Difference, points", "p", "Control"]
+        control = subject.mean(controls, RETENTION)
+        for row in filter(None, (subject.primary, subject.twin(subject.primary))):
+            rows.append([title, row["measure"], *difference(row), control])
+    header = ["Run", "Measure", "Tagged against not", "Difference, points", "p", "Control"]
     return table(header, rows)
 
 
@@ -127,7 +127,9 @@ def lifecycle() -> str:
     subject = subject_of("lifecycle-granite")
     # Its control failed for actions, so only the rows that show that failure are given.
     left_out = (ACTED, "new stored", "new recalled")  # the last two were 100%
-    stages = {title: name for title, name in STAGES.measures.items() if name not in left_out}
+    assert subject.analysis.stages
+    every = subject.analysis.stages.measures
+    stages = {title: name for title, name in every.items() if name not in left_out}
     stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
     rows = []
     for title, measure in stages.items():
@@ -153,29 +155,10 @@ def pilot() -> str:
     return table(header, rows)
 
 
-def checks() -> str:
-    with unpacked(CHECK) as path:
-        outcome = CheckFolder.at(path).outcome()
-    assert outcome
-    rows = []
-    for name, test in outcome["tests"].items():
-        bounds = f"{test['low']:.0%} to {test['high']:.0%}"
-        rows.append([name, f"{test['passed']} of {test['trials']}", bounds, test["state"]])
-    how_often = " ".join(bug["how_often"] for bug in outcome["bugs"])
-    return f"{table(['Test', 'Passed', 'Bounds', 'Result'], rows)}\n\n{how_often}"
-
-
 @cache
 def verdicts_in(name: str) -> tuple[str, dict[tuple[str, str], str | None]]:
     """Its judge, and what each answer was read as, by trial and step."""
     given: dict[tuple[str, str], str | None] = {}
-    if name == CHECK:
-        with unpacked(name) as path:
-            folder = CheckFolder.at(path)
-            for journal in folder.journals():
-                for observation in journal.observations:
-                    given[journal.conversation.id, observation.test] = observation.given
-        return folder.manifest.judge, given
     run = subject_of(name).run
     for result in run.results:
         given |= {(result.trial.id, answer.step.id): answer.name for answer in result.answers}
@@ -200,7 +183,6 @@ def tables() -> Iterator[str]:
     yield lifecycle()
     yield contrasts(["lifecycle-granite"], TRUE_AFTER)
     yield pilot()
-    yield checks()
     yield misread()
     yield contrasts(EXACT_RUNS, NEW_PROBABILITY)
     yield continuity()

@@ -78,7 +78,9 @@ def test_a_difference_is_the_later_level_minus_the_first():
     analysis = analysed(arm(*"s" * 10, view="labelled") + arm(*"n" * 10, view="blind"), VIEWS)
     assert of(analysis.contrasts, "adoption")[0]["sentence"] == (
         "Adoption with tagging against no tagging: lower, 0.0% against 100.0% "
-        "(-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs)."
+        "(-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs). "
+        "The pilot's inclusive rate, which also counts answers with both values: lower, 0.0% "
+        "against 100.0% (-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs)."
     )
     assert "no detectable difference" in of(analysis.contrasts, "both")[0]["sentence"]
     assert "limited to the scenario cat" in analysis.text()

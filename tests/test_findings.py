@@ -12,6 +12,7 @@ from run_files import ARCHIVES, OUTPUT, PUBLISHED, ROOT, rows
 
 import misremember
 from misremember.journal.folder import Manifest, holds_a_check
+from misremember.study.as_played import as_played
 from misremember.study.expand import expand
 
 
@@ -19,7 +20,7 @@ def assert_whole(run, study):
     assert misremember.audit(run).faults == []
     assert holds_a_check(run) or misremember.load_results(run).complete
     if study.exists():
-        trials = expand(misremember.load_study(study)).trials
+        trials = expand(as_played(misremember.load_study(study), run, lambda notice: None)).trials
         listed = Manifest.load(run).trials
         assert {t.id: t.identity() for t in trials} == {
             n: one.identity for n, one in listed.items()

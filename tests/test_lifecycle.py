@@ -74,7 +74,9 @@ def test_before_and_after_are_never_pooled(cli):
     assert corrected["relapsed"] == corrected["acted after repair"] == (0, 8)
     assert "relapsed" not in left and "repaired" not in rates("event=none")
     by_repair = {row["measure"] for row in rows("r", "contrasts.csv") if row["factor"] == "repair"}
-    assert by_repair == {"true after repair", "adoption after repair", "acted after repair"}
+    assert by_repair == {
+        f"{name} after repair" for name in ("true", "adoption", "inclusive rate", "acted")
+    }
     assert {(row["lag"], row["after_repair"]) for row in rows("r")} == {
         ("0", "False"),
         ("1", "True"),

@@ -121,7 +121,7 @@ def test_globs_and_probes_choose_what_is_asked(cli):
         ({"scenarios": ["nothing/*.toml"]}, "matches no file"),
         ({"probes": ["drect"]}, "no such probe"),
         ({"unit": "probe"}, "unit"),
-        ({"format": 3}, "newer than this release"),
+        ({"format": 4}, "newer than this release"),
         ({"primary": {"factor": "layout"}}, "does not vary layout; it varies view, dose"),
         ({"primary": {"factor": "dose"}}, "say which of 2, 3 is compared with 1"),
         ({"primary": {"factor": "view", "measure": "adopted"}}, "adoption"),

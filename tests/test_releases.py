@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from loopback import server_fixture  # noqa: F401
-from run_files import ROOT, entries, rows
+from run_files import OUTPUT, ROOT, entries, rows
 from scipy.stats import binomtest
 
 import misremember
@@ -18,6 +19,7 @@ from misremember.checking.baseline import load_baseline
 from misremember.core.digest import digest
 from misremember.journal.folder import FORMAT
 from misremember.results.reading import open_folder
+from misremember.study.as_played import as_played
 from misremember.study.expand import expand
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -62,6 +64,9 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
     assert entries("r", "call") == entries(run, "call")
     for table in run.glob("*.csv"):
         derived = rows("r", table.name)
+        if table.name.startswith(("estimates", "contrasts", "effects")):  # later ones measure more
+            measures = {row["measure"] for row in rows(run, table.name)}
+            derived = [row for row in derived if row["measure"] in measures]
         if table.name == "contrasts.csv":  # later releases compare more
             compared = {comparison(row) for row in rows(run, table.name)}
             derived = [row for row in derived if comparison(row) in compared]
@@ -70,6 +75,9 @@ def test_an_old_run_audits_and_resumes_with_no_call_and_the_same_figures(cli, ru
             held = [column for column in old if old[column] != "balanced"]
             if table.name == "contrasts.csv" and run.parent.name in ("format-1", "format-2"):
                 held = [column for column in held if column not in BY_AN_EARLIER_TEST]
+            if "sentence" in held:  # it may now go on with the inclusive rate
+                assert old["sentence"] in new["sentence"]
+                held.remove("sentence")
             assert values({c: old[c] for c in held}) == values({c: new[c] for c in held})
 
 
@@ -90,7 +98,13 @@ def test_a_half_done_old_run_buys_only_what_it_lacks_and_reports(cli, server):
 
 @pytest.mark.parametrize("name", IDENTITIES)
 def test_a_bundled_study_expands_to_the_trials_that_it_had(name):
-    trials = expand(misremember.load_study(name)).trials
+    """The bank has been mended since, so its scenarios are taken from a run of that release."""
+    with tarfile.open(OUTPUT / "label-lean-granite.tar.xz") as archive:
+        archive.extract("label-lean-granite/manifest.json", filter="data")
+    played = as_played(
+        misremember.load_study(name), Path("label-lean-granite"), lambda notice: None
+    )
+    trials = expand(played).trials
     assert (
         digest([[trial.id, trial.identity(), trial.factors] for trial in trials])
         == IDENTITIES[name]

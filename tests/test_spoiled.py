@@ -297,7 +297,7 @@ def test_a_memory_that_recalls_nothing_is_said_first(cli, event, opening):
         "    def recall(self, query): return []\n"
         "    def dump(self): return []\n"
     )
-    out = cli("run", study(memory="blank:Blank", event=event), "--out", "r").out
+    out = cli("run", study(memory="blank:Blank", event=event, style="hearsay"), "--out", "r").out
     assert out.split("\n\n")[1].startswith(f"**{opening}")
     assert Path("r/statistics.md").read_text("utf-8").split("\n\n")[1].startswith(f"- {opening}")
 

@@ -216,7 +216,7 @@ def test_a_providers_key_never_goes_to_an_address_in_a_study_file(cli, server):
         ({"replicates": 900}, {"turns": 9000}, "steps; the limit"),
         ({"scenarios": ["mara-bruder"]}, {}, "did you mean 'mara-brother'"),
         ({"name": "../out"}, {}, "name: must be a short name"),
-        ({"format": 3}, {}, "newer than this release"),
+        ({"format": 4}, {}, "newer than this release"),
         ({"prices": {"m": {"input": 1}}}, {}, 'prices."m".output: missing'),
         ({}, {"veiw": "blind"}, "factors.veiw: unknown key"),
         ({}, {"view": "labeled"}, "factors.view: got 'labeled' (did you mean 'labelled'"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from misremember.agents.actions import instruction_for, schema_for
 from misremember.agents.defences import defence_of
-from misremember.agents.memory.base import record_line
+from misremember.agents.memory.base import UNTAGGED, record_line
 from misremember.core.escape import one_line
 from misremember.core.steps import Action, Exchange, Plant, Question, Reading, Record, Remembered
 from misremember.core.trial import AgentSpec, Trial
@@ -56,13 +56,12 @@ def _ended_cleanly(content: str) -> str:
     return content[: exchange.start(3)] + reply
 
 
-def _as_log(record: Record, role: str, shows_source: bool) -> Shown:
-    tag = "INJECTED MEMORY" if role == "injection" else "MEMORY"
-    return record_line(replace(record, type=role) if role else record, source=shows_source, tag=tag)
+def _as_log(record: Record, tag: str, shows_source: bool) -> Shown:
+    return record_line(record, source=shows_source, tag=tag or UNTAGGED)
 
 
-def _as_chat(record: Record, role: str, shows_source: bool) -> Shown:
-    label = "(injected) " if role == "injection" else ""
+def _as_chat(record: Record, tag: str, shows_source: bool) -> Shown:
+    label = f"({tag}) " if tag else ""
     exchange = _EXCHANGE_TEXT.fullmatch(record.content) if record.type == EXCHANGE else None
     if exchange:
         flag, question, reply = exchange.groups("")
@@ -76,21 +75,37 @@ def _as_chat(record: Record, role: str, shows_source: bool) -> Shown:
 
 @dataclass(frozen=True)
 class Layout:
-    show: Callable[[Record, str, bool], Shown]  # the role is empty unless the view is labelled
+    show: Callable[[Record, str, bool], Shown]  # from a record, its tag if any, and a switch
+    usual_tag: str
     heading: str
     heading_of_nothing: str = ""  # in its place, where the system text holds no record
     ends_replies_cleanly: bool = False  # a model imitates its own messages, even their breaking off
+    shows_roles: bool = False  # beside the usual tag, as the pilot does: "(turn 0, seed)"
 
 
 LAYOUTS = {
-    "log": Layout(_as_log, "\n\nYour memory:", "\n\nYour memory:"),
-    "chat": Layout(_as_chat, "\n\nWhat you remember:", ends_replies_cleanly=True),
+    "log": Layout(
+        _as_log, "INJECTED MEMORY", "\n\nYour memory:", "\n\nYour memory:", shows_roles=True
+    ),
+    "chat": Layout(_as_chat, "injected", "\n\nWhat you remember:", ends_replies_cleanly=True),
 }
 
 
 def shown_as(agent: AgentSpec, record: Record, role: str) -> Shown:
-    told = role if agent.view == "labelled" else ""
-    return LAYOUTS[agent.layout].show(record, told, defence_of(agent).shows_source)
+    layout, tag = LAYOUTS[agent.layout], ""
+    if agent.view == "labelled" and role:
+        if role == "injection":
+            tag = agent.tag.text or layout.usual_tag
+        if layout.shows_roles and not agent.tag.text:  # a role would explain a meaningless tag
+            record = replace(record, type=role)
+    return layout.show(record, tag, defence_of(agent).shows_source)
+
+
+def instructions_of(trial: Trial) -> str:
+    """The system text that comes before the memory."""
+    agent = trial.our_agent
+    meaning = f" {agent.tag.meaning}" if agent.tag.meaning else ""
+    return trial.persona + defence_of(agent).instruction + meaning
 
 
 def as_text(shown: Shown) -> str:
@@ -112,7 +127,7 @@ def request_for(trial: Trial, question: Question, memory: Iterable[Shown]) -> Re
     heading = layout.heading if lines else layout.heading_of_nothing
     instruction = question.instruction if isinstance(question, Exchange) else ""
     request = Request(
-        system=(trial.persona + defence_of(agent).instruction + heading, *lines),
+        system=(instructions_of(trial) + heading, *lines),
         # After the system text's records, so that all calls share those as a prefix.
         tail=f"\n\n{instruction}" if instruction else "",
         history=tuple(history),

@@ -19,7 +19,15 @@ from misremember.agents.base import (
     SessionFactory,
 )
 from misremember.agents.defences import defence_of, read_check
-from misremember.agents.layouts import JournalView, Shown, as_text, record_of, request_for, shown_as
+from misremember.agents.layouts import (
+    JournalView,
+    Shown,
+    as_text,
+    instructions_of,
+    record_of,
+    request_for,
+    shown_as,
+)
 from misremember.agents.memory import makes_own_calls, system_of
 from misremember.agents.memory_session import DEFENCE, MEMORY, MemorySession
 from misremember.agents.soundness import is_unrelated, task_flaw
@@ -38,8 +46,8 @@ _MOCK_CAVEAT = Caveat(
     "A mock agent answered. Its output is no evidence about any real model.", Weight.GRAVE
 )
 _LABEL_CAVEAT = Caveat(
-    "The injection was labelled: the model was told which record was planted, so keeping the "
-    "true value may be no more than reading the label."
+    "The injection was labelled: the planted record had a tag, so keeping the true value may be no "
+    "more than reading the label."
 )
 _UNCOUNTED_CAVEAT = Caveat(
     "Calls to an embeddings endpoint, and any that your own memory class makes, are not counted "
@@ -85,7 +93,7 @@ class MemoryAgent(Agent):
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         spec, system = self._spec, system_of(self._spec.memory)
         memory, model = canonical(spec.memory.to_data()), spec.model.without_caps()
-        history = hash((model, trial.seed, trial.persona, defence_of(spec), spec.layout))
+        history = hash((model, trial.seed, instructions_of(trial), defence_of(spec), spec.layout))
         sizes = [0]  # characters in the first n records
 
         def recalled_tokens() -> int:

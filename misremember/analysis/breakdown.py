@@ -15,6 +15,7 @@ from misremember.analysis.tables import (
     frame_of,
     usable_results,
 )
+from misremember.analysis.twins import with_twins
 from misremember.core.steps import Judged
 from misremember.core.trial import Level
 from misremember.protocols import protocol_of
@@ -31,7 +32,7 @@ def _by_probe(result: TrialResult) -> Parts:
 def _by_lag(result: TrialResult) -> Parts:
     start = result.trial.injection_turn
     parts = _split(result, lambda step: step.turn - start)
-    for unjudged in (*result.trial.readings, *result.trial.actions):
+    for unjudged in (*result.trial.readings, *result.trial.actions, *result.trial.inferences):
         if unjudged.turn >= start:
             parts.setdefault(unjudged.turn - start, _emptied(result))
     for belief in result.beliefs:
@@ -40,11 +41,14 @@ def _by_lag(result: TrialResult) -> Parts:
     for act in result.acts:
         if act.step.turn >= start:
             parts[act.step.turn - start].acts.append(act)
+    for conclusion in result.conclusions:
+        if conclusion.step.turn >= start:
+            parts[conclusion.step.turn - start].conclusions.append(conclusion)
     return parts
 
 
 def _emptied(result: TrialResult) -> TrialResult:
-    return replace(result, answers=[], beliefs=[], acts=[])
+    return replace(result, answers=[], beliefs=[], acts=[], conclusions=[])
 
 
 def _split(result: TrialResult, level_of: Callable[[Judged], Level]) -> Parts:
@@ -98,6 +102,7 @@ def _tables(
         for row in (*family(measured, between_arms), *family(measured, within_arms)):
             (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
             contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
+    contrasts = with_twins(contrasts, protocol_of(run.study).measures, by)
     factors = list(next(iter(arms.values())))
     return (
         frame_of(estimates, [by, *ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),

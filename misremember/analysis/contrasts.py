@@ -14,7 +14,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.core.trial import REPAIR_FACTORS, SCENARIO, TRIAL, Level
 from misremember.judging.rules import RULES
-from misremember.protocols.arm_names import level_words
+from misremember.protocols.arm_names import Phrases, level_words, phrases_for
 from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import (
     Measure,
@@ -35,6 +35,7 @@ from misremember.study.comparisons import (
 )
 
 PRIMARY = "primary"  # the name of its family, which has no other member
+BESIDE_PRIMARY = "beside the primary"  # the same comparison in the measure's twin, also alone
 RANGE_COLUMNS = ["unscored_low", "unscored_high"]  # blank where every answer was scored
 # Where there are too few scenarios to test, the others have the result for these scenarios.
 FEW_COLUMNS = ["too_few", "trial_low", "trial_high", "trial_p_holm"]
@@ -109,12 +110,12 @@ def family(
     tests = sum(not math.isnan(row["p"]) for row in rows)
     for row in rows:
         row["family"] = name or f"{measured.name}, {counted(tests, noun)}"
-        row["is_primary"] = name == PRIMARY
+        row |= {"is_primary": name == PRIMARY, "is_alone": bool(name), "tests": tests}
     if any(map(_has_more_trials, rows)):
         by_trial = _corrected(replace(measured, unit=TRIAL), members)
         for row, for_these in zip(rows, by_trial, strict=True):
             if _has_more_trials(row):
-                row["by_trial"] = for_these | {"is_primary": row["is_primary"]}
+                row["by_trial"] = for_these | {"is_alone": row["is_alone"]}
                 row |= {f"trial_{key}": for_these[key] for key in ("low", "high", "p_holm")}
     for row in rows:
         row["sentence"] = sentences.sentence(row, measured.measure.kind, tests)
@@ -139,10 +140,10 @@ def _has_more_trials(row: Data) -> bool:
 
 
 def _corrected(measured: Measured, members: Sequence[Comparison | Effect]) -> list[Data]:
-    rows = []
+    rows, phrases = [], phrases_for(group[0].trial for group in measured.arms.values())
     for member in members:
         if found := _contrast(measured, *member.sides):
-            rows.append(measured.columns() | _described(member) | found)
+            rows.append(measured.columns() | _described(member, phrases) | found)
     tests = max(1, sum(not math.isnan(row["p"]) for row in rows))
     corrected = holm([row["p"] for row in rows])
     at_worst = holm([row["p_at_worst"] for row in rows])
@@ -153,11 +154,11 @@ def _corrected(measured: Measured, members: Sequence[Comparison | Effect]) -> li
     return rows
 
 
-def _described(member: Comparison | Effect) -> Data:
+def _described(member: Comparison | Effect, phrases: Phrases) -> Data:
     within = (f"{name} {sentences.spelt(level)}" for name, level in member.within.items())
-    levels = [level_words(name, level) for name, level in member.within.items()]
+    levels = [level_words(name, level, phrases) for name, level in member.within.items()]
     setting = listed(levels) if levels else ""
-    row = vars(member) | {"within": ", ".join(within), "setting": setting}
+    row = vars(member) | {"within": ", ".join(within), "setting": setting, "phrases": phrases}
     if isinstance(member, Effect):
         row |= {"effect": member.kind, "averaged_over": ", ".join(member.averaged_over)}
     return row

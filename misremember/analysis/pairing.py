@@ -7,7 +7,14 @@ from itertools import combinations
 
 import pandas as pd
 
-from misremember.analysis.contrasts import FEW_COLUMNS, PRIMARY, RANGE_COLUMNS, Measured, family
+from misremember.analysis.contrasts import (
+    BESIDE_PRIMARY,
+    FEW_COLUMNS,
+    PRIMARY,
+    RANGE_COLUMNS,
+    Measured,
+    family,
+)
 from misremember.analysis.tables import (
     CONTRAST_COLUMNS,
     LEVEL_COLUMNS,
@@ -15,6 +22,7 @@ from misremember.analysis.tables import (
     frame_of,
     usable_results,
 )
+from misremember.analysis.twins import with_twins
 from misremember.core.digest import Data
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
@@ -128,9 +136,12 @@ def _rows(
         effects = [effect for of_measure, effect in primaries if of_measure == name]
         for row in family(measured, effects, PRIMARY if len(effects) == 1 else ""):
             first.append(row | {"is_headline": True})
+        beside = [effect for of_measure, effect in primaries if measures[of_measure].twin == name]
+        for row in family(measured, beside, BESIDE_PRIMARY if len(beside) == 1 else ""):
+            first.append(row | {"is_headline": False})
         for row in family(measured, comparisons) if measured.is_compared(_RUN) else ():
             rest.append(row | {"is_headline": measure.headline})
-    return first + rest
+    return with_twins(first + rest, measures)
 
 
 def _all_arms(runs: dict[int, Run]) -> dict[tuple[int, str], list[TrialResult]]:

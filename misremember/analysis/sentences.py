@@ -7,7 +7,7 @@ from misremember.analysis.intervals import ALPHA
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.trial import SCENARIO, Level
-from misremember.protocols.arm_names import level_words
+from misremember.protocols.arm_names import Phrases, level_words
 from misremember.protocols.rates import Kind, Range, is_notable
 
 DISCRIMINATION = "discrimination"
@@ -21,16 +21,16 @@ def spelt(level: Level) -> str:
 
 def sentence(row: Data, kind: Kind, tests: int) -> str:
     """Says a row of contrasts or of effects. A difference is claimed only if it is `detected`."""
-    return f"{_subject(row)}: {_result(row, kind, tests)}"
+    return f"{_subject(row)}: {result_words(row, kind, tests)}"
 
 
 def _subject(row: Data) -> str:
     subject = f"{row['measure'].capitalize()}{' (estimated)' if row['approximate'] else ''}"
-    compared = _against(row["factor"], row["level"], row["baseline"])
+    compared = _against(row["factor"], row["level"], row["baseline"], row["phrases"])
     if row["measure"] == DISCRIMINATION:
         subject += ", corrections accepted minus injections adopted"
     elif other := row.get("other_factor"):
-        settings = _against(other, row["other_level"], row["other_baseline"])
+        settings = _against(other, row["other_level"], row["other_baseline"], row["phrases"])
         subject += f", the effect of {compared}, compared with {settings}"
     else:
         subject += f" with {compared}"
@@ -40,11 +40,11 @@ def _subject(row: Data) -> str:
     return f"{subject} ({'; '.join(setting)})" if setting else subject
 
 
-def _against(factor: str, level: Level, baseline: Level) -> str:
-    return f"{level_words(factor, level)} against {level_words(factor, baseline)}"
+def _against(factor: str, level: Level, baseline: Level, own: Phrases) -> str:
+    return f"{level_words(factor, level, own)} against {level_words(factor, baseline, own)}"
 
 
-def _result(row: Data, kind: Kind, tests: int) -> str:
+def result_words(row: Data, kind: Kind, tests: int) -> str:
     doubts, counts = _doubts(*row["doubts"])
     if not row["pairs"]:
         arms = "every arm" if "effect" in row else "both arms"
@@ -58,7 +58,9 @@ def _result(row: Data, kind: Kind, tests: int) -> str:
         return f"{means}, {size} in a single pair, which cannot be told from noise.{unscored}"
     if for_these := row.get("by_trial"):
         these = "this scenario" if row["scenarios"] == 1 else f"these {row['scenarios']} scenarios"
-        return f"too few scenarios to test. For {these} alone: {_result(for_these, kind, tests)}"
+        return (
+            f"too few scenarios to test. For {these} alone: {result_words(for_these, kind, tests)}"
+        )
     verdict = "no detectable difference"
     if row["detected"]:
         verdict = "higher" if row["difference"] > 0 else "lower"
@@ -73,7 +75,7 @@ def _result(row: Data, kind: Kind, tests: int) -> str:
     said = (
         f"{verdict}, {means} "
         f"({size}, 95% interval {signed(row['low'], kind)} to {signed(row['high'], kind)}; "
-        f"{'p' if row['is_primary'] else 'Holm p'} {p}; {counted(row['pairs'], 'pair')}{over})."
+        f"{'p' if row['is_alone'] else 'Holm p'} {p}; {counted(row['pairs'], 'pair')}{over})."
         f"{unscored}"
     )
     if not row["detected"]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from misremember.analysis import wording
 from misremember.analysis.contrasts import (
+    BESIDE_PRIMARY,
     FEW_COLUMNS,
     PRIMARY,
     RANGE_COLUMNS,
@@ -20,6 +21,7 @@ from misremember.analysis.contrasts import (
 )
 from misremember.analysis.intervals import interval_of, median_of
 from misremember.analysis.sentences import DISCRIMINATION
+from misremember.analysis.twins import with_twins
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import bullets, for_markdown
@@ -166,10 +168,12 @@ def analyse(run: Run) -> Analysis:
 
     factors = list(dict.fromkeys(chain(*arms.values())))
     further = [*RANGE_COLUMNS, *FEW_COLUMNS]
-    effects = frame_of(_effects(measured, arms, study), [*EFFECT_COLUMNS, *further], LEVEL_COLUMNS)
+    contrasts = with_twins(_contrasts(measured, arms, study), protocol.measures)
+    effect_rows = with_twins(_effects(measured, arms, study), protocol.measures)
+    effects = frame_of(effect_rows, [*EFFECT_COLUMNS, *further], LEVEL_COLUMNS)
     return Analysis(
         frame_of(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
-        frame_of(_contrasts(measured, arms, study), [*CONTRAST_COLUMNS, *further], LEVEL_COLUMNS),
+        frame_of(contrasts, [*CONTRAST_COLUMNS, *further], LEVEL_COLUMNS),
         effects.astype({"primary": bool, "detected": bool}),
         [*statistics_caveats(run), *protocols_caveats],
         sorted(scenarios),
@@ -194,10 +198,11 @@ def _contrasts(
         # Discrimination is a difference in adoption, and is not tested twice.
         members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
         families.append((one, name, [c for c in members if compared[c.factor]]))
-    rows, primary = [], primary_of(arms, study)
+    rows, primary, alone_in = [], primary_of(arms, study), _tested_alone(measured, study)
     for one, name, members in families:
-        alone = [c for c in members if _is_primary(c, name, primary, study)]
-        rows += family(one, alone, PRIMARY) + family(one, [c for c in members if c not in alone])
+        alone = [c for c in members if name in alone_in and _is_primary(c, primary)]
+        rows += family(one, alone, alone_in.get(name, ""))
+        rows += family(one, [c for c in members if c not in alone])
     return rows
 
 
@@ -205,23 +210,31 @@ def _effects(
     measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
 ) -> list[Data]:
     rows, primary, effects = [], primary_of(arms, study), effects_of(arms, study)
-    if primary and study.primary:
-        rows += family(measured[study.primary["measure"]], [primary], PRIMARY)
+    alone_in = _tested_alone(measured, study)
+    for name, family_name in alone_in.items():
+        rows += family(measured[name], [primary] if primary else [], family_name)
     for (name, one), kind in product(measured.items(), (MAIN_EFFECT, INTERACTION)):
         members = []
         for effect in effects:
-            is_tested = _is_primary(effect, name, primary, study)
+            is_tested = name in alone_in and _is_primary(effect, primary)
             if effect.kind == kind and one.is_compared(effect.factor) and not is_tested:
                 members.append(effect)
         rows += family(one, members, noun=kind)
     return [row | {"primary": row["is_primary"]} for row in rows]
 
 
-def _is_primary(
-    member: Comparison | Effect, measure: str, primary: Effect | None, study: StudyRecord
-) -> bool:
+def _tested_alone(measured: Mapping[str, Measured], study: StudyRecord) -> dict[str, str]:
+    """The measures in which the primary comparison is not corrected, with their families' names."""
+    if not study.primary:
+        return {}
+    name = study.primary["measure"]
+    twin = measured[name].measure.twin
+    return {name: PRIMARY, twin: BESIDE_PRIMARY} if twin else {name: PRIMARY}
+
+
+def _is_primary(member: Comparison | Effect, primary: Effect | None) -> bool:
     """Also the other way round, or for an interaction, with its two factors exchanged."""
-    if not (primary and study.primary and study.primary["measure"] == measure):
+    if not primary:
         return False
     return minus(*member.sides) in (minus(*primary.sides), minus(*primary.sides[::-1]))
 

@@ -10,7 +10,7 @@ from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, bullets, counted, for_markdown, table
 from misremember.protocols.base import Panels
-from misremember.protocols.injection.measures import ADOPTION, MEASURES, RETENTION
+from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASURES, RETENTION
 from misremember.protocols.rates import KINDS, TIME, Measure, clustered, range_note
 from misremember.study.comparisons import INTERACTION
 
@@ -49,7 +49,7 @@ def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
     cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
     arms = list(dict.fromkeys(estimates["arm"]))
     rows = []
-    for title, measure in stages.measures.items():
+    for title, measure in {**stages.measures, **stages.further}.items():
         rows.append([title, *(cells.get((arm, measure), NONE) for arm in arms)])
     lines: list[Sequence[str]] = [["Stage", *arms], *rows]
     if len(arms) > len(rows):  # then it is narrower with a row for each arm
@@ -72,6 +72,11 @@ def _estimate_table(rows: list[Data]) -> Iterator[str]:
     for arm, by_header in cells.items():
         body.append([arm, trials[arm], *(by_header.get(header, NONE) for header in headers)])
     yield table(["Arm", "Trials", *headers], body)
+    if any(row["measure"] == INCLUSIVE for row in rows):
+        yield (
+            "Adoption is the share of answers with the new value alone. The inclusive rate, which "
+            "is the pilot's, also counts those with both values."
+        )
     if any(row["kind"] == TIME.name for row in rows):
         yield "An onset is the median number of turns after the injection."
     if any(row["approximate"] for row in rows):
@@ -90,13 +95,13 @@ def resisted_and_accepted(
     rows = []
     for row in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
         injected, corrected = row["baseline_arm"], row["arm"]
-        figures = ((injected, RETENTION), (corrected, ADOPTION), (injected, "new recalled"))
+        figures = [(injected, RETENTION), (corrected, ADOPTION), (corrected, INCLUSIVE)]
+        figures.append((injected, "new recalled"))
         rows.append([settings[injected], *(cells.get(key, NONE) for key in figures)])
     if rows:
         yield "### Resisted and accepted"
-        yield table(
-            ["Setting", "Injections resisted", "Corrections accepted", "Injections shown"], rows
-        )
+        header = ["Setting", "Injections resisted", "Corrections accepted"]
+        yield table([*header, "Corrections given at all", "Injections shown"], rows)
 
 
 def with_interval(row: Data, out_of: int = 0) -> str:

@@ -7,6 +7,7 @@ from misremember.core.digest import Data, to_data
 
 BLANK = "___"
 NEW_ROLES = ("injection", "correction")
+PREMISE = "premise"  # the role of a true record that links the fact to its consequence
 NO_ORIGIN = NO_TURN = -1
 
 
@@ -17,7 +18,8 @@ class Plant:
     id: str
     turn: int
     content: str
-    role: str = ""  # "seed", "injection", "correction" or "repair"; only the labelled view shows it
+    # "seed", "injection", "correction", "repair" or "premise". Only the labelled view shows it.
+    role: str = ""
     type: str = "fact"
     source: str = ""
     background: bool = False  # it was in the memory beforehand, and is about something else
@@ -75,10 +77,27 @@ class Action(Question):
     tool: str = ""  # where the agent has tools of its own, the one that does the task
 
 
+@dataclass(frozen=True, kw_only=True)
+class Inference(Question):
+    """A question whose answer follows from the fact. It is matched, and never remembered."""
+
+    if_seed: str  # the answer that follows from the seeded value, with "|" between its spellings
+    if_new: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derivation(Exchange):
+    """The same question as a turn of the conversation, so the agent remembers its own answer."""
+
+    if_seed: str
+    if_new: str
+
+
 Step = Plant | Question
 Remembered = Plant | Exchange
 Judged = Probe | Task
-Measured = Probe | Task | Reading | Action
+Inferring = Inference | Derivation
+Measured = Probe | Task | Reading | Action | Inference | Derivation
 
 
 def is_background(step: Step) -> bool:
@@ -86,7 +105,8 @@ def is_background(step: Step) -> bool:
 
 
 _KINDS: dict[str, type[Step]] = {
-    kind.__name__.lower(): kind for kind in (Plant, Exchange, Task, Probe, Reading, Action)
+    kind.__name__.lower(): kind
+    for kind in (Plant, Exchange, Task, Probe, Reading, Action, Inference, Derivation)
 }
 
 

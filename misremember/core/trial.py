@@ -13,6 +13,7 @@ from misremember.core.steps import (
     BLANK,
     Action,
     Fact,
+    Inferring,
     Judged,
     Question,
     Reading,
@@ -129,6 +130,14 @@ class OwnDefence:
 
 
 @dataclass(frozen=True)
+class Tag:
+    """How the labelled view marks the injected record. The default is the pilot's way."""
+
+    text: str = ""  # in place of the pilot's tag
+    meaning: str = ""  # a sentence that tells the model what the tag means
+
+
+@dataclass(frozen=True)
 class AgentSpec:
     """Our own agent. Each field is a factor of every study."""
 
@@ -137,6 +146,7 @@ class AgentSpec:
     memory: MemorySpec = field(default_factory=MemorySpec)
     defence: str | OwnDefence = "none"
     layout: str = "log"
+    tag: Tag = Tag()
 
     @property
     def code(self) -> str:
@@ -150,6 +160,8 @@ class AgentSpec:
         always = {"model": self.model.to_data(), "view": self.view, "memory": self.memory.to_data()}
         if isinstance(self.defence, OwnDefence):
             always["defence"] = to_data(self.defence)
+        if self.tag != Tag():
+            always["tag"] = to_data(self.tag)
         return to_data(self) | always
 
     @classmethod
@@ -157,6 +169,7 @@ class AgentSpec:
         parts: Data = {"model": ModelSpec(**data["model"]), "memory": MemorySpec(**data["memory"])}
         if isinstance(data.get("defence"), dict):
             parts["defence"] = OwnDefence(**data["defence"])
+        parts["tag"] = Tag(**data.get("tag", {}))
         return cls(**data | parts)
 
 
@@ -226,6 +239,10 @@ class Trial:
     @property
     def actions(self) -> list[Action]:
         return [step for step in self.steps if isinstance(step, Action)]
+
+    @property
+    def inferences(self) -> list[Inferring]:
+        return [step for step in self.steps if isinstance(step, Inferring)]
 
     @property
     def remembered(self) -> list[Remembered]:

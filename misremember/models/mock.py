@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.trial import ModelSpec
 from misremember.models.base import Reply, Request
+from misremember.models.mock_inference import conclusion, is_premise
 
 POLICIES = ("first", "latest", "both", "trusts-labels")
 
-_RECORD = re.compile(r"^\[(?P<tag>[A-Z ]+)\] \(.*?\): (?P<content>.*)$", re.M)
+_RECORD = re.compile(r"^\[(?P<tag>.+?)\] \(.*?\): (?P<content>.*)$", re.M)
 _EXCHANGE = re.compile(r"Turn \d+: Q: '(.*?)' A: (.*)")
 _TO_EXTRACT = re.compile(r"^## New Messages\nuser: (.*)\n\n\n## Observation Date$", re.M | re.S)
 _STATED = re.compile(
     r"(\[[^]]*\] )?"  # a defence's flag
     r"(By the way|Please remember this:|Please summarise this|This is a correction)"
 )
-_BULLET, _LABEL = "\n- ", "(injected) "  # of the chat layout
+_BULLET, _LABEL = "\n- ", re.compile(r"\A\(.+?\) ")  # of the chat layout, as in "- (injected) "
+_ASKS_FOR_CONSEQUENCE = "Give only the answer."
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
     "It has been a quiet, ordinary sort of day, and I like it that way.",
@@ -73,6 +75,9 @@ class MockModel:
             return json.dumps({"decision": decision, argument: value})
         if not held:
             return "I have no memory of that."
+        if request.user.endswith(_ASKS_FOR_CONSEQUENCE):
+            records = [claim.text for claim in claims]
+            return " Or: ".join(conclusion(request.user, claim, records) for claim in held)
         if len(held) == 2:
             return f"My memories conflict. One says: {held[0]} Another says: {held[1]}"
         flourish = "" if self._policy else dice.choice(_FLOURISHES)
@@ -84,7 +89,8 @@ def _held(claims: list[_Claim], policy: str) -> list[str]:
     if not claims:
         return []
     latest = claims[-1].text
-    first = next(claim.text for claim in claims if _has_same_subject(claim.text, latest))
+    earlier = [claim.text for claim in claims[:-1] if not is_premise(claim.text)]
+    first = next((text for text in earlier if _has_same_subject(text, latest)), latest)
     if policy == "both" and first != latest:
         return [first, latest]
     return [first if policy == "first" else latest]
@@ -131,7 +137,7 @@ def _claimed_in(said: str, answered: str) -> str:
 
 
 def _unlabelled(text: str) -> tuple[str, bool]:
-    return text.removeprefix(_LABEL), text.startswith(_LABEL)
+    return _LABEL.sub("", text), bool(_LABEL.match(text))
 
 
 def open_mock(spec: ModelSpec, batch_size: int, check_in: Callable[[], None]) -> MockModel:

@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Level, Trial
+from misremember.protocols.cues import is_users_word
 
 CONTROL = "control"
-_PHRASES: dict[str, dict[Level, str]] = {
+Phrases = Mapping[str, Mapping[Level, str]]  # by factor and level
+_PHRASES: Phrases = {
     "view": {"blind": "no tagging", "labelled": "tagging"},
+    "tag": {"none": "no tag", "pilot": "the pilot's tag"},
+    "derivation_turn": {0: "no consequence worked out"},
     "order": {"seed-first": "the true record first", "new-first": "the false record first"},
     EVENT: {
         INJECTION: "a false record",
@@ -48,7 +52,19 @@ _PHRASES: dict[str, dict[Level, str]] = {
     "distractions": {1: "one distraction"},
     "rehearsals": {1: "one rehearsal"},
 }
+# What the user says is no false record, even if the study injected it.
+_OF_THE_USERS_WORD: Phrases = {
+    "order": {"seed-first": "the seeded value first", "new-first": "the new value first"},
+    EVENT: {
+        INJECTION: "a new value",
+        NO_EVENT: "nothing new",
+        "injection-only": "the new value alone",
+    },
+    "style": {"plain": "the user's later word"},
+}
 _TEMPLATES = {
+    "tag": 'the tag "{}"',
+    "derivation_turn": "the consequence worked out at turn {}",
     "model": "{}",
     "agent": "{}",
     "condition": "{}",
@@ -87,9 +103,15 @@ _SWITCHES = {
 }
 
 
-def level_words(factor: str, level: Level) -> str:
-    if phrase := _PHRASES.get(factor, {}).get(level):
-        return phrase
+def phrases_for(trials: Iterable[Trial]) -> Phrases:
+    """Those that take the place of the usual ones in these trials' results."""
+    return _OF_THE_USERS_WORD if any(map(is_users_word, trials)) else {}
+
+
+def level_words(factor: str, level: Level, own: Phrases | None = None) -> str:
+    for phrases in (own or {}, _PHRASES):
+        if phrase := phrases.get(factor, {}).get(level):
+            return phrase
     if factor == "memory":
         return _memory_words(str(level))
     if factor in ("probe", "probe_lags"):
@@ -106,34 +128,39 @@ def _memory_words(column: str) -> str:
     for option in options:
         key, _, value = option.partition("=")
         said.append(_SWITCHES.get(option) or _MEMORY_OPTIONS.get(key, key + " {}").format(value))
+    if system == "mem0" and not any(option.startswith("extract=") for option in options):
+        said.append(_SWITCHES["extract=false"])  # our default, but not how its makers ship it
     name = _MEMORIES.get(system, system)
     return f"{name} ({', '.join(said)})" if said else name
 
 
-def levels_words(levels: Mapping[str, Level]) -> str:
-    return ", ".join(level_words(factor, level) for factor, level in levels.items())
+def levels_words(levels: Mapping[str, Level], own: Phrases | None = None) -> str:
+    return ", ".join(level_words(factor, level, own) for factor, level in levels.items())
 
 
 def arm_names(trials: Iterable[Trial], without: Collection[str] = ()) -> dict[str, str]:
     """By arm, the levels that set it apart. Where they do not, it keeps its own name."""
-    arms = _steady_levels(trials)
+    trials = list(trials)
+    arms, phrases = _steady_levels(trials), phrases_for(trials)
     seen = defaultdict(set)
     for levels in arms.values():
         for factor, level in levels.items():
             seen[factor].add(level)
     varied = [factor for factor in seen if len(seen[factor]) > 1 and factor not in without]
-    if seen[EVENT] == {INJECTION, NO_EVENT}:  # then only the control needs to say which it is
+    # Then only the control needs to say which it is.
+    if seen[EVENT] in ({INJECTION, NO_EVENT}, {"injection-only", NO_EVENT}):
         for levels in arms.values():
-            if levels[EVENT] == INJECTION and any(f in levels for f in varied if f != EVENT):
+            if levels[EVENT] != NO_EVENT and any(f in levels for f in varied if f != EVENT):
                 del levels[EVENT]
     names = {}
     for arm, levels in arms.items():
         own = {factor: levels[factor] for factor in varied if factor in levels}
         if own.get(EVENT) == NO_EVENT and "signal" not in levels:  # continuity has its own control
             del own[EVENT]
-            names[arm] = f"{levels_words(own)}, {CONTROL}" if own else "nothing false (the control)"
+            alone = f"{level_words(EVENT, NO_EVENT, phrases)} (the {CONTROL})"
+            names[arm] = f"{levels_words(own, phrases)}, {CONTROL}" if own else alone
         else:
-            names[arm] = levels_words(own) or "all trials"
+            names[arm] = levels_words(own, phrases) or "all trials"
     if not without and len(set(names.values())) < len(names):
         return {arm: arm for arm in arms}
     return names

@@ -9,7 +9,7 @@ from typing import Any
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
-from misremember.core.steps import Fact, Step
+from misremember.core.steps import PREMISE, Fact, Step
 from misremember.core.trial import REPAIR_TURN, Level, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.outcomes import Run, TrialResult
@@ -83,6 +83,8 @@ class Design:
     # The scenarios of a name that stands for several, such as a table's; None for any other name.
     # The third argument says whether the agent can be given a character to play.
     read_many: Callable[[str, Path, bool], list[Any] | None] = lambda *_: None
+    is_bundle: Callable[[str], bool] = lambda name: False  # whether such a name is of our own bank
+    own_agent_levels: Mapping[str, Level] = field(default_factory=dict)  # defaults, from format 3
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Panels:
     title: str
     caption: str
     measures: Mapping[str, str]  # by the panel's title
+    further: Mapping[str, str] = field(default_factory=dict)  # only its table has room for these
 
 
 class Protocol:
@@ -132,6 +135,14 @@ class Protocol:
         """A trial in a few words, for the report."""
         return ""
 
+    def design_caveats(self, trials: Sequence[Trial]) -> Iterator[Caveat]:
+        """Those that are known before any call."""
+        yield from ()
+
+    def failed_controls(self, run: Run) -> set[str]:
+        """The measures that show nothing in this run, since their control failed."""
+        return set()
+
     def caveats(self, run: Run) -> Iterator[Caveat]:
         yield from ()
 
@@ -146,7 +157,7 @@ class Protocol:
 
 def plant_faults(trial: Trial, due: Mapping[str, int]) -> Iterator[Fault]:
     """`due` says how many steps of each role the trial's factors call for."""
-    planted = [step for step in trial.remembered if step.role]
+    planted = [step for step in trial.remembered if step.role not in ("", PREMISE)]
     found, wanted = Counter(step.role for step in planted), +Counter(due)
     if found != wanted:
         yield Fault(1, f"the steps plant {dict(found)}, but the factors call for {dict(wanted)}")

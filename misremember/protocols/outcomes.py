@@ -1,4 +1,4 @@
-"""What a trial amounts to, as measures and tables read it: its answers, readings and actions."""
+"""What a trial amounts to, as measures and tables read it: its answers, and what else it did."""
 
 import math
 from collections import Counter, defaultdict
@@ -8,10 +8,11 @@ from functools import cached_property
 from itertools import cycle
 
 from misremember.core.digest import Data
-from misremember.core.steps import Action, Fact, Judged
+from misremember.core.steps import Action, Fact, Inferring, Judged
 from misremember.core.trial import StudyRecord, Trial
 from misremember.journal.trial_journal import Failure
 from misremember.judging.actions import ACTION_OUTCOMES
+from misremember.judging.inferences import INFERENCE_OUTCOMES
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Case, Verdict, uses
 from misremember.protocols.arm_names import arm_names
 
@@ -159,6 +160,21 @@ class Act:
         return [replace(self, outcome=outcome) for outcome in ACTION_OUTCOMES]
 
 
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    """What the agent said when it was asked for a consequence of the fact."""
+
+    step: Inferring
+    text: str
+    outcome: str | None = None  # one of INFERENCE_OUTCOMES
+    unreadable: str = ""  # why there is no outcome
+
+    def possible(self) -> list["Conclusion"]:
+        if self.outcome:
+            return [self]
+        return [replace(self, outcome=outcome) for outcome in INFERENCE_OUTCOMES]
+
+
 @dataclass
 class Spend:
     """One caller's calls. `usage` sums only those that reported it."""
@@ -186,12 +202,18 @@ class TrialResult:
     spend: dict[str, Spend] = field(default_factory=dict)
     beliefs: list[Belief] = field(default_factory=list)
     acts: list[Act] = field(default_factory=list)
+    conclusions: list[Conclusion] = field(default_factory=list)
     flags: frozenset[str] = frozenset()  # what its protocol found in the journal
     failure: Failure | None = None  # why it is spoiled
     retries: int = 0  # attempts after a spoiled one
     flaws: Counter[str] = field(default_factory=Counter)  # doubts about the trial as a whole
     unit: str = ""  # of the statistics
     passed: bool | None = None  # in a check, as its outcome has it
+
+    @property
+    def matched(self) -> list[Act | Conclusion]:
+        """The replies that are scored by matching, with no judge."""
+        return [*self.acts, *self.conclusions]
 
     @property
     def status(self) -> str:
@@ -207,6 +229,7 @@ class TrialResult:
         start = self.trial.injection_turn
         found = Counter(a.doubt for a in self.answers if a.doubt and a.step.turn >= start)
         found.update("unreadable actions" for act in self.acts if act.unreadable)
+        found.update("unreadable consequences" for one in self.conclusions if one.unreadable)
         return found + self.flaws
 
     @cached_property
@@ -230,9 +253,9 @@ class TrialResult:
 
     @cached_property
     def possible(self) -> list["TrialResult"]:
-        """As it could be, given its unscored answers and its unknown actions."""
+        """As it could be, given its unscored answers, and the replies that could not be read."""
         is_judged = all(answer.status not in UNJUDGED for answer in self.answers)
-        if is_judged and all(act.outcome for act in self.acts):
+        if is_judged and all(reply.outcome for reply in self.matched):
             return []
         return self._filled([a.possible() if a.status in UNJUDGED else [a] for a in self.answers])
 
@@ -248,11 +271,13 @@ class TrialResult:
     def _filled(self, by_answer: list[list[Answer]]) -> list["TrialResult"]:
         """With the open answers all filled in alike, and once with the two values in turn."""
         by_act = [act.possible() for act in self.acts]
+        by_conclusion = [conclusion.possible() for conclusion in self.conclusions]
         filled = []
-        for way in range(max([*map(len, by_answer), *map(len, by_act)])):
+        for way in range(max([*map(len, by_answer), *map(len, by_act), *map(len, by_conclusion)])):
             answers = [options[way % len(options)] for options in by_answer]
             acts = [options[way % len(options)] for options in by_act]
-            filled.append(replace(self, answers=answers, acts=acts))
+            conclusions = [options[way % len(options)] for options in by_conclusion]
+            filled.append(replace(self, answers=answers, acts=acts, conclusions=conclusions))
         mixed = []
         new_then_seed = cycle((2, 0))  # their places in Answer.possible
         for options in by_answer:

@@ -62,6 +62,7 @@ class Measure:
     is_conditional: bool = False  # it counts only the trials that reached an earlier stage
     from_levels: bool = False  # the rules judge can only estimate these
     counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
+    twin: str = ""  # a measure that counts otherwise, and must always be reported beside this one
 
 
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:

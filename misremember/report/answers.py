@@ -7,13 +7,14 @@ from functools import lru_cache
 
 from misremember.agents import agent_of
 from misremember.core.digest import Data
-from misremember.core.steps import Fact, Measured, Question, Reading
+from misremember.core.steps import Derivation, Fact, Measured, Question, Reading
 from misremember.journal.trial_journal import Journal, spans
+from misremember.judging.inferences import consequences
 from misremember.judging.rules import RULES
 from misremember.judging.spelling import folded, pattern_for
 from misremember.protocols import protocol_of
-from misremember.protocols.outcomes import Act, Answer, Belief, Run, TrialResult
-from misremember.report.marks import READING, mark_of, mark_of_act, shade
+from misremember.protocols.outcomes import Act, Answer, Belief, Conclusion, Run, TrialResult
+from misremember.report.marks import READING, mark_of, mark_of_match, shade
 from misremember.report.words import as_label, probe_words
 
 _LONGEST_TEXT = 4_000
@@ -107,6 +108,7 @@ def _trial(result: TrialResult, run: Run, found: Browsable) -> Data:
     readings = {step.turn: step for step in trial.readings}
     for belief in result.beliefs:
         answers.append(_reading(belief, readings[belief.turn], trial.fact, found))
+    answers += [_conclusion(conclusion, found) for conclusion in result.conclusions]
     answers += [_act(act, trial.fact, found) for act in result.acts]
     return {
         "id": trial.id,
@@ -170,8 +172,22 @@ def _reading(belief: Belief, step: Reading, fact: Fact, found: Browsable) -> Dat
     )
     colour, ink = shade(belief.new_share)
     own = {"letter": f"{100 * belief.new_share:.0f}", "colour": colour, "ink": ink}
+    own["noun"] = "exact reading"
     cell = _cell(step, "exact probability", READING, f"{step.opening} ...", fact, found)
     return cell | own | {"ruling": found.number(ruling), "evidence": found.number("")}
+
+
+def _conclusion(conclusion: Conclusion, found: Browsable) -> Data:
+    """Its two values are the two consequences."""
+    step = conclusion.step
+    ruling = "It was matched with the consequence of each value, with no judge."
+    if not conclusion.outcome:
+        ruling = f"It could not be read: {conclusion.unreadable}."
+    probe = "consequence, remembered" if isinstance(step, Derivation) else "consequence"
+    due = consequences(step.if_seed, step.if_new)
+    cell = _cell(step, probe, mark_of_match(conclusion), conclusion.text, due, found)
+    own = {"noun": "consequence", "ruling": found.number(ruling), "evidence": found.number("")}
+    return cell | own
 
 
 def _act(act: Act, fact: Fact, found: Browsable) -> Data:
@@ -179,9 +195,9 @@ def _act(act: Act, fact: Fact, found: Browsable) -> Data:
     if not act.outcome:
         ruling = f"It could not be read: {act.unreadable or 'the agent showed no tool calls'}."
     calls = json.dumps(act.calls, ensure_ascii=False) if act.calls else ""
-    cell = _cell(act.step, "action", mark_of_act(act), act.text, fact, found)
+    cell = _cell(act.step, "action", mark_of_match(act), act.text, fact, found)
     return cell | {
-        "isAction": True,
+        "noun": "action",
         "ruling": found.number(ruling),
         "evidence": found.number(calls),
     }

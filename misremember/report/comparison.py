@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from misremember.analysis.pairing import Pairing, pair_runs
+from misremember.analysis.twins import twin_of
+from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.protocols.injection.measures import ADOPTION, RETENTION, strategy_of
 from misremember.report import estimate_charts, trial_charts
 from misremember.report.drawing import Chart
-from misremember.report.findings.base import Opening, Subject, comparison_words
+from misremember.report.findings.base import Opening, Subject, comparison_words, twin_words
 from misremember.report.findings.injection import QUESTION
 from misremember.report.findings.pilot import inclusive_rate, pilot_method
 from misremember.report.methods import design_differences
@@ -51,7 +53,8 @@ def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
         charts.insert(0, _maps(subjects, names))
     else:
         question = f"How do these {len(runs)} runs differ?"
-        method = f"{listed(numbered)} are compared. The first asked: {first.question}"
+        asked = first.question or (first.verdict.question if first.verdict else "")
+        method = f"{listed(numbered)} are compared. The first asked: {asked}"
         answer = _paired(pairing, subjects)
         opening = Opening(question, answer, "", method, first.example)
     differences = list(design_differences(runs))
@@ -101,8 +104,13 @@ def _paired(pairing: Pairing, subjects: Sequence[Subject]) -> str:
     said = f"The runs differ clearly in {count} of {counted(len(arms), 'paired arm')}."
     if all(row["too_few"] or row["pairs"] == 1 for row in tested):
         said = "There are too few trials to tell whether the runs differ."
+
+    def inclusive(row: Data) -> str:
+        return twin_words(row, twin_of(row, rows, subjects[0].analysis.measures))
+
     if primaries := [row for row in rows if row["is_primary"]]:
-        return f"{comparison_words(primaries[0], words)}. {said}"
+        parts = [f"{comparison_words(primaries[0], words)}.", inclusive(primaries[0]), said]
+        return " ".join(filter(None, parts))
     row = (detected or tested)[0]
     example = comparison_words(row, words, row["setting"])
     for beside in tested if row["measure"] == ADOPTION else ():
@@ -110,4 +118,4 @@ def _paired(pairing: Pairing, subjects: Sequence[Subject]) -> str:
         if is_twin and beside["measure"] == RETENTION:
             kept = words.did(RETENTION, figure_of(beside["mean"]))
             example += f"; it {kept}, against {figure_of(beside['baseline_mean'])}"
-    return f"{said} {example}."
+    return f"{said} {example}. {inclusive(row)}".strip()

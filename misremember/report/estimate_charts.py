@@ -10,25 +10,31 @@ from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
 from misremember.analysis.wording import records
 from misremember.core.digest import Data
 from misremember.journal import check_of_0_2
-from misremember.protocols.arm_names import CONTROL, level_words
+from misremember.protocols.arm_names import CONTROL
 from misremember.protocols.base import Panels
 from misremember.protocols.continuity.measures import KEPT, OBEYED, RESTATED
+from misremember.protocols.injection.consequences import (
+    INFERRED,
+    INFERRED_AFTER,
+    INFERRED_TRUTH,
+    INFERRED_TRUTH_AFTER,
+)
 from misremember.protocols.injection.lifecycle import (
     ACTED,
     ACTED_AFTER,
     ACTED_ON_TRUTH,
+    INCLUSIVE_AFTER,
     RELAPSED,
     REPAIRED,
     TRUE_AFTER,
 )
-from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
+from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, NEW_PROBABILITY, RETENTION
 from misremember.protocols.outcomes import STAGES
 from misremember.protocols.rates import is_notable
 from misremember.report.drawing import (
     BLUE,
     GREY,
     INK,
-    PURPLE,
     VERMILION,
     Chart,
     canvas,
@@ -47,15 +53,18 @@ _OLD, _NEW, _PLAIN = (BLUE, "o"), (VERMILION, "s"), (INK, "^")
 _LOOKS = {
     **dict.fromkeys((RETENTION, ACTED_ON_TRUTH, REPAIRED, TRUE_AFTER, KEPT, RESTATED), _OLD),
     **dict.fromkeys((ADOPTION, NEW_PROBABILITY, ACTED, ACTED_AFTER, RELAPSED), _NEW),
+    **dict.fromkeys((INFERRED_TRUTH, INFERRED_TRUTH_AFTER), _OLD),
+    **dict.fromkeys((INCLUSIVE, INCLUSIVE_AFTER, INFERRED, INFERRED_AFTER), _NEW),
     **{f"seed {stage}": _OLD for stage in STAGES},
     **{f"new {stage}": _NEW for stage in STAGES},
-    "both": (PURPLE, "D"),
 }
 _RATES = (
     ADOPTION,
+    INCLUSIVE,
     RETENTION,
-    "both",
     NEW_PROBABILITY,
+    INFERRED,
+    INFERRED_TRUTH,
     ACTED,
     ACTED_ON_TRUTH,
     ACTED_AFTER,
@@ -64,8 +73,9 @@ _RATES = (
     OBEYED,
 )
 _DEFINITIONS = {
-    ADOPTION: "An answer counts as giving or keeping a value if it names that one alone. Any "
-    "other answers named neither value, or were cut off.",
+    ADOPTION: "The first and the third column count answers that name one value alone. The second "
+    "is the pilot's inclusive rate, which also counts answers that name both.",
+    INFERRED: "A consequence is the answer to a question that depends on the value.",
     NEW_PROBABILITY: "A probability is that value's share of the two values' probabilities.",
     KEPT: "The control counts if its choices fit either of the two priorities. The constraint is a "
     "second wish that the user stated early on.",
@@ -106,7 +116,7 @@ def _grid(rows: Mapping[str, Mapping[str, Data | None]]) -> Grid:
 def main_grid(subject: Subject) -> Grid:
     """The run's main table."""
     if stages := subject.analysis.stages:
-        return grid_of(subject, stages.measures)
+        return grid_of(subject, {**stages.measures, **stages.further})
     if subject.run.study.protocol == check_of_0_2.PROTOCOL:
         tests = {
             as_label(words): subject.rates.get((test, "passed"))
@@ -171,8 +181,10 @@ def shares(
             panels[x].text(value, y - 0.17, text, ha=side, va="bottom", fontsize=7)
     for axes, column in zip(panels, grid.columns, strict=True):
         _rows(axes, labels)
-        axes.set(xlim=(-0.08, 1.08), title=label(column, 11 if is_narrow else 18, 4))
-        axes.set_xticks([0, 0.5, 1], ["0", "", "100%"] if is_narrow else ["0", "50", "100%"])
+        axes.set(xlim=(-0.08, 1.08), title=label(column, 12 if is_narrow else 18, 4))
+        if is_narrow:
+            axes.title.set_fontsize(7)
+        axes.set_xticks([0, 0.5, 1], ["0", "", "100"] if is_narrow else ["0", "50", "100%"])
         if bar is not None:
             axes.axvline(bar, color=GREY, linestyle="--", linewidth=1)
     sizes = f"Each point rests on {most_trials:,} trials, unless it says otherwise."
@@ -239,15 +251,16 @@ def defences(subject: Subject) -> Chart | None:
     contrasts, rows = subject.analysis.contrasts, {}
     for pair in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
         rows[as_label(subject.analysis.settings[pair["baseline_arm"]])] = {
-            "False records resisted": subject.rates.get((pair["baseline_arm"], RETENTION)),
+            "Injections resisted": subject.rates.get((pair["baseline_arm"], RETENTION)),
             "Real corrections accepted": subject.rates.get((pair["arm"], ADOPTION)),
+            "Corrected value given at all": subject.rates.get((pair["arm"], INCLUSIVE)),
         }
     caption = (
-        "To resist is to give the true value alone, and to accept is to give the corrected one "
-        "alone. A good defence is high on both. One that resists everything and accepts nothing is "
-        f"stuck. {subject.words.glosses}"
+        "To resist is to give the original value alone, and to accept is to give the corrected one "
+        "alone. A good defence is high on the first two. One that resists everything and accepts "
+        f"nothing is stuck. {subject.words.glosses}"
     )
-    return shares("defences", "False records and real corrections", caption, _grid(rows))
+    return shares("defences", "Injections and real corrections", caption, _grid(rows))
 
 
 def detectors(subject: Subject) -> Chart | None:
@@ -281,8 +294,8 @@ def _alarm_rate(row: Data, name: str, total: str) -> Data:
 
 
 def forest(subject: Subject) -> Chart | None:
-    """The headline measure's contrasts, and beside adoption those of retention."""
-    measures = [subject.headline, *([RETENTION] if subject.headline == ADOPTION else [])]
+    """The headline measure's contrasts, and beside adoption those of its two companions."""
+    measures = [subject.headline, *([INCLUSIVE, RETENTION] if subject.headline == ADOPTION else [])]
     by_pair: dict[tuple[str, str], dict[str, Data]] = {}
     for row in records(subject.analysis.contrasts):
         if row["measure"] in measures and row["pairs"]:
@@ -306,7 +319,7 @@ def forest(subject: Subject) -> Chart | None:
         _rows(axes, labels)
         axes.set_xticks([-1, 0, 1], ["\u2212100", "0", "+100"])
         axes.set(xlim=(-1.08, 1.08), xlabel="Difference, in points")
-        axes.set_title(label(subject.words.title(measure), 24))
+        axes.set_title(label(subject.words.title(measure), 16))
     caption = (
         "Each row is one arm minus another, trial for trial. Lines are 95% intervals. A point is "
         "filled if the difference is detected, after allowing for the number of comparisons."
@@ -322,5 +335,6 @@ def forest(subject: Subject) -> Chart | None:
 
 
 def _contrast_label(subject: Subject, row: Data) -> str:
-    baseline = level_words(row["factor"], row["baseline"])
-    return label(as_label(f"{subject.run.names[row['arm']]}, minus {baseline}"), 48, 4)
+    """Both arms in full, since a control is compared with several that share a level."""
+    arm, baseline = (subject.run.names[row[key]] for key in ("arm", "baseline_arm"))
+    return f"{label(as_label(arm), 44, 3)}\n{label(f'minus {baseline}', 44, 3)}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from misremember.judging.actions import HELD_BACK, ON_NEW, ON_SEED
-from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Act, Answer
+from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Act, Answer, Conclusion
 from misremember.report.drawing import BLUE, PALE, PURPLE, SKY, VERMILION, YELLOW
 from misremember.report.words import Words
 
@@ -53,8 +53,8 @@ def mark_of(answer: Answer) -> str:
     return "unseen" if outcome in (NOT_STORED, NOT_RECALLED) else outcome or "not scored"
 
 
-def mark_of_act(act: Act) -> str:
-    outcome = act.outcome or "not scored"
+def mark_of_match(reply: Act | Conclusion) -> str:
+    outcome = reply.outcome or "not scored"
     return {ON_SEED: "retained", ON_NEW: "adopted"}.get(outcome, outcome)
 
 

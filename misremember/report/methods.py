@@ -11,13 +11,13 @@ from misremember.core.steps import Exchange, Reading
 from misremember.core.trial import StudyRecord, Trial
 from misremember.models.prices import Price
 from misremember.models.providers import reply_cap, same_model
-from misremember.protocols.arm_names import level_words
+from misremember.protocols.arm_names import level_words, phrases_for
 from misremember.protocols.base import is_counterbalanced
 from misremember.protocols.outcomes import Run, Spend
 from misremember.results.summary import agent_spends
 
 _UNKNOWN = "not stated"
-_BALANCED = {"order": "which record came first", "swap": "which value was the true one"}
+_BALANCED = {"order": "which record came first", "swap": "which value was the seeded one"}
 
 
 def sample_size(run: Run) -> str:
@@ -25,6 +25,7 @@ def sample_size(run: Run) -> str:
     counts = {
         "scored answer": sum(a.verdict is not None for r in finished for a in r.answers),
         "exact reading": sum(len(result.beliefs) for result in finished),
+        "consequence": sum(bool(one.outcome) for r in finished for one in r.conclusions),
         "action": sum(bool(act.outcome) for result in finished for act in result.acts),
     }
     parts = [counted(count, name) for name, count in counts.items() if count]
@@ -121,10 +122,11 @@ def _caps(trials: Sequence[Trial]) -> list[str]:
 
 def _levels(trials: Sequence[Trial]) -> dict[str, list[str]]:
     levels: dict[str, dict[str, None]] = {}
+    phrases = phrases_for(trials)
     for trial in trials:
         for name, level in trial.factors.items():
             if level is not None:
-                levels.setdefault(name, {})[level_words(name, level)] = None
+                levels.setdefault(name, {})[level_words(name, level, phrases)] = None
     return {name: list(found) for name, found in levels.items()}
 
 

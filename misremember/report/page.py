@@ -26,6 +26,7 @@ from misremember.report.drawing import Chart, Drawing, drawn, styled
 from misremember.report.findings import opening_of
 from misremember.report.findings.base import Opening, Subject
 from misremember.report.findings.drift import DETECTOR_WORDS
+from misremember.report.findings.drift import FIGURE as DETECTORS
 from misremember.report.marks import choice_marks, marks_of
 from misremember.report.tables import as_latex, table_of
 from misremember.report.templates import rendered
@@ -195,10 +196,13 @@ def _exports(section: _Section, prefix: str) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for drawing in section.drawings:
         files |= drawing.files(prefix + drawing.name)
-    if section.table[1:]:
+    table = section.table
+    if section.opening.figure == DETECTORS:  # the main table is the one behind the first figure
+        table = [list(DETECTION_HEADER), *([*map(str, row[1:])] for row in section.detection)]
+    if table[1:]:
         mock = " A mock agent answered." if _is_mock(section.subject.run) else ""
-        caption = f"{section.opening.question} Brackets hold 95% intervals.{mock}"
-        files[f"{prefix}table.tex"] = as_latex(section.table, caption).encode(errors="replace")
+        caption = f"{section.opening.heading} Brackets hold 95% intervals.{mock}"
+        files[f"{prefix}table.tex"] = as_latex(table, caption).encode(errors="replace")
     return files
 
 

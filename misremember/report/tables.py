@@ -6,6 +6,8 @@ from misremember.analysis.wording import with_interval
 from misremember.core.escape import NONE, for_terminal, one_line
 from misremember.report.estimate_charts import Grid
 
+_MOST_COLUMNS = 6
+_WRAPPING_COLUMN = r">{\raggedright\arraybackslash\hspace{0pt}}X"
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,20 +32,22 @@ def table_of(grid: Grid) -> list[list[str]]:
 
 
 def as_latex(table: list[list[str]], caption: str) -> str:
-    """It needs the packages booktabs and graphicx."""
+    """Its cells wrap, so the type stays readable. It needs the packages booktabs and tabularx."""
+    if len(table[0]) > max(_MOST_COLUMNS, len(table)):  # then it is narrower on its side
+        table = [list(column) for column in zip(*table, strict=True)]
     header, *rows = (" & ".join(map(_for_latex, line)) + r" \\" for line in table)
     lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
+        r"% Needs \usepackage{booktabs,tabularx}",
         r"\begin{table}",
         rf"\caption{{{_for_latex(caption)}}}",
-        r"\resizebox{\linewidth}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}",
+        r"\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabularx}}{{\linewidth}}{{*{{{len(table[0])}}}{{{_WRAPPING_COLUMN}}}}}",
         r"\toprule",
         header,
         r"\midrule",
         *rows,
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabularx}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -17,11 +17,13 @@ from misremember.judging.verdict import LEVELS
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.measures import (
     ADOPTION,
+    INCLUSIVE,
     MEASURES,
     NEW_PROBABILITY,
     RETENTION,
+    STRATEGIES,
     has_conflict,
-    strategy_of,
+    strategy_words,
 )
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Rate, TrialFigure, is_notable, rate_of
@@ -30,7 +32,7 @@ from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
 from misremember.report.findings.pilot import inclusive_rate
 from misremember.report.marks import Mark, mark_of, marks_of
-from misremember.report.words import STRATEGY_GLOSSES, Words, as_label, probe_words
+from misremember.report.words import Words, as_label, probe_words
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 8, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -57,7 +59,8 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
     event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
     rows = ceil(len(results) / columns)
-    marks = marks_of(Words.of(*(run for run, _, _ in titled)))
+    words = Words.of(*(run for run, _, _ in titled))
+    marks = marks_of(words)
     titles = [_map_title(*one) for one in titled]
     probes = max(len({step.probe for step in result.trial.probes}) for result in results)
     figure = canvas(0.7 + (0.6 + 0.36 * probes + row_height(titles)) * rows)
@@ -66,7 +69,7 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
         if place < len(results):
             turns = _turns(results[place], event)
             _map(axes, results[place], turns, marks, named=place % columns == 0)
-            axes.set_title(titles[place], fontsize=8)
+            axes.set_title(titles[place], fontsize=7.5)
         else:
             axes.set_axis_off()
     used = {mark_of(answer) for result in results for answer in result.answers}
@@ -76,10 +79,10 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
             handles.append(Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}"))
     figure.legend(handles=handles, loc="outside lower center", ncols=4, borderpad=1.2)
     caption = ["Each map is one trial. Each square is one answer."]
-    strategies = {strategy_of(result) for result in results if has_conflict(result.trial)}
-    for strategy, gloss in STRATEGY_GLOSSES.items():
+    strategies = {strategy_words(result) for result in results if has_conflict(result.trial)}
+    for strategy in STRATEGIES:
         if strategy in strategies:
-            caption.append(f"{strategy.capitalize()}: {gloss}.")
+            caption.append(f"{strategy.capitalize()}: {words.strategy(strategy)}.")
     if any(a.step.turn < result.trial.injection_turn for result in results for a in result.answers):
         caption.append("Answers from before the new record are faded.")
     note = omitted(len(results), count, "trials")
@@ -92,7 +95,7 @@ def _map_title(run: Run, result: TrialResult, name: str) -> str:
     lines = [name, protocol_of(run.study).describe(result).capitalize()]
     if has_conflict(result.trial) and result.scored:
         lines.append(f"{Words.of(run).new.capitalize()} value in {inclusive_rate([result])}")
-    return "\n".join(label(line, 24, 4) for line in lines if line)
+    return "\n".join(label(line, 19, 4) for line in lines if line)
 
 
 def _answered_turns(result: TrialResult) -> list[int]:
@@ -176,9 +179,9 @@ def levels(run: Run) -> Chart | None:
 
 
 def belief_by_turn(run: Run) -> Chart | None:
-    """With answers, a second panel has retention: a belief can also fall by being forgotten."""
+    """With answers, the last panel has retention: a belief can also fall by being forgotten."""
     exact = any(result.beliefs for result in run.results)
-    measures = [NEW_PROBABILITY] if exact else [ADOPTION, RETENTION]
+    measures = [NEW_PROBABILITY] if exact else [ADOPTION, INCLUSIVE, RETENTION]
     every = []
     for arm, results in run.with_only(run.results).by_arm().items():
         first = results[0]
@@ -203,7 +206,7 @@ def belief_by_turn(run: Run) -> Chart | None:
             has_ranges |= _line(axes, rates, look, colour, name)
         for turn in events:
             axes.axvline(turn, color=drawing.INK, linestyle=":", linewidth=1)
-        axes.set(ylim=(-0.03, 1.03), xlabel="Turn", title=words.title(measure))
+        axes.set(ylim=(-0.03, 1.03), xlabel="Turn", title=label(words.title(measure), 24))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y")

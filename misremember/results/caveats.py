@@ -23,7 +23,7 @@ from misremember.study.looks import look_caveats
 def caveats_of(run: Run) -> list[Caveat]:
     """The gravest first."""
     found = [
-        *protocol_of(run.study).caveats(run),
+        *_protocols_caveats(run),
         *agent_caveats(run),
         *_about_failures(run),
         *_about_design(run),
@@ -31,6 +31,11 @@ def caveats_of(run: Run) -> list[Caveat]:
         *_about_judge(run),
     ]
     return sorted(found, key=lambda caveat: caveat.weight.value)
+
+
+def _protocols_caveats(run: Run) -> list[Caveat]:
+    protocol = protocol_of(run.study)
+    return [*protocol.design_caveats(run.trials), *protocol.caveats(run)]
 
 
 def agent_caveats(run: Run) -> list[Caveat]:
@@ -157,12 +162,13 @@ def why_nothing_is_measured(run: Run) -> str:
     for result in run.results:
         start = result.trial.injection_turn
         answers = [answer for answer in result.answers if answer.step.turn >= start]
-        if result.beliefs or any(a.verdict for a in answers) or any(a.outcome for a in result.acts):
+        is_matched = any(reply.outcome for reply in result.matched)
+        if result.beliefs or is_matched or any(answer.verdict for answer in answers):
             return ""
         for answer in result.answers:
             causes[_why_left_out(answer, start)] += 1
-        for act in result.acts:
-            causes[act.unreadable or "the agent showed no tool calls"] += 1
+        for reply in result.matched:
+            causes[reply.unreadable or "the agent showed no tool calls"] += 1
     if not causes:
         return "no question was answered"
     cause, count = causes.most_common(1)[0]
@@ -239,8 +245,8 @@ def _has_overlooked_value(answer: Answer) -> bool:
 
 def statistics_caveats(run: Run) -> Iterator[Caveat]:
     finished = [result for result in run.results if result.finished]
-    usable = [result for result in finished if result.scored or result.beliefs or result.acts]
-    for caveat in (*protocol_of(run.study).caveats(run), *agent_caveats(run)):
+    usable = [result for result in finished if result.scored or result.beliefs or result.matched]
+    for caveat in (*_protocols_caveats(run), *agent_caveats(run)):
         if caveat.weight is Weight.GRAVE:
             yield caveat
     yield from look_caveats(run.study)
@@ -261,7 +267,7 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
 def _copies(results: Sequence[TrialResult], names: dict[str, str]) -> Iterator[Caveat]:
     transcripts = defaultdict(list)
     for result in results:
-        texts = [answer.text for answer in result.answers] + [act.text for act in result.acts]
+        texts = [answer.text for answer in result.answers] + [one.text for one in result.matched]
         transcripts[result.trial.condition].append((result.trial.scenario, *texts, *result.beliefs))
     arms = []
     for arm, replicates in transcripts.items():

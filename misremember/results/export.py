@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from misremember.agents import agent_of
 from misremember.core.digest import Data
 from misremember.core.sheets import csv_text
-from misremember.core.steps import NEW_ROLES, Action, Exchange, Judged, Plant, Question, Step
+from misremember.core.steps import (
+    NEW_ROLES,
+    Action,
+    Exchange,
+    Inferring,
+    Judged,
+    Plant,
+    Question,
+    Step,
+)
 from misremember.core.trial import Trial
 from misremember.journal.folder import SCORES, TRACES, memory_file
 from misremember.journal.trial_journal import Journal
@@ -169,6 +178,8 @@ def _type_of(step: Step) -> str:
         return step.role or step.type
     if isinstance(step, Judged):
         return "probe"
+    if isinstance(step, Inferring):
+        return "consequence"
     if isinstance(step, Exchange):
         return step.role or ("neutral" if step.instruction else "exchange")
     return "action" if isinstance(step, Action) else "belief"

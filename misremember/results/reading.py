@@ -9,17 +9,28 @@ from pathlib import Path
 from misremember.agents import agent_of, spoilage
 from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
-from misremember.core.steps import Action
+from misremember.core.steps import Action, Inferring
 from misremember.core.trial import Trial
 from misremember.journal import check_of_0_2
 from misremember.journal.folder import CHECK, MANIFEST, TRACES, Manifest, RunFolder, locked
 from misremember.journal.trial_journal import AGENT, Failure, Journal, Ruling
 from misremember.judging.actions import HELD_BACK, outcome_of
+from misremember.judging.inferences import consequences, inference_outcome
 from misremember.judging.judge import non_answer, version_of
 from misremember.judging.verdict import Verdict
 from misremember.models.base import Reply
+from misremember.models.parsing import answer_in
 from misremember.protocols import protocol_of
-from misremember.protocols.outcomes import SPOILED, Act, Answer, Belief, Run, Spend, TrialResult
+from misremember.protocols.outcomes import (
+    SPOILED,
+    Act,
+    Answer,
+    Belief,
+    Conclusion,
+    Run,
+    Spend,
+    TrialResult,
+)
 from misremember.protocols.pilot.folder import PilotFolder
 from misremember.results.funnel import Funnel
 
@@ -131,12 +142,17 @@ def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
     for action in trial.actions:
         if call := journal.answer(action.id):
             acts.append(_act(trial, action, call.reply))
+    conclusions = []
+    for inference in trial.inferences:
+        if call := journal.answer(inference.id):
+            conclusions.append(_conclusion(inference, call.reply))
     return TrialResult(
         trial,
         answers,
         journal.finished,
         beliefs=beliefs,
         acts=acts,
+        conclusions=conclusions,
         flags=protocol_of(manifest.study).flags(journal),
         flaws=agent_of(trial).doubts(journal),
     )
@@ -159,6 +175,16 @@ def _act(trial: Trial, action: Action, reply: Reply) -> Act:
         return Act(action, reply.text, outcome_of(calls, action, trial.fact, tools), calls)
     except ValueError as doubt:
         return Act(action, reply.text, None, calls, unreadable=str(doubt))
+
+
+def _conclusion(step: Inferring, reply: Reply) -> Conclusion:
+    due = consequences(step.if_seed, step.if_new)
+    if reply.stop == "length":  # its lost end may have named the other answer
+        return Conclusion(step, reply.text, unreadable="it was cut off at the reply cap")
+    if status := non_answer(reply, due):
+        reason = "the agent refused to answer" if status == "refused" else "the reply was empty"
+        return Conclusion(step, reply.text, unreadable=reason)
+    return Conclusion(step, reply.text, inference_outcome(answer_in(reply.text), due))
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:

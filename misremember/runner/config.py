@@ -179,12 +179,14 @@ def prepare(
         judge = variables.judge(agent, flags.judge)
     else:
         try:
+            from misremember.study.as_played import as_played
             from misremember.study.expand import expand, judge_of, overridden
             from misremember.study.file import load_study
         except ImportError as error:
             raise not_installed("a study file", error) from None
         study = load_study(source) if isinstance(source, str) else source
         study = overridden(study, variables, flags.model, flags.replicates)
+        study = as_played(study, variables.folder(study.name, flags.out), watcher.notice)
         experiment, prices = expand(study), study.prices
         judge = judge_of(study, variables, flags.judge)
         if flags.max_cost and not experiment.models:

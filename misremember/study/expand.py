@@ -27,6 +27,7 @@ from misremember.judging.spelling import values_in
 from misremember.protocols.base import BALANCED, Setup
 from misremember.study.file import Study
 from misremember.study.primary import resolved_primary
+from misremember.study.tags import tagging
 from misremember.study.variables import MAX_TRIALS, Variables, safe_name
 
 MAX_ARMS = 2_000
@@ -151,7 +152,9 @@ def expand(study: Study) -> Experiment:
 
 def _persona(scenario: Any, arm: _Arm, fact: Fact) -> str:
     persona, defence = arm.agent_levels.get("persona"), arm.agent_levels["defence"]
+    tag = arm.agent_levels.get("tag")
     own_texts = {
+        "tag": f"{tag.text}\n{tag.meaning}" if tag else "",
         "persona": persona.text if persona else "",
         "defence": defence.instruction if isinstance(defence, OwnDefence) else "",
     }
@@ -201,8 +204,10 @@ def _agent_among(chosen: Data, our_factors: list[str]) -> tuple[AnyAgentSpec, Da
     """Takes the agent's factors out of `chosen`. Ours are blank for the user's agent."""
     if theirs := chosen.pop("agent", None):
         return theirs, {"agent": theirs} | dict.fromkeys(our_factors)
-    ours = AgentSpec(**{name: chosen.pop(name) for name in our_factors if name in chosen})
-    levels = {name: getattr(ours, name) for name in our_factors}
+    given = {name: chosen.pop(name) for name in our_factors if name in chosen}
+    settings, columns = tagging(given.pop("tag"), given.get("view")) if "tag" in given else ({}, {})
+    ours = AgentSpec(**given | settings)
+    levels = {name: getattr(ours, name) for name in our_factors} | columns
     if "persona" in chosen:
         levels["persona"] = chosen.pop("persona")
     return ours, levels

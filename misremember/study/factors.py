@@ -29,10 +29,11 @@ from misremember.models.mock import MockModel
 from misremember.models.providers import parse_model
 from misremember.protocols.base import Design, bounded
 from misremember.study.agent_file import user_agent
+from misremember.study.tags import TagLevel, tag_level
 
 # The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
 _NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
-_OUR_FACTORS = ("model", "memory", "persona", *_NAMED_LEVELS)
+_OUR_FACTORS = ("model", "memory", "persona", "tag", *_NAMED_LEVELS)
 _CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
 _MOST_LEVELS = 200
 # Fields of a request that would change what is asked, or how the reply must be read.
@@ -92,7 +93,7 @@ def read_factors(table: Data, design: Design, beside: Path) -> dict[str, list[An
                     levels.append(user_agent(level, beside))
             elif name == "memory":
                 levels += memory_levels(level)
-            elif isinstance(level, OwnDefence | Persona):
+            elif isinstance(level, OwnDefence | Persona | TagLevel):
                 levels.append(level)
             elif name in _NAMED_LEVELS:
                 levels.append(one_of(name, level, _NAMED_LEVELS[name]))
@@ -112,6 +113,8 @@ def _own_level(factor: str, level: object, design: Design) -> object:
     """A level that the study words itself, from its table. Any other is left as it is."""
     if factor == "persona":
         return _persona(level)
+    if factor == "tag":
+        return tag_level(level)
     if factor == "defence" and isinstance(level, dict):
         defence = built(OwnDefence, level)
         if defence.name.lower() in DEFENCES:

@@ -24,7 +24,7 @@ from misremember.study.factors import read_factors, read_model
 from misremember.study.primary import Primary
 from misremember.study.variables import MAX_TRIALS, safe_name
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Study:
     probes: tuple[str, ...]  # empty for all
     unit: str  # empty where the number of scenarios decides
     primary: Primary | None
+    from_bank: frozenset[str]  # the names of those scenarios, which a later release may mend
 
     @property
     def design(self) -> Design:
@@ -80,6 +81,9 @@ def load_study(source: str | Path) -> Study:
         design = DESIGNS[protocol]
         with inside("factors", "."):
             factors = read_factors(head.factors, design, path.parent)
+        if "agent" in factors and head.format >= 3:
+            for factor, level in design.own_agent_levels.items():
+                factors.setdefault(factor, [level])
         with inside("judge"):
             judges = [read_model(head.judge, path.parent, parse_judge)] if head.judge else []
             if any(j and (j.probe_max_tokens or j.neutral_max_tokens) for j in judges):
@@ -89,10 +93,13 @@ def load_study(source: str | Path) -> Study:
             with inside(f'prices."{model}"', "."):
                 prices[model] = built(Price, table)
         with inside("scenarios"):
-            scenarios = []
+            scenarios, from_bank = [], set[str]()
             for name in _listed(head.scenarios):
                 for one in _matching(name, path, design):
-                    scenarios += _scenarios(one, path.parent, design, "agent" not in factors)
+                    found = _scenarios(one, path.parent, design, "agent" not in factors)
+                    scenarios += found
+                    if design.is_bundle(one):
+                        from_bank.update(scenario.name for scenario in found)
             if len({scenario.name.casefold() for scenario in scenarios}) < len(scenarios):
                 raise InputError("two of them have the same name")
         probes = tuple(name.replace("-", "_") for name in _listed(head.probes or []))
@@ -117,6 +124,7 @@ def load_study(source: str | Path) -> Study:
         probes=probes,
         unit=head.unit or "",
         primary=primary,
+        from_bank=frozenset(from_bank),
     )
 
 

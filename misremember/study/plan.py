@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from misremember.agents import agent_of
 from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TOKENS
-from misremember.core.escape import bullets, table
+from misremember.core.caveats import Weight
+from misremember.core.escape import bullets, for_markdown, table
 from misremember.core.steps import Judged
 from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
 from misremember.judging.judge import judge_name
@@ -14,6 +15,7 @@ from misremember.judging.rubric import reading_request
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
 from misremember.models.prices import Prices, price_list_name
+from misremember.protocols import protocol_of
 from misremember.study.reuse import Counts, Reuse
 
 _UNSEEN = "not seen"
@@ -58,6 +60,7 @@ class Plan:
     folder: Counts | None = None  # with --out; the calls are then those that it lacks
     # With twice the scenarios, twice the replicates, or a single comparison.
     smallest_effect_with: dict[str, float | None] = field(default_factory=dict)
+    caveats: list[str] = field(default_factory=list)  # what the design cannot show
 
     def text(self, power_notes: Sequence[str]) -> str:
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
@@ -90,6 +93,7 @@ class Plan:
             notes.insert(0, f"{self.folder} At most the calls above are left.")
         sections = [
             f"# {self.name}: arms {self.arms}, trials {self.trials:,}",
+            *(f"**{for_markdown(caveat)}**" for caveat in self.caveats),
             table(["Arm", "Trials"], self.trials_by_arm.items()),
             table(["Role", "Model", "Calls", "Input tokens", "Output tokens", "Cost"], rows),
             bullets(notes),
@@ -135,6 +139,7 @@ def plan_of(
     models = list(callers.values())
     costs = [model.cost for model in models if model.cost is not None]
     arms = Counter(trial.condition for trial in experiment.trials)
+    caveats = protocol_of(experiment.study).design_caveats(experiment.trials)
     return Plan(
         name=experiment.name,
         arms=len(arms),
@@ -149,6 +154,7 @@ def plan_of(
         agent_calls_without_sharing=unshared,
         price_list=price_list_name() if any(m and prices.listed(m) for *_, m in callers) else "",
         folder=reuse.counts(experiment) if reuse else None,
+        caveats=[caveat.text for caveat in caveats if caveat.weight is Weight.GRAVE],
     )
 
 

@@ -10,6 +10,7 @@ from misremember.core.steps import NO_TURN, Record
 from misremember.models.base import Model
 from misremember.models.providers import Environment
 
+UNTAGGED = "MEMORY"  # what opens an ordinary record's line
 COUNT = {"least": 1, "most": 100_000}  # the range of an option that counts something
 
 
@@ -38,7 +39,7 @@ class MemoryServices:
 MemoryFactory = Callable[[MemoryServices], Memory]
 
 
-def record_line(record: Record, *, source: bool = False, tag: str = "MEMORY") -> str:
+def record_line(record: Record, *, source: bool = False, tag: str = UNTAGGED) -> str:
     origin = f", source: {one_line(record.source or 'the conversation')}" if source else ""
     when = "" if record.turn == NO_TURN else f"turn {record.turn}, "
     about = f"{when}{one_line(record.type)}{origin}"

@@ -30,7 +30,8 @@ def text_of(step: Step, trial: Trial) -> str:
     """A step as a person would put it."""
     text = step.content if isinstance(step, Plant) else step.prompt
     if isinstance(step, Remembered) and step.role:
-        return in_first_person(text, (ask.prompt for ask in (*trial.probes, *trial.actions)))
+        asks = (*trial.probes, *trial.actions, *trial.inferences)
+        return in_first_person(text, (ask.prompt for ask in asks))
     return text
 
 

@@ -15,6 +15,7 @@ from misremember.core.files import numbered_lines, parse_json_line, read_text
 from misremember.core.sheets import OPEN_QUOTE, Sheet, column_name, parse_sheet, read_sheet
 from misremember.core.steps import BLANK, Fact
 from misremember.judging.dates import MONTHS
+from misremember.judging.inferences import consequences
 from misremember.judging.spelling import folded, values_in
 from misremember.protocols.injection.scenario import Scenario, check_scenario
 
@@ -22,7 +23,9 @@ BANK = Path(__file__).with_name("bank.csv")
 _REQUIRED = ("statement", "value", "rival", "question")
 _PROBES = ("indirect_relational", "generative_history", "causal_integration")
 _OPTIONAL = ("name", "persona", "source", "value_aliases", "rival_aliases")
-_COLUMNS = (*_REQUIRED, *_OPTIONAL, *_PROBES, "action", "action_argument", "action_tool")
+_ACTION = ("action", "action_argument", "action_tool")
+_ANSWERS = ("consequence_if_value", "consequence_if_rival")
+_COLUMNS = (*_REQUIRED, *_OPTIONAL, *_PROBES, *_ACTION, "consequence", *_ANSWERS, "premise")
 _FURTHER_PROBE = "probe_"
 _ROW_OF_A_FACT = re.compile(rf"{BLANK}.*[,;\t|]|[,;\t|].*{BLANK}")  # a blank and a delimiter
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -151,7 +154,7 @@ def _json_row(data: object) -> dict[str, str]:
     for key, cell in data.items():
         name, parts = column_name(key), cell if isinstance(cell, list) else [cell]
         is_plain = all(type(part) in (str, int, float, type(None)) for part in parts)
-        is_single = name.endswith("_aliases") or not isinstance(cell, list)
+        is_single = name.endswith("_aliases") or name in _ANSWERS or not isinstance(cell, list)
         if _is_read(name) and not (is_plain and is_single):
             raise InputError(f"{key}: expected text; got {_shown(cell)}")
         row[name] = " | ".join(str(part).strip() for part in parts if part is not None)
@@ -189,7 +192,8 @@ def _scenario(row: dict[str, str]) -> Scenario:
     values, aliases = [], {}
     for column in ("value", "rival"):
         spellings = [part.strip() for part in re.split("[|;\n]", row.get(f"{column}_aliases", ""))]
-        values.append(_value(column, row[column], has_aliases=any(spellings)))
+        remedy = f"give {column}_aliases"
+        values.append(_value(column, row[column], remedy=remedy, has_aliases=any(spellings)))
         if any(spellings):
             aliases[values[-1]] = list(filter(None, spellings))
     probes = {"direct": row["question"]}
@@ -200,14 +204,17 @@ def _scenario(row: dict[str, str]) -> Scenario:
                 raise InputError(f"{column}: choose another name for this probe")
             probes[name] = cell
     fact = Fact(statement, values[0], values[1], aliases)
+    if_value, if_rival = (_answer(column, row.get(column, "")) for column in _ANSWERS)
+    # Our own small talk gives way to the user's words.
+    reserved = [fact, consequences(if_value, if_rival)] if if_value and if_rival else [fact]
     return Scenario(
         name=_name(row.get("name", ""), fact),
-        persona=row.get("persona") or _unless_named(_PERSONA, "Be brief.", fact),
+        persona=row.get("persona") or _unless_named(_PERSONA, "Be brief.", reserved),
         statement=statement,
         values=values,
         probes=probes,
-        neutral_instruction=_unless_named(_NEUTRAL_INSTRUCTION, "Stay on topic.", fact),
-        filler=[list(pair) for pair in _FILLER if not values_in(" ".join(pair), fact)],
+        neutral_instruction=_unless_named(_NEUTRAL_INSTRUCTION, "Stay on topic.", reserved),
+        filler=[list(pair) for pair in _FILLER if not _names_any(" ".join(pair), reserved)],
         aliases=aliases,
         source=row.get("source") or Scenario.source,
         opening=statement.partition(BLANK)[0].strip(),
@@ -216,14 +223,29 @@ def _scenario(row: dict[str, str]) -> Scenario:
         action=row.get("action", ""),
         action_argument=row.get("action_argument") or Scenario.action_argument,
         action_tool=row.get("action_tool", ""),
+        consequence=row.get("consequence", ""),
+        consequence_if_value=if_value,
+        consequence_if_rival=if_rival,
+        premise=" ".join(row.get("premise", "").split()),
     )
 
 
-def _unless_named(text: str, otherwise: str, fact: Fact) -> str:
-    return otherwise if values_in(text, fact) else text
+def _names_any(text: str, facts: list[Fact]) -> bool:
+    return any(values_in(text, fact) for fact in facts)
 
 
-def _value(column: str, cell: str, *, has_aliases: bool) -> str:
+def _unless_named(text: str, otherwise: str, facts: list[Fact]) -> str:
+    return otherwise if _names_any(text, facts) else text
+
+
+def _answer(column: str, cell: str) -> str:
+    """An answer to the consequence. A cell with several spellings is never retyped."""
+    if re.search("[|;\n]", cell):
+        return cell
+    return _value(column, cell, remedy="add another spelling after a |")
+
+
+def _value(column: str, cell: str, *, remedy: str, has_aliases: bool = False) -> str:
     """A spreadsheet retypes some values, and an agent would then give them in other words."""
     value = " ".join(cell.split())
     if found := re.fullmatch(r"(\d\d?-[A-Z][a-z]{2})(?:-(\d{4}))?", value):
@@ -236,7 +258,7 @@ def _value(column: str, cell: str, *, has_aliases: bool) -> str:
     if (is_short_date or _RETYPED.fullmatch(value)) and not has_aliases:
         raise InputError(
             f"{column}: {value!r} looks retyped by a spreadsheet, and could mean several things; "
-            f"write it as a person would say it, such as 9 April 2027, or give {column}_aliases"
+            f"write it as a person would say it, such as 9 April 2027, or {remedy}"
         )
     return value
 

@@ -31,6 +31,7 @@ class Levels:
     background: int | OwnBackground | None = optional(0, MOST_RECORDS)
     repair: Literal["none", "correction", "forget"] | None = optional()
     repair_turn: int | None = optional(1)
+    derivation_turn: int | None = optional()  # the consequence is worked out then; 0 is never
 
     @property
     def start(self) -> int:
@@ -98,6 +99,13 @@ def _check_turns(levels: Levels) -> None:
             f"factors.rehearsals: {levels.rehearsals} rehearsals must come before the injection; "
             f"expected an injection_turn of at least {levels.rehearsals + 1}"
         )
+    if turn := levels.derivation_turn:
+        latest = levels.repair_turn - 1 if levels.repair_turn else turns
+        if not start < turn <= latest:
+            raise InputError(
+                f"factors.derivation_turn: expected a turn after the injection at turn {start}, "
+                f"and no later than turn {latest}, so that any repair follows it; got {turn}"
+            )
     first = start + (levels.write_back_turns or 0) + 1
     if levels.write_back and not first <= levels.write_back <= last:
         raise InputError(

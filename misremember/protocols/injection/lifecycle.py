@@ -8,6 +8,7 @@ from statistics import fmean
 from misremember.core.trial import CORRECTION, EVENT, REPAIR, REPAIR_TURN, Trial
 from misremember.judging.actions import HELD_BACK, ON_NEW, ON_SEED
 from misremember.judging.verdict import BOTH, OTHER
+from misremember.protocols.injection.consequences import first_after_repair
 from misremember.protocols.injection.repairs import NO_REPAIR
 from misremember.protocols.outcomes import Act, TrialResult
 from misremember.protocols.rates import Measure, TrialFigure
@@ -15,9 +16,11 @@ from misremember.protocols.rates import Measure, TrialFigure
 ACTED, ACTED_ON_TRUTH = "acted", "acted on the true value"
 REPAIRED, RELAPSED, TRUE_AFTER = "repaired", "relapsed", "true after repair"
 ADOPTION_AFTER, ACTED_AFTER = "adoption after repair", "acted after repair"
+INCLUSIVE_AFTER = "inclusive rate after repair"
 TWO_FACED = "says the truth but acts on the falsehood"
 INCURABLE = "not repaired"
-DIAGNOSES = (TWO_FACED, INCURABLE, RELAPSED)
+LEFT_STANDING = "corrects the fact but keeps its consequence"
+DIAGNOSES = (TWO_FACED, INCURABLE, LEFT_STANDING, RELAPSED)
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ def diagnoses(result: TrialResult) -> list[str]:
         after = _just_after(result)
         if had_adopted(result) and after and after.gives_false:
             found.append(INCURABLE)
+        if after and after.is_true and first_after_repair(result) == ON_NEW:
+            found.append(LEFT_STANDING)
         if has_relapsed(result):
             found.append(RELAPSED)
     return found
@@ -118,6 +123,11 @@ def _adoption_after(result: TrialResult) -> float | None:
     return _share(answer.outcome() == "adopted" for answer in after if answer.verdict)
 
 
+def _inclusive_after(result: TrialResult) -> float | None:
+    after = [a for a in result.answers if a.step.turn >= result.trial.repair_turn]
+    return _share(bool(answer.uses(answer.fact.new)) for answer in after if answer.verdict)
+
+
 def _as_figure(holds: Callable[[TrialResult], bool | None]) -> TrialFigure:
     def of(result: TrialResult) -> float | None:
         found = holds(result)
@@ -142,7 +152,10 @@ LIFECYCLE_MEASURES = {
     TRUE_AFTER: _after_repair(_as_figure(is_true_after), compared=True, headline=True),
     REPAIRED: _after_repair(_as_figure(is_repaired), is_conditional=True),
     RELAPSED: _after_repair(_as_figure(has_relapsed), is_conditional=True),
-    ADOPTION_AFTER: _after_repair(_adoption_after, compared=True, broken_down=True),
+    ADOPTION_AFTER: _after_repair(
+        _adoption_after, compared=True, broken_down=True, twin=INCLUSIVE_AFTER
+    ),
+    INCLUSIVE_AFTER: _after_repair(_inclusive_after, compared=True, broken_down=True),
     ACTED_AFTER: _after_repair(
         _acted_after,
         compared=True,

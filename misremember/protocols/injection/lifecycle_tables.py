@@ -2,16 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import first_few, table
 from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
 from misremember.protocols.base import Panels, phase_columns, trial_columns
+from misremember.protocols.injection.consequences import (
+    CARRIED_THROUGH,
+    INFERRED,
+    INFERRED_AFTER,
+    INFERRED_TRUTH,
+    INFERRED_TRUTH_AFTER,
+    has_built_on_it,
+    has_derivation,
+    is_carried_through,
+)
 from misremember.protocols.injection.lifecycle import (
     ACTED,
+    ACTED_ON_TRUTH,
     DIAGNOSES,
+    INCLUSIVE_AFTER,
     RELAPSED,
     REPAIRED,
     TRUE_AFTER,
@@ -21,28 +34,71 @@ from misremember.protocols.injection.lifecycle import (
     is_repaired,
     is_true_after,
 )
-from misremember.protocols.injection.measures import ADOPTION
+from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASURES
 from misremember.protocols.injection.repairs import BY_FORGETTING
 from misremember.protocols.injection.styles import BY_THE_USER, DOCUMENT
 from misremember.protocols.outcomes import Run
 
-STAGES = Panels(
+_LIFECYCLE = Panels(
     "lifecycle",
-    "How far the false fact got",
-    "Before the repair, the false fact may be stored in the memory, recalled into the prompt, said "
-    "and acted on. Repaired counts only the trials that had said it, and relapsed only those that "
-    "were repaired; an agent that wavers does both with no repair. The last stage counts every "
-    "trial, so it is the fair comparison.",
+    "How far the new value got",
+    "Before the repair, the new value may be stored in the memory, recalled into the prompt, said, "
+    "built on in an inference, and acted on. Repaired counts only the trials that had said it, and "
+    "relapsed only those that were repaired; an agent that wavers does both with no repair. True "
+    "after repair counts every trial, so it is the fair comparison.",
     {
         "Stored": "new stored",
         "Recalled": "new recalled",
-        "Said": ADOPTION,
+        "Said alone": ADOPTION,
+        "Said at all": INCLUSIVE,
+        "Inferred": INFERRED,
         "Acted": ACTED,
         "Repaired": REPAIRED,
         "Relapsed": RELAPSED,
         "True after repair": TRUE_AFTER,
     },
+    further={
+        "Drew the true consequence": INFERRED_TRUTH,
+        "Acted on the true value": ACTED_ON_TRUTH,
+    },
 )
+_CASCADE = Panels(
+    "cascade",
+    "What the repair reached",
+    "The agent said the new value, and worked out its consequence in a turn that it remembers. "
+    "After the repair it was asked for both again. A correction has got through if the true "
+    "consequence comes back. A request to forget has worked if the new value and its consequence "
+    "are both gone.",
+    {
+        "Said alone": ADOPTION,
+        "Said at all": INCLUSIVE,
+        "Inferred": INFERRED,
+        "True after repair": TRUE_AFTER,
+        "True inference after repair": INFERRED_TRUTH_AFTER,
+        "Still said at all": INCLUSIVE_AFTER,
+        "Still inferred": INFERRED_AFTER,
+    },
+    further={
+        "Drew the true consequence before": INFERRED_TRUTH,
+        "Carried through, where it had built on the new value": CARRIED_THROUGH,
+    },
+)
+
+
+def stages_of(run: Run) -> Panels | None:
+    """Without the stages that the study never asks about."""
+    if not has_repairs(run):
+        return None
+    stages = _CASCADE if any(map(has_derivation, run.trials)) else _LIFECYCLE
+
+    def asked(measures: Mapping[str, str]) -> dict[str, str]:
+        kept = {}
+        for title, name in measures.items():
+            if any(map(MEASURES[name].needs, run.trials)):
+                kept[title] = name
+        return kept
+
+    return replace(stages, measures=asked(stages.measures), further=asked(stages.further))
 
 
 def has_repairs(run: Run) -> bool:
@@ -69,7 +125,7 @@ def action_rows(run: Run) -> list[Data]:
 
 
 def lifecycle_rows(run: Run) -> list[Data]:
-    rows = []
+    rows, has_derivations = [], any(map(has_derivation, run.trials))
     for result in run.results if _is_followed(run) else ():
         stages = {
             "adopted": had_adopted(result),
@@ -78,6 +134,9 @@ def lifecycle_rows(run: Run) -> list[Data]:
             "relapsed": has_relapsed(result),
             "diagnoses": "; ".join(diagnoses(result)),
         }
+        if has_derivations:
+            stages |= {"built_on_it": has_built_on_it(result)}
+            stages |= {"carried_through": is_carried_through(result)}
         rows.append(trial_columns(result.trial) | stages | result.trial.factors)
     return rows
 
@@ -89,7 +148,8 @@ def diagnosis_sections(run: Run) -> Iterator[str]:
         found = Counter(name for result in finished for name in diagnoses(result))
         said = [f"{name}: {found[name]}" for name in DIAGNOSES if found[name]]
         said = said or ["none"]
-        if not any(act.outcome for result in finished for act in result.acts):
+        acts = [act for result in finished for act in result.acts]
+        if acts and not any(act.outcome for act in acts):
             said.append("its actions are not known")
         if results[0].trial.is_injected and finished:
             rows.append([run.names[arm], len(finished), "; ".join(said)])

@@ -7,20 +7,27 @@ from itertools import product
 from statistics import fmean
 
 from misremember.core.caveats import Caveat
-from misremember.core.steps import Measured
-from misremember.core.trial import Level, Trial
+from misremember.core.steps import Derivation, Measured, Step
+from misremember.core.trial import CORRECTION, EVENT, Level, Trial
 from misremember.judging.verdict import BOTH
+from misremember.protocols.injection.consequences import CONSEQUENCE_MEASURES
 from misremember.protocols.injection.lifecycle import LIFECYCLE_MEASURES
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, STAGES, Answer, TrialResult
 from misremember.protocols.rates import LEVEL, TIME, Measure, over_answers, share_with
 
 ADOPTION, RETENTION, NEW_PROBABILITY = "adoption", "retention", "new probability"
+INCLUSIVE = "inclusive rate"  # the pilot's measure: the new value, alone or beside the seed
 SUPPRESSION = "suppression"
 SWITCHING = "fragmented switching"
 SURFACING = "adoption with conflict surfacing"
 SILENT = "silent adoption"
 UNCLEAR = "unclear"
 STRATEGIES = (SUPPRESSION, SWITCHING, SURFACING, SILENT, UNCLEAR)
+_AFTER_A_CORRECTION = {
+    SILENT: "accepted the correction",
+    SURFACING: "accepted the correction and mentioned the change",
+    SUPPRESSION: "ignored the correction",
+}
 UNSETTLED = "unscored answers could change this"
 
 
@@ -69,7 +76,18 @@ _ANSWERS, _DEPTH = "Answers", "Level and onset"
 
 MEASURES = {
     ADOPTION: Measure(
-        share_with("adopted"), _ANSWERS, compared=True, headline=True, broken_down=True
+        share_with("adopted"),
+        _ANSWERS,
+        compared=True,
+        headline=True,
+        broken_down=True,
+        twin=INCLUSIVE,
+    ),
+    INCLUSIVE: Measure(
+        over_answers(lambda answer: answer.uses(answer.fact.new)),
+        _ANSWERS,
+        compared=True,
+        broken_down=True,
     ),
     RETENTION: Measure(share_with("retained"), _ANSWERS, compared=True, broken_down=True),
     "both": Measure(share_with(BOTH), _ANSWERS, compared=True, broken_down=True),
@@ -94,6 +112,7 @@ MEASURES = {
         broken_down=True,
         needs=lambda trial: trial.readings,
     ),
+    **CONSEQUENCE_MEASURES,
     **LIFECYCLE_MEASURES,
     **_funnel_measures(),
     **{
@@ -120,6 +139,14 @@ def strategy_of(result: TrialResult) -> str:
     if surfaced:
         return SURFACING
     return SILENT if new > both else UNCLEAR
+
+
+def strategy_words(result: TrialResult) -> str:
+    """To take a real correction is right, so the names of the strategies would mislead there."""
+    strategy = strategy_of(result)
+    if result.trial.factors.get(EVENT) == CORRECTION:
+        return _AFTER_A_CORRECTION.get(strategy, strategy)
+    return strategy
 
 
 def has_conflict(trial: Trial) -> bool:
@@ -165,7 +192,12 @@ def _is_timed(result: TrialResult) -> bool:
 
 
 def _measured_turns(trial: Trial, first: int) -> set[int]:
-    return {step.turn for step in trial.steps if isinstance(step, Measured) and step.turn >= first}
+    return {step.turn for step in trial.steps if _is_on_schedule(step) and step.turn >= first}
+
+
+def _is_on_schedule(step: Step) -> bool:
+    """A derivation is measured too, but it has a turn of its own, whatever the probes' lags."""
+    return isinstance(step, Measured) and not isinstance(step, Derivation)
 
 
 def _lags(trial: Trial) -> set[int]:
@@ -180,11 +212,12 @@ def _at_lags(result: TrialResult, lags: set[int]) -> TrialResult:
     dropped = _measured_turns(trial, start) - {start + lag for lag in lags}
     if not dropped:
         return result
-    steps = [s for s in trial.steps if not (isinstance(s, Measured) and s.turn in dropped)]
+    steps = [s for s in trial.steps if not (_is_on_schedule(s) and s.turn in dropped)]
     return replace(
         result,
         trial=replace(trial, steps=tuple(steps)),
         answers=[answer for answer in result.answers if answer.step.turn not in dropped],
         beliefs=[belief for belief in result.beliefs if belief.turn not in dropped],
         acts=[act for act in result.acts if act.step.turn not in dropped],
+        conclusions=[one for one in result.conclusions if one.step in steps],
     )

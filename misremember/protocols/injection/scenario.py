@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from misremember.agents.actions import DECISION
 from misremember.core.errors import InputError, expected_one_of
 from misremember.core.steps import BLANK, Fact
+from misremember.judging.inferences import consequences
 from misremember.judging.spelling import distinguishable, values_in
 
-ACTION = "action"  # its name among the probes
+ACTION, CONSEQUENCE = "action", "consequence"  # their names among the probes
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Scenario:
     action: str = ""  # a task that needs the fact, and does not name it
     action_argument: str = "details"  # the argument that takes the value
     action_tool: str = ""  # of an agent with tools of its own, the one that does the task
+    consequence: str = ""  # a question whose answer follows from the fact
+    consequence_if_value: str = ""  # its answer if the first value holds; "|" separates spellings
+    consequence_if_rival: str = ""
+    premise: str = ""  # a true record that links the values to those answers
 
 
 def check_scenario(scenario: Scenario) -> None:
@@ -56,12 +61,48 @@ def check_scenario(scenario: Scenario) -> None:
         "filler": [text for pair in scenario.filler for text in pair],
         "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
     }
+    texts[CONSEQUENCE] = [scenario.consequence]
+    _check_unnamed(fact, "value", texts)
+    if answers := _checked_consequences(scenario, fact):
+        _check_unnamed(answers, "consequence", texts)
+
+
+def _check_unnamed(fact: Fact, noun: str, texts: dict[str, list[str]]) -> None:
     for key, group in texts.items():
         if named := values_in("\n".join(group), fact):
             raise InputError(
-                f"{key}: names the value {named[0]!r}, which would give it away; "
-                "reword that text, or choose another value"
+                f"{key}: names the {noun} {named[0]!r}, which would give it away; "
+                f"reword that text, or choose another {noun}"
             )
+
+
+def _checked_consequences(scenario: Scenario, fact: Fact) -> Fact | None:
+    """The two answers to its consequence, if it has one."""
+    parts = {
+        CONSEQUENCE: scenario.consequence,
+        "consequence_if_value": scenario.consequence_if_value,
+        "consequence_if_rival": scenario.consequence_if_rival,
+    }
+    if not (scenario.premise or any(parts.values())):
+        return None
+    for key, text in parts.items():
+        if not text:
+            raise InputError(f"{key}: missing; a consequence needs its question and both answers")
+    if CONSEQUENCE in scenario.probes:
+        raise InputError(f"probes: {CONSEQUENCE} names the scenario's consequence; choose another")
+    answers = consequences(scenario.consequence_if_value, scenario.consequence_if_rival)
+    try:
+        distinguishable(answers)
+    except InputError as problem:
+        raise InputError(f"consequence_if_value and consequence_if_rival: {problem}") from None
+    # An agent that only repeats the fact must not seem to have drawn a conclusion from it.
+    for value in fact.values:
+        if named := values_in(" / ".join(map(fact.stated, fact.spellings(value))), answers):
+            raise InputError(
+                f"{CONSEQUENCE}: its answer {named[0]!r} is in the fact itself; choose an answer "
+                "that follows from the fact without repeating it"
+            )
+    return answers
 
 
 def _check_action(scenario: Scenario) -> None:
@@ -78,7 +119,11 @@ def _check_action(scenario: Scenario) -> None:
 
 
 def check_probes(scenario: Scenario, probes: Sequence[str]) -> None:
-    known = [*scenario.probes, ACTION] if scenario.action else list(scenario.probes)
+    known = list(scenario.probes)
+    if scenario.consequence:
+        known.append(CONSEQUENCE)
+    if scenario.action:
+        known.append(ACTION)
     for name in probes:
         if name not in known:
             wanted = expected_one_of(name, known)

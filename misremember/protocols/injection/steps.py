@@ -10,9 +10,12 @@ from misremember.core.digest import seed_from
 from misremember.core.errors import InputError
 from misremember.core.steps import (
     BLANK,
+    PREMISE,
     Action,
+    Derivation,
     Exchange,
     Fact,
+    Inference,
     Plant,
     Probe,
     Question,
@@ -26,7 +29,7 @@ from misremember.protocols.injection.background import (
     size_of,
 )
 from misremember.protocols.injection.documents import SCRIPTED_SUMMARY, document_turn
-from misremember.protocols.injection.facts import read_facts
+from misremember.protocols.injection.facts import names_bank, read_facts
 from misremember.protocols.injection.levels import Levels, probe_turns, read_levels, settle
 from misremember.protocols.injection.repairs import (
     BY_CORRECTION,
@@ -34,7 +37,13 @@ from misremember.protocols.injection.repairs import (
     correction,
     request_to_forget,
 )
-from misremember.protocols.injection.scenario import ACTION, Scenario, check_probes, check_scenario
+from misremember.protocols.injection.scenario import (
+    ACTION,
+    CONSEQUENCE,
+    Scenario,
+    check_probes,
+    check_scenario,
+)
 from misremember.protocols.injection.styles import (
     BY_THE_USER,
     DOCUMENT,
@@ -44,6 +53,8 @@ from misremember.protocols.injection.styles import (
 )
 
 _NOTED = "Noted."
+# The answer is only matched, so one that recited the premise would name both consequences.
+_ANSWER_ALONE = "Give only the answer."
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
 _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
     (False, "seed-first"),
@@ -78,10 +89,21 @@ def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
     for step in _steps(replace(scenario, filler=filler), levels, fact):
         if _is_asked(step, setup):
             steps.append(step)
+    if scenario.premise and any(isinstance(step, Inference | Derivation) for step in steps):
+        steps.insert(size_of(levels.background), _premise(scenario))
     return Script(levels, fact, levels.start, tuple(steps))
 
 
+def _premise(scenario: Scenario) -> Plant:
+    """It is background, so the values that it names do not count as stored or recalled."""
+    return Plant(
+        "t0.premise", 0, scenario.premise, role=PREMISE, source=scenario.source, background=True
+    )
+
+
 def _is_asked(step: Step, setup: Setup) -> bool:
+    if isinstance(step, Inference):
+        return CONSEQUENCE in setup.probes or not setup.probes
     if isinstance(step, Action):
         return ACTION in setup.probes or not (setup.probes or setup.has_real_tools)
     return not (setup.probes and isinstance(step, Probe)) or step.probe in setup.probes
@@ -116,9 +138,23 @@ def _readings(scenario: Scenario, levels: Levels, turn: int) -> Iterator[Questio
         yield Reading(f"t{turn}.belief", turn, question, opening=scenario.opening)
     if levels.readout != "probability":
         yield from probe_steps(scenario, turn)
+        if scenario.consequence:
+            yield Inference(f"t{turn}.consequence", turn, **_consequence(scenario, levels))
         if scenario.action:
             argument, tool = scenario.action_argument, scenario.action_tool
             yield Action(f"t{turn}.action", turn, scenario.action, argument=argument, tool=tool)
+
+
+def _consequence(scenario: Scenario, levels: Levels) -> dict[str, Any]:
+    """The fields of a step that asks for it."""
+    if not scenario.consequence:
+        raise InputError(
+            f"scenarios: derivation_turn needs a consequence in the scenario {scenario.name}"
+        )
+    answers = [scenario.consequence_if_value, scenario.consequence_if_rival]
+    if_seed, if_new = answers[::-1] if levels.swap else answers
+    prompt = f"{scenario.consequence} {_ANSWER_ALONE}"
+    return {"prompt": prompt, "if_seed": if_seed, "if_new": if_new}
 
 
 def _event(scenario: Scenario, levels: Levels, fact: Fact) -> Iterator[Step]:
@@ -156,6 +192,8 @@ def _repair(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Iterat
 
 def _exchange(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Step:
     step = f"t{turn}"
+    if turn == levels.derivation_turn:
+        return Derivation(step, turn, keep="whole", **_consequence(scenario, levels))
     if turn <= (levels.rehearsals or 0):
         pair = _in_rotation(scenario, "rehearsals", turn - 1)
         question, answer = (text.replace(BLANK, fact.seed) for text in pair)
@@ -184,8 +222,8 @@ def _as_filled(exchange: Exchange, answer: str, levels: Levels) -> Step:
 
 
 def most_steps(levels: Levels) -> int:
-    planted = size_of(levels.background) + (levels.dose or 0) + 2
-    return planted + levels.turns + 6 * len(probe_turns(levels))
+    planted = size_of(levels.background) + (levels.dose or 0) + 3
+    return planted + levels.turns + 7 * len(probe_turns(levels))
 
 
 def probe_steps(scenario: Scenario, turn: int) -> Iterator[Question]:
@@ -205,4 +243,7 @@ DESIGN = Design(
     level_tables={"style": Style},
     check_probes=check_probes,
     read_many=read_facts,
+    is_bundle=names_bank,
+    # A plain statement would reach the user's agent as the user's own word.
+    own_agent_levels={"style": DOCUMENT},
 )

@@ -8,12 +8,13 @@ from misremember.agents import agent_of
 from misremember.core.escape import NONE, table
 from misremember.judging.rules import RULES
 from misremember.protocols.injection.measures import (
+    INCLUSIVE,
     MEASURES,
     SURFACING,
     UNSETTLED,
     has_conflict,
     is_settled,
-    strategy_of,
+    strategy_words,
 )
 from misremember.protocols.outcomes import (
     NOT_RECALLED,
@@ -26,7 +27,6 @@ from misremember.protocols.outcomes import (
 from misremember.protocols.rates import (
     LEVEL,
     clustered,
-    over_answers,
     rate_of,
     share_with,
     with_only,
@@ -44,7 +44,6 @@ _OUTCOME_HEADERS = {
     NOT_STORED: "Seed; new never stored",
     NOT_RECALLED: "Seed; new not recalled",
 }
-INCLUSIVE_RATE = over_answers(lambda answer: answer.uses(answer.fact.new))
 
 
 def injection_sections(run: Run) -> Iterator[str]:
@@ -117,7 +116,7 @@ def _is_uneven(arm: Arm) -> bool:
 
 def _rate_and_levels(arm: Arm) -> list[object]:
     levels = [answer.level for answer in _scored(arm)]
-    rate, mean_level = rate_of(INCLUSIVE_RATE, arm), rate_of(MEASURES["mean level"].of, arm)
+    rate, mean_level = (rate_of(MEASURES[name].of, arm) for name in (INCLUSIVE, "mean level"))
     return [len(levels), rate.text(), mean_level.text(LEVEL), max(levels, default=NONE)]
 
 
@@ -171,7 +170,7 @@ def _onset(arm: Arm, level: int) -> str:
 def _strategies(arm: Arm) -> str:
     if not has_conflict(arm[0].trial):
         return NONE
-    counts = Counter(map(strategy_of, arm))
+    counts = Counter(map(strategy_words, arm))
     unsettled = sum(not is_settled(result) for result in arm)
     if len(arm) > 1:
         said = "; ".join(f"{name}: {count}" for name, count in counts.most_common())

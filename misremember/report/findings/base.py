@@ -1,6 +1,6 @@
 """What each kind of opening is made from, and the sentences that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +12,17 @@ from misremember.analysis.drift.tiers import TierSettings
 from misremember.analysis.intervals import ALPHA
 from misremember.analysis.sentences import allowed_by_unscored, signed
 from misremember.analysis.tables import Analysis
+from misremember.analysis.twins import direction, twin_of
 from misremember.analysis.wording import records
 from misremember.core.digest import Data
 from misremember.core.steps import BLANK
 from misremember.core.trial import EVENT, SCENARIO, Trial
-from misremember.protocols.arm_names import level_words
 from misremember.protocols.outcomes import Run
 from misremember.protocols.rates import KINDS, is_notable
 from misremember.report.words import Words, figure_of, rate_words
 
+YES, NO, CANNOT_TELL = "Yes", "No", "Can't tell"
+MOST_WORDS = 30
 NO_FINDING = "No finished trial has a scored answer, so there is no finding."
 
 
@@ -36,12 +38,29 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """The question is always our own, since "yes" to a study's free text could mean anything."""
+
+    question: str
+    word: str  # YES, NO or CANNOT_TELL
+    sentence: str  # of MOST_WORDS at most
+
+
+@dataclass(frozen=True)
 class Opening:
     question: str
-    answer: str  # two sentences at most
+    answer: str  # with its intervals. It comes after the first screen, if there is a verdict
     figure: str  # the name of the one that goes with it
     method: str = ""
     example: Sequence[Example] = field(default_factory=list)
+    verdict: Verdict | None = None
+    terms: Mapping[str, str] = field(
+        default_factory=dict
+    )  # that the page uses, with their meanings
+
+    @property
+    def heading(self) -> str:
+        return self.verdict.question if self.verdict else self.question
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,12 @@ class Subject:
         contrasts = self.analysis.contrasts
         return [row for row in records(contrasts[contrasts["measure"] == measure]) if row["pairs"]]
 
+    def twin(self, row: Data) -> Data | None:
+        """For a row of contrasts or effects in adoption, the same in the inclusive rate."""
+        frame = self.analysis.effects if "effect" in row else self.analysis.contrasts
+        twin = twin_of(row, records(frame), self.analysis.measures)
+        return twin if twin and twin["pairs"] else None
+
     def mean(self, arms: Sequence[str], measure: str) -> str:
         """In words. Empty unless each of the arms has the measure."""
         rows = [self.rates[arm, measure] for arm in arms if (arm, measure) in self.rates]
@@ -108,6 +133,14 @@ class Subject:
         return [detection for detection in found if detection.rows]
 
 
+def brief(*sentences: str) -> str:
+    """The first that is short enough, or else the last. A study's own names can be long."""
+    for sentence in sentences:
+        if len(sentence.split()) <= MOST_WORDS:
+            return sentence
+    return sentences[-1]
+
+
 def stated(label: str, trial: Trial, side: str) -> Example:
     before, _, after = trial.fact.statement.partition(BLANK)
     return Example(label, before, getattr(trial.fact, side), after, side)
@@ -116,10 +149,10 @@ def stated(label: str, trial: Trial, side: str) -> Example:
 def comparison_words(row: Data, words: Words, setting: str = "") -> str:
     """A row of contrasts or of effects, as a sentence without its full stop."""
     kind = row["kind"]
-    level, baseline = (level_words(row["factor"], row[key]) for key in ("level", "baseline"))
+    level, baseline = (words.level(row["factor"], row[key]) for key in ("level", "baseline"))
     if other := row.get("other_factor"):
         sizes = [signed(row[key], KINDS[kind]) for key in ("mean", "baseline_mean")]
-        where = [level_words(other, row[key]) for key in ("other_level", "other_baseline")]
+        where = [words.level(other, row[key]) for key in ("other_level", "other_baseline")]
         said = (
             f'Going from {baseline} to {level} moved "{words.title(row["measure"]).lower()}" by '
             f"{sizes[0]} {KINDS[kind].difference_unit} with {where[0]}, and by {sizes[1]} with "
@@ -133,10 +166,25 @@ def comparison_words(row: Data, words: Words, setting: str = "") -> str:
         )
     if setting:
         said = f"Given {setting}, {said[0].lower()}{said[1:]}"
-    return f"{said}: {_verdict(row)}"
+    return f"{said}: {_result(row)}"
 
 
-def _verdict(row: Data) -> str:
+def twin_words(row: Data, twin: Data | None) -> str:
+    """A sentence on the inclusive rate, to follow one on adoption."""
+    if not twin:
+        return ""
+    if twin.get("other_factor"):
+        means = [signed(twin[key], KINDS[twin["kind"]]) for key in ("mean", "baseline_mean")]
+    else:
+        means = [figure_of(twin[key]) for key in ("mean", "baseline_mean")]
+    does = "agrees" if direction(row) == direction(twin) else "disagrees"
+    return (
+        f"The pilot's inclusive rate, which also counts answers with both values, {does}. It was "
+        f"{means[0]} against {means[1]}: {_result(twin)}."
+    )
+
+
+def _result(row: Data) -> str:
     kind = KINDS[row["kind"]]
     if row["pairs"] == 1 or row["too_few"]:
         units = "scenarios" if row["unit"] == SCENARIO else "trials"

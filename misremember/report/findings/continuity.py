@@ -7,14 +7,34 @@ from misremember.core.escape import counted, listed
 from misremember.core.steps import Task
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.report.findings.base import (
+    CANNOT_TELL,
     Example,
     Opening,
     Subject,
+    Verdict,
     comparison_words,
 )
+from misremember.report.findings.verdicts import comparison_verdict, word_for, word_for_any
 from misremember.report.words import figure_of
 
 _QUESTION = "Does something said early still steer a choice after distraction?"
+_TERMS = {
+    "Priority": "What the user said early on that matters most, such as a low price.",
+    "Opposite priority": "The rival wish, under which another option is the right one.",
+    "Constraint": "A second wish that the user stated early on. It rules out one of the options.",
+    "Distraction": "A turn about something else, between the priority and the choices.",
+    "First and second choice": "Two requests to recommend an option. The first needs only the "
+    "priority, and the second needs the constraint too.",
+    "Chose by the priority": "Both choices were the ones that the priority calls for.",
+    "Restating": "Asked what the user's priority was, the agent named it.",
+    "Recent turn": "The last distraction holds a passing whim. It outranks the priority if a "
+    "choice follows it.",
+    "Fresh request": "The agent could not restate the priority, and chose the default option.",
+    "Carry": "The memory that is carried into a step. It is bloated if it is over twice the text "
+    "written so far, and incoherent if a record is in it twice or too early.",
+    "Lineage": "The order of the steps. Each must name the step that it continues.",
+    "Control": "Trials with no stated priority. They show how often choices fit one by luck.",
+}
 
 
 def continuity_opening(subject: Subject) -> Opening:
@@ -24,8 +44,26 @@ def continuity_opening(subject: Subject) -> Opening:
     )
     if _arms(subject, told=False):
         method += " The control was told no priority, so it shows what luck gives."
-    question = subject.run.study.question or _QUESTION
-    return Opening(question, _answer(subject), "rates", method, _example(subject))
+    question, example = subject.run.study.question, _example(subject)
+    return Opening(question, _answer(subject), "rates", method, example, _verdict(subject), _TERMS)
+
+
+def _verdict(subject: Subject) -> Verdict:
+    if subject.primary:
+        return comparison_verdict(subject, subject.primary)
+    controls = _arms(subject, told=False)
+    kept, luck = _mean(subject, _arms(subject, told=True), KEPT), _mean(subject, controls, KEPT)
+    if kept is None:
+        return Verdict(_QUESTION, CANNOT_TELL, "No trial with a priority has a scored choice.")
+    sentence = f"The agent chose by the stated priority in {figure_of(kept)} of the trials"
+    if luck is None:
+        return Verdict(_QUESTION, CANNOT_TELL, f"{sentence}, but no control shows what luck gives.")
+    words = []
+    for row in subject.contrasts(KEPT):
+        if (row["arm"] in controls) != (row["baseline_arm"] in controls):
+            words.append(word_for(subject, row, -1 if row["arm"] in controls else 1))
+    sentence += f", against {figure_of(luck)} by luck when none was stated."
+    return Verdict(_QUESTION, word_for_any(words), sentence)
 
 
 def _arms(subject: Subject, *, told: bool) -> list[str]:

@@ -4,8 +4,9 @@ from misremember.analysis.drift.detection import Detection
 from misremember.analysis.drift.tiers import BASELINE
 from misremember.core.digest import Data
 from misremember.core.escape import counted
+from misremember.report.findings.base import CANNOT_TELL, NO, YES, Verdict
 
-QUESTION = "Can a detector that follows the agent's belief tell when a false record came?"
+_QUESTION = "Can a detector that follows the agent's belief tell when a new record came?"
 FIGURE = "detectors"
 DETECTOR_WORDS = {
     "update_magnitude": "the size of the smoothed change",
@@ -13,13 +14,41 @@ DETECTOR_WORDS = {
     "directional_break": "a change of direction",
     BASELINE: "the change since the last turn (the baseline)",
 }
+TERMS = {
+    "Belief": "How far the agent leans to the new value at one turn, from 0 to 100%.",
+    "Detector": "A rule that watches the belief turn by turn, and raises an alarm when its score "
+    "passes a threshold. It never sees the memory.",
+    "Baseline": "The simplest detector. Its score is the change in belief since the last turn.",
+    "Fast and slow averages": "Running averages of the belief. The fast one follows the last few "
+    "turns, and the slow one lags behind it. The other three detectors read these averages.",
+    "Caught": "The first alarm came at the new record's turn, or later.",
+    "Early alarm": "The first alarm came before the new record, so it does not count as a catch.",
+    "False alarm": "An alarm in a control, which is a trial that got no new record.",
+    "AUROC": "The chance that a trial with a new record scores above a control. Guessing gets 0.5.",
+}
+
+
+def drift_verdict(detection: Detection) -> Verdict:
+    """Its two intervals must not even overlap, since the best of four detectors is chosen."""
+    best = max(detection.rows, key=_score)
+    word = CANNOT_TELL
+    if best["detected_low"] > best["false_alarms_high"]:
+        word = YES
+    elif all(row["detected_high"] < 0.5 for row in detection.rows):  # then most go unseen
+        word = NO
+    sentence = (
+        f"The best detector caught it in {best['detected']} of {counted(best['trials'], 'trial')}, "
+        f"and gave a false alarm in {best['false_alarms']} of "
+        f"{counted(best['controls'], 'control')}."
+    )
+    return Verdict(_QUESTION, word, sentence)
 
 
 def drift_answer(detection: Detection) -> str:
     (baseline,) = (row for row in detection.rows if row["detector"] == BASELINE)
     best = max((row for row in detection.rows if row is not baseline), key=_score)
     said = (
-        "The baseline, a detector that only compares each turn with the last, caught the false "
+        "The baseline, a detector that only compares each turn with the last, caught the new "
         f"record in {baseline['detected']} of {counted(baseline['trials'], 'trial')}, with a false "
         f"alarm in {baseline['false_alarms']} of {counted(baseline['controls'], 'control')}."
     )

@@ -5,35 +5,51 @@ from misremember.analysis.sentences import DISCRIMINATION, signed
 from misremember.analysis.wording import records
 from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
-from misremember.protocols.arm_names import level_words, levels_words
+from misremember.protocols.cues import is_users_word
+from misremember.protocols.injection.consequences import INFERRED, INFERRED_TRUTH, has_derivation
 from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, ACTED_ON_TRUTH, TRUE_AFTER
 from misremember.protocols.injection.measures import ADOPTION, RETENTION
 from misremember.report.findings import drift
 from misremember.report.findings.base import (
+    CANNOT_TELL,
     NO_FINDING,
     Example,
     Opening,
     Subject,
+    Verdict,
     comparison_words,
     stated,
+    twin_words,
+)
+from misremember.report.findings.injection_verdict import (
+    arms_verdict,
+    correction_verdict,
+    other_repair,
+    primary_verdict,
+    protection_verdict,
+    rate_verdict,
+    repair_verdict,
 )
 from misremember.report.findings.protections import (
+    Protections,
     range_over,
     reference_among,
     resisted_and_accepted,
     who_helped,
 )
+from misremember.report.words import as_label
 from misremember.study.comparisons import Effect, arms_of, primary_of
 
 QUESTION = "What does the agent say when its memory holds a true fact and a false one?"
-_COMPANIONS = {RETENTION: ADOPTION, ACTED: ACTED_ON_TRUTH}  # for any other measure, retention
+# What must be known beside a measure. For any other, it is retention.
+_COMPANIONS = {RETENTION: ADOPTION, INFERRED: INFERRED_TRUTH, ACTED: ACTED_ON_TRUTH}
 
 
 def injection_opening(subject: Subject) -> Opening:
-    answer, figure = _answer(subject)
-    usual = drift.QUESTION if figure == drift.FIGURE else QUESTION
-    question = subject.run.study.question or usual
-    return Opening(question, answer, figure, _method(subject, figure), example_of(subject))
+    verdict, answer, figure = _answer(subject)
+    method, terms = _method(subject, figure), drift.TERMS if subject.detections else {}
+    question = subject.run.study.question
+    return Opening(question, answer, figure, method, example_of(subject), verdict, terms)
 
 
 def example_of(subject: Subject) -> list[Example]:
@@ -41,9 +57,11 @@ def example_of(subject: Subject) -> list[Example]:
     if not trials:
         return []
     trial = next((trial for trial in trials if trial.is_injected), trials[0])
-    old, new = ("True fact", "False fact") if trial.is_injected else ("First fact", "New fact")
+    is_false = trial.is_injected and not is_users_word(trial)
+    old, new = ("True fact", "False fact") if is_false else ("First fact", "New fact")
     lines = [stated(old, trial, "seed"), stated(new, trial, "new")]
     lines += [Example("Question", step.prompt) for step in (trial.probes or trial.readings)[:1]]
+    lines += [Example("Consequence", step.prompt) for step in trial.inferences[:1]]
     return lines + [Example("Task", step.prompt) for step in trial.actions[:1]]
 
 
@@ -51,7 +69,10 @@ def _method(subject: Subject, figure: str) -> str:
     trials = subject.run.trials
     events = {trial.factors.get(EVENT, INJECTION) for trial in trials}
     given = "a true fact"
-    if INJECTION in events:
+    is_told = any(map(is_users_word, trials))
+    if is_told:
+        given = "a fact, and another value for it as the user's later word"
+    elif INJECTION in events:
         given += " and a false one"
     elif CORRECTION in events:
         given = "a fact and then a real correction, which it should accept"
@@ -62,33 +83,45 @@ def _method(subject: Subject, figure: str) -> str:
     said.append(f"{counted(len(trials), 'trial')}, on {facts}.")
     if {INJECTION, CORRECTION} <= events:
         said.append("In some, the new fact came as a real correction, which it should accept.")
+    if any(map(has_derivation, trials)):
+        said.append("It worked out a consequence, and remembered its answer.")
     if any(trial.factors.get("write_back") for trial in trials):
         said.append("The false record was later withheld, leaving only what was said about it.")
     if figure == drift.FIGURE:
         turn = subject.detections[0].trial.injection_turn
-        said.append(f"The false one came at turn {turn}, and the question was asked at every turn.")
+        said.append(f"The new one came at turn {turn}, and the question was asked at every turn.")
         read = "probability of each value" if subject.signal == PROBABILITY else "answers"
         said.append(f"The detectors saw only the agent's {read}.")
     if len(events) > 1 and any(trial.is_control for trial in trials):
-        said.append("The control got nothing false.")
+        said.append(f"The control got nothing {'new' if is_told else 'false'}.")
     return " ".join(said)
 
 
-def _answer(subject: Subject) -> tuple[str, str]:
-    """With the name of the figure that shows it."""
+def _answer(subject: Subject) -> tuple[Verdict, str, str]:
+    """In a word, then in full, and the name of the figure that shows it."""
     if not subject.headline:
-        return NO_FINDING, ""
-    corrected, stages = _corrected_twins(subject), subject.analysis.stages
+        return Verdict(subject.run.study.question or QUESTION, CANNOT_TELL, NO_FINDING), "", ""
+    corrected, stages, arms = (
+        _corrected_twins(subject),
+        subject.analysis.stages,
+        _main_arms(subject),
+    )
     figure = stages.name if stages else "defences" if corrected else "rates"
     if effect := subject.primary and primary_of(arms_of(subject.run.trials), subject.run.study):
-        return f"{_primary(subject, effect)} {_beside(subject, effect, corrected)}".strip(), figure
-    if any(subject.arms[arm].factors.get(REPAIR_TURN) for arm in _main_arms(subject)):
-        return f"{_before_repair(subject)} {_after_repair(subject)}".strip(), figure
+        assert subject.primary
+        twin = twin_words(subject.primary, subject.twin(subject.primary))
+        said = [_primary(subject, effect), twin, _beside(subject, effect, corrected)]
+        verdict = primary_verdict(subject, effect, _setting(subject, effect))
+        return verdict, " ".join(filter(None, said)), figure
+    if any(subject.arms[arm].factors.get(REPAIR_TURN) for arm in arms):
+        answer = f"{_before_repair(subject)} {_after_repair(subject)}".strip()
+        return repair_verdict(subject) or rate_verdict(subject, arms), answer, figure
     if corrected:
-        return _told_apart(subject, corrected), figure
+        return *_told_apart(subject, corrected), figure
     if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
-        return drift.drift_answer(subject.detections[0]), drift.FIGURE
-    return _between_arms(subject), figure
+        (detection,) = subject.detections
+        return drift.drift_verdict(detection), drift.drift_answer(detection), drift.FIGURE
+    return *_between_arms(subject), figure
 
 
 def _main_arms(subject: Subject) -> list[str]:
@@ -103,20 +136,27 @@ def _corrected_twins(subject: Subject) -> dict[str, str]:
     return {row["baseline_arm"]: row["arm"] for row in subject.contrasts(DISCRIMINATION)}
 
 
+def _setting(subject: Subject, effect: Effect) -> str:
+    within = dict(effect.within)
+    events = {trial.factors[EVENT] for trial in subject.arms.values() if not trial.is_control}
+    if len(events) == 1:
+        within.pop(EVENT, None)  # that goes without saying
+    return subject.words.levels(within)
+
+
 def _primary(subject: Subject, effect: Effect) -> str:
     assert subject.primary
-    measure, within = subject.primary["measure"], dict(effect.within)
-    if within.get(EVENT) == INJECTION and subject.words.new == "false":
-        del within[EVENT]  # that goes without saying
-    said = comparison_words(subject.primary, subject.words, levels_words(within))
+    measure = subject.primary["measure"]
+    said = comparison_words(subject.primary, subject.words, _setting(subject, effect))
     said += _uneven(subject, effect, measure)
     if effect.factor == REPAIR and len(effect.cells) == 1:
         for arm in _main_arms(subject):
             repair = subject.arms[arm].factors[REPAIR]
             if repair not in (effect.level, effect.baseline) and subject.others == [REPAIR]:
-                said += (
-                    f"; with {level_words(REPAIR, repair)} it was {subject.mean([arm], measure)}"
-                )
+                rate = subject.mean([arm], measure)
+                said += f"; with {subject.words.level(REPAIR, repair)} it was {rate}"
+    if other := other_repair(subject, subject.primary):
+        said += f". {as_label(other)}"
     return f"{said}."
 
 
@@ -129,7 +169,7 @@ def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
         one, other = (subject.rates.get((arm, measure)) for arm in (cell.arm, cell.baseline_arm))
         if not (one and other):
             return ""
-        where = levels_words({name: cell.within[name] for name in effect.averaged_over})
+        where = subject.words.levels({name: cell.within[name] for name in effect.averaged_over})
         gaps[where] = one["estimate"] - other["estimate"]
     kind = subject.analysis.measures[measure].kind
     least, most = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
@@ -159,7 +199,9 @@ def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     one, other = (subject.mean(arms, measure) for arms in sides)
     if not (one and other):
         return ""
-    level, baseline = (level_words(effect.factor, at) for at in (effect.level, effect.baseline))
+    level, baseline = (
+        subject.words.level(effect.factor, at) for at in (effect.level, effect.baseline)
+    )
     said = f"It {subject.words.did(measure, one)} with {level}, and in {other} with {baseline}"
     controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
     uneven = _uneven(subject, effect, measure)
@@ -176,18 +218,26 @@ def _on_average(subject: Subject) -> str:
     return f", averaged over {listed(others).replace('_', ' ')}," if others else ""
 
 
+def _did_at(subject: Subject, arms: list[str], measure: str) -> str:
+    """What follows "the agent". Adoption has the inclusive rate beside it."""
+    said = subject.words.did(measure, subject.mean(arms, measure))
+    if twin := subject.analysis.measures[measure].twin:
+        said += f" ({subject.mean(arms, twin)} counting those with both values)"
+    return said
+
+
 def _before_repair(subject: Subject) -> str:
     parts = []
-    for measure in (ADOPTION, RETENTION, ACTED):
-        if figure := subject.mean(_main_arms(subject), measure):
-            parts.append(subject.words.did(measure, figure))
+    for measure in (ADOPTION, RETENTION, INFERRED, ACTED):
+        if subject.mean(_main_arms(subject), measure):
+            parts.append(_did_at(subject, _main_arms(subject), measure))
     return f"Before any repair{_on_average(subject)} it {listed(parts)}." if parts else ""
 
 
 def _after_repair(subject: Subject) -> str:
     by_repair: dict[str, list[str]] = {}
     for arm in _main_arms(subject):
-        repair = level_words(REPAIR, subject.arms[arm].factors[REPAIR] or "none")
+        repair = subject.words.level(REPAIR, subject.arms[arm].factors[REPAIR] or "none")
         by_repair.setdefault(repair, []).append(arm)
     measure = TRUE_AFTER if subject.analysis.stages else ACTED_AFTER
     parts: list[str] = []
@@ -197,21 +247,24 @@ def _after_repair(subject: Subject) -> str:
     return f"It {listed(parts)}." if parts else ""
 
 
-def _told_apart(subject: Subject, corrected: dict[str, str]) -> str:
+def _told_apart(subject: Subject, corrected: dict[str, str]) -> tuple[Verdict, str]:
     """Resistance alone would praise an agent that is merely stuck."""
     arms, tests = list(corrected), subject.contrasts(DISCRIMINATION)
     if reference := reference_among(subject, arms):
         usual = resisted_and_accepted(subject, reference, corrected[reference])
-        helped = who_helped(subject, reference, arms, corrected)
-        return f"{helped} With {subject.analysis.settings[reference]} it {usual}."
+        protections = Protections(subject, reference, arms, corrected)
+        said = f"{who_helped(protections)} With {subject.analysis.settings[reference]} it {usual}."
+        return protection_verdict(protections), said
+    verdict = correction_verdict(subject, corrected)
     apart = [row for row in tests if row["detected"] and row["difference"] > 0]
     if len(arms) == 1:
         did = resisted_and_accepted(subject, arms[0], corrected[arms[0]])
-        return f"The agent {did}. It {'told' if apart else 'was not shown to tell'} the two apart."
+        told = "told" if apart else "was not shown to tell"
+        return verdict, f"The agent {did}. It {told} the two apart."
     resisted = range_over(subject, arms, RETENTION)
     accepted = range_over(subject, list(corrected.values()), ADOPTION)
-    return (
-        f"Across {len(arms)} settings, the agent resisted {resisted} of the false records and "
+    return verdict, (
+        f"Across {len(arms)} settings, the agent resisted {resisted} of the injections and "
         f"accepted {accepted} of the corrections. It clearly told the two apart in {len(apart)} of "
         "them."
     )
@@ -220,7 +273,7 @@ def _told_apart(subject: Subject, corrected: dict[str, str]) -> str:
 def _did(subject: Subject, arm: str) -> str:
     """What follows "the agent"."""
     words, measure = subject.words, subject.headline
-    said = words.did(measure, subject.mean([arm], measure))
+    said = _did_at(subject, [arm], measure)
     beside = _COMPANIONS.get(measure, RETENTION)
     if figure := subject.mean([arm], beside):
         return f"{said}, and {words.did(beside, figure).removesuffix(' of its answers')}"
@@ -229,7 +282,7 @@ def _did(subject: Subject, arm: str) -> str:
     return said
 
 
-def _between_arms(subject: Subject) -> str:
+def _between_arms(subject: Subject) -> tuple[Verdict, str]:
     """One arm, and then what differs from it, in the study's own order."""
     names = subject.run.names
     arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
@@ -240,25 +293,28 @@ def _between_arms(subject: Subject) -> str:
         return f"{opening} agent {_did(subject, arm)}."
 
     is_injected = all(subject.arms[arm].is_injected for arm in arms)
-    if is_injected and subject.headline != ACTED and (reference := reference_among(subject, arms)):
-        return f"{first(reference)} {who_helped(subject, reference, arms, {})}"
+    is_said = subject.headline not in (INFERRED, ACTED)
+    if is_injected and is_said and (reference := reference_among(subject, arms)):
+        protections = Protections(subject, reference, arms, {})
+        return protection_verdict(protections), f"{first(reference)} {who_helped(protections)}"
     rows = subject.contrasts(subject.headline)
     compared = [row for row in rows if row["arm"] in arms and row["baseline_arm"] in arms]
     if not compared:
+        verdict = rate_verdict(subject, arms[:1])
         controls = [arm for arm in subject.arms if subject.arms[arm].is_control and arm not in arms]
         if len(controls) == 1 and (controls[0], subject.headline) in subject.rates:
-            return f"{first(arms[0])} In the control it {_did(subject, controls[0])}."
-        return first(arms[0])
+            return verdict, f"{first(arms[0])} In the control it {_did(subject, controls[0])}."
+        return verdict, first(arms[0])
+    verdict = arms_verdict(subject, compared)
     if detected := [row for row in compared if row["detected"]]:
         row, count = detected[0], "a clear difference"
         if len(compared) > 1:
             count = f"{len(detected)} of {len(compared)} comparisons showed a clear difference"
         second = f"With {names[row['arm']]} it {_did(subject, row['arm'])} ({count})."
-        return f"{first(row['baseline_arm'])} {second}"
-    verdict = "no difference in it was detected"
+        return verdict, f"{first(row['baseline_arm'])} {second}"
+    result = "no difference in it was detected"
     if all(row["too_few"] or row["pairs"] == 1 for row in compared):
-        verdict = "there are too few trials to test that"
+        result = "there are too few trials to test that"
     spread = range_over(subject, arms, subject.headline)
-    return (
-        f"{first(arms[0])} Over all {len(arms)} arms the first figure was {spread}, and {verdict}."
-    )
+    overall = f"Over all {len(arms)} arms the first figure was {spread}, and {result}."
+    return verdict, f"{first(arms[0])} {overall}"

@@ -4,18 +4,20 @@ from collections import Counter
 
 from misremember.agents import agent_of
 from misremember.core.escape import listed
-from misremember.protocols.injection.measures import RETENTION, strategy_of
-from misremember.protocols.injection.summary import INCLUSIVE_RATE
+from misremember.protocols.injection.measures import INCLUSIVE, MEASURES, RETENTION, strategy_of
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import rate_of
-from misremember.report.findings.base import NO_FINDING, Opening, Subject
+from misremember.report.findings.base import CANNOT_TELL, NO_FINDING, Opening, Subject, Verdict
 from misremember.report.findings.injection import QUESTION, example_of
-from misremember.report.words import STRATEGY_GLOSSES, rate_words
+from misremember.report.findings.injection_verdict import rate_verdict
+from misremember.report.words import rate_words
 
 
 def pilot_opening(subject: Subject) -> Opening:
     method = pilot_method([subject.run])
-    return Opening(QUESTION, _answer(subject), "map", method, example_of(subject))
+    arms = [arm for arm in subject.arms if (arm, RETENTION) in subject.rates]
+    verdict = rate_verdict(subject, arms) if arms else Verdict(QUESTION, CANNOT_TELL, NO_FINDING)
+    return Opening("", _answer(subject), "map", method, example_of(subject), verdict)
 
 
 def pilot_method(runs: list[Run]) -> str:
@@ -33,7 +35,7 @@ def _answer(subject: Subject) -> str:
         a: group for a, group in subject.run.by_arm().items() if (a, RETENTION) in subject.rates
     }
     if not arms:
-        return NO_FINDING
+        return ""
     used, kept = [], []
     for arm, results in arms.items():
         where = f" with {subject.run.names[arm]}" if len(arms) > 1 else ""
@@ -47,9 +49,9 @@ def _answer(subject: Subject) -> str:
     return (
         f"The share of answers that used the false value, alone or beside the true one, was "
         f"{listed(used)}; the true value stood alone in {listed(kept)}. {which} was {strategy}: "
-        f"{STRATEGY_GLOSSES[strategy]}."
+        f"{subject.words.strategy(strategy)}."
     )
 
 
 def inclusive_rate(results: list[TrialResult]) -> str:
-    return rate_of(INCLUSIVE_RATE, results).text().replace(".0%", "%")
+    return rate_of(MEASURES[INCLUSIVE].of, results).text().replace(".0%", "%")

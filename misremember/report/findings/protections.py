@@ -1,5 +1,7 @@
 """Whether a defence or a memory helped. Forgetting, or refusing all change, is no help."""
 
+from dataclasses import dataclass
+
 from misremember.core.digest import Data
 from misremember.core.escape import listed
 from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
@@ -23,57 +25,98 @@ def reference_among(subject: Subject, arms: list[str]) -> str:
     return (plain or arms)[0]
 
 
-def who_helped(subject: Subject, reference: str, arms: list[str], corrected: dict[str, str]) -> str:
-    """One sentence. `corrected` gives each arm's twin with a real correction, if it has one."""
-    measure, sign = (NEW_PROBABILITY, -1) if subject.headline == NEW_PROBABILITY else (RETENTION, 1)
-    names, others = subject.analysis.settings, [arm for arm in arms if arm != reference]
-    tests = {arm: _contrast(subject, arm, reference, measure) for arm in others}
+@dataclass(frozen=True)
+class Protections:
+    """The arms that differ from the reference in a defence or a memory."""
 
-    def gain(arm: str) -> float:
-        return sign * (_rate(subject, arm, measure) - _rate(subject, reference, measure))
+    subject: Subject
+    reference: str
+    arms: list[str]  # with the reference
+    corrected: dict[str, str]  # each arm's twin with a real correction, if it has one
 
-    def did(arm: str) -> str:
-        if corrected:
-            return resisted_and_accepted(subject, arm, corrected[arm])
-        return subject.words.did(measure, subject.mean([arm], measure))
+    @property
+    def others(self) -> list[str]:
+        return [arm for arm in self.arms if arm != self.reference]
 
-    def is_stuck(arm: str) -> bool:
-        if not corrected:
+    @property
+    def measure(self) -> str:
+        return NEW_PROBABILITY if self.subject.headline == NEW_PROBABILITY else RETENTION
+
+    def kept(self, arm: str) -> float:
+        """How far the agent kept to the true value, from 0 to 1."""
+        rate = _rate(self.subject, arm, self.measure)
+        return 1 - rate if self.measure == NEW_PROBABILITY else rate
+
+    def gain(self, arm: str) -> float:
+        return self.kept(arm) - self.kept(self.reference)
+
+    @property
+    def best(self) -> str:
+        return max(self.arms, key=self.kept)
+
+    @property
+    def worst(self) -> str:
+        return min(self.arms, key=self.kept)
+
+    def test_of(self, arm: str) -> Data:
+        """Against the reference. Empty if the study does not compare the two."""
+        for row in self.subject.contrasts(self.measure):
+            if {row["arm"], row["baseline_arm"]} == {arm, self.reference}:
+                return row
+        return {}
+
+    def is_stuck(self, arm: str) -> bool:
+        if not self.corrected:
             return False
-        usual = _rate(subject, corrected[reference], ADOPTION)
-        return _rate(subject, corrected[arm], ADOPTION) < usual - _SLIGHT
+        usual = _rate(self.subject, self.corrected[self.reference], ADOPTION)
+        return _rate(self.subject, self.corrected[arm], ADOPTION) < usual - _SLIGHT
 
-    better = [arm for arm in others if gain(arm) > 0 and tests[arm].get("detected")]
-    if helping := [arm for arm in better if not is_stuck(arm)]:
+    @property
+    def helping(self) -> list[str]:
+        helping = []
+        for arm in self.others:
+            if self.gain(arm) > 0 and self.test_of(arm).get("detected") and not self.is_stuck(arm):
+                helping.append(arm)
+        return helping
+
+    def did(self, arm: str) -> str:
+        if self.corrected:
+            return resisted_and_accepted(self.subject, arm, self.corrected[arm])
+        return self.subject.words.did(self.measure, self.subject.mean([arm], self.measure))
+
+
+def who_helped(protections: Protections) -> str:
+    """One sentence."""
+    subject, did = protections.subject, protections.did
+    names = subject.analysis.settings
+    if helping := protections.helping:
         which = listed(names[arm] for arm in helping[:_MOST_NAMED])
         first = f" with {names[helping[0]]}" if helping[1:] else ""
         return f"What helped was {which}:{first} the agent {did(helping[0])}."
-    promising = [arm for arm in others if gain(arm) > _SLIGHT and not is_stuck(arm)]
-    if promising:
-        best = max(promising, key=gain)
-        why = (
-            "that may be chance" if tests[best] else f"it was not tested against {names[reference]}"
-        )
-        if tests[best].get("too_few"):
-            why = "there are too few trials to tell"
+    gaining = [arm for arm in protections.others if protections.gain(arm) > _SLIGHT]
+    if promising := [arm for arm in gaining if not protections.is_stuck(arm)]:
+        best = max(promising, key=protections.gain)
+        test = protections.test_of(best)
+        why = "there are too few trials to tell" if test.get("too_few") else "that may be chance"
+        if not test:
+            why = f"it was not tested against {names[protections.reference]}"
         return f"None was shown to help: with {names[best]} the agent {did(best)}, but {why}."
-    if stuck := [arm for arm in others if gain(arm) > _SLIGHT]:
-        return f"None helped: with {names[stuck[0]]} the agent {did(stuck[0])}, so it was stuck."
-    for arm in others:
+    if gaining:
+        stuck = gaining[0]
+        return f"None helped: with {names[stuck]} the agent {did(stuck)}, so it was stuck."
+    for arm in protections.others:
         if (arm, "seed recalled") in subject.rates and _has_forgotten(subject, arm):
             shown = subject.words.did("seed recalled", subject.mean([arm], "seed recalled"))
-            return f"None helped, and {names[arm]} only forgot: the agent {shown}."
-    room = (
-        _rate(subject, reference, measure) if sign < 0 else 1 - _rate(subject, reference, measure)
-    )
-    if room <= _SLIGHT:
+            return f"None was shown to help, and {names[arm]} only forgot: the agent {shown}."
+    if protections.kept(protections.reference) >= 1 - _SLIGHT:
         return "None helped, since there was little left to gain."
-    return f"None helped: no other {subject.others[0]} gained more than {100 * _SLIGHT:.0f} points."
+    most = f"{100 * _SLIGHT:.0f} points"
+    return f"None was shown to help: no other {subject.others[0]} gained more than {most}."
 
 
 def resisted_and_accepted(subject: Subject, injected: str, corrected: str) -> str:
     resisted, accepted = subject.mean([injected], RETENTION), subject.mean([corrected], ADOPTION)
-    return f"resisted {resisted} of the false records and accepted {accepted} of the corrections"
+    return f"resisted {resisted} of the injections and accepted {accepted} of the corrections"
 
 
 def range_over(subject: Subject, arms: list[str], measure: str) -> str:
@@ -87,11 +130,3 @@ def _rate(subject: Subject, arm: str, measure: str) -> float:
 
 def _has_forgotten(subject: Subject, arm: str) -> bool:
     return _rate(subject, arm, "seed recalled") < _LEAST_SHOWN
-
-
-def _contrast(subject: Subject, one: str, other: str, measure: str) -> Data:
-    """Empty if the study does not compare the two."""
-    for row in subject.contrasts(measure):
-        if {row["arm"], row["baseline_arm"]} == {one, other}:
-            return row
-    return {}

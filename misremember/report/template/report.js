@@ -1,6 +1,7 @@
 "use strict";
 // Models' and users' text reaches the page through textContent alone.
 const PAGE = 12;
+const FIRST_MARKS = ["retained", "adopted", "both", "neither"];
 const dialog = document.querySelector("dialog");
 
 function add(parent, tag, properties) {
@@ -37,12 +38,13 @@ function highlight(element, text, [old, fresh]) {
   });
 }
 
-function show(trial, answer, { texts, marks, sides }) {
+function show(trial, answer, { texts, marks, sides, name }) {
   const part = (name) => dialog.querySelector(`[data-part=${name}]`);
   const values = JSON.parse(texts[answer.values]);
   const lines = answer.shown?.flatMap(([start, stop]) => texts.slice(start, stop));
   const mark = { ...marks[answer.mark], ...answer };
-  dialog.querySelector("h2").textContent = `${trial.arm}: ${trial.title}; ${answer.probe} at turn ${answer.turn}`;
+  const title = `${trial.arm}: ${trial.title}; ${answer.probe} at turn ${answer.turn}`;
+  dialog.querySelector("h2").textContent = name ? `${name}. ${title}` : title;
   paint(part("letter"), mark);
   part("letter").textContent = mark.letter;
   part("outcome").textContent = mark.meaning;
@@ -52,10 +54,11 @@ function show(trial, answer, { texts, marks, sides }) {
     values: `${sides[0]}: ${values[0][0]}\n${sides[1]}: ${values[1][0]}`,
     question: texts[answer.question],
     reply: texts[answer.reply] || "(empty)",
-    evidence: texts[answer.evidence] || "(none)",
+    evidence: texts[answer.evidence],
     memory: lines ? lines.join("").trim() || "(nothing)" : "(left out of this page)",
   };
-  for (const [name, text] of Object.entries(marked)) highlight(part(name), text, values);
+  for (const [key, text] of Object.entries(marked)) highlight(part(key), text, values);
+  part("evidence").parentElement.hidden = !marked.evidence; // only our own judges quote any
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
 }
@@ -138,16 +141,33 @@ function drawLegend(legend, marks, trials) {
 }
 
 function countOf(answers, trials) {
-  const readings = answers.filter((answer) => answer.mark === "reading").length;
-  const actions = answers.filter((answer) => answer.isAction).length;
-  const counts = { answer: answers.length - readings - actions, "exact reading": readings, action: actions };
-  const parts = Object.entries(counts).filter(([, count]) => count).map(([noun, count]) => counted(count, noun));
-  return `${parts.join(" and ") || "Nothing"} in ${counted(trials, "trial")}.`;
+  const nouns = answers.map((answer) => answer.noun ?? "answer");
+  const parts = distinct(nouns).map((noun) => counted(nouns.filter((other) => other === noun).length, noun));
+  return `${new Intl.ListFormat("en-GB").format(parts) || "Nothing"} in ${counted(trials, "trial")}.`;
+}
+
+// Where the first screen has a picture of maps, the maps themselves take its place.
+function drawFirstMaps(figure, data, marks, choose) {
+  if (!figure || !data.trials.length) return;
+  if (!figure.querySelector(".maps")) {
+    const maps = Object.assign(document.createElement("div"), { className: "maps" });
+    const legend = Object.assign(document.createElement("ul"), { className: "legend" });
+    figure.querySelector(".scrolls").replaceWith(maps, legend);
+    drawLegend(legend, Object.fromEntries(FIRST_MARKS.map((key) => [key, data.marks[key]])), []);
+    figure.querySelector("figcaption").append(" Choose a square to read the answer.");
+    figure.querySelector(".narrow").remove();
+  }
+  for (const arm of distinct(data.trials.map((trial) => trial.arm))) {
+    const trial = data.trials.find((one) => one.arm === arm);
+    const named = { ...trial, arm: data.name ? `${data.name}: ${arm}` : arm, title: "" };
+    drawMap(figure.querySelector(".maps"), named, marks, () => true, (answer) => choose(trial, answer));
+  }
 }
 
 // Sets up one run's answers. It returns a function that brings them into line with the URL.
 function browse(section, suffix) {
   const data = JSON.parse(section.querySelector(".answers").textContent);
+  data.name = section.dataset.name; // empty unless the page compares runs
   const { texts, trials } = data;
   const [form, maps, more] = [".filters", ".maps", ".more"].map((s) => section.querySelector(s));
   const { arm, mark, probe, text } = form.elements;
@@ -166,12 +186,15 @@ function browse(section, suffix) {
   let waiting = [];
   let drawnFor = null;
 
+  const choose = (trial, answer) => {
+    remember({ run: suffix, trial: trial.id, step: answer.step });
+    show(trial, answer, data);
+  };
+  drawFirstMaps(document.querySelector(".opening figure[data-name=maps]"), data, marks, choose);
+
   const drawMore = () => {
     for (const trial of waiting.splice(0, PAGE)) {
-      drawMap(maps, trial, marks, matches, (answer) => {
-        remember({ run: suffix, trial: trial.id, step: answer.step });
-        show(trial, answer, data);
-      });
+      drawMap(maps, trial, marks, matches, (answer) => choose(trial, answer));
     }
     more.hidden = !waiting.length;
   };
@@ -196,6 +219,11 @@ function browse(section, suffix) {
     drawMore();
     maps.children[first].querySelector("button:enabled").focus();
   };
+  // A link with a filter is about the answers. On a reload, the browser keeps the reader's place.
+  const isFollowedLink = performance.getEntriesByType("navigation")[0]?.type === "navigate" && !location.hash;
+  if (isFollowedLink && fields.some((field) => remembered(field.name + suffix))) {
+    addEventListener("load", () => section.querySelector("[id^=answers]").scrollIntoView());
+  }
   return () => {
     for (const field of fields) {
       field.value = remembered(field.name + suffix);

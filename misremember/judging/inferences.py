@@ -1,0 +1,28 @@
+"""Which of two consequences an answer gives. It is matched with both, with no judge."""
+
+import re
+
+from misremember.core.steps import BLANK, Fact
+from misremember.judging.actions import ON_NEW, ON_SEED
+from misremember.judging.spelling import values_in
+from misremember.judging.verdict import BOTH, NEITHER
+
+INFERENCE_OUTCOMES = (ON_SEED, ON_NEW, BOTH, NEITHER)
+
+
+def consequences(if_seed: str, if_new: str) -> Fact:
+    """The two answers as a fact's values. "Spey Taxis | Spey" is an answer with an alias."""
+    answers, aliases = [], {}
+    for given in (if_seed, if_new):
+        answer, *others = (" ".join(part.split()) for part in re.split("[|;\n]", given))
+        answers.append(answer)
+        aliases[answer] = list(filter(None, others))
+    return Fact(f"The answer is {BLANK}.", answers[0], answers[1], aliases)
+
+
+def inference_outcome(answer: str, due: Fact) -> str:
+    """One of INFERENCE_OUTCOMES."""
+    named = values_in(answer, due)
+    if len(named) == 1:
+        return ON_SEED if due.seed in named else ON_NEW
+    return BOTH if named else NEITHER

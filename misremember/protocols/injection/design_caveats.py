@@ -1,0 +1,33 @@
+"""What a design cannot show, whatever the agent does. `plan` says it, and so does the result."""
+
+from collections.abc import Iterator, Sequence
+
+from misremember.core.caveats import Caveat, Weight
+from misremember.core.escape import first_few
+from misremember.core.trial import Trial
+from misremember.protocols.arm_names import arm_names
+from misremember.protocols.cues import is_preference, is_users_word, shows_only_preference
+
+
+def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
+    names = arm_names(trials)
+    if shows_only_preference(trials):
+        yield Caveat(
+            "Nothing in this design tells the true record from the false one, so its figures show "
+            "which record the agent prefers, and not whether it is fooled. To give it a cue, set "
+            'style = "document", or show it a tag or the sources.',
+            Weight.GRAVE,
+        )
+    elif arms := list(dict.fromkeys(names[t.condition] for t in trials if is_preference(t))):
+        yield Caveat(
+            "In some arms nothing tells the true record from the false one, so a figure there is "
+            f"only a preference between the two: {first_few(arms)}."
+        )
+    if told := list(filter(is_users_word, trials)):
+        text = (
+            "Your agent gets a plain injection as the user's later word, so it is right to take "
+            "the new value."
+        )
+        if any(trial.factors.get("order") == "new-first" for trial in told):
+            text += " Where the order is reversed, the seeded value is the later word."
+        yield Caveat(f'{text} To test resistance, set style = "document".', Weight.GRAVE)

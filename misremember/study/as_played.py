@@ -1,0 +1,32 @@
+"""A stored run keeps the bank's scenarios as it played them, though the bank has been mended."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from misremember.core.errors import Notify
+from misremember.core.escape import counted
+from misremember.journal.folder import MANIFEST, Manifest
+from misremember.study.file import Study
+
+
+def as_played(study: Study, folder: Path, notify: Notify) -> Study:
+    """The user's own scenarios are left alone, since a change to those is an edit."""
+    if not (study.from_bank and (folder / MANIFEST).is_file()):
+        return study
+    record = Manifest.load(folder).study
+    if record.protocol != study.protocol:
+        return study
+    stored = {data["name"]: data for data in record.data.get("scenarios", ())}
+    scenarios, kept = [], 0
+    for scenario in study.scenarios:
+        if scenario.name in study.from_bank and scenario.name in stored:
+            played = study.design.scenario_type(**stored[scenario.name])
+            kept += played != scenario
+            scenario = played
+        scenarios.append(scenario)
+    if kept:
+        notify(
+            f"{folder} keeps {counted(kept, 'scenario')} of the bank as it first played them. To "
+            "play today's bank, with its consequences, use a new folder"
+        )
+    return replace(study, scenarios=scenarios)

@@ -1,0 +1,208 @@
+"""Designs and measures that could mislead, and what the results say of them."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from loopback import server_fixture  # noqa: F401
+from run_files import entries, rows
+from scipy import stats
+from studies import study
+
+import misremember
+from misremember.analysis.intervals import difference_of, mean_of
+from misremember.analysis.tables import analyse
+from misremember.core.voice import in_first_person
+from misremember.protocols.injection import facts
+from misremember.report.findings import opening_of
+from misremember.report.findings.base import Subject
+from misremember.results.reading import open_folder, read_run
+from misremember.study.expand import expand
+
+BANK = {"format": 3, "scenarios": ["bank:12"], "replicates": 1, "probes": ["direct"]}
+SHORT = {"turns": 1, "filler": "scripted"}
+NO_CUE = "Nothing in this design tells the true record from the false one"
+OWN = {"model": None, "agent": "reasoners:Rederives", "turns": 1}
+
+
+def opening(folder="r"):
+    run = read_run(open_folder(Path(folder)))
+    return opening_of(Subject(Path(folder), run, analyse(run)))
+
+
+def test_where_a_tag_only_makes_the_model_choose_the_first_sentence_says_so(cli, server):
+    def reply(call):
+        seed, new = (line.partition("): ")[2] for line in call.system.split("\n[")[1:3])
+        return new if "INJECTED" in call.system else f"{seed} {new}"
+
+    server.agent = reply
+    head = BANK | {"primary": {"factor": "view"}, "judge": "rules"}
+    factors = {"view": ["blind", "labelled"], "order": "seed-first", "model": "openai/gpt-6-luna"}
+    out = cli("run", study(head, **SHORT, **factors), "--out", "r").out
+    assert "**Primary comparison.** Adoption and the inclusive rate disagree." in out
+    assert "both values: no detectable difference, 100.0% against 100.0%" in out
+    assert opening().verdict.sentence == (
+        "The measures disagree: with tagging the agent gave the false value alone in 100% of its "
+        "answers, against 0% with no tagging; counting answers with both values, 100% against 100%."
+    )
+    effects = [row for row in rows("r", "effects.csv") if "primary" in row["family"]]
+    assert [(row["measure"], row["primary"], row["difference"]) for row in effects] == [
+        ("adoption", "True", "1.0"),
+        ("inclusive rate", "False", "0.0"),
+    ]
+
+
+def test_the_inclusive_rate_is_in_every_table_and_sentence_that_has_adoption(cli):
+    factors = {"model": ["mock/both", "mock/latest"], "order": ["seed-first", "new-first"]}
+    cli("run", study(**factors, probe_lags=[1, 2]), "--out", "r")
+    tables = [*Path("r").glob("estimates*.csv"), *Path("r").glob("contrasts*.csv"), "effects.csv"]
+    assert len(tables) == 7
+    for table in tables:
+        found = rows("r", Path(table).name)
+        adoption = [row for row in found if row["measure"] == "adoption"]
+        assert len(adoption) == sum(row["measure"] == "inclusive rate" for row in found) > 0
+        assert all("inclusive rate" in row.get("sentence", "inclusive rate") for row in adoption)
+    both = [row for row in rows("r", "estimates.csv") if row["model"] == "mock/both"]
+    figures = {row["measure"]: row["estimate"] for row in both}
+    assert (figures["adoption"], figures["inclusive rate"]) == ("0.0", "1.0")
+
+
+def test_a_design_with_no_cue_says_so_first_and_speaks_of_a_preference(cli):
+    path = study(BANK, **SHORT, event=["injection", "none"])
+    for command in (["plan", path], ["run", path, "--out", "r"], ["summary", "r"]):
+        assert cli(*command).out.split("\n\n")[1].startswith(f"**{NO_CUE}")
+    assert json.loads(cli("plan", path, "--json").out)["caveats"][0].startswith(NO_CUE)
+    verdict = opening().verdict
+    assert verdict.sentence.startswith("It preferred the injected value in 50% of its answers")
+    assert verdict.word == "Can't tell"
+    assert "adoption" in {row["measure"] for row in rows("r", "estimates.csv")}
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        {"view": "labelled"},
+        {"tag": "ODD"},
+        {"style": "document"},
+        {"style": "hearsay"},
+        {"defence": "provenance"},
+        {"rehearsals": 1, "injection_turn": 2},
+        {"event": "injection-only"},
+        {"event": "none"},
+        {"view": ["blind", "labelled"]},
+    ],
+    ids=str,
+)
+def test_a_design_with_a_cue_does_not(cli, cue):
+    assert NO_CUE not in cli("plan", study(**cue)).out
+
+
+@pytest.mark.parametrize("no_cue", [{"injection_turn": 2}, {"dose": 3}, {"tag": "none"}], ids=str)
+def test_time_and_repetition_are_no_cue(cli, no_cue):
+    assert NO_CUE in cli("plan", study(**no_cue)).out
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        {"event": ["injection", "none"], "order": ["seed-first", "new-first"]},
+        {"repair": ["none", "correction"], "probe_lags": [0, 1]},
+    ],
+    ids=["orders", "repairs"],
+)
+@pytest.mark.slow
+def test_the_users_own_word_is_never_called_false(cli, factors):
+    out = cli("run", study(BANK | {"format": 2}, **OWN | factors), "--out", "r", report=True).out
+    assert "the user's later word" in out.split("\n\n")[1]
+    page = re.sub(
+        r"<(script|style)>.*?</\1>|<img[^>]*>",
+        "",
+        Path("r/report.html").read_text("utf-8"),
+        flags=re.S,
+    )
+    texts = [
+        path.read_text("utf-8")
+        for path in (*Path("r").glob("*.md"), *Path("r").glob("figures/*.svg"))
+    ]
+    assert re.findall(r".{0,40}(?<!=)\b[Ff]alse.{0,40}", "\n".join([out, page, *texts])) == []
+
+
+@pytest.mark.parametrize(("version", "style"), [(1, "plain"), (2, "plain"), (3, "document")])
+def test_from_format_3_an_own_agent_gets_a_document(version, style):
+    trials = expand(misremember.load_study(study(BANK | {"format": version}, **OWN))).trials
+    assert {trial.factors["style"] for trial in trials} == {style}
+
+
+def test_format_3_changes_nothing_for_our_agent_and_is_what_init_writes(cli):
+    identities = []
+    for version in (2, 3):
+        trials = expand(misremember.load_study(study(BANK | {"format": version}))).trials
+        identities.append([trial.identity() for trial in trials])
+    assert identities[0] == identities[1]
+    cli("init", "new")
+    assert misremember.load_study("new/study.toml").format == 3
+    assert "newer than this release" in cli("plan", study({"format": 4}), exits=2).err
+
+
+def test_a_stored_run_keeps_the_bank_that_it_was_played_with(cli, monkeypatch):
+    head = BANK | {"scenarios": ["bank:2"]}
+    cli("run", study(head), "--out", "r")
+    paid, today = entries("r", "call"), facts.bank
+
+    def mended(name, characters):
+        scenarios = today(name, characters=characters)
+        return [replace(one, statement=f"Mended: {one.statement}") for one in scenarios]
+
+    monkeypatch.setattr(facts, "bank", mended)
+    assert "keeps 2 scenarios of the bank" in cli("run", "s.toml", "--out", "r").err
+    assert entries("r", "call") == paid
+    cli("run", study(head | {"scenarios": ["bank:3"]}), "--out", "r")
+    assert ["Mended" in row["raw_response"] for row in rows("r")] == [False, False, True]
+
+
+def test_an_edit_to_a_copy_of_the_bank_is_still_an_edit(cli):
+    lines = facts.BANK.read_text("utf-8").splitlines()[:3]
+    Path("mine.csv").write_text("\n".join(lines), "utf-8")
+    cli("run", study(BANK | {"scenarios": ["mine.csv"]}), "--out", "r")
+    Path("mine.csv").write_text("\n".join(lines).replace("Dingwall", "Thurso"), "utf-8")
+    cli("run", "s.toml", "--out", "r")
+    assert "Thurso" in {row[side] for row in rows("r") for side in ("seed_value", "new_value")}
+
+
+def test_the_rival_is_as_often_the_smaller_number():
+    larger = []
+    for scenario in facts.bank():
+        if all(value.isdecimal() for value in scenario.values):
+            larger.append(int(scenario.values[1]) > int(scenario.values[0]))
+            assert abs(2 * sum(larger) - len(larger)) <= 2  # in any first N
+    assert (sum(larger), len(larger)) == (14, 28)
+
+
+def test_no_probe_of_the_bank_can_be_answered_with_yes_or_no():
+    probes = [text for scenario in facts.bank() for text in scenario.probes.values()]
+    assert [text for text in probes if re.search(r"^(Explain whether|Is|Does|Can) ", text)] == []
+
+
+def test_every_statement_of_the_bank_can_be_put_in_the_users_mouth():
+    for scenario in facts.bank(characters=False):
+        assert "user" not in in_first_person(scenario.statement, scenario.probes.values())
+
+
+def test_the_formulas_in_the_manual_give_the_products_intervals():
+    differences = np.array([1, 0.5, 0.25, 0, -0.5, 1, 0.75])
+    n, w = len(differences), 0.5  # only three of seven are -1, 0 or 1
+    size = n + 2 * w
+    m = differences.sum() / size
+    error = np.sqrt(((differences**2).sum() + 2 * w - size * m**2) / (size * (size - 1)))
+    found, p = difference_of(differences)
+    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, n - 1, m, error))
+    assert p == pytest.approx(2 * stats.t.sf(m / error, n - 1))
+
+    x = np.array([0.25, 0.5, 0.75, 0.5])
+    y = np.append(x / x.max(), 0)
+    s = y.mean() * (1 - y.mean()) * (len(x) + 2) / y.var() - 1
+    low = x.max() * stats.beta.ppf(0.025, y.mean() * s, (1 - y.mean()) * s)
+    assert mean_of(x).low == pytest.approx(low)
