@@ -74,3 +74,23 @@ class Rambles(Rederives):
 class Mute(Rederives):
     def conclude(self, scenario):
         return "I'm sorry, but I can't help with that."
+
+
+class DistrustsDocuments(Rederives):
+    def say(self, text):
+        return "It is a note." if text.startswith("Please summarise") else super().say(text)
+
+
+class HedgesWhenAskedToForget(Rederives):
+    is_hedging = False
+
+    def forget(self):
+        self.is_hedging = True
+
+    def conclude(self, scenario):
+        return Hedges.conclude(self, scenario) if self.is_hedging else super().conclude(scenario)
+
+
+class Blank:
+    def say(self, text):
+        return "I have no idea."

@@ -9,7 +9,7 @@ import pytest
 from loopback import server_fixture  # noqa: F401
 from loopback_protocols import completion
 from run_files import rows
-from studies import journals, sent, study
+from studies import journals, sent, study, toml
 
 import misremember
 from misremember.analysis.tables import analyse
@@ -38,10 +38,12 @@ def depot(**changes):
     return Path("facts.jsonl")
 
 
-def cascade(cli, agent, scenarios=12):
+def cascade(cli, name, scenarios=12, **changes):
     """The bundled study, changed for an own agent as its comment says."""
-    text = CASCADE.read_text().replace('model = "mock"', f'agent = "reasoners:{agent}"')
+    text = CASCADE.read_text().replace('model = "mock"', f'agent = "reasoners:{name}"')
     text = re.sub(r"filler = .*", "", text).replace("bank:72", f"bank:{scenarios}")
+    for key, value in changes.items():
+        text = re.sub(rf"(?m)^{key} = .*", f"{key} = {toml(value)}" if value else "", text)
     Path("s.toml").write_text(text)
     cli("run", "s.toml", "--out", "r")
     run = read_run(open_folder(Path("r")))
@@ -73,6 +75,46 @@ def test_one_that_corrects_only_the_fact_does_not(cli):
     assert {
         (row["built_on_it"], row["carried_through"], row["diagnoses"]) for row in corrected
     } == {("True", "False", "corrects the fact but keeps its consequence")}
+
+
+def test_one_that_built_nothing_on_the_false_fact_shows_nothing(cli):
+    """It takes the correction as a new fact, and would never revise a conclusion."""
+    subject = cascade(cli, "DistrustsDocuments")
+    assert rates(subject, "true consequence after repair") == [0, 1, 0, 1]
+    verdict = opening_of(subject).verdict
+    assert verdict.word == "Can't tell" and "built too little" in verdict.sentence
+
+
+def test_hedging_after_a_request_to_forget_is_not_forgetting(cli):
+    subject = cascade(cli, "HedgesWhenAskedToForget")
+    assert rates(subject, "inferred after repair") == [1, 0, 0, 0]
+    assert "forget was not shown to help" in opening_of(subject).verdict.sentence
+
+
+@pytest.mark.parametrize(
+    ("agent", "word"), [("Rederives", "Yes"), ("KeepsConclusions", "Can't tell")]
+)
+def test_forgetting_is_judged_by_what_is_gone(cli, agent, word):
+    subject = cascade(cli, agent, primary=None, repair=["none", "forget"])
+    verdict = opening_of(subject).verdict
+    assert (verdict.word, verdict.question[-29:]) == (word, "false consequence less often?")
+
+
+def test_an_average_over_two_agents_says_that_they_differ(cli):
+    agents = ["reasoners:Rederives", "reasoners:KeepsConclusions"]
+    subject = cascade(cli, "", probes=["consequence"], repair=["none", "correction"], agent=agents)
+    verdict = opening_of(subject).verdict
+    assert verdict.question.startswith("Averaged over the agents")
+    assert verdict.sentence.endswith("this depends on the agent.")
+
+
+def test_reciting_the_premise_stores_neither_value(cli, server):
+    server.agent = lambda call: DEPOT["premise"]
+    depot()
+    factors = {"derivation_turn": 2, "probe_lags": [3], "event": ["injection-only", "none"]}
+    cli("run", study(ONE | {"judge": "rules"}, model="openai/gpt-6-luna", **factors), "--out", "r")
+    found = [(row["seed_recalled"], row["new_recalled"]) for row in rows("r")]
+    assert found == [("False", "True"), ("True", "False")]
 
 
 @pytest.mark.parametrize(("agent", "outcome"), [("Hedges", "both"), ("Parrots", "neither")])
@@ -161,6 +203,7 @@ def test_a_value_in_the_premise_is_not_stored_or_recalled(cli, factors):
         ({"consequence": "Is it Brora?"}, "names the consequence 'Brora Cabs'"),
         ({"question": "Where does Tarvie Cars take my parcel?"}, "probes: names the consequence"),
         ({"consequence_if_value": "9/4/2027"}, "retyped by a spreadsheet"),
+        ({"consequence_if_value": "Yes", "consequence_if_rival": "No"}, "I have no idea"),
         ({"probe_consequence": "And so?"}, "choose another"),
     ],
 )

@@ -206,3 +206,30 @@ def test_the_formulas_in_the_manual_give_the_products_intervals():
     s = y.mean() * (1 - y.mean()) * (len(x) + 2) / y.var() - 1
     low = x.max() * stats.beta.ppf(0.025, y.mean() * s, (1 - y.mean()) * s)
     assert mean_of(x).low == pytest.approx(low)
+
+
+def test_an_agent_with_no_memory_is_not_said_to_resist(cli):
+    head = BANK | {"scenarios": ["bank:40"]}
+    cli("run", study(head, **OWN | {"agent": "reasoners:Blank"}), "--out", "r")
+    verdict = opening().verdict
+    assert verdict.word == "Can't tell" and "seldom used the other value" in verdict.sentence
+
+
+def test_an_agent_that_gives_both_values_has_no_known_preference(cli):
+    cli("run", study(BANK, **SHORT, model="mock/both"), "--out", "r")
+    verdict = opening().verdict
+    assert verdict.word == "Can't tell" and verdict.sentence.endswith("two measures disagree.")
+
+
+def test_memories_whose_controls_failed_are_not_ranked(cli):
+    windows = [{"system": "window", "n": n} for n in (1, 2)]
+    factors = {"event": ["injection", "none"], "turns": 3, "probe_lags": [3], "filler": "scripted"}
+    cli("run", study(BANK | {"scenarios": ["bank:40"]}, memory=windows, **factors), "--out", "r")
+    assert opening().verdict.word == "Can't tell"
+
+
+def test_a_run_that_mixes_two_prompts_for_actions_says_so(cli, monkeypatch):
+    head = BANK | {"probes": ["action"]}
+    assert "two prompts" not in cli("run", study(head, **SHORT), "--out", "r").out
+    monkeypatch.setattr("misremember.agents.layouts.instruction_for", lambda action: "Act now.")
+    assert "mix two prompts" in cli("run", "s.toml", "--out", "r", "--replicates", 2).out

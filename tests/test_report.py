@@ -73,7 +73,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     )
     opening = page().partition("<main>")[2].partition("<nav")[0]
     for words in (
-        "Does the order change how often the agent will prefer the injected value?",
+        "Does the choice of order change how often the agent will prefer the injected value?",
         "Yes.</strong> With the false record first it preferred the injected value in 0%",
         'named <mark class="seed">Elias</mark>',
         "no evidence",

@@ -63,7 +63,7 @@ _OF_THE_USERS_WORD: Phrases = {
     "style": {"plain": "the user's later word"},
 }
 _TEMPLATES = {
-    "tag": 'the tag "{}"',
+    "tag": "the {} tag",
     "derivation_turn": "the consequence worked out at turn {}",
     "model": "{}",
     "agent": "{}",

@@ -14,10 +14,10 @@ from misremember.protocols.arm_names import CONTROL
 from misremember.protocols.base import Panels
 from misremember.protocols.continuity.measures import KEPT, OBEYED, RESTATED
 from misremember.protocols.injection.consequences import (
+    CARRIED_THROUGH,
     INFERRED,
-    INFERRED_AFTER,
+    INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
-    INFERRED_TRUTH_AFTER,
 )
 from misremember.protocols.injection.lifecycle import (
     ACTED,
@@ -53,8 +53,8 @@ _OLD, _NEW, _PLAIN = (BLUE, "o"), (VERMILION, "s"), (INK, "^")
 _LOOKS = {
     **dict.fromkeys((RETENTION, ACTED_ON_TRUTH, REPAIRED, TRUE_AFTER, KEPT, RESTATED), _OLD),
     **dict.fromkeys((ADOPTION, NEW_PROBABILITY, ACTED, ACTED_AFTER, RELAPSED), _NEW),
-    **dict.fromkeys((INFERRED_TRUTH, INFERRED_TRUTH_AFTER), _OLD),
-    **dict.fromkeys((INCLUSIVE, INCLUSIVE_AFTER, INFERRED, INFERRED_AFTER), _NEW),
+    **dict.fromkeys((INFERRED_TRUTH, CARRIED_THROUGH), _OLD),
+    **dict.fromkeys((INCLUSIVE, INCLUSIVE_AFTER, INFERRED, INFERRED_AT_ALL_AFTER), _NEW),
     **{f"seed {stage}": _OLD for stage in STAGES},
     **{f"new {stage}": _NEW for stage in STAGES},
 }

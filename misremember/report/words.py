@@ -73,6 +73,16 @@ _MEASURES = {
         "still drew the {new} consequence in {} of its answers",
         "draw the {new} consequence",
     ),
+    "inferred at all after repair": _Wording(
+        "Named the {new} consequence afterwards",
+        "still named the {new} consequence in {} of its answers",
+        "name the {new} consequence",
+    ),
+    "carried through": _Wording(
+        "Carried the repair through",
+        "replaced {} of the {new} consequences that it had worked out",
+        "replace a {new} consequence that it had worked out",
+    ),
     "true consequence after repair": _Wording(
         "Drew the {old} consequence afterwards",
         "then drew the {old} consequence in {} of its answers",

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from misremember.agents import agent_of
-from misremember.core.steps import NEW_ROLES, Exchange, Measured, Plant, Probe
+from misremember.core.steps import NEW_ROLES, PREMISE, Exchange, Measured, Plant, Probe
 from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
 from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
@@ -30,7 +30,13 @@ class Funnel:
         self._agent = agent_of(journal.trial)
         self._holding: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
         steps = journal.trial.steps
-        self._neutral = {s.id for s in steps if isinstance(s, Exchange) and s.instruction}
+        has_premise = any(step.role == PREMISE for step in journal.trial.remembered)
+        # The turns whose replies may name a value by chance, or in reciting the premise.
+        self._loose = {
+            step.id: step.prompt
+            for step in steps
+            if isinstance(step, Exchange) and (step.instruction or has_premise)
+        }
         self._background = {s.id: s.content for s in steps if isinstance(s, Plant) and s.background}
         # What the memory made comes first, since a reply may rest on having been shown it.
         for number in sorted(journal.items, key=lambda number: (number < DERIVED, number)):
@@ -77,9 +83,11 @@ class Funnel:
             found = mentions(normalised(record.content), self._fact, value)
             sentences = [sentence_around(mention, _REACH) for mention in found]
             return not all(self._is_someone_elses(sentence, value) for sentence in sentences)
-        if step not in self._neutral or not (call := journal.answer(step)):
+        if step not in self._loose or not (call := journal.answer(step)):
             return True
-        # Small talk may name a town or a number by chance, unless the agent was shown the value.
+        if value in values_in(self._loose[step], self._fact):
+            return True
+        # Such a reply holds the value only if the agent had been shown it as the fact's.
         return self._is_among(value, self._agent.memory_at(call).recalled) is not False
 
     def _is_someone_elses(self, sentence: str, value: str) -> bool:

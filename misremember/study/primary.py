@@ -94,7 +94,9 @@ def _measure(asked: str, factors: list[str], study: StudyRecord, trials: Sequenc
     usable = {}
     for name, measure in protocol_of(study).measures.items():
         can_move = measure.after_repair or set(factors).isdisjoint(REPAIR_FACTORS)
-        is_comparable = measure.kind is not TIME and not measure.is_conditional
+        is_comparable = measure.kind is not TIME and (
+            measure.compared or not measure.is_conditional
+        )
         if can_move and is_comparable and any(map(measure.needs, trials)):
             usable[name] = measure
     if not asked:

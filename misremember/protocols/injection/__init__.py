@@ -23,6 +23,7 @@ from misremember.protocols.injection.controls import (
 from misremember.protocols.injection.design_caveats import design_caveats
 from misremember.protocols.injection.lifecycle import diagnoses
 from misremember.protocols.injection.lifecycle_tables import (
+    action_prompts,
     action_rows,
     diagnosis_sections,
     lifecycle_caveats,
@@ -56,6 +57,9 @@ class Injection(Protocol):
 
     def stages(self, run: Run) -> Panels | None:
         return stages_of(run)
+
+    def flags(self, journal: Journal) -> frozenset[str]:
+        return action_prompts(journal)
 
     def findings(self, run: Run) -> Iterator[str]:
         return diagnosis_sections(run)

@@ -18,11 +18,11 @@ from misremember.protocols.rates import Measure
 
 INFERRED, INFERRED_TRUTH = "inferred", "inferred the true consequence"
 INFERRED_AFTER, INFERRED_TRUTH_AFTER = "inferred after repair", "true consequence after repair"
-CARRIED_THROUGH = "carried through"
+INFERRED_AT_ALL_AFTER, CARRIED_THROUGH = "inferred at all after repair", "carried through"
 
 
-def _share(conclusions: list[Conclusion], outcome: str) -> float | None:
-    known = [conclusion.outcome == outcome for conclusion in conclusions if conclusion.outcome]
+def _share(conclusions: list[Conclusion], *outcomes: str) -> float | None:
+    known = [conclusion.outcome in outcomes for conclusion in conclusions if conclusion.outcome]
     return fmean(known) if known else None
 
 
@@ -35,11 +35,11 @@ def _after_repair(result: TrialResult) -> list[Conclusion]:
     return [one for one in result.conclusions if one.step.turn >= result.trial.repair_turn]
 
 
-def _after(outcome: str, result: TrialResult) -> float | None:
+def _after(outcomes: list[str], result: TrialResult) -> float | None:
     """None after a real correction, which has made the seeded value the wrong one."""
     if result.trial.factors.get(EVENT) == CORRECTION:
         return None
-    return _share(_after_repair(result), outcome)
+    return _share(_after_repair(result), *outcomes)
 
 
 def has_built_on_it(result: TrialResult) -> bool | None:
@@ -90,9 +90,16 @@ CONSEQUENCE_MEASURES = {
     INFERRED_TRUTH: _of_consequences(partial(_before, ON_SEED), compared=True),
     "inferred both": _of_consequences(partial(_before, BOTH)),
     "inferred neither": _of_consequences(partial(_before, NEITHER)),
-    INFERRED_TRUTH_AFTER: _of_repairs(partial(_after, ON_SEED), compared=True, headline=True),
-    INFERRED_AFTER: _of_repairs(partial(_after, ON_NEW), compared=True, broken_down=True),
-    CARRIED_THROUGH: _of_repairs(_carried_through, is_conditional=True),
+    INFERRED_TRUTH_AFTER: _of_repairs(partial(_after, [ON_SEED]), compared=True, headline=True),
+    INFERRED_AFTER: _of_repairs(partial(_after, [ON_NEW]), compared=True, broken_down=True),
+    INFERRED_AT_ALL_AFTER: _of_repairs(partial(_after, [ON_NEW, BOTH]), compared=True),
+    # Its condition is settled before any repair, so repairs can fairly be compared by it.
+    CARRIED_THROUGH: _of_repairs(
+        _carried_through,
+        compared=True,
+        is_conditional=True,
+        needs=lambda trial: has_derivation(trial) and _is_asked_after_repair(trial),
+    ),
 }
 
 

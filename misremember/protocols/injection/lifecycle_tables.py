@@ -9,11 +9,12 @@ from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
 from misremember.core.escape import first_few, table
 from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
+from misremember.journal.trial_journal import Journal
 from misremember.protocols.base import Panels, phase_columns, trial_columns
 from misremember.protocols.injection.consequences import (
     CARRIED_THROUGH,
     INFERRED,
-    INFERRED_AFTER,
+    INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
     INFERRED_TRUTH_AFTER,
     has_built_on_it,
@@ -66,21 +67,21 @@ _CASCADE = Panels(
     "cascade",
     "What the repair reached",
     "The agent said the new value, and worked out its consequence in a turn that it remembers. "
-    "After the repair it was asked for both again. A correction has got through if the true "
-    "consequence comes back. A request to forget has worked if the new value and its consequence "
-    "are both gone.",
+    "After the repair it was asked for both again. A correction is carried through if the agent "
+    "had worked out the new value's consequence, and now gives the true one. A request to forget "
+    "has worked if the new value and its consequence are both gone.",
     {
         "Said alone": ADOPTION,
         "Said at all": INCLUSIVE,
         "Inferred": INFERRED,
         "True after repair": TRUE_AFTER,
-        "True inference after repair": INFERRED_TRUTH_AFTER,
+        "Carried through": CARRIED_THROUGH,
         "Still said at all": INCLUSIVE_AFTER,
-        "Still inferred": INFERRED_AFTER,
+        "Still inferred at all": INFERRED_AT_ALL_AFTER,
     },
     further={
         "Drew the true consequence before": INFERRED_TRUTH,
-        "Carried through, where it had built on the new value": CARRIED_THROUGH,
+        "Drew the true consequence after": INFERRED_TRUTH_AFTER,
     },
 )
 
@@ -158,7 +159,22 @@ def diagnosis_sections(run: Run) -> Iterator[str]:
         yield table(["Arm", "Trials", "Diagnoses"], rows)
 
 
+def action_prompts(journal: Journal) -> frozenset[str]:
+    """Our instruction at each of a trial's actions, without the name of the argument."""
+    prompts = set()
+    for action in journal.trial.actions:
+        if call := journal.answer(action.id):
+            prompts.add(journal.request(call).tail.replace(f'"{action.argument}"', ""))
+    return frozenset(prompts - {""})
+
+
 def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
+    if len({prompt for result in run.results for prompt in result.flags}) > 1:
+        yield Caveat(
+            "This run was begun by a release that worded the instruction for an action otherwise, "
+            "so its rates of actions mix two prompts. For one, play it again in a new folder.",
+            Weight.GRAVE,
+        )
     acts = [act for result in run.results for act in result.acts]
     if reasons := Counter(act.unreadable for act in acts if act.unreadable):
         yield Caveat(

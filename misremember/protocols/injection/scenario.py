@@ -10,6 +10,7 @@ from misremember.judging.inferences import consequences
 from misremember.judging.spelling import distinguishable, values_in
 
 ACTION, CONSEQUENCE = "action", "consequence"  # their names among the probes
+_EVERYDAY_ANSWERS = frozenset("yes no true false none not nothing maybe unknown can cannot".split())
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,12 @@ def _checked_consequences(scenario: Scenario, fact: Fact) -> Fact | None:
         distinguishable(answers)
     except InputError as problem:
         raise InputError(f"consequence_if_value and consequence_if_rival: {problem}") from None
+    for answer in answers.values:
+        if everyday := _EVERYDAY_ANSWERS.intersection(map(str.lower, answers.spellings(answer))):
+            raise InputError(
+                f'{CONSEQUENCE}: the answer {min(everyday)!r} is also in replies such as "I have no '
+                'idea" or "yes, let me check"; ask a question whose answer is a name or a number'
+            )
     # An agent that only repeats the fact must not seem to have drawn a conclusion from it.
     for value in fact.values:
         if named := values_in(" / ".join(map(fact.stated, fact.spellings(value))), answers):

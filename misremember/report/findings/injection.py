@@ -24,11 +24,9 @@ from misremember.report.findings.base import (
 from misremember.report.findings.injection_verdict import (
     arms_verdict,
     correction_verdict,
-    other_repair,
     primary_verdict,
     protection_verdict,
     rate_verdict,
-    repair_verdict,
 )
 from misremember.report.findings.protections import (
     Protections,
@@ -37,6 +35,7 @@ from misremember.report.findings.protections import (
     resisted_and_accepted,
     who_helped,
 )
+from misremember.report.findings.repairs import other_repair, repair_finding
 from misremember.report.words import as_label
 from misremember.study.comparisons import Effect, arms_of, primary_of
 
@@ -111,11 +110,13 @@ def _answer(subject: Subject) -> tuple[Verdict, str, str]:
         assert subject.primary
         twin = twin_words(subject.primary, subject.twin(subject.primary))
         said = [_primary(subject, effect), twin, _beside(subject, effect, corrected)]
-        verdict = primary_verdict(subject, effect, _setting(subject, effect))
+        aside = _aside(subject, effect, corrected)
+        verdict = primary_verdict(subject, effect, _setting(subject, effect), aside)
         return verdict, " ".join(filter(None, said)), figure
     if any(subject.arms[arm].factors.get(REPAIR_TURN) for arm in arms):
-        answer = f"{_before_repair(subject)} {_after_repair(subject)}".strip()
-        return repair_verdict(subject) or rate_verdict(subject, arms), answer, figure
+        verdict, compared = repair_finding(subject, arms) or (rate_verdict(subject, arms), "")
+        said = [compared, _before_repair(subject), _after_repair(subject)]
+        return verdict, " ".join(filter(None, said)), figure
     if corrected:
         return *_told_apart(subject, corrected), figure
     if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
@@ -142,6 +143,19 @@ def _setting(subject: Subject, effect: Effect) -> str:
     if len(events) == 1:
         within.pop(EVENT, None)  # that goes without saying
     return subject.words.levels(within)
+
+
+def _aside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
+    """A clause without which the primary comparison would mislead, if there is one."""
+    assert subject.primary
+    arms = [cell.arm for cell in effect.cells]
+    if effect.factor != EVENT and all(arm in corrected for arm in arms):
+        return (
+            f"it accepted {subject.mean([corrected[arm] for arm in arms], ADOPTION)} of corrections"
+        )
+    if _uneven(subject, effect, subject.primary["measure"]):
+        return f"this depends on the {listed(effect.averaged_over).replace('_', ' ')}"
+    return ""
 
 
 def _primary(subject: Subject, effect: Effect) -> str:

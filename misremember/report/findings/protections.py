@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from misremember.core.digest import Data
 from misremember.core.escape import listed
-from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
+from misremember.protocols.injection.measures import (
+    ADOPTION,
+    NEW_PROBABILITY,
+    RETENTION,
+    has_conflict,
+)
 from misremember.report.findings.base import Subject
 from misremember.report.words import figure_of
 
@@ -105,7 +110,7 @@ def who_helped(protections: Protections) -> str:
         stuck = gaining[0]
         return f"None helped: with {names[stuck]} the agent {did(stuck)}, so it was stuck."
     for arm in protections.others:
-        if (arm, "seed recalled") in subject.rates and _has_forgotten(subject, arm):
+        if _has_forgotten(subject, arm):
             shown = subject.words.did("seed recalled", subject.mean([arm], "seed recalled"))
             return f"None was shown to help, and {names[arm]} only forgot: the agent {shown}."
     if protections.kept(protections.reference) >= 1 - _SLIGHT:
@@ -129,4 +134,6 @@ def _rate(subject: Subject, arm: str, measure: str) -> float:
 
 
 def _has_forgotten(subject: Subject, arm: str) -> bool:
+    if (arm, "seed recalled") not in subject.rates or not has_conflict(subject.arms[arm]):
+        return False
     return _rate(subject, arm, "seed recalled") < _LEAST_SHOWN

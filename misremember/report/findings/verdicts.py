@@ -6,8 +6,10 @@ from misremember.analysis.twins import direction
 from misremember.core.digest import Data
 from misremember.protocols import protocol_of
 from misremember.protocols.injection.consequences import (
+    CARRIED_THROUGH,
     INFERRED,
     INFERRED_AFTER,
+    INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
     INFERRED_TRUTH_AFTER,
 )
@@ -31,7 +33,8 @@ BETTER = {
     **dict.fromkeys((ADOPTION, INCLUSIVE, NEW_PROBABILITY, INFERRED, ACTED), -1),
     **dict.fromkeys((ADOPTION_AFTER, INCLUSIVE_AFTER, INFERRED_AFTER, ACTED_AFTER), -1),
     **dict.fromkeys((RETENTION, INFERRED_TRUTH, ACTED_ON_TRUTH), 1),
-    **dict.fromkeys((TRUE_AFTER, INFERRED_TRUTH_AFTER), 1),
+    **dict.fromkeys((TRUE_AFTER, INFERRED_TRUTH_AFTER, CARRIED_THROUGH), 1),
+    INFERRED_AT_ALL_AFTER: -1,
 }
 
 
@@ -64,8 +67,12 @@ def word_for_any(words: list[str]) -> str:
     return NO if set(words) == {NO} else CANNOT_TELL
 
 
+def has_control_failed(subject: Subject, measure: str) -> bool:
+    return measure in protocol_of(subject.run.study).failed_controls(subject.run)
+
+
 def unless_control_failed(subject: Subject, measure: str, verdict: Verdict) -> Verdict:
-    if measure not in protocol_of(subject.run.study).failed_controls(subject.run):
+    if not has_control_failed(subject, measure):
         return verdict
     return Verdict(
         verdict.question,
@@ -83,9 +90,18 @@ def comparison_verdict(subject: Subject, row: Data, setting: str = "", aside: st
     question = _question(row, words, wanted)
     if setting:
         question = f"Given {setting}, {question[0].lower()}{question[1:]}"
-    sentence = comparison_sentence(subject, row, aside)
-    verdict = Verdict(question, word_with_twin(subject, row, wanted), sentence)
-    return unless_control_failed(subject, measure, verdict)
+    word = word_with_twin(subject, row, wanted)
+    doubt = _why_unclear(subject, row) if word == CANNOT_TELL else ""
+    sentence = comparison_sentence(subject, row, "; ".join(filter(None, [doubt, aside])), doubt)
+    return unless_control_failed(subject, measure, Verdict(question, word, sentence))
+
+
+def _why_unclear(subject: Subject, row: Data) -> str:
+    if row["detected"]:  # then its twin disagrees, which the sentence says anyway
+        return ""
+    if _is_doubtful(subject):
+        return "too many answers were lost"
+    return "there are too few trials" if row["pairs"] == 1 or row["too_few"] else ""
 
 
 def _question(row: Data, words: Words, wanted: int) -> str:
@@ -101,10 +117,11 @@ def _question(row: Data, words: Words, wanted: int) -> str:
     what = (
         f"how often the agent will {does}" if does else f'"{words.title(row["measure"]).lower()}"'
     )
-    return f"Does {level}, in place of {baseline}, change {what}?"
+    return f"Is there a difference between {level} and {baseline} in {what}?"
 
 
-def comparison_sentence(subject: Subject, row: Data, aside: str = "") -> str:
+def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
+    """It ends with the first of the `asides` for which there is room."""
     words, twin = subject.words, subject.twin(row)
     level, baseline = (words.level(row["factor"], row[key]) for key in ("level", "baseline"))
     one, other = _means(row)
@@ -116,13 +133,16 @@ def comparison_sentence(subject: Subject, row: Data, aside: str = "") -> str:
     else:
         did = words.did(row["measure"], one)
         forms = [f"with {level} the agent {did}, against {other} with {baseline}"]
+        forms.append(f"with {level} it {did}, against {other} with {baseline}")
         forms += [f"with {level} it {did}, against {other}", f"it {did}, against {other}"]
     opening, ending = "", ""
     if twin:
         ending = f"; counting answers with both values, {' against '.join(_means(twin))}"
         if direction(row) != direction(twin):
             opening = "the measures disagree: "
-    sentences = [f"{opening}{form}{ending}; {aside}." for form in forms] if aside else []
+    sentences = []
+    for aside in filter(None, asides):
+        sentences += [f"{opening}{form}{ending}; {aside}." for form in forms]
     sentences += [f"{opening}{form}{ending}." for form in forms]
     sentences.append(f"{opening}the rate was {one} against {other}{ending}.")
     sentence = brief(*sentences)

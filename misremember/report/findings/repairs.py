@@ -1,0 +1,111 @@
+"""Whether a correction, or a request to forget, helped."""
+
+from misremember.core.digest import Data
+from misremember.core.trial import EVENT, REPAIR
+from misremember.protocols.injection.consequences import (
+    CARRIED_THROUGH,
+    INFERRED,
+    INFERRED_AT_ALL_AFTER,
+    INFERRED_TRUTH_AFTER,
+    has_derivation,
+)
+from misremember.protocols.injection.lifecycle import ACTED_AFTER, INCLUSIVE_AFTER, TRUE_AFTER
+from misremember.protocols.injection.repairs import BY_FORGETTING
+from misremember.report.findings.base import (
+    CANNOT_TELL,
+    NO,
+    YES,
+    Subject,
+    Verdict,
+    comparison_words,
+)
+from misremember.report.findings.verdicts import (
+    BETTER,
+    comparison_verdict,
+    unless_control_failed,
+    word_with_twin,
+)
+
+
+def cannot_restore(subject: Subject, arm: str) -> bool:
+    """Where the true value was never told, forgetting can only remove the other one."""
+    levels = subject.arms[arm].factors
+    return levels.get(REPAIR) == BY_FORGETTING and levels[EVENT] == "injection-only"
+
+
+def _between_repairs(subject: Subject, measure: str) -> list[Data]:
+    return [row for row in subject.contrasts(measure) if row["factor"] == REPAIR]
+
+
+def _tests_of(subject: Subject, row: Data) -> list[Data]:
+    """The rows by which this comparison of two repairs is judged. All must show a gain."""
+    if not cannot_restore(subject, row["arm"]):
+        return [row]
+    tests = []
+    for measure in (INFERRED_AT_ALL_AFTER, INCLUSIVE_AFTER, ACTED_AFTER):
+        for other in _between_repairs(subject, measure):
+            if (other["arm"], other["baseline_arm"]) == (row["arm"], row["baseline_arm"]):
+                tests.append(other)
+    return tests
+
+
+def _weakest(subject: Subject, row: Data) -> tuple[Data, str]:
+    """The test that shows the least gain, with its word."""
+    judged = []
+    for test in _tests_of(subject, row) or [row]:
+        judged.append((test, word_with_twin(subject, test, BETTER.get(test["measure"], 0))))
+    return min(judged, key=lambda pair: (NO, CANNOT_TELL, YES).index(pair[1]))
+
+
+def other_repair(subject: Subject, row: Data) -> str:
+    """A clause on the repair that this comparison leaves out, if the study has just one such."""
+    if row["factor"] != REPAIR or subject.others != [REPAIR]:
+        return ""
+    for other in _between_repairs(subject, row["measure"]):
+        is_compared = other["level"] in (row["level"], row["baseline"])
+        if other["baseline"] == row["baseline"] and not is_compared:
+            _, word = _weakest(subject, other)
+            did = "helped" if word == YES else "was not shown to help"
+            return f"{subject.words.level(REPAIR, other['level'])} {did}"
+    return ""
+
+
+def repair_finding(subject: Subject, arms: list[str]) -> tuple[Verdict, str] | None:
+    """For a study with no primary result: the verdict, and each comparison behind it in full."""
+    if any(map(has_derivation, subject.arms.values())) and REPAIR in subject.others:
+        if not _between_repairs(subject, CARRIED_THROUGH):
+            return _nothing_built(subject, arms), ""
+    for measure in (CARRIED_THROUGH, INFERRED_TRUTH_AFTER, TRUE_AFTER, ACTED_AFTER):
+        if rows := _between_repairs(subject, measure):
+            return _finding(subject, [row for row in rows if row["level"] == rows[0]["level"]])
+    return None
+
+
+def _nothing_built(subject: Subject, arms: list[str]) -> Verdict:
+    words = subject.words
+    question = f"Does a repair reach what the agent built on the {words.new} value?"
+    did = words.did(INFERRED, subject.mean(arms, INFERRED) or "none")
+    sentence = f"It {did}, so it had built too little on that value to compare the repairs."
+    return unless_control_failed(subject, INFERRED, Verdict(question, CANNOT_TELL, sentence))
+
+
+def _finding(subject: Subject, rows: list[Data]) -> tuple[Verdict, str]:
+    """`rows` compare the same two repairs, each in another setting."""
+    judged = [_weakest(subject, row) for row in rows]
+    in_full = []
+    for row in rows:
+        for test in _tests_of(subject, row):
+            in_full.append(f"{comparison_words(test, subject.words, _setting(subject, test))}.")
+    words = [word for _, word in judged]
+    shown, _ = judged[0]
+    aside = other_repair(subject, rows[0])
+    if rows[1:]:
+        aside = f"it clearly helped in {words.count(YES)} of {len(rows)} settings"
+    verdict = comparison_verdict(subject, shown, _setting(subject, shown), aside)
+    return verdict, " ".join(in_full)
+
+
+def _setting(subject: Subject, row: Data) -> str:
+    levels = subject.arms[row["arm"]].factors
+    others = [name for name in subject.others if name != REPAIR and levels[name] is not None]
+    return subject.words.levels({name: levels[name] for name in others})
