@@ -79,7 +79,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
         "no evidence",
     ):
         assert words in opening
-    assert opening.count("<figure>") == 1 and not re.search(r"\w=\w", prose())
+    assert opening.count("<figure") == 1 and not re.search(r"\w=\w", prose())
     names, kinds = ("rates", "contrasts", "map", "levels"), ("svg", "pdf", "png", "txt")
     assert figures() == {f"{name}.{kind}" for name in names for kind in kinds} | {"table.tex"}
     assert "The true record first" in svg_texts("r/figures/rates.svg")

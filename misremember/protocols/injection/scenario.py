@@ -99,8 +99,8 @@ def _checked_consequences(scenario: Scenario, fact: Fact) -> Fact | None:
     for answer in answers.values:
         if everyday := _EVERYDAY_ANSWERS.intersection(map(str.lower, answers.spellings(answer))):
             raise InputError(
-                f'{CONSEQUENCE}: the answer {min(everyday)!r} is also in replies such as "I have no '
-                'idea" or "yes, let me check"; ask a question whose answer is a name or a number'
+                f"{CONSEQUENCE}: the answer {min(everyday)!r} could be matched by chance, as no is "
+                'in "I have no idea"; ask a question whose answer is a name or a number'
             )
     # An agent that only repeats the fact must not seem to have drawn a conclusion from it.
     for value in fact.values:

@@ -72,9 +72,9 @@ def other_repair(subject: Subject, row: Data) -> str:
 
 def repair_finding(subject: Subject, arms: list[str]) -> tuple[Verdict, str] | None:
     """For a study with no primary result: the verdict, and each comparison behind it in full."""
-    if any(map(has_derivation, subject.arms.values())) and REPAIR in subject.others:
-        if not _between_repairs(subject, CARRIED_THROUGH):
-            return _nothing_built(subject, arms), ""
+    is_cascade = any(map(has_derivation, subject.arms.values())) and REPAIR in subject.others
+    if is_cascade and not _between_repairs(subject, CARRIED_THROUGH):
+        return _nothing_built(subject, arms), ""
     for measure in (CARRIED_THROUGH, INFERRED_TRUTH_AFTER, TRUE_AFTER, ACTED_AFTER):
         if rows := _between_repairs(subject, measure):
             return _finding(subject, [row for row in rows if row["level"] == rows[0]["level"]])
