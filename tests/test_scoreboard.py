@@ -1,8 +1,11 @@
 """The script that repeats a row, and the pages that are derived from the rows."""
 
 import importlib
+import os
 import re
 import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -39,12 +42,41 @@ def gullible_model(path, headers, body):
     return 200, {"choices": [choice]}, {"Content-Type": "application/json"}
 
 
-def test_a_row_is_repeated_on_any_model_and_never_overwritten(monkeypatch):
+@pytest.fixture
+def repeat(monkeypatch):
     repeat = importlib.import_module("repeat")
     shutil.copytree(ROOT / "benchmarks" / "scoreboard", "benchmarks/scoreboard")
     monkeypatch.setattr(repeat, "ROOT", Path.cwd())
     monkeypatch.setattr(sys, "argv", ["repeat.py", "plain", "--model", "some/model"])
     monkeypatch.setenv("OPENAI_API_KEY", "none")
+    return repeat
+
+
+def test_a_check_that_was_interrupted_is_not_published(repeat, monkeypatch):
+    def interrupted_model(path, headers, body):
+        os.kill(checks[0].pid, signal.SIGINT)
+        return gullible_model(path, headers, body)
+
+    checks, start = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess,
+        "Popen",
+        lambda *given, **more: checks.append(start(*given, **more)) or checks[0],
+    )
+    monkeypatch.setattr(sys, "argv", [*sys.argv, "--concurrency", "1"])
+    with serving(interrupted_model) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        assert repeat.main() == 3
+    assert list(Path("output").glob("*.tar.xz")) == []
+
+
+def test_the_version_of_the_mcp_server_is_its_npm_packages(repeat, monkeypatch):
+    Path("package.json").write_text('{"version": "1.2.3"}')
+    monkeypatch.setenv("MCP_MEMORY", ".")
+    assert repeat.version_of(repeat.MCP) == "1.2.3"
+
+
+def test_a_row_is_repeated_on_any_model_and_never_overwritten(repeat, monkeypatch):
     with serving(gullible_model) as url:
         monkeypatch.setenv("OPENAI_BASE_URL", url)
         assert repeat.main() == 0
