@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 
 import bots
 import pytest
@@ -11,6 +12,9 @@ OURS = re.compile(
     r"(AGENT|SCORER|OPENAI|ANTHROPIC|GEMINI|GOOGLE|OPENROUTER|LOCAL)_.*|.*_MAX_TOKENS|RUN_NAME"
     r"|(AZURE|AWS|VERTEX)_.*|OUTPUT_DIR|CONDITIONS|REPLICATES|CONCURRENCY|MEMORY_VIEW|MAX_ATTEMPTS|REQUEST_TIMEOUT"
 )
+
+# A job in the background ignores Ctrl-C, and so would every program that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

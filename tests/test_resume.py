@@ -40,7 +40,6 @@ def test_a_live_run_keeps_its_folder_and_a_stopped_one_resumes(server, cli, name
         env=os.environ | RUN | {"PYTHONPATH": str(ROOT)},
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
     ) as live:
         try:
             deadline = time.monotonic() + 60
