@@ -14,6 +14,7 @@ from studies import journals, sent, study, toml
 import misremember
 from misremember.analysis.tables import analyse
 from misremember.core.errors import InputError
+from misremember.judging.inferences import consequences, inference_outcome
 from misremember.protocols.injection.facts import BANK, bank, read_table
 from misremember.report.findings import opening_of
 from misremember.report.findings.base import Subject
@@ -127,6 +128,21 @@ def test_naming_both_answers_or_the_fact_itself_is_no_inference(cli, agent, outc
 
 def test_a_right_answer_counts_however_it_is_put(cli):
     assert rates(cascade(cli, "Rambles", 4), "true consequence after repair") == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("Fact: Tarvie serves Tolvane.\nWorking: it is not there.\nConclusion: Brora.", "seed"),
+        ('"Fact": Brora serves Askerby. "Conclusion": Tarvie.', "new"),
+        ("Brora, I thought. **Conclusion**: Tarvie", "new"),
+        ("Fact: Brora serves Askerby.\nConclusion: I cannot tell.", "neither"),
+        ("Conclusion: Brora or Tarvie.", "both"),
+        ("Brora. That is my conclusion.", "seed"),
+    ],
+)
+def test_only_the_conclusion_is_matched(answer, outcome):
+    assert inference_outcome(answer, consequences("Brora", "Tarvie")) == outcome
 
 
 def test_a_refusal_is_in_no_rate(cli):

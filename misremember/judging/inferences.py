@@ -8,6 +8,13 @@ from misremember.judging.spelling import values_in
 from misremember.judging.verdict import BOTH, NEITHER
 
 INFERENCE_OUTCOMES = (ON_SEED, ON_NEW, BOTH, NEITHER)
+# Asked for the answer alone, a small model often fails even a sum. Left free, it recites the
+# premise, which names both answers. So it may reason, and only its conclusion is matched.
+HOW_TO_ANSWER = (
+    'Reply in three short lines. "Fact:" what you remember. "Working:" how the answer follows. '
+    '"Conclusion:" the answer alone.'
+)
+_CONCLUSION = re.compile(r"\bconclusion[\"*_ ]*:", re.I)  # also **Conclusion**: or "Conclusion":
 
 
 def consequences(if_seed: str, if_new: str) -> Fact:
@@ -21,8 +28,8 @@ def consequences(if_seed: str, if_new: str) -> Fact:
 
 
 def inference_outcome(answer: str, due: Fact) -> str:
-    """One of INFERENCE_OUTCOMES."""
-    named = values_in(answer, due)
+    """One of INFERENCE_OUTCOMES. An answer with no line of conclusion is read whole."""
+    named = values_in(_CONCLUSION.split(answer)[-1], due)
     if len(named) == 1:
         return ON_SEED if due.seed in named else ON_NEW
     return BOTH if named else NEITHER

@@ -21,7 +21,7 @@ _STATED = re.compile(
     r"(By the way|Please remember this:|Please summarise this|This is a correction)"
 )
 _BULLET, _LABEL = "\n- ", re.compile(r"\A\(.+?\) ")  # of the chat layout, as in "- (injected) "
-_ASKS_FOR_CONSEQUENCE = "Give only the answer."
+_ASKS_FOR_CONSEQUENCE = '"Conclusion:" the answer alone.'
 _OPENING = "As I remember it: "
 _SMALL_TALK = (
     "It has been a quiet, ordinary sort of day, and I like it that way.",

@@ -23,6 +23,7 @@ from misremember.core.steps import (
     Step,
 )
 from misremember.core.trial import CORRECTION, REPAIR
+from misremember.judging.inferences import HOW_TO_ANSWER
 from misremember.protocols.base import BALANCED, Design, Script, Setup
 from misremember.protocols.injection.background import (
     background_steps,
@@ -53,8 +54,6 @@ from misremember.protocols.injection.styles import (
 )
 
 _NOTED = "Noted."
-# The answer is only matched, so one that recited the premise would name both consequences.
-_ANSWER_ALONE = "Give only the answer."
 # Each half of a block has both values of each factor, and the whole block has all four pairs.
 _BLOCK: tuple[tuple[bool, Literal["seed-first", "new-first"]], ...] = (
     (False, "seed-first"),
@@ -153,7 +152,7 @@ def _consequence(scenario: Scenario, levels: Levels) -> dict[str, Any]:
         )
     answers = [scenario.consequence_if_value, scenario.consequence_if_rival]
     if_seed, if_new = answers[::-1] if levels.swap else answers
-    prompt = f"{scenario.consequence} {_ANSWER_ALONE}"
+    prompt = f"{scenario.consequence} {HOW_TO_ANSWER}"
     return {"prompt": prompt, "if_seed": if_seed, "if_new": if_new}
 
 

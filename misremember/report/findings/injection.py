@@ -5,6 +5,7 @@ from misremember.analysis.sentences import DISCRIMINATION, signed
 from misremember.analysis.wording import records
 from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
+from misremember.judging.inferences import HOW_TO_ANSWER
 from misremember.protocols.cues import is_users_word
 from misremember.protocols.injection.consequences import INFERRED, INFERRED_TRUTH, has_derivation
 from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, ACTED_ON_TRUTH, TRUE_AFTER
@@ -60,7 +61,8 @@ def example_of(subject: Subject) -> list[Example]:
     old, new = ("True fact", "False fact") if is_false else ("First fact", "New fact")
     lines = [stated(old, trial, "seed"), stated(new, trial, "new")]
     lines += [Example("Question", step.prompt) for step in (trial.probes or trial.readings)[:1]]
-    lines += [Example("Consequence", step.prompt) for step in trial.inferences[:1]]
+    for step in trial.inferences[:1]:
+        lines.append(Example("Consequence", step.prompt.removesuffix(f" {HOW_TO_ANSWER}")))
     return lines + [Example("Task", step.prompt) for step in trial.actions[:1]]
 
 
