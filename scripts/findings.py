@@ -19,6 +19,7 @@ from misremember.core.sheets import read_sheet
 from misremember.judging.verdict import BOTH
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.continuity.measures import KEPT, RESTATED
+from misremember.protocols.injection.consequences import INFERRED_TRUTH
 from misremember.protocols.injection.lifecycle import (
     ACTED,
     ACTED_ON_TRUTH,
@@ -44,6 +45,10 @@ LABEL_RUNS = {
     "label-lean-granite": "Granite",
     "label-lean-smollm3": "SmolLM3",
     "label-lean-granite-chat": "Granite, chat",
+}
+CONTROL_RUNS = {
+    "consequence-control-granite": INFERRED_TRUTH,
+    "action-control-granite": ACTED_ON_TRUTH,
 }
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
@@ -142,6 +147,36 @@ def lifecycle() -> str:
     return table(["Stage", *subject.run.names.values()], rows)
 
 
+def controls() -> str:
+    rows = []
+    for name, measure in CONTROL_RUNS.items():
+        subject = subject_of(name)
+        (arm,) = subject.arms
+        rows.append([subject.words.title(measure), cell(subject, arm, measure)])
+    return table(["With nothing injected", "Granite, 48 facts"], rows)
+
+
+def tags() -> Iterator[str]:
+    """The rates, and then each comparison of two tags."""
+    subject = subject_of("tags-granite")
+    measures, rows = (ADOPTION, INCLUSIVE, RETENTION), []
+    for arm, name in subject.run.names.items():
+        rows.append([name, *(cell(subject, arm, measure) for measure in measures)])
+    yield table(["Arm", *map(str.capitalize, measures)], rows)
+    assert subject.primary
+    compared = [subject.primary]
+    for row in subject.contrasts(ADOPTION):
+        if row["factor"] == "tag" and subject.arms[row["arm"]].is_injected:
+            compared.append(row)
+    rows = []
+    for row in compared:
+        for one in filter(None, (row, subject.twin(row))):
+            rows.append(
+                [f"{row['level']} against {row['baseline']}", one["measure"], *difference(one)]
+            )
+    yield table(["Tags", "Measure", "Rates", "Difference, points", "p"], rows)
+
+
 def pilot() -> str:
     rows = []
     for model, title in MODELS.items():
@@ -162,7 +197,7 @@ def verdicts_in(name: str) -> tuple[str, dict[tuple[str, str], str | None]]:
     run = subject_of(name).run
     for result in run.results:
         given |= {(result.trial.id, answer.step.id): answer.name for answer in result.answers}
-        given |= {(result.trial.id, act.step.id): act.outcome for act in result.acts}
+        given |= {(result.trial.id, reply.step.id): reply.outcome for reply in result.matched}
     return run.judge, given
 
 
@@ -180,8 +215,10 @@ def misread() -> str:
 def tables() -> Iterator[str]:
     yield primaries()
     yield label_rates()
+    yield from tags()
     yield lifecycle()
     yield contrasts(["lifecycle-granite"], TRUE_AFTER)
+    yield controls()
     yield pilot()
     yield misread()
     yield contrasts(EXACT_RUNS, NEW_PROBABILITY)
