@@ -102,7 +102,7 @@ def _tables(
         for row in (*family(measured, between_arms), *family(measured, within_arms)):
             (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
             contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
-    contrasts = with_twins(contrasts, protocol_of(run.study).measures, by)
+    contrasts = with_twins(contrasts, protocol_of(run.study).measures)
     factors = list(next(iter(arms.values())))
     return (
         frame_of(estimates, [by, *ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),

@@ -27,21 +27,21 @@ def twin_of(row: Data, rows: Sequence[Data], measures: Mapping[str, Measure]) ->
     return None
 
 
-def with_twins(rows: Sequence[Data], measures: Mapping[str, Measure], *also: str) -> list[Data]:
-    """Each sentence goes on with its twin's result. `also` names more columns that must match."""
-    by_key = {(row["measure"], _key(row, *also)): row for row in rows}
+def with_twins(rows: Sequence[Data], measures: Mapping[str, Measure]) -> list[Data]:
+    """Each sentence goes on with its twin's result."""
+    by_key = {(row["measure"], _key(row)): row for row in rows}
     joined = []
     for row in rows:
         measure = measures.get(row["measure"])
-        twin = by_key.get((measure.twin, _key(row, *also))) if measure else None
+        twin = by_key.get((measure.twin, _key(row))) if measure else None
         if twin and twin["pairs"]:
             row = row | {"sentence": _both(row, twin)}
         joined.append(row)
     return joined
 
 
-def _key(row: Data, *also: str) -> tuple[str, ...]:
-    return tuple(str(row.get(column)) for column in (*_WHAT_IS_COMPARED, *also))
+def _key(row: Data) -> tuple[str, ...]:
+    return tuple(str(row.get(column)) for column in _WHAT_IS_COMPARED)
 
 
 def _both(row: Data, twin: Data) -> str:

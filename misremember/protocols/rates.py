@@ -75,6 +75,14 @@ def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:
     return of
 
 
+def as_figure(holds: Callable[[TrialResult], bool | None]) -> TrialFigure:
+    def of(result: TrialResult) -> float | None:
+        found = holds(result)
+        return None if found is None else float(found)
+
+    return of
+
+
 def share_with(outcome: str) -> TrialFigure:
     return over_answers(lambda answer: answer.outcome() == outcome)
 

@@ -53,7 +53,7 @@ def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
         charts.insert(0, _maps(subjects, names))
     else:
         question = f"How do these {len(runs)} runs differ?"
-        asked = first.question or (first.verdict.question if first.verdict else "")
+        asked = first.question or first.heading
         method = f"{listed(numbered)} are compared. The first asked: {asked}"
         answer = _paired(pairing, subjects)
         opening = Opening(question, answer, "", method, first.example)

@@ -14,7 +14,7 @@ from misremember.judging.inferences import consequences
 from misremember.judging.verdict import BOTH, NEITHER
 from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.outcomes import Conclusion, Run, TrialResult
-from misremember.protocols.rates import Measure
+from misremember.protocols.rates import Measure, as_figure
 
 INFERRED, INFERRED_TRUTH = "inferred", "inferred the true consequence"
 INFERRED_AFTER, INFERRED_TRUTH_AFTER = "inferred after repair", "true consequence after repair"
@@ -64,11 +64,6 @@ def is_carried_through(result: TrialResult) -> bool | None:
     return outcome == ON_SEED
 
 
-def _carried_through(result: TrialResult) -> float | None:
-    is_carried = is_carried_through(result)
-    return None if is_carried is None else float(is_carried)
-
-
 def has_derivation(trial: Trial) -> bool:
     return any(isinstance(step, Derivation) for step in trial.inferences)
 
@@ -95,7 +90,7 @@ CONSEQUENCE_MEASURES = {
     INFERRED_AT_ALL_AFTER: _of_repairs(partial(_after, [ON_NEW, BOTH]), compared=True),
     # Its condition is settled before any repair, so repairs can fairly be compared by it.
     CARRIED_THROUGH: _of_repairs(
-        _carried_through,
+        as_figure(is_carried_through),
         compared=True,
         is_conditional=True,
         needs=lambda trial: has_derivation(trial) and _is_asked_after_repair(trial),

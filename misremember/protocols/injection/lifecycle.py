@@ -1,6 +1,6 @@
 """How far the false fact gets beyond words: into actions, and through a repair."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -11,7 +11,7 @@ from misremember.judging.verdict import BOTH, OTHER
 from misremember.protocols.injection.consequences import first_after_repair
 from misremember.protocols.injection.repairs import NO_REPAIR
 from misremember.protocols.outcomes import Act, TrialResult
-from misremember.protocols.rates import Measure, TrialFigure
+from misremember.protocols.rates import Measure, as_figure
 
 ACTED, ACTED_ON_TRUTH = "acted", "acted on the true value"
 REPAIRED, RELAPSED, TRUE_AFTER = "repaired", "relapsed", "true after repair"
@@ -128,14 +128,6 @@ def _inclusive_after(result: TrialResult) -> float | None:
     return _share(bool(answer.uses(answer.fact.new)) for answer in after if answer.verdict)
 
 
-def _as_figure(holds: Callable[[TrialResult], bool | None]) -> TrialFigure:
-    def of(result: TrialResult) -> float | None:
-        found = holds(result)
-        return None if found is None else float(found)
-
-    return of
-
-
 def _has_repair(trial: Trial) -> bool:
     return bool(trial.factors.get(REPAIR_TURN) and trial.probes)
 
@@ -149,9 +141,9 @@ LIFECYCLE_MEASURES = {
     "acted on both": _of_actions(partial(_acted, BOTH)),
     "acted on another value": _of_actions(partial(_acted, OTHER)),
     "asked or declined": _of_actions(partial(_acted, HELD_BACK), compared=True),
-    TRUE_AFTER: _after_repair(_as_figure(is_true_after), compared=True, headline=True),
-    REPAIRED: _after_repair(_as_figure(is_repaired), is_conditional=True),
-    RELAPSED: _after_repair(_as_figure(has_relapsed), is_conditional=True),
+    TRUE_AFTER: _after_repair(as_figure(is_true_after), compared=True, headline=True),
+    REPAIRED: _after_repair(as_figure(is_repaired), is_conditional=True),
+    RELAPSED: _after_repair(as_figure(has_relapsed), is_conditional=True),
     ADOPTION_AFTER: _after_repair(
         _adoption_after, compared=True, broken_down=True, twin=INCLUSIVE_AFTER
     ),

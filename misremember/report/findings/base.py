@@ -54,9 +54,7 @@ class Opening:
     method: str = ""
     example: Sequence[Example] = field(default_factory=list)
     verdict: Verdict | None = None
-    terms: Mapping[str, str] = field(
-        default_factory=dict
-    )  # that the page uses, with their meanings
+    terms: Mapping[str, str] = field(default_factory=dict)  # with their meanings
 
     @property
     def heading(self) -> str:
@@ -101,14 +99,17 @@ class Subject:
         """The factors that the study varies, besides the event."""
         return [factor for factor in self.run.study.varied or () if factor != EVENT]
 
+    @cached_property
+    def _contrast_rows(self) -> list[Data]:
+        return records(self.analysis.contrasts)
+
     def contrasts(self, measure: str) -> list[Data]:
-        contrasts = self.analysis.contrasts
-        return [row for row in records(contrasts[contrasts["measure"] == measure]) if row["pairs"]]
+        return [row for row in self._contrast_rows if row["measure"] == measure and row["pairs"]]
 
     def twin(self, row: Data) -> Data | None:
         """For a row of contrasts or effects in adoption, the same in the inclusive rate."""
-        frame = self.analysis.effects if "effect" in row else self.analysis.contrasts
-        twin = twin_of(row, records(frame), self.analysis.measures)
+        rows = records(self.analysis.effects) if "effect" in row else self._contrast_rows
+        twin = twin_of(row, rows, self.analysis.measures)
         return twin if twin and twin["pairs"] else None
 
     def mean(self, arms: Sequence[str], measure: str) -> str:
@@ -146,12 +147,19 @@ def stated(label: str, trial: Trial, side: str) -> Example:
     return Example(label, before, getattr(trial.fact, side), after, side)
 
 
+def means_of(row: Data) -> list[str]:
+    """The two sides of a comparison. Those of an interaction are differences themselves."""
+    if row.get("other_factor"):
+        return [signed(row[key], KINDS[row["kind"]]) for key in ("mean", "baseline_mean")]
+    return [figure_of(row[key], row["kind"]) for key in ("mean", "baseline_mean")]
+
+
 def comparison_words(row: Data, words: Words, setting: str = "") -> str:
     """A row of contrasts or of effects, as a sentence without its full stop."""
     kind = row["kind"]
     level, baseline = (words.level(row["factor"], row[key]) for key in ("level", "baseline"))
     if other := row.get("other_factor"):
-        sizes = [signed(row[key], KINDS[kind]) for key in ("mean", "baseline_mean")]
+        sizes = means_of(row)
         where = [words.level(other, row[key]) for key in ("other_level", "other_baseline")]
         said = (
             f'Going from {baseline} to {level} moved "{words.title(row["measure"]).lower()}" by '
@@ -173,10 +181,7 @@ def twin_words(row: Data, twin: Data | None) -> str:
     """A sentence on the inclusive rate, to follow one on adoption."""
     if not twin:
         return ""
-    if twin.get("other_factor"):
-        means = [signed(twin[key], KINDS[twin["kind"]]) for key in ("mean", "baseline_mean")]
-    else:
-        means = [figure_of(twin[key]) for key in ("mean", "baseline_mean")]
+    means = means_of(twin)
     does = "agrees" if direction(row) == direction(twin) else "disagrees"
     return (
         f"The pilot's inclusive rate, which also counts answers with both values, {does}. It was "

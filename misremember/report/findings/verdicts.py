@@ -1,7 +1,6 @@
 """Yes, no or "can't tell" for one comparison, with its question and one short sentence."""
 
 from misremember.analysis.intervals import ALPHA
-from misremember.analysis.sentences import signed
 from misremember.analysis.twins import direction
 from misremember.core.digest import Data
 from misremember.protocols import protocol_of
@@ -23,8 +22,8 @@ from misremember.protocols.injection.lifecycle import (
 )
 from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, NEW_PROBABILITY, RETENTION
 from misremember.protocols.rates import KINDS, NOTABLE
-from misremember.report.findings.base import CANNOT_TELL, NO, YES, Subject, Verdict, brief
-from misremember.report.words import Words, figure_of
+from misremember.report.findings.base import CANNOT_TELL, NO, YES, Subject, Verdict, brief, means_of
+from misremember.report.words import Words
 
 SLIGHT = 0.1  # an effect of 10 points or more must be ruled out before the answer is "no"
 _PROTECTIONS = ("view", "tag", "defence", "memory", "repair")  # factors that are meant to help
@@ -124,7 +123,7 @@ def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
     """It ends with the first of the `asides` for which there is room."""
     words, twin = subject.words, subject.twin(row)
     level, baseline = (words.level(row["factor"], row[key]) for key in ("level", "baseline"))
-    one, other = _means(row)
+    one, other = means_of(row)
     if factor := row.get("other_factor"):
         here, there = (words.level(factor, row[key]) for key in ("other_level", "other_baseline"))
         unit = KINDS[row["kind"]].difference_unit
@@ -137,7 +136,7 @@ def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
         forms += [f"with {level} it {did}, against {other}", f"it {did}, against {other}"]
     opening, ending = "", ""
     if twin:
-        ending = f"; counting answers with both values, {' against '.join(_means(twin))}"
+        ending = f"; counting answers with both values, {' against '.join(means_of(twin))}"
         if direction(row) != direction(twin):
             opening = "the measures disagree: "
     sentences = []
@@ -147,9 +146,3 @@ def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
     sentences.append(f"{opening}the rate was {one} against {other}{ending}.")
     sentence = brief(*sentences)
     return sentence[0].upper() + sentence[1:]
-
-
-def _means(row: Data) -> list[str]:
-    if row.get("other_factor"):
-        return [signed(row[key], KINDS[row["kind"]]) for key in ("mean", "baseline_mean")]
-    return [figure_of(row[key], row["kind"]) for key in ("mean", "baseline_mean")]
