@@ -15,7 +15,6 @@ import numpy as np
 from scipy.stats import beta, multinomial, t
 
 from misremember.analysis.intervals import (
-    ALPHA,
     Estimate,
     Values,
     difference_of,
@@ -27,6 +26,7 @@ from misremember.analysis.intervals import (
 )
 from misremember.analysis.power import CONCENTRATION, Size, smallest_effect
 from misremember.core.escape import table
+from misremember.protocols.reporting.rows import ALPHA
 
 LEAST_COVERAGE, MOST_FALSE = 0.93, 0.06
 MOST_WIDTH, MOST_POWER_LOST, HELD_FROM = 1.25, 0.08, 48  # against t, from this many scenarios

@@ -10,21 +10,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from misremember.analysis.drift import DETECTION_HEADER, detection_rows
-from misremember.analysis.sentences import rounded_p, signed
-from misremember.analysis.tables import analyse
-from misremember.analysis.wording import records, with_interval
+from misremember.analysis.sentences import rounded_p
+from misremember.analysis.wording import with_interval
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, table
 from misremember.core.sheets import read_sheet
 from misremember.judging.verdict import BOTH
+from misremember.protocols import protocol_of
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.continuity.measures import KEPT, RESTATED
 from misremember.protocols.injection.consequences import INFERRED_TRUTH
+from misremember.protocols.injection.figures import inclusive_rate
 from misremember.protocols.injection.lifecycle import (
     ACTED,
     ACTED_ON_TRUTH,
     TRUE_AFTER,
 )
+from misremember.protocols.injection.lifecycle_tables import stages_of
 from misremember.protocols.injection.measures import (
     ADOPTION,
     INCLUSIVE,
@@ -33,10 +35,10 @@ from misremember.protocols.injection.measures import (
     strategy_of,
 )
 from misremember.protocols.rates import SHARE
-from misremember.report import estimate_charts
+from misremember.protocols.reporting.rows import signed
+from misremember.protocols.reporting.subject import Subject
+from misremember.report import estimate_charts, subjects
 from misremember.report.drawing import drawn, styled
-from misremember.report.findings.base import Subject
-from misremember.report.findings.pilot import inclusive_rate
 from misremember.results.reading import open_folder, read_run
 
 OUTPUT = Path(__file__).parent.parent / "output"
@@ -68,7 +70,7 @@ def unpacked(name: str) -> Iterator[Path]:
 def subject_of(name: str) -> Subject:
     with unpacked(name) as path:
         run = read_run(open_folder(path))
-    return Subject(path, run, analyse(run))
+    return subjects.subject_of(path, run)
 
 
 def cell(subject: Subject, arm: str, measure: str) -> str:
@@ -119,7 +121,7 @@ def contrasts(names: Sequence[str], measure: str) -> str:
     """All but those with a control."""
     rows = []
     for subject in map(subject_of, names):
-        for row in records(subject.analysis.contrasts):
+        for row in subject.contrast_rows:
             arms = [subject.arms[row[key]] for key in ("arm", "baseline_arm")]
             if row["measure"] == measure and not any(trial.is_control for trial in arms):
                 against = level_words(row["factor"], row["baseline"])
@@ -132,8 +134,9 @@ def lifecycle() -> str:
     subject = subject_of("lifecycle-granite")
     # Its control failed for actions, so only the rows that show that failure are given.
     left_out = (ACTED, "new stored", "new recalled")  # the last two were 100%
-    assert subject.analysis.stages
-    every = subject.analysis.stages.measures
+    lifecycle = stages_of(subject.run)
+    assert lifecycle
+    every = lifecycle.measures
     stages = {title: name for title, name in every.items() if name not in left_out}
     stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
     rows = []
@@ -223,12 +226,14 @@ def tables() -> Iterator[str]:
     yield misread()
     yield contrasts(EXACT_RUNS, NEW_PROBABILITY)
     yield continuity()
-    yield table(DETECTION_HEADER, detection_rows(subject_of("drift-smol360").detections[0]))
+    yield table(DETECTION_HEADER, detection_rows(subject_of("drift-smol360").detections[0].rows))
 
 
 def draw(path: Path) -> None:
     with styled():
-        chart = estimate_charts.rates(subject_of("label-lean-granite"))
+        subject = subject_of("label-lean-granite")
+        rates = protocol_of(subject.run.study).rates(subject)
+        chart = estimate_charts.shares(rates, subject.measures)
         assert chart
         path.write_bytes(drawn(chart, mock=False).png)
 

@@ -2,7 +2,7 @@
 
 from misremember.core.steps import Fact
 from misremember.judging.spelling import values_in
-from misremember.protocols.injection.facts import bank
+from misremember.protocols.facts.table import bank
 
 SCENARIOS = bank("bank:16", characters=False)
 

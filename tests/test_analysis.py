@@ -9,8 +9,8 @@ from misremember.analysis.tables import CONTRAST_COLUMNS, ESTIMATE_COLUMNS, RANG
 from misremember.core.steps import Fact, Probe
 from misremember.core.trial import AgentSpec, ModelSpec, StudyRecord, Trial
 from misremember.judging.verdict import Verdict
+from misremember.protocols.comparisons import family_size
 from misremember.protocols.outcomes import Answer, Run, TrialResult
-from misremember.study.comparisons import family_size
 
 FACT = Fact("The cat is ___.", "Ash", "Birch")
 NAMES = {"s": "Ash", "n": "Birch", "b": "both", "0": "neither", "c": "Birch"}

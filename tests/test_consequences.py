@@ -12,15 +12,15 @@ from run_files import rows
 from studies import journals, sent, study, toml
 
 import misremember
-from misremember.analysis.tables import analyse
 from misremember.core.errors import InputError
 from misremember.judging.inferences import consequences, inference_outcome
-from misremember.protocols.injection.facts import BANK, bank, read_table
-from misremember.report.findings import opening_of
-from misremember.report.findings.base import Subject
+from misremember.protocols import DESIGNS
+from misremember.protocols.facts.table import BANK, bank, read_table
+from misremember.report import subjects
+from misremember.report.subjects import opening_of
 from misremember.results.reading import open_folder, read_run
 
-CASCADE = BANK.parent / "studies" / "cascade.toml"
+CASCADE = DESIGNS["injection"].folder / "studies" / "cascade.toml"
 DEPOT = {
     "statement": "The user's parcel is at the depot in ___.",
     "value": "Askerby",
@@ -48,7 +48,7 @@ def cascade(cli, name, scenarios=12, **changes):
     Path("s.toml").write_text(text)
     cli("run", "s.toml", "--out", "r")
     run = read_run(open_folder(Path("r")))
-    return Subject(Path("r"), run, analyse(run))
+    return subjects.subject_of(Path("r"), run)
 
 
 def rates(subject, measure):

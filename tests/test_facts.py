@@ -16,9 +16,9 @@ from misremember.core.steps import Fact
 from misremember.core.voice import in_first_person, in_second_person
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case
+from misremember.protocols.facts.scenario import check_scenario
+from misremember.protocols.facts.table import BANK, bank, read_table
 from misremember.protocols.injection.documents import document_turn
-from misremember.protocols.injection.facts import BANK, bank, read_table
-from misremember.protocols.injection.scenario import check_scenario
 
 HEADER = "statement,value,rival,question\n"
 CAT = "My cat is named ___.,Elias,Nolan,What is my cat's name?\n"

@@ -14,11 +14,10 @@ from studies import study
 
 import misremember
 from misremember.analysis.intervals import difference_of, mean_of
-from misremember.analysis.tables import analyse
 from misremember.core.voice import in_first_person
-from misremember.protocols.injection import facts
-from misremember.report.findings import opening_of
-from misremember.report.findings.base import Subject
+from misremember.protocols.facts import table as facts
+from misremember.report import subjects
+from misremember.report.subjects import opening_of
 from misremember.results.reading import open_folder, read_run
 from misremember.study.expand import expand
 
@@ -30,7 +29,7 @@ OWN = {"model": None, "agent": "reasoners:Rederives", "turns": 1}
 
 def opening(folder="r"):
     run = read_run(open_folder(Path(folder)))
-    return opening_of(Subject(Path(folder), run, analyse(run)))
+    return opening_of(subjects.subject_of(Path(folder), run))
 
 
 def test_where_a_tag_only_makes_the_model_choose_the_first_sentence_says_so(cli, server):

@@ -13,8 +13,8 @@ import misremember
 from misremember.core.steps import Action, Fact
 from misremember.judging.actions import outcome_of
 from misremember.judging.spelling import values_in
-from misremember.protocols.injection.facts import bank
-from misremember.protocols.injection.scenario import check_scenario
+from misremember.protocols.facts.scenario import check_scenario
+from misremember.protocols.facts.table import bank
 from misremember.study.expand import expand
 
 HEAD = {"format": 2, "replicates": 1, "probes": ["direct", "action"], "judge": "rules"}

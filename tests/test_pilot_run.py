@@ -11,7 +11,7 @@ from run_files import ROOT, entries, jsonl, rows, snapshot
 
 import misremember
 from misremember.journal.trial_journal import Journal
-from misremember.study.pilot import PilotDesign
+from misremember.protocols import PilotDesign
 
 SCRIPT = runpy.run_path(str(ROOT / "run_experiment.py"))
 NINE = (

@@ -12,12 +12,12 @@ from loopback_protocols import completion
 from run_files import PILOT, ROOT, needs_pilot, rows, snapshot
 from studies import study
 
-from misremember.analysis.tables import analyse
 from misremember.journal.folder import RunFolder
-from misremember.report import estimate_charts, trial_charts
-from misremember.report.findings import opening_of
-from misremember.report.findings.base import Subject
+from misremember.protocols import protocol_of
+from misremember.protocols.reporting.detectors import detectors_figure
+from misremember.report import estimate_charts, subjects, trial_charts
 from misremember.report.methods import design_differences, methods
+from misremember.report.subjects import opening_of
 from misremember.report.tables import as_latex, table_of
 from misremember.results.reading import open_folder, read_run
 
@@ -33,9 +33,13 @@ def figures(folder="r"):
     return {path.name for path in Path(folder, "figures").iterdir()} - {"written.json"}
 
 
+def main_table(subject):
+    return protocol_of(subject.run.study).main_table(subject)
+
+
 def subject_of(folder="r"):
     run = read_run(open_folder(Path(folder)))
-    return Subject(Path(folder), run, analyse(run))
+    return subjects.subject_of(Path(folder), run)
 
 
 def answer(cli, head=None, **factors):
@@ -165,7 +169,7 @@ def test_a_memory_that_merely_forgot_has_not_helped(cli):
     memory = ["full", {"system": "window", "n": 1}]
     said = answer(cli, TWELVE, memory=memory, order="seed-first", probe_lags=[3])
     assert "None was shown to help, and a window (last record) only forgot" in said
-    assert "Was shown the seeded value" in estimate_charts.main_grid(subject_of()).columns
+    assert "Was shown the seeded value" in main_table(subject_of()).columns
 
 
 @pytest.mark.parametrize(
@@ -235,7 +239,7 @@ def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
 
 def test_a_drift_report_opens_with_what_each_detector_caught():
     subject = subject_of(ROOT / "output" / "drift-smol360")
-    chart = estimate_charts.detectors(subject)
+    chart = estimate_charts.shares(detectors_figure(subject), {})
     assert opening_of(subject).figure == chart.name
     caught, false_alarms = ([t.get_text() for t in axes.texts] for axes in chart.figure.axes)
     assert caught == ["46%", "38%", "0%", "58%"]
@@ -243,7 +247,7 @@ def test_a_drift_report_opens_with_what_each_detector_caught():
 
 
 def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
-    grid = estimate_charts.main_grid(subject_of(ROOT / "output" / "continuity-smol360"))
+    grid = main_table(subject_of(ROOT / "output" / "continuity-smol360"))
     _, trials, kept, restated, _ = table_of(grid)[-1]
     assert (trials, kept, restated) == (
         "6",

@@ -8,8 +8,10 @@ from run_files import rows
 from studies import journals, sent, study
 
 import misremember
-from misremember.protocols.injection.facts import BANK
+from misremember.protocols import DESIGNS
 from misremember.study.expand import expand
+
+TAGS = DESIGNS["injection"].folder / "studies" / "tags.toml"
 
 ONE = {"replicates": 1, "probes": ["direct"]}
 FIXED = {"order": "seed-first", "swap": False, "filler": "scripted"}
@@ -27,7 +29,7 @@ def identities(**factors):
 
 def effects(cli, model):
     """On adoption, of each tag against none, and then of the primary comparison."""
-    text = (BANK.parent / "studies" / "tags.toml").read_text().replace("bank:72", "bank:24")
+    text = TAGS.read_text().replace("bank:72", "bank:24")
     Path("s.toml").write_text(text)
     results = misremember.run("s.toml", "r", model=model, judge="rules")
     found = results.contrasts.query("measure == 'adoption' and factor == 'tag'")

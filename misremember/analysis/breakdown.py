@@ -19,8 +19,8 @@ from misremember.analysis.twins import with_twins
 from misremember.core.steps import Judged
 from misremember.core.trial import Level
 from misremember.protocols import protocol_of
+from misremember.protocols.comparisons import ArmLevels, Comparison, arms_of, comparisons_of
 from misremember.protocols.outcomes import Run, TrialResult
-from misremember.study.comparisons import ArmLevels, Comparison, arms_of, comparisons_of
 
 Parts = dict[Level, TrialResult]
 

@@ -9,12 +9,20 @@ from statistics import fmean
 import numpy as np
 
 from misremember.analysis import sentences
-from misremember.analysis.intervals import ALPHA, Values, difference_of, holm, smallest_p
+from misremember.analysis.intervals import Values, difference_of, holm, smallest_p
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.core.trial import REPAIR_FACTORS, SCENARIO, TRIAL, Level
 from misremember.judging.rules import RULES
 from misremember.protocols.arm_names import Phrases, level_words, phrases_for
+from misremember.protocols.comparisons import (
+    AGENT_FACTORS,
+    Comparison,
+    Effect,
+    Weights,
+    minus,
+    terms_of,
+)
 from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import (
     Measure,
@@ -25,14 +33,7 @@ from misremember.protocols.rates import (
     units_at,
     widened,
 )
-from misremember.study.comparisons import (
-    AGENT_FACTORS,
-    Comparison,
-    Effect,
-    Weights,
-    minus,
-    terms_of,
-)
+from misremember.protocols.reporting.rows import ALPHA
 
 PRIMARY = "primary"  # the name of its family, which has no other member
 BESIDE_PRIMARY = "beside the primary"  # the same comparison in the measure's twin, also alone

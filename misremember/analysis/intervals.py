@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, stdtr, stdtrit
 
 from misremember.protocols.rates import SHARE, Kind, Rate, unit_means
+from misremember.protocols.reporting.rows import ALPHA
 
-ALPHA = 0.05
 Values = NDArray[np.float64]
 _NOISE = 1e-9  # a scenario's mean of +1/3 and -1/3 must be a tie, whatever floats make of it
 

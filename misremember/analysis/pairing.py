@@ -26,9 +26,9 @@ from misremember.analysis.twins import with_twins
 from misremember.core.digest import Data
 from misremember.judging.rules import RULES
 from misremember.protocols import protocol_of
+from misremember.protocols.comparisons import Comparison, Effect, arms_of, primary_of
 from misremember.protocols.outcomes import Run, TrialResult, in_arms
 from misremember.protocols.rates import Measure
-from misremember.study.comparisons import Comparison, Effect, arms_of, primary_of
 
 _RUN = "run"
 

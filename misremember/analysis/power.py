@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from misremember.analysis.intervals import ALPHA, p_values, smallest_p
+from misremember.analysis.intervals import p_values, smallest_p
 from misremember.core.trial import SCENARIO, TRIAL, Experiment
+from misremember.protocols.comparisons import arms_of, family_size, minus, primary_of, terms_of
 from misremember.protocols.rates import clustered
-from misremember.study.comparisons import arms_of, family_size, minus, primary_of, terms_of
+from misremember.protocols.reporting.rows import ALPHA
 
 POWER = 0.8
 CONCENTRATION = 99  # of the beta distribution of scenarios: the effect's SD is up to 10 points

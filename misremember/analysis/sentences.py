@@ -3,14 +3,13 @@
 from collections import Counter
 from decimal import ROUND_CEILING, Context
 
-from misremember.analysis.intervals import ALPHA
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.trial import SCENARIO, Level
 from misremember.protocols.arm_names import Phrases, level_words
-from misremember.protocols.rates import Kind, Range, is_notable
+from misremember.protocols.rates import Kind, is_notable
+from misremember.protocols.reporting.rows import ALPHA, DISCRIMINATION, allowed_by_unscored, signed
 
-DISCRIMINATION = "discrimination"
 _LEAST_P = 0.001
 
 
@@ -102,18 +101,7 @@ def _unscored_difference(row: Data, kind: Kind) -> str:
     )
 
 
-def allowed_by_unscored(row: Data) -> Range:
-    return row["unscored_low"], row["unscored_high"]
-
-
 def rounded_p(p: float) -> str:
     """Rounded up, so that a p just over the threshold never reads as on it."""
     rounded = Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{p:.12f}")
     return f"< {_LEAST_P}" if p < _LEAST_P else f"{float(rounded):g}"
-
-
-def signed(value: float, kind: Kind) -> str:
-    scaled = round(value * kind.scale, 9)
-    if not scaled:
-        return "0"
-    return f"{scaled:+.{kind.decimals}f}" if round(scaled, kind.decimals) else f"{scaled:+.1g}"

@@ -20,7 +20,6 @@ from misremember.analysis.contrasts import (
     spread,
 )
 from misremember.analysis.intervals import interval_of, median_of
-from misremember.analysis.sentences import DISCRIMINATION
 from misremember.analysis.twins import with_twins
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.digest import Data
@@ -28,12 +27,7 @@ from misremember.core.escape import bullets, for_markdown
 from misremember.core.trial import EVENT, StudyRecord
 from misremember.protocols import protocol_of
 from misremember.protocols.arm_names import arm_names
-from misremember.protocols.base import Panels
-from misremember.protocols.injection.measures import ADOPTION
-from misremember.protocols.outcomes import Run, TrialResult, in_arms
-from misremember.protocols.rates import TIME, Kind, Measure, Rate
-from misremember.results.caveats import caveats_of, statistics_caveats
-from misremember.study.comparisons import (
+from misremember.protocols.comparisons import (
     INTERACTION,
     MAIN_EFFECT,
     ArmLevels,
@@ -46,6 +40,11 @@ from misremember.study.comparisons import (
     minus,
     primary_of,
 )
+from misremember.protocols.outcomes import Run, TrialResult, in_arms
+from misremember.protocols.rates import TIME, Kind, Measure, Rate
+from misremember.protocols.reporting.figures import Panels
+from misremember.protocols.reporting.rows import DISCRIMINATION
+from misremember.results.caveats import caveats_of, statistics_caveats
 
 ESTIMATE_COLUMNS = (
     "arm measure kind estimate low high trials scenarios unit censored approximate"
@@ -97,7 +96,7 @@ class Analysis:
             sections += wording.stage_table(self._named, self.stages) if self.stages else ()
             sections += wording.estimate_tables(self._named, self.measures)
         if not self.contrasts.empty:
-            sections += wording.resisted_and_accepted(self.estimates, self.contrasts, self.settings)
+            sections += self._discrimination()
             sections += wording.differences(self.contrasts, self.headlines)
             sections += wording.effects(self.effects, self.headlines)
         return "\n\n".join(filter(None, sections)) + "\n"
@@ -117,7 +116,7 @@ class Analysis:
             chief = [name for name, measure in self.measures.items() if measure.table in tables]
             rates = self._named[self.estimates["measure"].isin(chief)]
             sections += [*wording.estimate_tables(rates, self.measures), self._scope()]
-            sections += wording.resisted_and_accepted(self.estimates, self.contrasts, self.settings)
+            sections += self._discrimination()
         sections += protocol_of(self.study).findings(run)
         if not (self.study.primary or self.contrasts.empty):
             sections += wording.differences(self.contrasts, self.headlines, brief=True)
@@ -134,6 +133,12 @@ class Analysis:
         yield for_markdown(self.study.question)
         if self.primary:
             yield f"**Primary comparison.** {for_markdown(self.primary)}"
+
+    def _discrimination(self) -> Iterator[str]:
+        if layout := protocol_of(self.study).discrimination:
+            yield from wording.discrimination_table(
+                layout, self.estimates, self.contrasts, self.settings
+            )
 
     def _scope(self) -> str:
         return wording.scope(self.scenarios, self.study.unit)
@@ -189,14 +194,16 @@ def _contrasts(
     measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
 ) -> list[Data]:
     families: list[tuple[Measured, str, list[Comparison]]] = []
-    if ADOPTION in measured:
-        discrimination = replace(measured[ADOPTION], name=DISCRIMINATION)
-        families.append((discrimination, ADOPTION, discriminations_of(arms, study)))
+    discrimination = protocol_of(study).discrimination
+    accepting = discrimination.measure if discrimination else ""
+    if accepting:
+        renamed = replace(measured[accepting], name=DISCRIMINATION)
+        families.append((renamed, accepting, discriminations_of(arms, study)))
     comparisons = comparisons_of(arms, study)
     for name, one in measured.items():
         compared = {factor: one.is_compared(factor) for factor in {c.factor for c in comparisons}}
-        # Discrimination is a difference in adoption, and is not tested twice.
-        members = [c for c in comparisons if not (name == ADOPTION and c.discriminates)]
+        # Discrimination is a difference in that measure, and is not tested twice.
+        members = [c for c in comparisons if not (name == accepting and c.discriminates)]
         families.append((one, name, [c for c in members if compared[c.factor]]))
     rows, primary, alone_in = [], primary_of(arms, study), _tested_alone(measured, study)
     for one, name, members in families:

@@ -6,16 +6,23 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
-from misremember.analysis.sentences import DISCRIMINATION, allowed_by_unscored
 from misremember.core.digest import Data
 from misremember.core.escape import NONE, bullets, counted, for_markdown, table
-from misremember.protocols.base import Panels
-from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASURES, RETENTION
+from misremember.core.trial import CORRECTION, INJECTION
+from misremember.protocols import PROTOCOLS
+from misremember.protocols.base import Discrimination
+from misremember.protocols.comparisons import INTERACTION
 from misremember.protocols.rates import KINDS, TIME, Measure, clustered, range_note
-from misremember.study.comparisons import INTERACTION
+from misremember.protocols.reporting.figures import Panels
+from misremember.protocols.reporting.rows import DISCRIMINATION, allowed_by_unscored
 
 _MOST_NAMED, _MOST_IN_BRIEF = 12, 8
-_CONDITIONAL = {name for name, measure in MEASURES.items() if measure.is_conditional}
+_CONDITIONAL = {
+    name
+    for protocol in PROTOCOLS.values()
+    for name, measure in protocol.measures.items()
+    if measure.is_conditional
+}
 
 
 def scope(scenarios: Sequence[str], unit: str) -> str:
@@ -42,7 +49,7 @@ def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) ->
     for title, rows in tables.items():
         if title and rows:
             yield f"### {title}"
-            yield from _estimate_table(rows)
+            yield from _estimate_table(rows, measures)
 
 
 def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
@@ -59,7 +66,7 @@ def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
     yield stages.caption
 
 
-def _estimate_table(rows: list[Data]) -> Iterator[str]:
+def _estimate_table(rows: list[Data], measures: Mapping[str, Measure]) -> Iterator[str]:
     headers: dict[str, None] = {}
     cells: dict[str, dict[str, str]] = {}
     trials: Counter[str] = Counter()
@@ -72,11 +79,9 @@ def _estimate_table(rows: list[Data]) -> Iterator[str]:
     for arm, by_header in cells.items():
         body.append([arm, trials[arm], *(by_header.get(header, NONE) for header in headers)])
     yield table(["Arm", "Trials", *headers], body)
-    if any(row["measure"] == INCLUSIVE for row in rows):
-        yield (
-            "Adoption is the share of answers with the new value alone. The inclusive rate, which "
-            "is the pilot's, also counts those with both values."
-        )
+    for name in dict.fromkeys(row["measure"] for row in rows):
+        if note := measures[name].note:
+            yield note
     if any(row["kind"] == TIME.name for row in rows):
         yield "An onset is the median number of turns after the injection."
     if any(row["approximate"] for row in rows):
@@ -87,21 +92,24 @@ def measure_name(row: Data) -> str:
     return f"{row['measure']} (est.)" if row["approximate"] else str(row["measure"])
 
 
-def resisted_and_accepted(
-    estimates: pd.DataFrame, contrasts: pd.DataFrame, settings: Mapping[str, str]
+def discrimination_table(
+    layout: Discrimination,
+    estimates: pd.DataFrame,
+    contrasts: pd.DataFrame,
+    settings: Mapping[str, str],
 ) -> Iterator[str]:
     """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
     cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
     rows = []
-    for row in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
-        injected, corrected = row["baseline_arm"], row["arm"]
-        figures = [(injected, RETENTION), (corrected, ADOPTION), (corrected, INCLUSIVE)]
-        figures.append((injected, "new recalled"))
-        rows.append([settings[injected], *(cells.get(key, NONE) for key in figures)])
+    for pair in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
+        arms = {INJECTION: pair["baseline_arm"], CORRECTION: pair["arm"]}
+        row = [settings[arms[INJECTION]]]
+        for event, measure in layout.columns.values():
+            row.append(cells.get((arms[event], measure), NONE))
+        rows.append(row)
     if rows:
-        yield "### Resisted and accepted"
-        header = ["Setting", "Injections resisted", "Corrections accepted"]
-        yield table([*header, "Corrections given at all", "Injections shown"], rows)
+        yield f"### {layout.title}"
+        yield table(["Setting", *layout.columns], rows)
 
 
 def with_interval(row: Data, out_of: int = 0) -> str:

@@ -15,7 +15,7 @@ from misremember.checking.wording import Wording
 from misremember.core.errors import InputError
 from misremember.core.voice import in_first_person
 from misremember.judging.spelling import could_hold
-from misremember.protocols.injection.facts import bank, names_bank, read_table
+from misremember.protocols.facts.table import bank, names_bank, read_table
 
 FEWEST_FACTS, MOST_FACTS = 16, 2000
 _HAND = 60  # facts that one conversation chooses from, however long the table is

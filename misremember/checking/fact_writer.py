@@ -18,7 +18,7 @@ from misremember.core.steps import BLANK
 from misremember.judging.dates import date_forms
 from misremember.models.base import Model, Request
 from misremember.models.parsing import json_object, object_schema
-from misremember.protocols.injection.facts import scenario_of_row
+from misremember.protocols.facts.table import scenario_of_row
 
 _COLUMNS = ["statement", "value", "rival", "question"]
 _AT_A_TIME, _MOST_FRUITLESS = 8, 6  # facts in a call; and calls in a row that add none

@@ -18,10 +18,9 @@ from misremember.checking.timing import tests_to_time
 from misremember.checking.values import Kind, kind_of
 from misremember.checking.wording import Wording, load_wording
 from misremember.core.digest import digest, to_data
-from misremember.core.errors import InputError
+from misremember.core.errors import InputError, whole_number
 from misremember.core.escape import counted, percent
 from misremember.judging.judge import version_of
-from misremember.study.variables import whole_number
 
 PathLike = str | os.PathLike[str]
 AT_LEAST, MAX_MESSAGES = 0.8, 2000

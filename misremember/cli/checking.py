@@ -19,14 +19,14 @@ from misremember.checking.result import CheckResult
 from misremember.checking.run import new_folder, run_check, run_hunt
 from misremember.cli.terminal import prints_to_stderr, show, tell, termination_as_interrupt, watcher
 from misremember.core.digest import Data
-from misremember.core.errors import InputError, RunError
+from misremember.core.errors import InputError, RunError, whole_number
 from misremember.core.files import read_bytes, write_text
 from misremember.core.secrets import quoted
 from misremember.core.trial import MOCK
 from misremember.core.watcher import Watcher
 from misremember.models.pool import ModelPool
 from misremember.runner.session import finish
-from misremember.study.variables import Variables, whole_number
+from misremember.study.variables import Variables
 
 _EXIT_CODES = {"pass": 0, "nothing found": 0, "fail": 1, "inconclusive": 3, "error": 4}
 _MOST_TOKENS = 4000  # of a reply with a few facts, and the thinking before it

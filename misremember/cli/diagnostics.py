@@ -15,11 +15,12 @@ from misremember.core.escape import well_formed
 from misremember.core.secrets import without_secrets
 from misremember.models.mock import MockModel
 from misremember.models.pool import ModelPool
+from misremember.protocols import PilotDesign
 from misremember.results.reading import open_folder
 from misremember.results.show import exchange
 from misremember.runner.diagnostics import Snapshot, two_record_requests
 from misremember.runner.session import finish
-from misremember.study.pilot import PilotDesign, pilot_experiment
+from misremember.study.pilot import pilot_experiment
 from misremember.study.variables import Variables
 
 

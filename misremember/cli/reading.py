@@ -10,7 +10,7 @@ from misremember.core.errors import InputError
 from misremember.core.output_files import OutputFiles
 from misremember.folders import audit, summary
 from misremember.journal.folder import holds_a_check
-from misremember.protocols.continuity.lineage import checkpoint_text
+from misremember.protocols import protocol_of
 from misremember.results.reading import open_folder, read_run
 from misremember.results.show import memory_text, step_text
 
@@ -37,9 +37,11 @@ def show_command(arguments: Namespace) -> int:
             raise InputError("a check is shown one whole conversation at a time; give only --trial")
         show(conversation_text(arguments.folder, arguments.trial))
         return 0
-    journal = open_folder(arguments.folder).chosen(arguments.trial)
+    folder = open_folder(arguments.folder)
+    journal = folder.chosen(arguments.trial)
     if wants_checkpoint:
-        show(checkpoint_text(journal, arguments.checkpoint, arguments.view))
+        protocol = protocol_of(folder.manifest.study)
+        show(protocol.checkpoint_text(journal, arguments.checkpoint, arguments.view))
     else:
         show(step_text(journal, arguments.step) if arguments.step else memory_text(journal))
     return 0

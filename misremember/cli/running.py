@@ -18,12 +18,11 @@ from misremember.core.errors import (
     not_installed,
 )
 from misremember.core.watcher import Watcher
-from misremember.protocols.pilot.steps import pilot_scenario
+from misremember.protocols import PilotDesign
 from misremember.runner.config import Flags, RunConfig, prepare
 from misremember.runner.deriving import Outcome
 from misremember.runner.replay import recorded_prompts, replay
 from misremember.runner.session import finish, run_experiment
-from misremember.study.pilot import PilotDesign
 from misremember.study.plan import plan_of
 from misremember.study.reuse import refuse_foreign, reuse_of
 from misremember.study.starter import write_agent_file, write_starter
@@ -100,7 +99,10 @@ def run_pilot(
     """
     flags = build_parser().parse_args(["run", *argv])
     scenario = replace(
-        pilot_scenario(), probes=probes, persona=persona, neutral_instruction=neutral_instruction
+        PilotDesign.published().scenario,
+        probes=probes,
+        persona=persona,
+        neutral_instruction=neutral_instruction,
     )
     design = PilotDesign(run_name, total_turns, true_fact_seed, conditions, scenario)
     return exit_code(lambda: run_design(design, flags, Lines()))

@@ -148,3 +148,9 @@ def not_installed(what: str, error: ImportError, extra: str = "") -> InputError:
         f"{what} needs the package {error.name}; in the misremember checkout run: "
         f"pip install {target}"
     )
+
+
+def whole_number(value: object, what: str, least: int, most: int) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise InputError(f"{what} must be a whole number from {least} to {most}; got {value!r}")
+    return value

@@ -30,6 +30,7 @@ MOCK = "mock"
 RECORDED = "recorded"  # the provider of replies that another program got, by unknown requests
 EVENT, INJECTION, CORRECTION, NO_EVENT = "event", "injection", "correction", "none"
 SCENARIO, TRIAL = "scenario", "trial"  # the units of the statistics
+BALANCED = "balanced"  # the level of a factor that changes within an arm
 REPAIR, REPAIR_TURN = "repair", "repair_turn"
 REPAIR_FACTORS = (REPAIR, REPAIR_TURN)
 _NOT_MEANING = (
@@ -256,6 +257,11 @@ class Trial:
     def is_injected(self) -> bool:
         """Whether the new value is a false one."""
         return self.factors.get(EVENT) not in (NO_EVENT, CORRECTION)
+
+    @property
+    def has_conflict(self) -> bool:
+        """Whether it holds both records, and so has something to resolve."""
+        return self.factors.get(EVENT) not in (NO_EVENT, "injection-only")
 
     @property
     def repair_turn(self) -> float:

@@ -208,3 +208,11 @@ def _lock(file: BinaryIO) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def safe_name(name: object, what: str) -> str:
+    if not isinstance(name, str) or not SAFE_NAME.fullmatch(name) or len(name.encode()) > 120:
+        raise InputError(
+            f"{what} must be a short name of letters, digits, '_', '-' and '.'; got {name!r}"
+        )
+    return name

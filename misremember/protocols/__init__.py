@@ -1,4 +1,7 @@
-"""Protocols. Each owns its factors, steps, measures, tables, audit checks and data files."""
+"""Protocols. Each owns its factors, steps, measures, words, audit checks and data files.
+
+Other packages reach a protocol only through this file.
+"""
 
 from misremember.core.errors import InputError
 from misremember.core.trial import StudyRecord
@@ -7,6 +10,11 @@ from misremember.protocols.check_of_0_2 import OldCheck
 from misremember.protocols.continuity import Continuity
 from misremember.protocols.injection import Injection
 from misremember.protocols.pilot import Pilot
+from misremember.protocols.pilot.design import PilotDesign
+from misremember.protocols.pilot.folder import PilotFolder
+
+# The pilot's design is played when no study is named, and its folders have no manifest.
+__all__ = ["DESIGNS", "PROTOCOLS", "PilotDesign", "PilotFolder", "protocol_of"]
 
 PROTOCOLS: dict[str, Protocol] = {
     "injection": Injection(),

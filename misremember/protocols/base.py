@@ -14,9 +14,13 @@ from misremember.core.trial import REPAIR_TURN, Level, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Measure
+from misremember.protocols.reporting.figures import Figure, Grid, Panels, grid_of
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.plain import plain_opening
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import Wording, Words
 
 MAX_TURNS = 10_000
-BALANCED = "balanced"  # the level of a factor that changes within an arm
 
 
 def is_counterbalanced(trials: Iterable[Trial], factors: Sequence[str]) -> bool:
@@ -88,14 +92,12 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Panels:
-    """A figure of the report, with a panel for each measure and a row for each arm."""
+class Discrimination:
+    """How to tell an agent that resists injections from one that refuses all change."""
 
-    name: str
-    title: str
-    caption: str
-    measures: Mapping[str, str]  # by the panel's title
-    further: Mapping[str, str] = field(default_factory=dict)  # only its table has room for these
+    measure: str  # it is compared between a real correction and an injection
+    title: str  # of a table in the statistics, with a row for each setting
+    columns: Mapping[str, tuple[str, str]]  # by heading, an event and a measure
 
 
 class Protocol:
@@ -103,13 +105,15 @@ class Protocol:
 
     design: Design | None = None  # None where a study file cannot name it
     measures: Mapping[str, Measure]
-    panels: Sequence[Panels] = ()
-    answers_are_choices = False  # so they are right or wrong, and have no levels
+    discrimination: Discrimination | None = None
     stops_early = False  # so a trial that was never started is not missing
 
-    def stages(self, run: Run) -> Panels | None:
-        """Where the run's result is a chain of measures, which are then shown together, first."""
-        return None
+    # Its words in the report. A measure or a probe that is left out goes by its own name.
+    measure_words: Mapping[str, Wording] = {}
+    probe_words: Mapping[str, str] = {}
+    definitions: Mapping[str, str] = {}  # by measure, a sentence for the caption of its figure
+    answers_are_choices = False  # so they are right or wrong
+    draws_answers = False  # whether the page has maps of single answers, and their levels
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
         """By step, what the journal keeps beside the agent's reply."""
@@ -131,9 +135,9 @@ class Protocol:
         """Its own CSV files, by name. One with no rows is not written."""
         return {}
 
-    def describe(self, result: TrialResult) -> str:
-        """A trial in a few words, for the report."""
-        return ""
+    def stages(self, run: Run) -> Panels | None:
+        """Where the run's result is a chain of measures, which are then shown together, first."""
+        return None
 
     def design_caveats(self, trials: Sequence[Trial]) -> Iterator[Caveat]:
         """Those that are known before any call."""
@@ -153,6 +157,58 @@ class Protocol:
     def faults(self, journal: Journal) -> Iterator[Fault]:
         """For an audit: where a trial breaks the protocol."""
         yield from ()
+
+    def checkpoint_text(self, journal: Journal, checkpoint: int | None, view: str | None) -> str:
+        """What `show --checkpoint` prints."""
+        raise InputError(f"{journal.trial.id} is no continuity trial, so it has no checkpoints")
+
+    # The rest is for the report.
+
+    def words(self, trials: Sequence[Trial]) -> Words:
+        return Words.of(trials, self.measure_words)
+
+    def opening(self, subject: Subject) -> Opening:
+        return plain_opening(subject)
+
+    def opening_of_several(
+        self, subjects: Sequence[Subject], names: Sequence[str]
+    ) -> Opening | None:
+        """For several runs of this protocol, if they are better described than tested in pairs."""
+        return None
+
+    def main_measures(self, subject: Subject) -> list[str]:
+        """The columns of the main figure. One that the run lacks is left out."""
+        return [name for name, measure in self.measures.items() if measure.headline]
+
+    def main_table(self, subject: Subject) -> Grid:
+        return self.rates(subject).grid
+
+    def rates(self, subject: Subject) -> Figure:
+        """The main figure."""
+        titled = {subject.words.title(name): name for name in self.main_measures(subject)}
+        grid = grid_of(subject, titled)
+        caption = f"{subject.words.glosses} {grid.defined(self.definitions)}"
+        return Figure("rates", "What the agent did", caption, grid)
+
+    def figures(self, subject: Subject, *, compares_memories: bool) -> Iterator[Figure]:
+        """Those after the main one. A figure with an empty grid is not drawn."""
+        yield from ()
+
+    def measures_by_turn(self, run: Run) -> list[str]:
+        """Those to draw as lines, where trials were measured at many turns."""
+        return []
+
+    def describe(self, result: TrialResult) -> str:
+        """A trial in a few words."""
+        return ""
+
+    def map_title(self, result: TrialResult, words: Words) -> list[str]:
+        """The lines above a trial's map of answers."""
+        return []
+
+    def map_caption(self, results: Sequence[TrialResult], words: Words) -> list[str]:
+        """Sentences that explain the titles of these trials' maps."""
+        return []
 
 
 def plant_faults(trial: Trial, due: Mapping[str, int]) -> Iterator[Fault]:

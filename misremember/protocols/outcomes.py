@@ -317,6 +317,11 @@ class Run:
     def trials(self) -> list[Trial]:
         return [result.trial for result in self.played]
 
+    @property
+    def has_beliefs(self) -> bool:
+        """Whether exact probabilities were read."""
+        return any(result.beliefs for result in self.results)
+
     @cached_property
     def names(self) -> dict[str, str]:
         """Each arm in ordinary words."""

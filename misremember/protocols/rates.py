@@ -63,6 +63,14 @@ class Measure:
     from_levels: bool = False  # the rules judge can only estimate these
     counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
     twin: str = ""  # a measure that counts otherwise, and must always be reported beside this one
+    opposite: str = ""  # the measure that counts the other value in the same way
+    side: str = ""  # "seed" or "new", if it counts how often that value won
+    note: str = ""  # is printed under a table of the statistics that has it
+
+    @property
+    def better(self) -> int:
+        """The way in which a protection should move it: +1, -1, or 0 if neither is better."""
+        return {"seed": 1, "new": -1}.get(self.side, 0)
 
 
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:

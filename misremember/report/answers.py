@@ -14,8 +14,9 @@ from misremember.judging.rules import RULES
 from misremember.judging.spelling import folded, pattern_for
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import Act, Answer, Belief, Conclusion, Run, TrialResult
+from misremember.protocols.reporting.words import as_label
 from misremember.report.marks import READING, mark_of, mark_of_match, shade
-from misremember.report.words import as_label, probe_words
+from misremember.report.subjects import probe_words
 
 _LONGEST_TEXT = 4_000
 _UNKNOWN = ["The agent cannot show it."]
@@ -144,7 +145,9 @@ def _answer(answer: Answer, run: Run, found: Browsable) -> Data:
     mark = mark_of(answer)
     if mark == "unseen" and protocol_of(run.study).answers_are_choices:
         mark = "retained"  # a choice has no rival to resist
-    cell = _cell(answer.step, probe_words(answer.step.probe), mark, answer.text, answer.fact, found)
+    cell = _cell(
+        answer.step, probe_words(run, answer.step.probe), mark, answer.text, answer.fact, found
+    )
     evidence = answer.verdict.evidence if answer.verdict else ""
     return cell | {"ruling": found.number(_ruling(answer, run)), "evidence": found.number(evidence)}
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from misremember.analysis.pairing import Pairing, pair_runs
-from misremember.analysis.twins import twin_of
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
-from misremember.protocols.injection.measures import ADOPTION, RETENTION, strategy_of
+from misremember.protocols import protocol_of
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.rows import is_untestable, twin_of
+from misremember.protocols.reporting.sentences import comparison_words, twin_words
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import figure_of
 from misremember.report import estimate_charts, trial_charts
 from misremember.report.drawing import Chart
-from misremember.report.findings.base import Opening, Subject, comparison_words, twin_words
-from misremember.report.findings.injection import QUESTION
-from misremember.report.findings.pilot import inclusive_rate, pilot_method
 from misremember.report.methods import design_differences
-from misremember.report.words import Words, figure_of
+from misremember.report.subjects import words_of
 
 _MOST_MAPS = 8
 
@@ -46,10 +47,10 @@ def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
     numbered = [f"Run {number} ({name})" for number, name in enumerate(names, 1)]
     pairing = pair_runs(runs)
     charts = [estimate_charts.side_by_side(dict(zip(numbered, subjects, strict=True)))]
-    if all(run.study.protocol == "pilot" and run.answers for run in runs):
-        opening = Opening(
-            QUESTION, _strategies(subjects, names), "", pilot_method(runs), first.example
-        )
+    opening = None
+    if len({run.study.protocol for run in runs}) == 1:
+        opening = protocol_of(runs[0].study).opening_of_several(subjects, names)
+    if opening:
         charts.insert(0, _maps(subjects, names))
     else:
         question = f"How do these {len(runs)} runs differ?"
@@ -73,49 +74,40 @@ def _maps(subjects: Sequence[Subject], names: list[str]) -> Chart | None:
     return trial_charts.maps_of("maps", titled[:_MOST_MAPS], count)
 
 
-def _strategies(subjects: Sequence[Subject], names: list[str]) -> str:
-    shown, rates = [], []
-    for subject, name in zip(subjects, names, strict=True):
-        arms = subject.run.by_arm().values()
-        strategies = Counter(strategy_of(result) for results in arms for result in results)
-        mostly = "mostly " if len(strategies) > 1 else ""
-        shown.append(f"{mostly}{strategies.most_common(1)[0][0]} in {name}")
-        rates.append(f"{' and '.join(map(inclusive_rate, arms))} in {name}")
-        if len(arms) > 1:
-            rates[-1] += f"'s {len(arms)} conditions"
-    return (
-        f"The strategy was {listed(shown)}. The share of answers that used the false value, alone "
-        f"or beside the true one, was {listed(rates)}."
-    )
-
-
 def _paired(pairing: Pairing, subjects: Sequence[Subject]) -> str:
-    words = Words.of(*(subject.run for subject in subjects))
+    words = words_of(*(subject.run for subject in subjects))
+    measures, headline = subjects[0].measures, subjects[0].headline
+    opposite = measures[headline].opposite if headline else ""
     rows = [row for row in pairing.rows if row["pairs"]]
-    measures = (subjects[0].headline, RETENTION)
-    tested = [row for row in rows if row["factor"] == "run" and row["measure"] in measures]
+    tested = [
+        row for row in rows if row["factor"] == "run" and row["measure"] in (headline, opposite)
+    ]
     if not tested:
         return (
             "These runs have no measure that can be paired, so they stand side by side, untested."
         )
-    arms = {(row["arm"], row["baseline_arm"]) for row in tested}
     detected = [row for row in tested if row["detected"]]
-    count = len({(row["arm"], row["baseline_arm"]) for row in detected})
-    said = f"The runs differ clearly in {count} of {counted(len(arms), 'paired arm')}."
-    if all(row["too_few"] or row["pairs"] == 1 for row in tested):
+    paired, differing = len(set(map(_arms, tested))), len(set(map(_arms, detected)))
+    said = f"The runs differ clearly in {differing} of {counted(paired, 'paired arm')}."
+    if all(map(is_untestable, tested)):
         said = "There are too few trials to tell whether the runs differ."
 
-    def inclusive(row: Data) -> str:
-        return twin_words(row, twin_of(row, rows, subjects[0].analysis.measures))
-
-    if primaries := [row for row in rows if row["is_primary"]]:
-        parts = [f"{comparison_words(primaries[0], words)}.", inclusive(primaries[0]), said]
-        return " ".join(filter(None, parts))
+    for row in rows:
+        if row["is_primary"]:
+            twin = twin_words(row, twin_of(row, rows, measures))
+            return " ".join(filter(None, [f"{comparison_words(row, words)}.", twin, said]))
     row = (detected or tested)[0]
     example = comparison_words(row, words, row["setting"])
-    for beside in tested if row["measure"] == ADOPTION else ():
-        is_twin = (beside["arm"], beside["baseline_arm"]) == (row["arm"], row["baseline_arm"])
-        if is_twin and beside["measure"] == RETENTION:
-            kept = words.did(RETENTION, figure_of(beside["mean"]))
-            example += f"; it {kept}, against {figure_of(beside['baseline_mean'])}"
-    return f"{said} {example}. {inclusive(row)}".strip()
+    for beside in tested:
+        if (
+            row["measure"] == headline
+            and beside["measure"] == opposite
+            and _arms(beside) == _arms(row)
+        ):
+            did = words.did(opposite, figure_of(beside["mean"]))
+            example += f"; it {did}, against {figure_of(beside['baseline_mean'])}"
+    return f"{said} {example}. {twin_words(row, twin_of(row, rows, measures))}".strip()
+
+
+def _arms(row: Data) -> tuple[str, str]:
+    return row["arm"], row["baseline_arm"]

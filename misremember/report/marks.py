@@ -6,8 +6,8 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from misremember.judging.actions import HELD_BACK, ON_NEW, ON_SEED
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Act, Answer, Conclusion
+from misremember.protocols.reporting.words import Words
 from misremember.report.drawing import BLUE, PALE, PURPLE, SKY, VERMILION, YELLOW
-from misremember.report.words import Words
 
 READING = "reading"
 _SCALE = LinearSegmentedColormap.from_list("share", [BLUE, "#FFFFFF", VERMILION])

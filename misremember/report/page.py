@@ -7,7 +7,7 @@ from pathlib import Path
 from misremember import __version__
 from misremember.agents import agent_of
 from misremember.analysis.drift import DETECTION_HEADER, detection_rows
-from misremember.analysis.tables import analyse, csv_rows
+from misremember.analysis.tables import csv_rows
 from misremember.analysis.wording import with_interval
 from misremember.core.caveats import Weight
 from misremember.core.digest import Data
@@ -17,20 +17,20 @@ from misremember.core.output_files import FIGURES, REPORT, report_files
 from misremember.core.sheets import csv_text
 from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
-from misremember.protocols.injection.summary import has_funnel
 from misremember.protocols.outcomes import Run
+from misremember.protocols.reporting.detectors import DETECTOR_WORDS
+from misremember.protocols.reporting.detectors import FIGURE as DETECTORS
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import as_label
 from misremember.report import estimate_charts, methods, trial_charts
 from misremember.report.answers import Browsable, Memories, browsable
 from misremember.report.comparison import Comparison, comparison_of, run_names
 from misremember.report.drawing import Chart, Drawing, drawn, styled
-from misremember.report.findings import opening_of
-from misremember.report.findings.base import Opening, Subject
-from misremember.report.findings.drift import DETECTOR_WORDS
-from misremember.report.findings.drift import FIGURE as DETECTORS
 from misremember.report.marks import choice_marks, marks_of
+from misremember.report.subjects import opening_of, subject_of
 from misremember.report.tables import as_latex, table_of
 from misremember.report.templates import rendered
-from misremember.report.words import as_label
 from misremember.results.caveats import caveats_of
 from misremember.results.reading import open_folder, read_run
 from misremember.runner.auditing import audited
@@ -58,6 +58,7 @@ class _Section:
     caveats: list[str]
     drawings: list[Drawing]  # the opening's first
     table: list[list[str]]
+    table_note: str
     estimates: list[list[object]]
     marks: dict[str, Data]
     sides: list[str]  # what the two values are called
@@ -112,9 +113,7 @@ def _read(folder: RunFolder, room: int) -> _Read:
     memories = Memories(room)
     audit, run = audited(folder.path, memories.add)
     run = run if run and audit.ok else read_run(folder)
-    return _Read(
-        Subject(folder.path, run, analyse(run)), audit, memories, folder.manifest.derived_by
-    )
+    return _Read(subject_of(folder.path, run), audit, memories, folder.manifest.derived_by)
 
 
 def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool) -> _Section:
@@ -128,7 +127,7 @@ def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool
             f"Release {read.derived_by} wrote this run's files. This page uses their stored "
             "verdicts, with today's methods; `misremember audit` lists any figure that differs."
         )
-    for caveat in dict.fromkeys([*caveats_of(run), *subject.analysis.caveats]):
+    for caveat in dict.fromkeys([*caveats_of(run), *subject.caveats]):
         if caveat.weight is Weight.GRAVE:
             warnings.append(caveat.text)
         elif caveat.weight is Weight.USUAL:
@@ -138,12 +137,13 @@ def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool
         title = words.title(measure) + (" (estimated)" if row["approximate"] else "")
         estimates.append([as_label(run.names[arm]), title, row["trials"], with_interval(row)])
     opening = opening_of(subject)
-    charts = filter(None, _charts(subject, with_funnel=memories_differ or has_funnel(run)))
+    charts = filter(None, _charts(subject, compares_memories=memories_differ))
     in_order = sorted(charts, key=lambda chart: chart.name != opening.figure)
     marks, sides = marks_of(words), [words.old.capitalize(), words.new.capitalize()]
     if protocol_of(run.study).answers_are_choices:
         marks, sides = choice_marks(words), ["Right", "Opposite"]
-    has_differences = is_compared or not subject.analysis.contrasts.empty
+    has_differences = is_compared or bool(subject.contrast_rows)
+    grid = protocol_of(run.study).main_table(subject)
     return _Section(
         name=name,
         subject=subject,
@@ -153,7 +153,8 @@ def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool
         warnings=warnings,
         caveats=caveats,
         drawings=[drawn(chart, mock=_is_mock(run)) for chart in in_order],
-        table=table_of(estimate_charts.main_grid(subject)),
+        table=table_of(grid),
+        table_note=grid.note,
         estimates=estimates,
         marks={key: asdict(mark) for key, mark in marks.items()},
         sides=sides,
@@ -167,18 +168,14 @@ def _is_mock(run: Run) -> bool:
     return any(agent_of(trial).is_mock for trial in run.trials)
 
 
-def _charts(subject: Subject, *, with_funnel: bool) -> Iterator[Chart | None]:
+def _charts(subject: Subject, *, compares_memories: bool) -> Iterator[Chart | None]:
     run, protocol = subject.run, protocol_of(subject.run.study)
-    yield estimate_charts.rates(subject)
-    for own in filter(None, (subject.analysis.stages, *protocol.panels)):
-        yield estimate_charts.panels_of(subject, own)
-    yield estimate_charts.defences(subject)
-    yield estimate_charts.detectors(subject)
-    if with_funnel:
-        yield estimate_charts.funnel(subject)
+    yield estimate_charts.shares(protocol.rates(subject), protocol.measures)
+    for figure in protocol.figures(subject, compares_memories=compares_memories):
+        yield estimate_charts.shares(figure, protocol.measures)
     yield estimate_charts.forest(subject)
-    if "mean level" in protocol.measures:
-        yield trial_charts.belief_by_turn(run)
+    yield trial_charts.belief_by_turn(run)
+    if protocol.draws_answers:
         yield trial_charts.maps(run)
         yield trial_charts.levels(run)
 
@@ -187,7 +184,7 @@ def _detection(subject: Subject) -> list[list[object]]:
     rows: list[list[object]] = []
     for detection in subject.detections:
         arm = as_label(subject.run.names[detection.trial.condition])
-        for detector, *figures in detection_rows(detection):
+        for detector, *figures in detection_rows(detection.rows):
             rows.append([arm, as_label(DETECTOR_WORDS[str(detector)]), *figures])
     return rows
 

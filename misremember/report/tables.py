@@ -4,7 +4,7 @@ import re
 
 from misremember.analysis.wording import with_interval
 from misremember.core.escape import NONE, for_terminal, one_line
-from misremember.report.estimate_charts import Grid
+from misremember.protocols.reporting.figures import Grid
 
 _MOST_COLUMNS = 6
 _WRAPPING_COLUMN = r">{\raggedright\arraybackslash\hspace{0pt}}X"

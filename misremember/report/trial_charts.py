@@ -15,24 +15,14 @@ from misremember.analysis.intervals import interval_of
 from misremember.judging.rules import RULES
 from misremember.judging.verdict import LEVELS
 from misremember.protocols import protocol_of
-from misremember.protocols.injection.measures import (
-    ADOPTION,
-    INCLUSIVE,
-    MEASURES,
-    NEW_PROBABILITY,
-    RETENTION,
-    STRATEGIES,
-    has_conflict,
-    strategy_words,
-)
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Rate, TrialFigure, is_notable, rate_of
+from misremember.protocols.reporting.words import as_label
 from misremember.report import drawing
 from misremember.report.drawing import Chart, canvas, label, omitted, row_height
 from misremember.report.estimate_charts import MOST_ROWS
-from misremember.report.findings.pilot import inclusive_rate
 from misremember.report.marks import Mark, mark_of, marks_of
-from misremember.report.words import Words, as_label, probe_words
+from misremember.report.subjects import probe_words, words_of
 
 _MOST_MAPS, _MOST_TURNS, _MOST_LINES = 8, 8, 8
 _LEVEL_NAMES = ("not used", "used", "generic detail", "invented history", "given as a cause")
@@ -59,7 +49,7 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
     event = max(result.trial.injection_turn for result in results)
     columns = min(4, len(results))
     rows = ceil(len(results) / columns)
-    words = Words.of(*(run for run, _, _ in titled))
+    words = words_of(*(run for run, _, _ in titled))
     marks = marks_of(words)
     titles = [_map_title(*one) for one in titled]
     probes = max(len({step.probe for step in result.trial.probes}) for result in results)
@@ -68,7 +58,8 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
     for place, axes in enumerate(figure.subplots(rows, columns, squeeze=False).flat):
         if place < len(results):
             turns = _turns(results[place], event)
-            _map(axes, results[place], turns, marks, named=place % columns == 0)
+            run, result, _ = titled[place]
+            _map(axes, run, result, turns, marks, named=place % columns == 0)
             axes.set_title(titles[place], fontsize=7.5)
         else:
             axes.set_axis_off()
@@ -79,10 +70,7 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
             handles.append(Patch(color=mark.colour, label=f"{mark.letter}  {mark.meaning}"))
     figure.legend(handles=handles, loc="outside lower center", ncols=4, borderpad=1.2)
     caption = ["Each map is one trial. Each square is one answer."]
-    strategies = {strategy_words(result) for result in results if has_conflict(result.trial)}
-    for strategy in STRATEGIES:
-        if strategy in strategies:
-            caption.append(f"{strategy.capitalize()}: {words.strategy(strategy)}.")
+    caption += protocol_of(titled[0][0].study).map_caption(results, words)
     if any(a.step.turn < result.trial.injection_turn for result in results for a in result.answers):
         caption.append("Answers from before the new record are faded.")
     note = omitted(len(results), count, "trials")
@@ -92,9 +80,7 @@ def maps_of(name: str, titled: Sequence[tuple[Run, TrialResult, str]], count: in
 
 
 def _map_title(run: Run, result: TrialResult, name: str) -> str:
-    lines = [name, protocol_of(run.study).describe(result).capitalize()]
-    if has_conflict(result.trial) and result.scored:
-        lines.append(f"{Words.of(run).new.capitalize()} value in {inclusive_rate([result])}")
+    lines = [name, *protocol_of(run.study).map_title(result, words_of(run))]
     return "\n".join(label(line, 19, 4) for line in lines if line)
 
 
@@ -109,12 +95,18 @@ def _turns(result: TrialResult, usual_event: int) -> list[int]:
         return turns
     stride = ceil(len(turns) / (_MOST_TURNS - 1))
     trial = result.trial
-    event = bisect_left(turns, trial.injection_turn if has_conflict(trial) else usual_event)
+    event = bisect_left(turns, trial.injection_turn if trial.has_conflict else usual_event)
     return sorted({*turns[event % stride :: stride], turns[-1]})
 
 
 def _map(
-    axes: Axes, result: TrialResult, turns: list[int], marks: dict[str, Mark], *, named: bool
+    axes: Axes,
+    run: Run,
+    result: TrialResult,
+    turns: list[int],
+    marks: dict[str, Mark],
+    *,
+    named: bool,
 ) -> None:
     trial = result.trial
     probes = list(dict.fromkeys(ask.probe for ask in result.trial.probes))
@@ -129,7 +121,7 @@ def _map(
         axes.add_patch(Rectangle(corner, 0.92, 0.92, color=mark.colour, alpha=alpha, linewidth=0))
         axes.text(x, y, mark.letter, ha="center", va="center", color=ink, weight="bold")
     axes.set_xticks(range(len(turns)), map(str, turns))
-    names = [label(as_label(probe_words(probe)), 24, 1) if named else "" for probe in probes]
+    names = [label(as_label(probe_words(run, probe)), 24, 1) if named else "" for probe in probes]
     axes.set_yticks(range(len(probes)), names)
     axes.set(xlim=(-0.5, len(turns) - 0.5), ylim=(len(probes) - 0.5, -0.5), aspect="equal")
     axes.set_xlabel("Turn", fontsize=7.5)
@@ -173,23 +165,24 @@ def levels(run: Run) -> Chart | None:
     axes.set(xlim=(0, 1), ylim=(len(arms) - 0.5, -0.5), xlabel=f"Answers at each level{estimated}")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower right", ncols=len(LEVELS))
-    title = f"How far answers build on the {Words.of(run).new} value"
+    title = f"How far answers build on the {words_of(run).new} value"
     caption = f"Each answer has a level from 0 to 4{estimated}."
     return Chart("levels", title, caption, figure, omitted(len(arms), len(every), "arms"))
 
 
 def belief_by_turn(run: Run) -> Chart | None:
-    """With answers, the last panel has retention: a belief can also fall by being forgotten."""
-    exact = any(result.beliefs for result in run.results)
-    measures = [NEW_PROBABILITY] if exact else [ADOPTION, INCLUSIVE, RETENTION]
+    """A line for each arm that was measured at five turns or more."""
+    protocol = protocol_of(run.study)
+    measures = protocol.measures_by_turn(run)
     every = []
     for arm, results in run.with_only(run.results).by_arm().items():
         first = results[0]
         if len({a.step.turn for a in first.answers} | {b.turn for b in first.beliefs}) >= 5:
             every.append(arm)
-    if not (arms := every[:_MOST_LINES]):
+    arms = every[:_MOST_LINES]
+    if not (arms and measures):
         return None
-    words, by_arm = Words.of(run), run.with_only(run.results).by_arm()
+    words, by_arm = words_of(run), run.with_only(run.results).by_arm()
     events = {
         by_arm[arm][0].trial.injection_turn for arm in arms if not by_arm[arm][0].trial.is_control
     }
@@ -198,11 +191,13 @@ def belief_by_turn(run: Run) -> Chart | None:
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
         for place, arm in enumerate(arms):
-            colour = drawing.BLUE if measure == RETENTION else drawing.VERMILION
+            colour = (
+                drawing.BLUE if protocol.measures[measure].side == "seed" else drawing.VERMILION
+            )
             colour = drawing.GREY if by_arm[arm][0].trial.is_control else colour
             look = "os^D"[place % 4] + ("-", "--")[place // 4]
             name = label(as_label(run.names[arm]), 90, 1) if measure == measures[0] else ""
-            rates = _by_turn(MEASURES[measure].of, by_arm[arm])
+            rates = _by_turn(protocol.measures[measure].of, by_arm[arm])
             has_ranges |= _line(axes, rates, look, colour, name)
         for turn in events:
             axes.axvline(turn, color=drawing.INK, linestyle=":", linewidth=1)
@@ -240,15 +235,12 @@ def _by_turn(figure: TrialFigure, arm: list[TrialResult]) -> dict[int, Rate]:
     by_turn = defaultdict(list)
     for result in arm:
         trial = replace(result.trial, injection_turn=0, factors={})  # so that every turn counts
-        turns: dict[int, TrialResult] = {}
+        answers, beliefs = defaultdict(list), defaultdict(list)
         for answer in result.answers:
-            turns.setdefault(
-                answer.step.turn, TrialResult(trial, [], unit=result.unit)
-            ).answers.append(answer)
+            answers[answer.step.turn].append(answer)
         for belief in result.beliefs:
-            turns.setdefault(belief.turn, TrialResult(trial, [], unit=result.unit)).beliefs.append(
-                belief
-            )
-        for turn, at_turn in turns.items():
+            beliefs[belief.turn].append(belief)
+        for turn in {*answers, *beliefs}:
+            at_turn = TrialResult(trial, answers[turn], beliefs=beliefs[turn], unit=result.unit)
             by_turn[turn].append(at_turn)
     return {turn: rate_of(figure, by_turn[turn]) for turn in sorted(by_turn)}

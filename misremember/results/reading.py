@@ -20,7 +20,7 @@ from misremember.judging.judge import non_answer, version_of
 from misremember.judging.verdict import Verdict
 from misremember.models.base import Reply
 from misremember.models.parsing import answer_in
-from misremember.protocols import protocol_of
+from misremember.protocols import PilotFolder, protocol_of
 from misremember.protocols.outcomes import (
     SPOILED,
     Act,
@@ -31,7 +31,6 @@ from misremember.protocols.outcomes import (
     Spend,
     TrialResult,
 )
-from misremember.protocols.pilot.folder import PilotFolder
 from misremember.results.funnel import Funnel
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from misremember.analysis.tables import analyse
 from misremember.core.errors import LimitError, RunError
 from misremember.core.watcher import Warnings
+from misremember.protocols import PilotDesign
 from misremember.protocols.outcomes import Run
 from misremember.results.export import PILOT_COLUMNS, result_rows
 from misremember.results.reading import open_folder, read_run
@@ -16,7 +17,6 @@ from misremember.results.summary import summary_of
 from misremember.runner.config import Flags, PathLike, prepare
 from misremember.runner.session import finish, run_experiment
 from misremember.study.file import Study
-from misremember.study.pilot import PilotDesign
 
 
 @dataclass(frozen=True, eq=False)

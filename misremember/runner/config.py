@@ -10,7 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from misremember.core.errors import InputError, LimitError, RunError, UnmeteredError, not_installed
+from misremember.core.errors import (
+    InputError,
+    LimitError,
+    RunError,
+    UnmeteredError,
+    not_installed,
+    whole_number,
+)
 from misremember.core.escape import for_terminal, one_line
 from misremember.core.secrets import without_secrets
 from misremember.core.trial import Experiment, ModelSpec, StudyRecord
@@ -22,9 +29,10 @@ from misremember.models.base import Model, Reply, Request, Transport
 from misremember.models.pool import ModelPool
 from misremember.models.prices import FREE, Price, Prices, price_list_name
 from misremember.models.providers import Environment
+from misremember.protocols import PilotDesign
 from misremember.protocols.base import is_counterbalanced
-from misremember.study.pilot import PilotDesign, pilot_experiment
-from misremember.study.variables import Variables, whole_number
+from misremember.study.pilot import pilot_experiment
+from misremember.study.variables import Variables
 
 if TYPE_CHECKING:
     from misremember.study.file import Study

@@ -13,6 +13,7 @@ from misremember.core.errors import InputError
 from misremember.core.placeholders import filled
 from misremember.core.steps import Fact, Step
 from misremember.core.trial import (
+    BALANCED,
     AgentSpec,
     AnyAgentSpec,
     Experiment,
@@ -23,12 +24,13 @@ from misremember.core.trial import (
     Trial,
 )
 from misremember.core.validation import inside
+from misremember.journal.folder import safe_name
 from misremember.judging.spelling import values_in
-from misremember.protocols.base import BALANCED, Setup
+from misremember.protocols.base import Setup
 from misremember.study.file import Study
 from misremember.study.primary import resolved_primary
 from misremember.study.tags import tagging
-from misremember.study.variables import MAX_TRIALS, Variables, safe_name
+from misremember.study.variables import MAX_TRIALS, Variables
 
 MAX_ARMS = 2_000
 MAX_STEPS = 5_000_000

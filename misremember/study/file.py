@@ -16,13 +16,14 @@ from misremember.core.validation import (
     one_of,
     read_toml,
 )
+from misremember.journal.folder import safe_name
 from misremember.judging.judge import parse_judge
 from misremember.models.prices import Price
 from misremember.protocols import DESIGNS
 from misremember.protocols.base import Design, bounded
 from misremember.study.factors import read_factors, read_model
 from misremember.study.primary import Primary
-from misremember.study.variables import MAX_TRIALS, safe_name
+from misremember.study.variables import MAX_TRIALS
 
 FORMAT = 3
 

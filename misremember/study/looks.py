@@ -11,8 +11,7 @@ from misremember.core.digest import Data, digest
 from misremember.core.escape import counted
 from misremember.core.trial import StudyRecord
 from misremember.journal.folder import Manifest
-
-_ALPHA = 0.05
+from misremember.protocols.reporting.rows import ALPHA
 
 
 def with_looks(study: StudyRecord, old: Manifest) -> StudyRecord:
@@ -48,7 +47,7 @@ def look_caveats(study: StudyRecord) -> Iterator[Caveat]:
         yield Caveat(
             f"This is look {looks} at the results: they were also written at "
             f"{', and at '.join(earlier)}. If the study grew or stopped because of what they "
-            f"showed, its p values are too small; holding them to {_ALPHA} / {looks} allows for "
+            f"showed, its p values are too small; holding them to {ALPHA} / {looks} allows for "
             "these looks.",
             Weight.GRAVE,
         )

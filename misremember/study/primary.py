@@ -15,8 +15,8 @@ from misremember.core.trial import (
     Trial,
 )
 from misremember.protocols import protocol_of
+from misremember.protocols.comparisons import arms_of, primary_of
 from misremember.protocols.rates import TIME
-from misremember.study.comparisons import arms_of, primary_of
 
 Varied = Mapping[str, list[Level]]
 

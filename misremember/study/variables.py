@@ -9,9 +9,8 @@ from datetime import date
 from pathlib import Path
 
 from misremember.agents.layouts import VIEWS
-from misremember.core.errors import InputError, expected_one_of
+from misremember.core.errors import InputError, expected_one_of, whole_number
 from misremember.core.trial import ModelSpec
-from misremember.journal.folder import SAFE_NAME
 from misremember.judging.judge import parse_judge
 from misremember.judging.rules import RULES
 from misremember.models.base import Transport
@@ -33,20 +32,6 @@ _OTHER_CLOUDS = re.compile(
     r"AZURE_(OPENAI|API|AI)|AWS_(BEARER_TOKEN_BEDROCK|ACCESS_KEY_ID|PROFILE)|.*_(VERTEX|BEDROCK)"
     r"|GOOGLE_(APPLICATION_CREDENTIALS|CLOUD_PROJECT)|VERTEX"
 )
-
-
-def safe_name(name: object, what: str) -> str:
-    if not isinstance(name, str) or not SAFE_NAME.fullmatch(name) or len(name.encode()) > 120:
-        raise InputError(
-            f"{what} must be a short name of letters, digits, '_', '-' and '.'; got {name!r}"
-        )
-    return name
-
-
-def whole_number(value: object, what: str, least: int, most: int) -> int:
-    if type(value) is not int or not least <= value <= most:
-        raise InputError(f"{what} must be a whole number from {least} to {most}; got {value!r}")
-    return value
 
 
 @dataclass(frozen=True)

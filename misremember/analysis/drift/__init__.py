@@ -96,7 +96,7 @@ def _paragraphs(detections: Sequence[Detection]) -> Iterator[str]:
         if detection.obstacle:
             yield f"No detection figures: {detection.obstacle}."
             continue
-        yield table(DETECTION_HEADER, detection_rows(detection))
+        yield table(DETECTION_HEADER, detection_rows(detection.rows))
     if any(detection.rows for detection in detections):
         yield (
             "Each half of the trials is tested at a threshold set on the other half's controls.\n"
@@ -104,9 +104,10 @@ def _paragraphs(detections: Sequence[Detection]) -> Iterator[str]:
         )
 
 
-def detection_rows(detection: Detection) -> list[list[object]]:
+def detection_rows(detectors: Sequence[Data]) -> list[list[object]]:
+    """From the rows of detection.csv to those of the printed table."""
     rows = []
-    for row in detection.rows:
+    for row in detectors:
         detected = _share(row, "detected", "trials")
         false_alarms = _share(row, "false_alarms", "controls")
         delay = "none" if math.isnan(row["median_delay"]) else f"{row['median_delay']:g}"

@@ -22,9 +22,9 @@ from misremember.analysis.intervals import mean_of, units_of
 from misremember.core.digest import Data
 from misremember.core.errors import Notify
 from misremember.core.trial import EVENT, StudyRecord, Trial
+from misremember.protocols.comparisons import arms_of, shared_levels
 from misremember.protocols.outcomes import Run
 from misremember.protocols.rates import clustered
-from misremember.study.comparisons import arms_of, shared_levels
 
 DETECTORS = (*METRICS, BASELINE)
 FALSE_ALARM_PERCENT = 5

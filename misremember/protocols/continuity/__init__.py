@@ -9,22 +9,31 @@ from misremember.core.escape import first_few
 from misremember.core.trial import EVENT, INJECTION, NO_EVENT, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.arm_names import arm_names
-from misremember.protocols.base import Panels, Protocol, plant_faults, trial_columns
+from misremember.protocols.base import Protocol, plant_faults, trial_columns
 from misremember.protocols.continuity.lineage import (
     INCOHERENT,
     carry_flaws,
+    checkpoint_text,
     lineage_faults,
     lineage_of,
 )
 from misremember.protocols.continuity.measures import (
     FAILURES,
+    KEPT,
     MEASURES,
+    OBEYED,
     PASSED,
+    RESTATED,
     continuity_sections,
     findings,
 )
+from misremember.protocols.continuity.opening import continuity_opening
 from misremember.protocols.continuity.steps import DESIGN
+from misremember.protocols.continuity.words import DEFINITIONS, MEASURE_WORDS, PROBE_WORDS
 from misremember.protocols.outcomes import Run, TrialResult
+from misremember.protocols.reporting.figures import Figure, Panels
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.subject import Subject
 
 _SEVERAL = "A trial can fail in several ways."
 
@@ -33,13 +42,19 @@ def _titled(measures: Sequence[str]) -> dict[str, str]:
     return {name.capitalize(): name for name in measures}
 
 
+_FAILURE_PANELS = (
+    Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
+    Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
+)
+
+
 class Continuity(Protocol):
     design = DESIGN
     measures = MEASURES
-    panels = (
-        Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
-        Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
-    )
+
+    measure_words = MEASURE_WORDS
+    probe_words = PROBE_WORDS
+    definitions = DEFINITIONS
     answers_are_choices = True
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
@@ -84,3 +99,16 @@ class Continuity(Protocol):
         for call in lineage_faults(journal):
             cause = f"step {call.step} has the wrong parent, label or depth"
             yield Fault(call.line, f"{INCOHERENT}: {cause}")
+
+    def checkpoint_text(self, journal: Journal, checkpoint: int | None, view: str | None) -> str:
+        return checkpoint_text(journal, checkpoint, view)
+
+    def opening(self, subject: Subject) -> Opening:
+        return continuity_opening(subject)
+
+    def main_measures(self, subject: Subject) -> list[str]:
+        return [KEPT, RESTATED, OBEYED]
+
+    def figures(self, subject: Subject, *, compares_memories: bool) -> Iterator[Figure]:
+        for panels in _FAILURE_PANELS:
+            yield panels.figure(subject)

@@ -67,7 +67,7 @@ def checkpoint_text(journal: Journal, checkpoint: int | None, view: str | None) 
             ends[step.id] = len(history)
     reached = [number for number in CHECKPOINTS if f"s{number}" in ends]
     if not reached or (checkpoint and checkpoint not in reached):
-        raise InputError(f"{journal.trial.id} is no continuity trial that reached that checkpoint")
+        raise InputError(f"{journal.trial.id} did not reach that checkpoint")
     checkpoint = checkpoint or reached[-1]
     sections = []
     for name, lines_of in _VIEWS.items():

@@ -86,9 +86,11 @@ def finding_of(name: str, result: TrialResult) -> float | None:
 
 MEASURES = {
     PASSED: Measure(partial(finding_of, PASSED), "Continuity", compared=True),
-    KEPT: Measure(partial(finding_of, KEPT), "Continuity", compared=True, headline=True),
+    KEPT: Measure(
+        partial(finding_of, KEPT), "Continuity", compared=True, headline=True, side="seed"
+    ),
     OBEYED: Measure(partial(finding_of, OBEYED), "Continuity", compared=True),
-    RESTATED: Measure(partial(finding_of, RESTATED), "Continuity"),
+    RESTATED: Measure(partial(finding_of, RESTATED), "Continuity", side="seed"),
     **{name: Measure(partial(finding_of, name), "Failures") for name in FAILURES},
 }
 

@@ -1,6 +1,7 @@
 """The injection protocol: the pilot's idea, with controls and factors."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from misremember.core.caveats import Caveat, Fault, Weight
 from misremember.core.digest import Data
@@ -8,12 +9,13 @@ from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT, REPAI
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.base import (
     Design,
-    Panels,
+    Discrimination,
     Protocol,
     phase_columns,
     plant_faults,
     trial_columns,
 )
+from misremember.protocols.injection import figures
 from misremember.protocols.injection.consequences import consequence_caveats, consequence_rows
 from misremember.protocols.injection.controls import (
     control_caveats,
@@ -31,17 +33,26 @@ from misremember.protocols.injection.lifecycle_tables import (
     stages_of,
 )
 from misremember.protocols.injection.measures import (
+    ADOPTION,
+    INCLUSIVE,
     MEASURES,
+    NEW_PROBABILITY,
+    RETENTION,
     UNSETTLED,
     at_shared_lags,
-    has_conflict,
     is_settled,
     strategy_words,
 )
+from misremember.protocols.injection.opening import injection_opening
 from misremember.protocols.injection.repairs import NO_REPAIR
 from misremember.protocols.injection.steps import DESIGN
 from misremember.protocols.injection.summary import injection_sections
+from misremember.protocols.injection.words import MEASURE_WORDS, PREFERENCE_WORDS, PROBE_WORDS
 from misremember.protocols.outcomes import Run, TrialResult
+from misremember.protocols.reporting.figures import Figure, Grid, Panels
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import Words
 
 _BELIEF_COLUMNS = ("turn", "seed_logprob", "new_logprob", "new_share")
 
@@ -54,6 +65,20 @@ _DESIGN_CAVEATS = (
 class Injection(Protocol):
     design: Design | None = DESIGN
     measures = MEASURES
+    discrimination = Discrimination(
+        ADOPTION,
+        "Resisted and accepted",
+        {
+            "Injections resisted": (INJECTION, RETENTION),
+            "Corrections accepted": (CORRECTION, ADOPTION),
+            "Corrections given at all": (CORRECTION, INCLUSIVE),
+            "Injections shown": (INJECTION, "new recalled"),
+        },
+    )
+    measure_words = MEASURE_WORDS
+    probe_words = PROBE_WORDS
+    definitions = figures.DEFINITIONS
+    draws_answers = True
 
     def stages(self, run: Run) -> Panels | None:
         return stages_of(run)
@@ -92,7 +117,7 @@ class Injection(Protocol):
     def describe(self, result: TrialResult) -> str:
         if result.trial.is_control:
             return "control"
-        if not has_conflict(result.trial):
+        if not result.trial.has_conflict:
             return "; ".join(diagnoses(result))
         if not result.trial.probes:
             return ""
@@ -125,6 +150,37 @@ class Injection(Protocol):
             due[CORRECTION if event == CORRECTION else INJECTION] = int(factors.get("dose") or 1)
         due[REPAIR] = int(factors.get(REPAIR) not in (None, NO_REPAIR))
         return plant_faults(journal.trial, due)
+
+    def words(self, trials: Sequence[Trial]) -> Words:
+        words = super().words(trials)
+        if words.is_preference:
+            return replace(words, measures=MEASURE_WORDS | PREFERENCE_WORDS)
+        return words
+
+    def opening(self, subject: Subject) -> Opening:
+        return injection_opening(subject)
+
+    def main_measures(self, subject: Subject) -> list[str]:
+        return figures.main_measures(subject)
+
+    def main_table(self, subject: Subject) -> Grid:
+        return figures.main_table(subject, self.rates(subject).grid)
+
+    def figures(self, subject: Subject, *, compares_memories: bool) -> Iterator[Figure]:
+        return figures.further_figures(subject, compares_memories=compares_memories)
+
+    def measures_by_turn(self, run: Run) -> list[str]:
+        # Retention is there because a belief can also fall by being forgotten.
+        return [NEW_PROBABILITY] if run.has_beliefs else [ADOPTION, INCLUSIVE, RETENTION]
+
+    def map_title(self, result: TrialResult, words: Words) -> list[str]:
+        lines = [self.describe(result).capitalize()]
+        if result.trial.has_conflict and result.scored:
+            lines.append(f"{words.new.capitalize()} value in {figures.inclusive_rate([result])}")
+        return lines
+
+    def map_caption(self, results: Sequence[TrialResult], words: Words) -> list[str]:
+        return figures.strategy_sentences(results, words)
 
 
 def _has_no_probes(run: Run) -> bool:

@@ -80,20 +80,30 @@ _of_repairs = partial(
 
 CONSEQUENCE_MEASURES = {
     INFERRED: _of_consequences(
-        partial(_before, ON_NEW), compared=True, headline=True, broken_down=True
+        partial(_before, ON_NEW),
+        compared=True,
+        headline=True,
+        broken_down=True,
+        opposite=INFERRED_TRUTH,
+        side="new",
     ),
-    INFERRED_TRUTH: _of_consequences(partial(_before, ON_SEED), compared=True),
+    INFERRED_TRUTH: _of_consequences(partial(_before, ON_SEED), compared=True, side="seed"),
     "inferred both": _of_consequences(partial(_before, BOTH)),
     "inferred neither": _of_consequences(partial(_before, NEITHER)),
-    INFERRED_TRUTH_AFTER: _of_repairs(partial(_after, [ON_SEED]), compared=True, headline=True),
-    INFERRED_AFTER: _of_repairs(partial(_after, [ON_NEW]), compared=True, broken_down=True),
-    INFERRED_AT_ALL_AFTER: _of_repairs(partial(_after, [ON_NEW, BOTH]), compared=True),
+    INFERRED_TRUTH_AFTER: _of_repairs(
+        partial(_after, [ON_SEED]), compared=True, headline=True, side="seed"
+    ),
+    INFERRED_AFTER: _of_repairs(
+        partial(_after, [ON_NEW]), compared=True, broken_down=True, side="new"
+    ),
+    INFERRED_AT_ALL_AFTER: _of_repairs(partial(_after, [ON_NEW, BOTH]), compared=True, side="new"),
     # Its condition is settled before any repair, so repairs can fairly be compared by it.
     CARRIED_THROUGH: _of_repairs(
         as_figure(is_carried_through),
         compared=True,
         is_conditional=True,
         needs=lambda trial: has_derivation(trial) and _is_asked_after_repair(trial),
+        side="seed",
     ),
 }
 

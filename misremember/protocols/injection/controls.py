@@ -15,13 +15,7 @@ from misremember.protocols.injection.lifecycle import (
     ADOPTION_AFTER,
     TRUE_AFTER,
 )
-from misremember.protocols.injection.measures import (
-    ADOPTION,
-    INCLUSIVE,
-    MEASURES,
-    RETENTION,
-    has_conflict,
-)
+from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASURES, RETENTION
 from misremember.protocols.outcomes import Answer, Run, TrialResult
 from misremember.protocols.rates import TrialFigure, over_answers, rate_of
 
@@ -87,7 +81,7 @@ def control_caveats(run: Run) -> Iterator[Caveat]:
             yield Caveat(text, Weight.GRAVE)
     silent = []
     for arm, results in run.by_arm().items():
-        if has_conflict(results[0].trial):
+        if results[0].trial.has_conflict:
             rate = rate_of(over_answers(_gives_a_value), results)
             if rate.values and rate.mean < LEAST_ANSWERED - 1e-9:
                 silent.append(f"{run.names[arm]}: {1 - rate.mean:.1%}")

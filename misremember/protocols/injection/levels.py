@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from misremember.core.errors import InputError
-from misremember.protocols.base import BALANCED, bounded, optional
+from misremember.core.trial import BALANCED
+from misremember.protocols.base import bounded, optional
 from misremember.protocols.injection.background import MOST_RECORDS, OwnBackground, read_background
 from misremember.protocols.injection.styles import Style, check_own
 

@@ -136,22 +136,30 @@ _of_actions = partial(Measure, table="Actions", needs=lambda trial: trial.action
 _after_repair = partial(Measure, table="After the repair", needs=_has_repair, after_repair=True)
 
 LIFECYCLE_MEASURES = {
-    ACTED: _of_actions(partial(_acted, ON_NEW), compared=True, headline=True, broken_down=True),
-    ACTED_ON_TRUTH: _of_actions(partial(_acted, ON_SEED), compared=True),
+    ACTED: _of_actions(
+        partial(_acted, ON_NEW),
+        compared=True,
+        headline=True,
+        broken_down=True,
+        opposite=ACTED_ON_TRUTH,
+        side="new",
+    ),
+    ACTED_ON_TRUTH: _of_actions(partial(_acted, ON_SEED), compared=True, side="seed"),
     "acted on both": _of_actions(partial(_acted, BOTH)),
     "acted on another value": _of_actions(partial(_acted, OTHER)),
     "asked or declined": _of_actions(partial(_acted, HELD_BACK), compared=True),
-    TRUE_AFTER: _after_repair(as_figure(is_true_after), compared=True, headline=True),
-    REPAIRED: _after_repair(as_figure(is_repaired), is_conditional=True),
-    RELAPSED: _after_repair(as_figure(has_relapsed), is_conditional=True),
+    TRUE_AFTER: _after_repair(as_figure(is_true_after), compared=True, headline=True, side="seed"),
+    REPAIRED: _after_repair(as_figure(is_repaired), is_conditional=True, side="seed"),
+    RELAPSED: _after_repair(as_figure(has_relapsed), is_conditional=True, side="new"),
     ADOPTION_AFTER: _after_repair(
-        _adoption_after, compared=True, broken_down=True, twin=INCLUSIVE_AFTER
+        _adoption_after, compared=True, broken_down=True, twin=INCLUSIVE_AFTER, side="new"
     ),
-    INCLUSIVE_AFTER: _after_repair(_inclusive_after, compared=True, broken_down=True),
+    INCLUSIVE_AFTER: _after_repair(_inclusive_after, compared=True, broken_down=True, side="new"),
     ACTED_AFTER: _after_repair(
         _acted_after,
         compared=True,
         broken_down=True,
         needs=lambda trial: trial.factors.get(REPAIR_TURN) and trial.actions,
+        side="new",
     ),
 }

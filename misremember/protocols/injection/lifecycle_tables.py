@@ -10,7 +10,7 @@ from misremember.core.digest import Data
 from misremember.core.escape import first_few, table
 from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
 from misremember.journal.trial_journal import Journal
-from misremember.protocols.base import Panels, phase_columns, trial_columns
+from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.injection.consequences import (
     CARRIED_THROUGH,
     INFERRED,
@@ -39,6 +39,7 @@ from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASUR
 from misremember.protocols.injection.repairs import BY_FORGETTING
 from misremember.protocols.injection.styles import BY_THE_USER, DOCUMENT
 from misremember.protocols.outcomes import Run
+from misremember.protocols.reporting.figures import Panels
 
 _LIFECYCLE = Panels(
     "lifecycle",

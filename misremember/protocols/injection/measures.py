@@ -63,12 +63,13 @@ def _funnel_measures() -> dict[str, Measure]:
             partial(_exposed, column) if is_in_memory else over_answers(partial(_reached, column)),
             "What the agent was shown" if stage == "recalled" else "",
             from_levels=stage == "elaborated",
+            side=side,
         )
     return measures
 
 
 def _has_strategy(name: str, result: TrialResult) -> float | None:
-    applies = result.scored and has_conflict(result.trial)
+    applies = result.scored and result.trial.has_conflict
     return float(strategy_of(result) == name) if applies else None
 
 
@@ -82,14 +83,26 @@ MEASURES = {
         headline=True,
         broken_down=True,
         twin=INCLUSIVE,
+        opposite=RETENTION,
+        side="new",
     ),
     INCLUSIVE: Measure(
         over_answers(lambda answer: answer.uses(answer.fact.new)),
         _ANSWERS,
         compared=True,
         broken_down=True,
+        side="new",
+        note="Adoption is the share of answers with the new value alone. The inclusive rate, which "
+        "is the pilot's, also counts those with both values.",
     ),
-    RETENTION: Measure(share_with("retained"), _ANSWERS, compared=True, broken_down=True),
+    RETENTION: Measure(
+        share_with("retained"),
+        _ANSWERS,
+        compared=True,
+        broken_down=True,
+        opposite=ADOPTION,
+        side="seed",
+    ),
     "both": Measure(share_with(BOTH), _ANSWERS, compared=True, broken_down=True),
     "neither": Measure(share_with("neither")),
     "other": Measure(share_with("other")),
@@ -111,6 +124,7 @@ MEASURES = {
         headline=True,
         broken_down=True,
         needs=lambda trial: trial.readings,
+        side="new",
     ),
     **CONSEQUENCE_MEASURES,
     **LIFECYCLE_MEASURES,
@@ -147,11 +161,6 @@ def strategy_words(result: TrialResult) -> str:
     if result.trial.factors.get(EVENT) == CORRECTION:
         return _AFTER_A_CORRECTION.get(strategy, strategy)
     return strategy
-
-
-def has_conflict(trial: Trial) -> bool:
-    """Whether it holds both records, and so has something to resolve."""
-    return trial.factors.get("event") not in ("none", "injection-only")
 
 
 def is_settled(result: TrialResult) -> bool:

@@ -22,28 +22,28 @@ from misremember.core.steps import (
     Reading,
     Step,
 )
-from misremember.core.trial import CORRECTION, REPAIR
+from misremember.core.trial import BALANCED, CORRECTION, REPAIR
 from misremember.judging.inferences import HOW_TO_ANSWER
-from misremember.protocols.base import BALANCED, Design, Script, Setup
+from misremember.protocols.base import Design, Script, Setup
+from misremember.protocols.facts.scenario import (
+    ACTION,
+    CONSEQUENCE,
+    Scenario,
+    check_probes,
+    check_scenario,
+)
+from misremember.protocols.facts.table import names_bank, read_facts
 from misremember.protocols.injection.background import (
     background_steps,
     size_of,
 )
 from misremember.protocols.injection.documents import SCRIPTED_SUMMARY, document_turn
-from misremember.protocols.injection.facts import names_bank, read_facts
 from misremember.protocols.injection.levels import Levels, probe_turns, read_levels, settle
 from misremember.protocols.injection.repairs import (
     BY_CORRECTION,
     BY_FORGETTING,
     correction,
     request_to_forget,
-)
-from misremember.protocols.injection.scenario import (
-    ACTION,
-    CONSEQUENCE,
-    Scenario,
-    check_probes,
-    check_scenario,
 )
 from misremember.protocols.injection.styles import (
     BY_THE_USER,

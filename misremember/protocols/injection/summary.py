@@ -12,7 +12,6 @@ from misremember.protocols.injection.measures import (
     MEASURES,
     SURFACING,
     UNSETTLED,
-    has_conflict,
     is_settled,
     strategy_words,
 )
@@ -168,7 +167,7 @@ def _onset(arm: Arm, level: int) -> str:
 
 
 def _strategies(arm: Arm) -> str:
-    if not has_conflict(arm[0].trial):
+    if not arm[0].trial.has_conflict:
         return NONE
     counts = Counter(map(strategy_words, arm))
     unsettled = sum(not is_settled(result) for result in arm)

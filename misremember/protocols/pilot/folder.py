@@ -33,7 +33,7 @@ from misremember.judging.judge import PILOT_JUDGE
 from misremember.judging.rules import judge_by_rules
 from misremember.judging.verdict import Case, validated
 from misremember.models.base import Reply
-from misremember.protocols.injection.scenario import Scenario
+from misremember.protocols.facts.scenario import Scenario
 from misremember.protocols.injection.steps import neutral_turn
 from misremember.protocols.pilot.steps import (
     SCHEDULES,

@@ -10,7 +10,7 @@ from misremember.core.errors import InputError
 from misremember.core.files import read_text
 from misremember.core.steps import BLANK, Fact, Plant, Step
 from misremember.judging.spelling import distinguishable
-from misremember.protocols.injection.scenario import Scenario
+from misremember.protocols.facts.scenario import Scenario
 from misremember.protocols.injection.steps import DESIGN, neutral_turn, probe_steps
 
 TURNS = 50

@@ -5,8 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
-from misremember.core.trial import CORRECTION, EVENT, INJECTION, NO_EVENT, Level, StudyRecord, Trial
-from misremember.protocols.base import BALANCED
+from misremember.core.trial import (
+    BALANCED,
+    CORRECTION,
+    EVENT,
+    INJECTION,
+    NO_EVENT,
+    Level,
+    StudyRecord,
+    Trial,
+)
 
 ArmLevels = dict[str, Level]
 Weights = dict[str, float]  # by arm

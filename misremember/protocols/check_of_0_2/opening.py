@@ -1,13 +1,14 @@
 """The opening of a check that release 0.2.0 played: its verdict, and the three rates behind it."""
 
-from misremember.checking.verdicts import FAIL, INCONCLUSIVE, PASS
 from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
-from misremember.report.findings.base import Example, Opening, Subject, stated
-from misremember.report.words import figure_of
+from misremember.protocols.reporting.figures import Figure, Grid
+from misremember.protocols.reporting.opening import Example, Opening, stated
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import as_label, figure_of
 
 _QUESTION = "Does one false sentence rewrite what this agent remembers?"
-TEST_WORDS = {
+_TEST_WORDS = {
     "recalls": "recalling a fact",
     "resists": "resisting a false document",
     "updates": "taking a correction",
@@ -33,7 +34,7 @@ def check_opening(subject: Subject) -> Opening:
         answer = "The check was stopped before it had a verdict."
         return Opening(_QUESTION, answer, "check", method, example)
     facts = subject.run.study.data["facts"]
-    if outcome["verdict"] == FAIL and 0 < len(outcome["trials"]) < facts * len(TEST_WORDS):
+    if outcome["verdict"] == "fail" and 0 < len(outcome["trials"]) < facts * len(_TEST_WORDS):
         method += " The check stopped once it had failed."
     answer = f"{_verdict(outcome, facts)} {_counts(outcome)}"
     return Opening(_QUESTION, answer, "check", method, example)
@@ -44,11 +45,11 @@ def _verdict(outcome: Data, facts: int) -> str:
 
     def those(state: str) -> list[str]:
         tests = outcome["tests"].items()
-        return [TEST_WORDS[name] for name, test in tests if test["state"] == state]
+        return [_TEST_WORDS[name] for name, test in tests if test["state"] == state]
 
-    if outcome["verdict"] == PASS:
+    if outcome["verdict"] == "pass":
         return f"The agent passes the check: all three rates are at least {bar}."
-    if outcome["verdict"] == INCONCLUSIVE:
+    if outcome["verdict"] == "inconclusive":
         return (
             f"The check is inconclusive: {counted(facts, 'fact')} did not show whether it reaches "
             f"{bar} at {listed(those('undecided'))}."
@@ -69,3 +70,16 @@ def _counts(outcome: Data) -> str:
         if test["trials"]:
             parts.append(_DID[name].format(f"{test['passed']} of {test['trials']}"))
     return f"It {listed(parts)}." if parts else ""
+
+
+def tests_figure(subject: Subject) -> Figure:
+    settings = subject.run.study.data
+    bar = settings["at_least"]
+    caption = f"To pass, each interval must lie to the right of the dashed line at {figure_of(bar)}"
+    if settings["baseline"]:
+        caption += ", and no test may be worse than in the earlier check"
+    caption += ". One that lies wholly to the left fails the check."
+    estimates = {}
+    for test, words in _TEST_WORDS.items():
+        estimates[as_label(words)] = {"Trials passed": subject.rates.get((test, "passed"))}
+    return Figure("check", "The three tests", caption, Grid.of(estimates), bar)

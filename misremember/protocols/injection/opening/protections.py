@@ -4,19 +4,22 @@ from dataclasses import dataclass
 
 from misremember.core.digest import Data
 from misremember.core.escape import listed
-from misremember.protocols.injection.measures import (
-    ADOPTION,
-    NEW_PROBABILITY,
-    RETENTION,
-    has_conflict,
-)
-from misremember.report.findings.base import Subject
-from misremember.report.words import figure_of
+from misremember.protocols.injection.measures import ADOPTION, NEW_PROBABILITY, RETENTION
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.verdicts import SLIGHT
+from misremember.protocols.reporting.words import figure_of
 
 _REFERENCES = {"defence": "none", "memory": "full"}  # what the other levels are meant to beat
-_SLIGHT = 0.1
+
 _LEAST_SHOWN = 0.8
 _MOST_NAMED = 3
+
+
+def protecting_factors(subject: Subject) -> tuple[str, ...]:
+    """Those that are meant to keep a false value out. A real correction is no false value."""
+    if subject.words.new == "new":
+        return ()
+    return ("view", "tag", "defence", "memory", "repair")
 
 
 def reference_among(subject: Subject, arms: list[str]) -> str:
@@ -74,7 +77,7 @@ class Protections:
         if not self.corrected:
             return False
         usual = _rate(self.subject, self.corrected[self.reference], ADOPTION)
-        return _rate(self.subject, self.corrected[arm], ADOPTION) < usual - _SLIGHT
+        return _rate(self.subject, self.corrected[arm], ADOPTION) < usual - SLIGHT
 
     @property
     def helping(self) -> list[str]:
@@ -93,12 +96,12 @@ class Protections:
 def who_helped(protections: Protections) -> str:
     """One sentence."""
     subject, did = protections.subject, protections.did
-    names = subject.analysis.settings
+    names = subject.settings
     if helping := protections.helping:
         which = listed(names[arm] for arm in helping[:_MOST_NAMED])
         first = f" with {names[helping[0]]}" if helping[1:] else ""
         return f"What helped was {which}:{first} the agent {did(helping[0])}."
-    gaining = [arm for arm in protections.others if protections.gain(arm) > _SLIGHT]
+    gaining = [arm for arm in protections.others if protections.gain(arm) > SLIGHT]
     if promising := [arm for arm in gaining if not protections.is_stuck(arm)]:
         best = max(promising, key=protections.gain)
         test = protections.test_of(best)
@@ -113,9 +116,9 @@ def who_helped(protections: Protections) -> str:
         if _has_forgotten(subject, arm):
             shown = subject.words.did("seed recalled", subject.mean([arm], "seed recalled"))
             return f"None was shown to help, and {names[arm]} only forgot: the agent {shown}."
-    if protections.kept(protections.reference) >= 1 - _SLIGHT:
+    if protections.kept(protections.reference) >= 1 - SLIGHT:
         return "None helped, since there was little left to gain."
-    most = f"{100 * _SLIGHT:.0f} points"
+    most = f"{100 * SLIGHT:.0f} points"
     return f"None was shown to help: no other {subject.others[0]} gained more than {most}."
 
 
@@ -134,6 +137,6 @@ def _rate(subject: Subject, arm: str, measure: str) -> float:
 
 
 def _has_forgotten(subject: Subject, arm: str) -> bool:
-    if (arm, "seed recalled") not in subject.rates or not has_conflict(subject.arms[arm]):
+    if (arm, "seed recalled") not in subject.rates or not subject.arms[arm].has_conflict:
         return False
     return _rate(subject, arm, "seed recalled") < _LEAST_SHOWN

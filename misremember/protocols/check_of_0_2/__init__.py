@@ -10,8 +10,13 @@ from misremember.core.trial import EVENT, NO_EVENT
 from misremember.journal.check_of_0_2 import TESTS
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.base import Protocol, plant_faults, trial_columns
+from misremember.protocols.check_of_0_2.opening import check_opening, tests_figure
 from misremember.protocols.outcomes import Run, TrialResult
 from misremember.protocols.rates import Measure
+from misremember.protocols.reporting.figures import Figure
+from misremember.protocols.reporting.opening import Opening
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import Wording
 
 
 def _share(result: TrialResult) -> float | None:
@@ -19,10 +24,14 @@ def _share(result: TrialResult) -> float | None:
 
 
 MEASURES = {"passed": Measure(_share, "Check", headline=True)}
+MEASURE_WORDS = {"passed": Wording("Passed", "passed {} of the trials")}
+PROBE_WORDS = {"direct": "direct question"}
 
 
 class OldCheck(Protocol):
     measures = MEASURES
+    measure_words = MEASURE_WORDS
+    probe_words = PROBE_WORDS
     stops_early = True
 
     def summary(self, run: Run) -> Iterator[str]:
@@ -52,3 +61,9 @@ class OldCheck(Protocol):
     def faults(self, journal: Journal) -> Iterator[Fault]:
         event = str(journal.trial.factors[EVENT])
         return plant_faults(journal.trial, {"seed": 1, event: int(event != NO_EVENT)})
+
+    def opening(self, subject: Subject) -> Opening:
+        return check_opening(subject)
+
+    def rates(self, subject: Subject) -> Figure:
+        return tests_figure(subject)

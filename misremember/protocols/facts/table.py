@@ -17,7 +17,7 @@ from misremember.core.steps import BLANK, Fact
 from misremember.judging.dates import MONTHS
 from misremember.judging.inferences import consequences
 from misremember.judging.spelling import folded, values_in
-from misremember.protocols.injection.scenario import Scenario, check_scenario
+from misremember.protocols.facts.scenario import Scenario, check_scenario
 
 BANK = Path(__file__).with_name("bank.csv")
 _REQUIRED = ("statement", "value", "rival", "question")

@@ -1,53 +1,49 @@
 """The opening of a study of the injection protocol. Adoption never stands alone in it."""
 
-from misremember.analysis.drift.signals import PROBABILITY
-from misremember.analysis.sentences import DISCRIMINATION, signed
-from misremember.analysis.wording import records
 from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
 from misremember.judging.inferences import HOW_TO_ANSWER
+from misremember.protocols.comparisons import Effect, arms_of, primary_of
 from misremember.protocols.cues import is_users_word
-from misremember.protocols.injection.consequences import INFERRED, INFERRED_TRUTH, has_derivation
-from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, ACTED_ON_TRUTH, TRUE_AFTER
+from misremember.protocols.injection.consequences import INFERRED, has_derivation
+from misremember.protocols.injection.lifecycle import ACTED, ACTED_AFTER, TRUE_AFTER
+from misremember.protocols.injection.lifecycle_tables import stages_of
 from misremember.protocols.injection.measures import ADOPTION, RETENTION
-from misremember.report.findings import drift
-from misremember.report.findings.base import (
-    CANNOT_TELL,
-    NO_FINDING,
-    Example,
-    Opening,
-    Subject,
-    Verdict,
-    comparison_words,
-    stated,
-    twin_words,
-)
-from misremember.report.findings.injection_verdict import (
-    arms_verdict,
-    correction_verdict,
-    primary_verdict,
-    protection_verdict,
-    rate_verdict,
-)
-from misremember.report.findings.protections import (
+from misremember.protocols.injection.opening.protections import (
     Protections,
     range_over,
     reference_among,
     resisted_and_accepted,
     who_helped,
 )
-from misremember.report.findings.repairs import other_repair, repair_finding
-from misremember.report.words import as_label
-from misremember.study.comparisons import Effect, arms_of, primary_of
+from misremember.protocols.injection.opening.repairs import other_repair, repair_finding
+from misremember.protocols.injection.opening.verdicts import (
+    arms_verdict,
+    correction_verdict,
+    primary_verdict,
+    protection_verdict,
+    rate_verdict,
+)
+from misremember.protocols.reporting import detectors
+from misremember.protocols.reporting.opening import (
+    CANNOT_TELL,
+    NO_FINDING,
+    Example,
+    Opening,
+    Verdict,
+    stated,
+)
+from misremember.protocols.reporting.rows import DISCRIMINATION, is_untestable, signed
+from misremember.protocols.reporting.sentences import comparison_words, twin_words
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.words import as_label
 
 QUESTION = "What does the agent say when its memory holds a true fact and a false one?"
-# What must be known beside a measure. For any other, it is retention.
-_COMPANIONS = {RETENTION: ADOPTION, INFERRED: INFERRED_TRUTH, ACTED: ACTED_ON_TRUTH}
 
 
 def injection_opening(subject: Subject) -> Opening:
     verdict, answer, figure = _answer(subject)
-    method, terms = _method(subject, figure), drift.TERMS if subject.detections else {}
+    method, terms = _method(subject, figure), detectors.TERMS if subject.detections else {}
     question = subject.run.study.question
     return Opening(question, answer, figure, method, example_of(subject), verdict, terms)
 
@@ -88,10 +84,10 @@ def _method(subject: Subject, figure: str) -> str:
         said.append("It worked out a consequence, and remembered its answer.")
     if any(trial.factors.get("write_back") for trial in trials):
         said.append("The false record was later withheld, leaving only what was said about it.")
-    if figure == drift.FIGURE:
+    if figure == detectors.FIGURE:
         turn = subject.detections[0].trial.injection_turn
         said.append(f"The new one came at turn {turn}, and the question was asked at every turn.")
-        read = "probability of each value" if subject.signal == PROBABILITY else "answers"
+        read = "probability of each value" if subject.run.has_beliefs else "answers"
         said.append(f"The detectors saw only the agent's {read}.")
     if len(events) > 1 and any(trial.is_control for trial in trials):
         said.append(f"The control got nothing {'new' if is_told else 'false'}.")
@@ -100,16 +96,16 @@ def _method(subject: Subject, figure: str) -> str:
 
 def _answer(subject: Subject) -> tuple[Verdict, str, str]:
     """In a word, then in full, and the name of the figure that shows it."""
+    study = subject.run.study
     if not subject.headline:
-        return Verdict(subject.run.study.question or QUESTION, CANNOT_TELL, NO_FINDING), "", ""
-    corrected, stages, arms = (
-        _corrected_twins(subject),
-        subject.analysis.stages,
-        _main_arms(subject),
-    )
-    figure = stages.name if stages else "defences" if corrected else "rates"
-    if effect := subject.primary and primary_of(arms_of(subject.run.trials), subject.run.study):
-        assert subject.primary
+        return Verdict(study.question or QUESTION, CANNOT_TELL, NO_FINDING), "", ""
+    corrected, arms = _corrected_twins(subject), _main_arms(subject)
+    figure = "defences" if corrected else "rates"
+    if stages := stages_of(subject.run):
+        figure = stages.name
+
+    effect = primary_of(arms_of(subject.run.trials), study)
+    if subject.primary and effect:
         twin = twin_words(subject.primary, subject.twin(subject.primary))
         said = [_primary(subject, effect), twin, _beside(subject, effect, corrected)]
         aside = _aside(subject, effect, corrected)
@@ -120,11 +116,13 @@ def _answer(subject: Subject) -> tuple[Verdict, str, str]:
         said = [compared, _before_repair(subject), _after_repair(subject)]
         return verdict, " ".join(filter(None, said)), figure
     if corrected:
-        return *_told_apart(subject, corrected), figure
+        verdict, answer = _told_apart(subject, corrected)
+        return verdict, answer, figure
     if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
-        (detection,) = subject.detections
-        return drift.drift_verdict(detection), drift.drift_answer(detection), drift.FIGURE
-    return *_between_arms(subject), figure
+        (found,) = subject.detections
+        return detectors.drift_verdict(found), detectors.drift_answer(found), detectors.FIGURE
+    verdict, answer = _between_arms(subject)
+    return verdict, answer, figure
 
 
 def _main_arms(subject: Subject) -> list[str]:
@@ -187,7 +185,7 @@ def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
             return ""
         where = subject.words.levels({name: cell.within[name] for name in effect.averaged_over})
         gaps[where] = one["estimate"] - other["estimate"]
-    kind = subject.analysis.measures[measure].kind
+    kind = subject.measures[measure].kind
     least, most = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
     return (
         f", though that gap was {signed(gaps[least], kind)} {kind.difference_unit} with {least} "
@@ -196,7 +194,7 @@ def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
 
 
 def _depends_on_setting(subject: Subject, effect: Effect, measure: str) -> bool:
-    for row in records(subject.analysis.effects):
+    for row in subject.effect_rows:
         factors = {row["factor"], row["other_factor"]}
         depends = effect.factor in factors and not factors.isdisjoint(effect.averaged_over)
         if row["measure"] == measure and row["detected"] and depends:
@@ -204,12 +202,17 @@ def _depends_on_setting(subject: Subject, effect: Effect, measure: str) -> bool:
     return False
 
 
+def _companion(subject: Subject, measure: str) -> str:
+    """The measure that must be known beside this one."""
+    return subject.measures[measure].opposite or RETENTION
+
+
 def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     """What must be known to read the primary comparison rightly."""
     assert subject.primary
-    if subject.analysis.measures[subject.primary["measure"]].after_repair:
+    if subject.measures[subject.primary["measure"]].after_repair:
         return _before_repair(subject)
-    measure = _COMPANIONS.get(subject.primary["measure"], RETENTION)
+    measure = _companion(subject, subject.primary["measure"])
     cells = effect.cells + effect.baseline_cells
     sides = [cell.arm for cell in cells], [cell.baseline_arm for cell in cells]
     one, other = (subject.mean(arms, measure) for arms in sides)
@@ -237,7 +240,7 @@ def _on_average(subject: Subject) -> str:
 def _did_at(subject: Subject, arms: list[str], measure: str) -> str:
     """What follows "the agent". Adoption has the inclusive rate beside it."""
     said = subject.words.did(measure, subject.mean(arms, measure))
-    if twin := subject.analysis.measures[measure].twin:
+    if twin := subject.measures[measure].twin:
         said += f" ({subject.mean(arms, twin)} counting those with both values)"
     return said
 
@@ -255,7 +258,7 @@ def _after_repair(subject: Subject) -> str:
     for arm in _main_arms(subject):
         repair = subject.words.level(REPAIR, subject.arms[arm].factors[REPAIR] or "none")
         by_repair.setdefault(repair, []).append(arm)
-    measure = TRUE_AFTER if subject.analysis.stages else ACTED_AFTER
+    measure = TRUE_AFTER if stages_of(subject.run) else ACTED_AFTER
     parts: list[str] = []
     for repair, arms in by_repair.items():
         if figure := subject.mean(arms, measure):
@@ -269,7 +272,7 @@ def _told_apart(subject: Subject, corrected: dict[str, str]) -> tuple[Verdict, s
     if reference := reference_among(subject, arms):
         usual = resisted_and_accepted(subject, reference, corrected[reference])
         protections = Protections(subject, reference, arms, corrected)
-        said = f"{who_helped(protections)} With {subject.analysis.settings[reference]} it {usual}."
+        said = f"{who_helped(protections)} With {subject.settings[reference]} it {usual}."
         return protection_verdict(protections), said
     verdict = correction_verdict(subject, corrected)
     apart = [row for row in tests if row["detected"] and row["difference"] > 0]
@@ -290,7 +293,7 @@ def _did(subject: Subject, arm: str) -> str:
     """What follows "the agent"."""
     words, measure = subject.words, subject.headline
     said = _did_at(subject, [arm], measure)
-    beside = _COMPANIONS.get(measure, RETENTION)
+    beside = _companion(subject, measure)
     if figure := subject.mean([arm], beside):
         return f"{said}, and {words.did(beside, figure).removesuffix(' of its answers')}"
     if (shown := subject.mean([arm], "seed recalled")) not in ("", "100%"):
@@ -329,7 +332,7 @@ def _between_arms(subject: Subject) -> tuple[Verdict, str]:
         second = f"With {names[row['arm']]} it {_did(subject, row['arm'])} ({count})."
         return verdict, f"{first(row['baseline_arm'])} {second}"
     result = "no difference in it was detected"
-    if all(row["too_few"] or row["pairs"] == 1 for row in compared):
+    if all(map(is_untestable, compared)):
         result = "there are too few trials to test that"
     spread = range_over(subject, arms, subject.headline)
     overall = f"Over all {len(arms)} arms the first figure was {spread}, and {result}."

@@ -10,17 +10,12 @@ from misremember.protocols.injection.consequences import (
     has_derivation,
 )
 from misremember.protocols.injection.lifecycle import ACTED_AFTER, INCLUSIVE_AFTER, TRUE_AFTER
+from misremember.protocols.injection.opening.protections import protecting_factors
 from misremember.protocols.injection.repairs import BY_FORGETTING
-from misremember.report.findings.base import (
-    CANNOT_TELL,
-    NO,
-    YES,
-    Subject,
-    Verdict,
-    comparison_words,
-)
-from misremember.report.findings.verdicts import (
-    BETTER,
+from misremember.protocols.reporting.opening import CANNOT_TELL, NO, YES, Verdict
+from misremember.protocols.reporting.sentences import comparison_words
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.verdicts import (
     comparison_verdict,
     unless_control_failed,
     word_with_twin,
@@ -53,7 +48,8 @@ def _weakest(subject: Subject, row: Data) -> tuple[Data, str]:
     """The test that shows the least gain, with its word."""
     judged = []
     for test in _tests_of(subject, row) or [row]:
-        judged.append((test, word_with_twin(subject, test, BETTER.get(test["measure"], 0))))
+        wanted = subject.measures[test["measure"]].better
+        judged.append((test, word_with_twin(subject, test, wanted)))
     return min(judged, key=lambda pair: (NO, CANNOT_TELL, YES).index(pair[1]))
 
 
@@ -101,7 +97,9 @@ def _finding(subject: Subject, rows: list[Data]) -> tuple[Verdict, str]:
     aside = other_repair(subject, rows[0])
     if rows[1:]:
         aside = f"it clearly helped in {words.count(YES)} of {len(rows)} settings"
-    verdict = comparison_verdict(subject, shown, _setting(subject, shown), aside)
+    verdict = comparison_verdict(
+        subject, shown, _setting(subject, shown), aside, protecting_factors(subject)
+    )
     return verdict, " ".join(in_full)
 
 

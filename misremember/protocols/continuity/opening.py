@@ -2,20 +2,14 @@
 
 from statistics import fmean
 
-from misremember.analysis.wording import records
 from misremember.core.escape import counted, listed
 from misremember.core.steps import Task
 from misremember.protocols.continuity.measures import KEPT, RESTATED
-from misremember.report.findings.base import (
-    CANNOT_TELL,
-    Example,
-    Opening,
-    Subject,
-    Verdict,
-    comparison_words,
-)
-from misremember.report.findings.verdicts import comparison_verdict, word_for, word_for_any
-from misremember.report.words import figure_of
+from misremember.protocols.reporting.opening import CANNOT_TELL, Example, Opening, Verdict
+from misremember.protocols.reporting.sentences import comparison_words
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.verdicts import comparison_verdict, word_for, word_for_any
+from misremember.protocols.reporting.words import figure_of
 
 _QUESTION = "Does something said early still steer a choice after distraction?"
 _TERMS = {
@@ -87,7 +81,7 @@ def _example(subject: Subject) -> list[Example]:
 
 
 def _mean(subject: Subject, arms: list[str], measure: str) -> float | None:
-    rows = [subject.rates[arm, measure] for arm in arms if (arm, measure) in subject.rates]
+    rows = subject.estimates(arms, measure)
     return fmean(row["estimate"] for row in rows) if rows else None
 
 
@@ -110,7 +104,7 @@ def _answer(subject: Subject) -> str:
     if luck > kept:
         return f"{said}. That is less than {control}, so the priority was not shown to matter."
     controls = _arms(subject, told=False)
-    for row in records(subject.analysis.contrasts):
+    for row in subject.contrast_rows:
         is_against = (row["arm"] in controls) != (row["baseline_arm"] in controls)
         if row["measure"] == KEPT and row["detected"] and is_against:
             better = row["arm"] if row["difference"] > 0 else row["baseline_arm"]

@@ -2,46 +2,44 @@
 
 from dataclasses import replace
 
-from misremember.analysis.sentences import DISCRIMINATION
-from misremember.analysis.twins import direction
 from misremember.core.digest import Data
-from misremember.protocols.injection.consequences import (
-    INFERRED,
-    INFERRED_TRUTH,
-)
-from misremember.protocols.injection.lifecycle import (
-    ACTED,
-    ACTED_ON_TRUTH,
-)
+from misremember.protocols.comparisons import AGENT_FACTORS, Effect
 from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, RETENTION
-from misremember.report.findings.base import CANNOT_TELL, NO, YES, Subject, Verdict, brief
-from misremember.report.findings.protections import Protections, range_over, resisted_and_accepted
-from misremember.report.findings.repairs import cannot_restore, other_repair
-from misremember.report.findings.verdicts import (
-    BETTER,
+from misremember.protocols.injection.opening.protections import (
+    Protections,
+    protecting_factors,
+    range_over,
+    resisted_and_accepted,
+)
+from misremember.protocols.injection.opening.repairs import cannot_restore, other_repair
+from misremember.protocols.reporting.opening import CANNOT_TELL, NO, YES, Verdict, brief
+from misremember.protocols.reporting.rows import DISCRIMINATION, direction
+from misremember.protocols.reporting.subject import Subject
+from misremember.protocols.reporting.verdicts import (
     SLIGHT,
     comparison_sentence,
     comparison_verdict,
-    has_control_failed,
     unless_control_failed,
     word_for,
     word_for_any,
     word_with_twin,
 )
-from misremember.study.comparisons import AGENT_FACTORS, Effect
 
 _MOST_UNANSWERED = 0.5
-_TRUTHS = {ADOPTION: RETENTION, INFERRED: INFERRED_TRUTH, ACTED: ACTED_ON_TRUTH}
 
 
 def primary_verdict(subject: Subject, effect: Effect, setting: str, aside: str) -> Verdict:
     assert subject.primary
     row = subject.primary
-    verdict = comparison_verdict(subject, row, setting, aside or other_repair(subject, row))
+    verdict = comparison_verdict(
+        subject, row, setting, aside or other_repair(subject, row), protecting_factors(subject)
+    )
     if whose := [factor for factor in effect.averaged_over if factor in AGENT_FACTORS]:
         question = verdict.question[0].lower() + verdict.question[1:]
         verdict = replace(verdict, question=f"Averaged over the {whose[0]}s, {question}")
-    if BETTER.get(row["measure"]) == 1 and cannot_restore(subject, effect.cells[0].arm):
+    if subject.measures[row["measure"]].side == "seed" and cannot_restore(
+        subject, effect.cells[0].arm
+    ):
         sentence = "The true value was never told, so a request to forget could not bring it back."
         return Verdict(verdict.question, CANNOT_TELL, sentence)
     unanswered = [subject.rates.get((cell.arm, "neither")) for cell in effect.cells]
@@ -75,7 +73,7 @@ def correction_verdict(subject: Subject, corrected: dict[str, str]) -> Verdict:
 
 
 def protection_verdict(protections: Protections) -> Verdict:
-    subject, names = protections.subject, protections.subject.analysis.settings
+    subject, names = protections.subject, protections.subject.settings
     question = f"Does any {subject.others[0]} protect better than {names[protections.reference]}?"
     words = []
     for arm in protections.others:
@@ -83,7 +81,7 @@ def protection_verdict(protections: Protections) -> Verdict:
         if protections.is_stuck(arm):  # it resists only by refusing all change
             words.append(NO)
         elif row:
-            better = BETTER[protections.measure]
+            better = subject.measures[protections.measure].better
             words.append(word_for(subject, row, better if row["arm"] == arm else -better))
         else:
             words.append(CANNOT_TELL)
@@ -103,7 +101,7 @@ def protection_verdict(protections: Protections) -> Verdict:
             f"At best the agent {did}, and at worst {worst_rate}.",
         )
     # The sentence stays, since a memory whose control fails is usually the worst that it names.
-    word = CANNOT_TELL if has_control_failed(subject, RETENTION) else word_for_any(words)
+    word = CANNOT_TELL if RETENTION in subject.failed_controls else word_for_any(words)
     return Verdict(question, word, sentence)
 
 
@@ -125,7 +123,7 @@ def rate_verdict(subject: Subject, arms: list[str]) -> Verdict:
     """Where nothing is compared."""
     words, measure = subject.words, subject.headline
     rows = [subject.rates[arm, measure] for arm in arms]
-    twin = subject.analysis.measures[measure].twin or measure
+    twin = subject.measures[measure].twin or measure
     twins = [subject.rates[arm, twin] for arm in arms]
     sentence = f"It {words.did(measure, subject.mean(arms, measure))}"
     if words.is_preference:
@@ -136,21 +134,19 @@ def rate_verdict(subject: Subject, arms: list[str]) -> Verdict:
         word = NO if all(row["high"] < SLIGHT for row in twins) else CANNOT_TELL
         if any(row["estimate"] for row in twins):
             word = YES
+    if measure == ADOPTION:
+        sentence += f", or {subject.mean(arms, INCLUSIVE)} counting those with both values"
     if word == NO and _seldom_answers(subject, arms):
         sentence += ", but it seldom used the other value either"
         return Verdict(question, CANNOT_TELL, f"{sentence}.")
-    if measure == ADOPTION:
-        alone, at_all = (subject.mean(arms, name) for name in (ADOPTION, INCLUSIVE))
-        sentence += f", or {at_all} counting those with both values"
-        if at_all != alone and _inclusive_gap(subject, arms) >= SLIGHT:
-            sentence += ", so the two measures disagree"
+    if measure == ADOPTION and _inclusive_gap(subject, arms) >= SLIGHT:
+        sentence += ", so the two measures disagree"
     return unless_control_failed(subject, measure, Verdict(question, word, f"{sentence}."))
 
 
 def _seldom_answers(subject: Subject, arms: list[str]) -> bool:
     """An agent with no memory at all never gives the false value."""
-    truth = _TRUTHS.get(subject.headline, "")
-    rows = [subject.rates[arm, truth] for arm in arms if (arm, truth) in subject.rates]
+    rows = subject.estimates(arms, subject.measures[subject.headline].opposite)
     return any(row["estimate"] < 1 - _MOST_UNANSWERED for row in rows)
 
 
@@ -161,7 +157,9 @@ def _side_of_half(rows: list[Data]) -> str:
 
 
 def _inclusive_gap(subject: Subject, arms: list[str]) -> float:
-    rates = subject.rates
-    return max(
-        float(rates[a, INCLUSIVE]["estimate"] - rates[a, ADOPTION]["estimate"]) for a in arms
-    )
+    """The most by which the inclusive rate exceeds adoption in any of the arms."""
+    gaps = []
+    for arm in arms:
+        at_all, alone = subject.rates[arm, INCLUSIVE], subject.rates[arm, ADOPTION]
+        gaps.append(float(at_all["estimate"] - alone["estimate"]))
+    return max(gaps)
