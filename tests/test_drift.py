@@ -122,8 +122,8 @@ def test_a_file_that_someone_else_wrote_is_not_replaced(cli, name):
     [
         (PLAIN, "utf-8-sig"),
         (PLAIN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
-        ("sep=;\nMood, by day;\n\na;b\n0,5;1.250,25\n;\n-2;3\n0,125;7\n", "utf-8"),
-        ('a,b\n0.5,"1,250.25"\n\u22122,3e0\n.125,7\n', "utf-8"),
+        ("\na;b\n0,5;1250,25\n;\n-2;3\n0,125;7\n", "utf-8"),
+        ("a,b\n0.5, 1250.25\n\u22122,3e0\n.125,7\n", "utf-8"),
     ],
 )
 def test_a_csv_is_read_as_people_save_it(text, encoding):
@@ -140,7 +140,7 @@ def test_an_index_is_no_dimension(index):
 def test_a_column_that_may_be_an_index_is_named():
     series, notes = read("k,a,who\n1,5,me\n2,1,me\n3,4,you\n")
     assert series.names == ["k", "a"]
-    assert "'k' rises evenly" in notes
+    assert "'k' counts up" in notes
     assert "'who' holds no numbers" in notes
 
 
@@ -160,25 +160,28 @@ def test_jsonl_holds_arrays_or_objects(line):
 @pytest.mark.parametrize(
     ("name", "text", "fault"),
     [
-        ("v.csv", "a;b\n1;2\n1.234;3\n", ":3: a: 1.234 could be 1.234 or 1234"),
-        ("v.csv", 'a,b\n1,2\n"1,234",3\n', ":3: a: 1,234 could be 1234 or 1.234"),
-        ("v.csv", "a;b\n1,5;2\n2.5;3\n", ":3: a: 2.5 has another decimal mark"),
-        ("v.csv", "x y\n10 200.5\n20 300.25\n", ":1: separate columns"),
+        ("v.csv", "a;b\n1;2\n1.234;3\n", ":3: a: 1.234 is ambiguous"),
+        ("v.csv", 'a,b\n1,2\n"1,234",3\n', ":3: a: expected a plain, finite number"),
+        ("v.csv", "a;b\n1.250,5;2\n2,5;3\n", ":2: a: expected a plain, finite number"),
+        ("v.csv", "a\tb\n1,5\t2\n2,5\t3\n", ":2: a: expected a plain, finite number"),
+        ("v.csv", "Mood\na,b\n1,2\n", ":2: 2 cells, but the first row names 1"),
+        ("v.csv", "Mood, by day\na,b\n1,2\n", ":2: Mood: expected a plain, finite number"),
+        ("v.csv", "x y\n10 200.5\n20 300.25\n", ":2: x y: expected a plain, finite number"),
         ("v.csv", "date,x\n2026-03-03,1\n2026-03-02,2\n", ":3: date goes back"),
-        ("v.csv", "a,b\nNaN,NaN\n1,2\n", ":2: a: expected a finite number"),
-        ("v.csv", "a,b\n1,5%\n2,6%\n", ":2: b: expected a finite number"),
-        ("v.csv", "a,b\n1,2\n1,1e999\n", ":3: b: 1e999 is too large"),
+        ("v.csv", "a,b\nNaN,NaN\n1,2\n", ":2: a: expected a plain, finite number"),
+        ("v.csv", "a,b\n1,5%\n2,6%\n", ":2: b: expected a plain, finite number"),
+        ("v.csv", "a,b\n1,2\n1,1e999\n", ":3: b: expected a plain, finite number"),
         ("v.csv", "a,b\n1,2\n3\n4,5\n", ":3: b: the number is missing"),
-        ("v.csv", "a,b\n1,2\n3,4,5\n4,5\n", ":3: 3 cells, but 2 columns"),
+        ("v.csv", "a,b\n1,2\n3,4,5\n4,5\n", ":3: 3 cells, but the first row names 2"),
         ("v.csv", "1,2\n3,4\n", ":1: expected a header"),
         ("v.csv", "a,a\n1,2\n", ":1: the column a is there twice"),
         ("v.csv", "t,a\n1,2\n0,3\n", ":3: t goes back"),
-        ("v.csv", "t,a\n0,2\n1,3\nAll,5\n", ":4: t is 'All'"),
-        ("v.csv", "name,a\nx,2\ny,3\nTotal,5\n", ":4: the last row is labelled 'Total'"),
+        ("v.csv", "t,a\n0,2\n1,3\nAll,5\n", ":4: t: expected a plain, finite number"),
+        ("v.csv", "name,a\nx,2\ny,3\nTotal,5\n", ":4: the last row is labelled as a total"),
         ("v.csv", "phase,a\nx,2\ny,3\nAverage:,2.5\n", ":4: the last row is labelled"),
-        ("v.json", "[[1, 2],\n[1, 2, 3]]", ":2: 3 numbers in x"),
-        ("v.jsonl", "[1, 2]\n[1, 2, 3]\n", ":2: 3 numbers in x"),
-        ("v.jsonl", "[1, 2]\n[NaN, 2]\n", ":2: x_0: expected a finite number"),
+        ("v.json", "[[1, 2],\n[1, 2, 3]]", ":1: x_2: the number is missing"),
+        ("v.jsonl", "[1, 2]\n[1, 2, 3]\n", ":1: x_2: the number is missing"),
+        ("v.jsonl", "[1, 2]\n[NaN, 2]\n", ":2: x_0: expected a plain, finite number"),
         ("v.jsonl", "[1, true]\n", ":1: a vector holds something"),
     ],
 )
@@ -206,7 +209,8 @@ def test_no_step_or_dimension_goes_missing_in_silence():
     assert read("t,yes,no\n0,0.9,0.1\n1,0.2,0.8\n")[0].names == ["yes", "no"]
     assert read("event,x\nstart,1\n# 2 injected,9\n")[0].vectors.tolist() == [[1], [9]]
     assert "'phase' names phases" in read("amplitude,phase\n1,0.5\n2,0.7\n")[1]
-    assert "no steps: 1" in read('x\n1\n""\n3\n')[1]
+    with pytest.raises(InputError, match=":3: x: the number is missing"):
+        read('x\n1\n""\n3\n')
 
 
 def test_rounding_noise_is_no_change_of_direction():
