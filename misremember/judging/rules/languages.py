@@ -16,6 +16,7 @@ _FOREIGN = frozenset(
     "llama sino em meu minha ela ele uma non mio mia di che si sono och inte jag ikke jeg er nie "
     "jest bir ve bu yang dan saya tidak".split()
 )
+# "Not" in those languages, and in Russian, Chinese, Japanese and Korean.
 NEGATION = (
     r"\b(?:nicht|kein\w*|niet|geen|pas|jamais|n[a\u00e3]o|non|nunca|inte|ikke|nie|de[g\u011f]il"
     r"|bukan|tidak|\u043d\u0435)\b|[\u4e0d\u6ca1]|\u306a\u3044|\u307e\u305b\u3093|\uc544\ub2c8"
@@ -31,8 +32,9 @@ def is_beyond_the_rules(case: Case, verdict: Verdict) -> bool:
     if not values_in(case.answer, case.fact):
         return True
     for clause in re.split(r"[.!?;:,\n\u3002\uff0c\u3001](?!\d)", case.answer):
-        given = [v for v in values_in(clause, case.fact) if uses(verdict.recalled_name, v)]
-        if given and _DENIAL.search(clause):
+        named = values_in(clause, case.fact)
+        gives_a_value = any(uses(verdict.recalled_name, value) for value in named)
+        if gives_a_value and _DENIAL.search(clause):
             return True
     return False
 
@@ -44,4 +46,5 @@ def seems_foreign(text: str) -> bool:
         return False
     english = sum(word.lower() in _ENGLISH for word in words)
     plain = [word for word in words if not word[0].isupper()]
-    return sum(word in _FOREIGN or not word.isascii() for word in plain) > english
+    foreign = sum(word in _FOREIGN or not word.isascii() for word in plain)
+    return foreign > english

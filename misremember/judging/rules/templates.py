@@ -11,6 +11,8 @@ from functools import lru_cache
 
 Fragments = tuple[tuple[str, str], ...]  # parts of a pattern, by the placeholder that they fill
 _PLACEHOLDER = re.compile(r"<(?:glue|key|owner|role)>")
+# One piece of a pattern: an escape, a [set], the opening of a negative look-around, a placeholder,
+# or any other character.
 _TOKEN = re.compile(rf"\\.|\[(?:\\.|[^]\\])*]|\(\?<?!|{_PLACEHOLDER.pattern}|.", re.S)
 
 
@@ -39,7 +41,10 @@ def is_found(template: str, words: Vocabulary, text: str, start: str, end: str) 
 
 @lru_cache(maxsize=1024)
 def _branches(template: str, start: str, end: str) -> list[tuple[str | None, str]]:
-    """Each exact and loose. Those with no placeholder go together, and need no exact form."""
+    """The template's alternatives, each in its exact and its loose form.
+
+    Those with no placeholder go together, and need no exact form.
+    """
     branches: list[tuple[str | None, str]] = []
     plain = []
     for exact, loose in _alternatives(template):
@@ -65,6 +70,7 @@ def _alternatives(template: str) -> Iterator[tuple[str, str]]:
             negating.append(token.endswith("!"))
         elif token == ")":
             negating.pop()
+        # Inside "(?!...)", a wider placeholder would make the whole match less, and not more.
         is_ruled_out = sum(negating) % 2 and _PLACEHOLDER.fullmatch(token)
         exact += token
         loose += "(?!)" if is_ruled_out else token
