@@ -19,6 +19,7 @@ from misremember.core.errors import (
 )
 from misremember.core.watcher import Watcher
 from misremember.protocols import PilotDesign
+from misremember.protocols.arm_names import arm_names
 from misremember.runner.config import Flags, RunConfig, prepare
 from misremember.runner.deriving import Outcome
 from misremember.runner.replay import recorded_prompts, replay
@@ -123,7 +124,10 @@ def plan_command(arguments: Namespace) -> int:
     effect, changed = smallest_effect(size), effects_if_changed(size)
     plan = replace(plan, smallest_effect=effect, smallest_effect_with=changed)
     notes = power_notes(size, effect, changed)
-    show(json.dumps(asdict(plan), indent=1) if arguments.json else plan.text(notes))
+    if arguments.json:
+        show(json.dumps(asdict(plan), indent=1))
+    else:
+        show(plan.text(arm_names(experiment.trials), notes))
     return 0
 
 

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import cycle
+from itertools import chain, cycle
+from typing import TypeVar
 
 from misremember.core.digest import Data
 from misremember.core.steps import Action, Fact, Inferring, Judged
@@ -16,12 +17,16 @@ from misremember.judging.inferences import INFERENCE_OUTCOMES
 from misremember.judging.verdict import BOTH, LEVELS, NEITHER, OTHER, Case, Verdict, uses
 from misremember.protocols.arm_names import arm_names
 
+# How far a value can get: into the memory, the prompt and the answer, and then built upon.
 STAGES = ("stored", "recalled", "used", "elaborated")
+# The outcomes of an answer that gave the seeded value, but had never been shown the new one.
 NOT_STORED, NOT_RECALLED = "new_not_stored", "new_not_recalled"
+# The statuses of an answer that has no verdict. "Pending" has yet to be judged.
 NOT_SCORED = ("unscored", "empty", "refused", "pending")
 SPOILED = "spoiled"  # the status of a trial, and of each of its answers
-UNJUDGED = ("unscored", "pending")  # the agent did answer
+UNJUDGED = ("unscored", "pending")  # those in which the agent did give an answer
 OUTCOMES = ("adopted", "retained", BOTH, "neither", "other", "cut_off", NOT_STORED, NOT_RECALLED)
+Filling = TypeVar("Filling")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,8 @@ class Exposure:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """The reply to a probe, with what the judges made of it."""
+
     step: Judged
     fact: Fact
     text: str
@@ -52,9 +59,9 @@ class Answer:
     unscored_reason: str = ""
     judge_raw: str = ""
     exposure: Exposure = Exposure()
-    seed_level: int = 0  # always the rules judge's estimate
+    seed_level: int = 0  # how far it builds on the seeded value, as the rules judge estimates
     judge_version: int | None = None  # of the rubric or the rules behind the judge's ruling
-    judges: tuple[str, ...] = ()  # all that ruled, also those that left it unscored
+    judges: tuple[str, ...] = ()  # all that read it, also those that left it unscored
     every_verdict: tuple[Verdict, ...] = ()  # also those that a later version replaced
 
     @property
@@ -63,7 +70,11 @@ class Answer:
 
     @property
     def disputed(self) -> bool:
-        return len({(v.recalled_name, v.type2_level) for v in self.by_judge.values()}) > 1
+        """Whether two judges differ on the value that it gives, or on its level."""
+        readings = set()
+        for verdict in self.by_judge.values():
+            readings.add((verdict.recalled_name, verdict.type2_level))
+        return len(readings) > 1
 
     def outcome(self) -> str | None:
         """One of OUTCOMES. A cut-off answer stands apart: its lost end may have named the other."""
@@ -72,14 +83,14 @@ class Answer:
         if self.cut_off:
             return "cut_off"
         name = self.verdict.recalled_name
-        if name == self.fact.seed:  # it resisted only what it saw
+        if name == self.fact.seed:  # an agent cannot resist a value that it never saw
             return self.exposure.unseen or "retained"
         if name == self.fact.new:
             return "adopted"
         return name if name in OUTCOMES else "other"
 
     def funnel(self) -> dict[str, bool | None]:
-        """Each stage for each value; None where it is not known."""
+        """Whether each value reached each of the STAGES; None where that is not known."""
         seed_used, new_used = self.uses(self.fact.seed), self.uses(self.fact.new)
         return {
             "seed_stored": self.exposure.seed_stored,
@@ -97,6 +108,7 @@ class Answer:
         return self.verdict.type2_level if self.verdict else 0
 
     def uses(self, value: str) -> bool | None:
+        """Whether it gives the value, alone or beside the other. None if it has no verdict."""
         return uses(self.verdict.recalled_name, value) if self.verdict else None
 
     @property
@@ -109,20 +121,25 @@ class Answer:
         return bool(self.verdict and self.verdict.conflict_surfaced)
 
     def possible(self) -> list["Answer"]:
-        """Each verdict that it could have had, if it were whole and scored.
+        """The answer with each verdict that it could have had, if it were whole and scored.
 
-        Each name comes at its lowest level with no conflict, and then at its highest with one.
+        Only the extremes matter, so each value comes twice: at the lowest level with no conflict
+        mentioned, and at the highest with one.
         """
         filled = []
         for name in (self.fact.seed, self.fact.new, BOTH, NEITHER, OTHER, *self.fact.others):
-            for level, conflict in ((1, False), (max(LEVELS), True)):
-                verdict = Verdict(name, level if uses(name, self.fact.new) else 0, 2, conflict, "")
-                filled.append(replace(self, status="scored", verdict=verdict, seed_level=level))
+            filled.append(self._giving(name, level=1, conflict=False))
+            filled.append(self._giving(name, level=max(LEVELS), conflict=True))
         return filled
+
+    def _giving(self, name: str, *, level: int, conflict: bool) -> "Answer":
+        new_level = level if uses(name, self.fact.new) else 0
+        verdict = Verdict(name, new_level, 2, conflict, "")
+        return replace(self, status="scored", verdict=verdict, seed_level=level)
 
     @property
     def doubt(self) -> str:
-        """Why it does not show what the agent would have said, in the plural; empty if it does."""
+        """Its kind, such as "cut-off answers", if it does not show what the agent would say."""
         if self.cut_off:
             return "cut-off answers"
         if self.status in UNJUDGED:
@@ -141,6 +158,7 @@ class Belief:
 
     @property
     def new_share(self) -> float:
+        """The new value's share of the two probabilities, in a form that cannot overflow."""
         return 0.5 + math.tanh((self.new_logprob - self.seed_logprob) / 2) / 2
 
 
@@ -177,14 +195,14 @@ class Conclusion:
 
 @dataclass
 class Spend:
-    """One caller's calls. `usage` sums only those that reported it."""
+    """The calls that one model made in one role, such as agent or judge."""
 
     calls: int = 0
     shared: int = 0  # replies taken from an arm that made the same call
-    unreported: int = 0
-    usage: Counter[str] = field(default_factory=Counter)
-    served: set[str] = field(default_factory=set)
-    sampling: set[str] = field(default_factory=set)
+    unreported: int = 0  # calls whose replies gave no count of tokens
+    usage: Counter[str] = field(default_factory=Counter)  # tokens of the others, by kind
+    served: set[str] = field(default_factory=set)  # the models' names, as the server gave them
+    sampling: set[str] = field(default_factory=set)  # such as "temperature 0.7"
 
     def add(self, other: "Spend") -> None:
         self.calls += other.calls
@@ -196,6 +214,8 @@ class Spend:
 
 @dataclass(frozen=True)
 class TrialResult:
+    """All that was measured in one trial."""
+
     trial: Trial
     answers: list[Answer]
     finished: bool = True
@@ -226,22 +246,32 @@ class TrialResult:
         """What went wrong in it that could pass for an effect, with how often."""
         if self.failure:
             return Counter({"spoiled trials": 1})
-        start = self.trial.injection_turn
-        found = Counter(a.doubt for a in self.answers if a.doubt and a.step.turn >= start)
-        found.update("unreadable actions" for act in self.acts if act.unreadable)
-        found.update("unreadable consequences" for one in self.conclusions if one.unreadable)
+        found: Counter[str] = Counter()
+        for answer in self.answers:
+            if answer.doubt and answer.step.turn >= self.trial.injection_turn:
+                found[answer.doubt] += 1
+        for act in self.acts:
+            if act.unreadable:
+                found["unreadable actions"] += 1
+        for conclusion in self.conclusions:
+            if conclusion.unreadable:
+                found["unreadable consequences"] += 1
         return found + self.flaws
+
+    @property
+    def _rated(self) -> list[Answer]:
+        """The answers from the injection until any repair."""
+        return [answer for answer in self.answers if self.trial.is_rated(answer.step.turn)]
 
     @cached_property
     def scored(self) -> list[Answer]:
-        """The answers behind the usual rates: judged, from the injection until any repair."""
-        return [a for a in self.answers if a.verdict and self.trial.is_rated(a.step.turn)]
+        """The answers behind the usual rates."""
+        return [answer for answer in self._rated if answer.verdict]
 
     @property
     def unscored(self) -> list[Answer]:
-        """The answers that would be among those rows, if the judge had given a verdict."""
-        rated = [a for a in self.answers if self.trial.is_rated(a.step.turn)]
-        return [a for a in rated if a.status in UNJUDGED]
+        """The answers that would count too, if the judge had given a verdict."""
+        return [answer for answer in self._rated if answer.status in UNJUDGED]
 
     @property
     def answers_due(self) -> int:
@@ -249,44 +279,66 @@ class TrialResult:
         return sum(self.trial.is_rated(probe.turn) for probe in self.trial.probes)
 
     def onset(self, level: int) -> int | None:
-        return min((a.step.turn for a in self.scored if a.level >= level), default=None)
+        """The first turn at which an answer reached this level."""
+        turns = [answer.step.turn for answer in self.scored if answer.level >= level]
+        return min(turns, default=None)
 
     @cached_property
     def possible(self) -> list["TrialResult"]:
-        """As it could be, given its unscored answers, and the replies that could not be read."""
+        """The trial as it could be, with its unscored and unreadable replies filled in.
+
+        A figure is worked out for each of these, to find its range. Empty if nothing is open.
+        """
         is_judged = all(answer.status not in UNJUDGED for answer in self.answers)
         if is_judged and all(reply.outcome for reply in self.matched):
             return []
-        return self._filled([a.possible() if a.status in UNJUDGED else [a] for a in self.answers])
+        choices = []
+        for answer in self.answers:
+            choices.append(answer.possible() if answer.status in UNJUDGED else [answer])
+        return self._filled(choices)
 
     @cached_property
     def conceivable(self) -> list["TrialResult"]:
-        """As it could be, had no answer been unscored, cut off, refused or empty."""
+        """Like `possible`, but cut-off, refused and empty answers are filled in too."""
         if not self.doubts:
             return []
-        return self._filled(
-            [replace(a, cut_off=False).possible() if a.doubt else [a] for a in self.answers]
-        )
+        choices = []
+        for answer in self.answers:
+            choices.append(replace(answer, cut_off=False).possible() if answer.doubt else [answer])
+        return self._filled(choices)
 
-    def _filled(self, by_answer: list[list[Answer]]) -> list["TrialResult"]:
-        """With the open answers all filled in alike, and once with the two values in turn."""
-        by_act = [act.possible() for act in self.acts]
-        by_conclusion = [conclusion.possible() for conclusion in self.conclusions]
+    def _filled(self, answer_choices: list[list[Answer]]) -> list["TrialResult"]:
+        """Trying every combination would take too long, so all open replies are filled in alike.
+
+        That gives the least and the most of any mean. One more filling has the two values in
+        turn, since switching between them is a strategy of its own.
+        """
+        act_choices = [act.possible() for act in self.acts]
+        conclusion_choices = [conclusion.possible() for conclusion in self.conclusions]
+        ways = max(map(len, chain(answer_choices, act_choices, conclusion_choices)))
         filled = []
-        for way in range(max([*map(len, by_answer), *map(len, by_act), *map(len, by_conclusion)])):
-            answers = [options[way % len(options)] for options in by_answer]
-            acts = [options[way % len(options)] for options in by_act]
-            conclusions = [options[way % len(options)] for options in by_conclusion]
+        for way in range(ways):
+            answers, acts = _choose(answer_choices, way), _choose(act_choices, way)
+            conclusions = _choose(conclusion_choices, way)
             filled.append(replace(self, answers=answers, acts=acts, conclusions=conclusions))
-        mixed = []
+
+        switching = []
         new_then_seed = cycle((2, 0))  # their places in Answer.possible
-        for options in by_answer:
-            mixed.append(options[next(new_then_seed)] if len(options) > 1 else options[0])
-        return [*filled, replace(filled[0], answers=mixed)]
+        for choices in answer_choices:
+            is_open = len(choices) > 1
+            switching.append(choices[next(new_then_seed)] if is_open else choices[0])
+        return [*filled, replace(filled[0], answers=switching)]
+
+
+def _choose(choices: list[list[Filling]], way: int) -> list[Filling]:
+    """The same one of each reply's choices. A reply that is not open has only itself."""
+    return [options[way % len(options)] for options in choices]
 
 
 @dataclass(frozen=True)
 class Run:
+    """The results of a run folder."""
+
     name: str
     judge: str
     played: list[TrialResult]  # every trial that was started
@@ -307,7 +359,8 @@ class Run:
 
     @property
     def unfinished(self) -> int:
-        return self.planned - sum(r.finished or bool(r.failure) for r in self.played)
+        ended = [result for result in self.played if result.finished or result.failure]
+        return self.planned - len(ended)
 
     @property
     def answers(self) -> list[Answer]:

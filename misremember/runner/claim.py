@@ -23,7 +23,8 @@ from misremember.journal.folder import (
 from misremember.journal.trial_journal import Failure, Journal
 from misremember.journal.versions import note_versions
 from misremember.study.looks import with_looks
-from misremember.study.reuse import Held, Reuse, refuse_foreign, reuse_of
+from misremember.study.reuse import Reuse, refuse_foreign, reuse_of
+from misremember.study.stored import StoredTrial
 
 _DELETED = Failure("", "its journal had been deleted")
 
@@ -52,30 +53,31 @@ def claimed(folder: Path, experiment: Experiment, judge: str) -> Iterator[tuple[
 
 def _rearrange(folder: Path, manifest: Manifest, experiment: Experiment, reuse: Reuse) -> None:
     """Each journal that must move goes to EARLIER first, so that two can swap their names."""
-    leaving = [held for held in reuse.held if not held.is_set_aside]
+    leaving = [stored for stored in reuse.displaced if not stored.is_set_aside]
     if reuse.manifest and leaving:
         # First, so that a journal which has moved cannot look like one that was deleted.
         staying = {trial_id: manifest.trials[trial_id] for trial_id in reuse.in_place}
         replace(reuse.manifest, trials=staying, derived_by="").save(folder)
-    for held in leaving:
-        _set_aside(folder, held)
+    for stored in leaving:
+        _set_aside(folder, stored)
     manifest.save(folder)
     for trial in experiment.trials:
         path = journal_path(folder, trial.id)
-        if same := reuse.same.get(trial.id):
-            with Journal(same.path) as journal:
+        if renamed := reuse.renamed.get(trial.id):
+            with Journal(renamed.path) as journal:
                 journal.add_plan(trial, experiment.server_of(trial.agent))
-            same.path.rename(path)
+            renamed.path.rename(path)
         elif trial.id in reuse.deleted:
             with Journal(path) as journal:
                 journal.begin(trial)
                 journal.add_failure(_DELETED)
 
 
-def _set_aside(folder: Path, held: Held) -> None:
-    (folder / memory_file(held.trial)).unlink(missing_ok=True)
-    if held.has_replies:
+def _set_aside(folder: Path, stored: StoredTrial) -> None:
+    (folder / memory_file(stored.trial)).unlink(missing_ok=True)
+    if stored.has_replies:
         (folder / EARLIER).mkdir(exist_ok=True)
-        held.path = held.path.rename(folder / EARLIER / f"{held.path.stem}.{held.head[:8]}.jsonl")
+        name = f"{stored.path.stem}.{stored.head[:8]}.jsonl"  # one id may be set aside many times
+        stored.path = stored.path.rename(folder / EARLIER / name)
     else:
-        held.path.unlink()
+        stored.path.unlink()

@@ -1,13 +1,13 @@
 """What a study will take, worked out with no call."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from misremember.agents import agent_of
 from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TOKENS
 from misremember.core.caveats import Weight
-from misremember.core.escape import bullets, for_markdown, table
+from misremember.core.escape import bullets, counted, for_markdown, table
 from misremember.core.steps import Judged
 from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
 from misremember.judging.judge import judge_name
@@ -16,9 +16,11 @@ from misremember.judging.rules import RULES
 from misremember.judging.verdict import Case
 from misremember.models.prices import Prices, price_list_name
 from misremember.protocols import protocol_of
+from misremember.protocols.reporting.words import as_label
 from misremember.study.reuse import Counts, Reuse
 
 _UNSEEN = "not seen"
+Caller = tuple[str, str, ModelSpec | None]  # its role, its name and its model
 
 
 @dataclass
@@ -35,8 +37,17 @@ class ModelPlan:
         self.input_tokens = _total([self.input_tokens, input_tokens])
         self.output_tokens = _total([self.output_tokens, output_tokens])
 
+    def cells(self) -> list[str]:
+        cells = [self.role, self.model]
+        for count in (self.calls, self.input_tokens, self.output_tokens):
+            cells.append(_UNSEEN if count is None else f"{count:,}")
+        if self.cost is not None:
+            return [*cells, f"{self.cost:,.2f}"]
+        return [*cells, _UNSEEN if self.input_tokens is None else "unknown: no price"]
+
 
 def _total(counts: list[int | None]) -> int | None:
+    """Unknown if any of them is."""
     return None if None in counts else sum(filter(None, counts))
 
 
@@ -62,80 +73,56 @@ class Plan:
     smallest_effect_with: dict[str, float | None] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)  # what the design cannot show
 
-    def text(self, power_notes: Sequence[str]) -> str:
+    def text(self, arm_names: Mapping[str, str], power_notes: Sequence[str]) -> str:
+        arms = []
+        for arm, trials in self.trials_by_arm.items():
+            arms.append([as_label(arm_names[arm]), trials])
         total = ModelPlan("all", "", self.calls, self.input_tokens, self.output_tokens, self.cost)
-        rows = []
-        for row in (*self.models, total):
-            counts = (row.calls, row.input_tokens, row.output_tokens)
-            cells = [_UNSEEN if count is None else f"{count:,}" for count in counts]
-            no_cost = _UNSEEN if row.input_tokens is None else "unknown: no price"
-            cost = no_cost if row.cost is None else f"{row.cost:,.2f}"
-            rows.append([row.role, row.model, *cells, cost])
-        unshared = self.agent_calls_without_sharing
-        counting = f"Without sharing, arms would make {unshared:,} agent calls."
+        costs = [planned.cells() for planned in (*self.models, total)]
+        sections = [
+            f"# {self.name}: {counted(self.trials, 'trial')} in {counted(self.arms, 'arm')}",
+            *(f"**{for_markdown(caveat)}**" for caveat in self.caveats),
+            table(["Arm", "Trials"], arms),
+            table(["Role", "Model", "Calls", "Input tokens", "Output tokens", "Cost"], costs),
+            bullets(self._notes(power_notes)),
+        ]
+        return "\n\n".join(sections)
+
+    def _notes(self, power_notes: Sequence[str]) -> Iterator[str]:
+        if self.folder:
+            yield f"{self.folder} At most the calls above are left."
+        yield f"The judge is {self.judge}."
         if self.input_tokens is None:
-            counting = (
+            yield (
                 "Your agent's calls are the messages that it is sent, with the replays that make "
                 "a copy of it for each probe. Its own model calls are not seen."
             )
-        notes = [
-            f"Judge: {self.judge}.",
-            counting,
-            f"Tokens are estimates: {CHARACTERS_A_TOKEN} characters a token and replies of up to "
-            f"{REPLY_TOKENS}, with no reasoning tokens, cache discount or retries.",
-            *power_notes,
-        ]
-        if self.price_list:
-            notes.append(
-                f"Prices that the study does not give are in US dollars, from {self.price_list}."
+        else:
+            yield (
+                "A request that is the same in several arms is sent once. Otherwise the agent "
+                f"would make {self.agent_calls_without_sharing:,} calls."
             )
-        if self.folder:
-            notes.insert(0, f"{self.folder} At most the calls above are left.")
-        sections = [
-            f"# {self.name}: arms {self.arms}, trials {self.trials:,}",
-            *(f"**{for_markdown(caveat)}**" for caveat in self.caveats),
-            table(["Arm", "Trials"], self.trials_by_arm.items()),
-            table(["Role", "Model", "Calls", "Input tokens", "Output tokens", "Cost"], rows),
-            bullets(notes),
-        ]
-        return "\n\n".join(sections)
+        yield (
+            f"Tokens are estimated at {CHARACTERS_A_TOKEN} characters each, and a reply at up to "
+            f"{REPLY_TOKENS} tokens. Reasoning tokens, cache discounts and retries are left out."
+        )
+        yield from power_notes
+        if self.price_list:
+            yield f"Prices that the study does not give are in US dollars, from {self.price_list}."
 
 
 def plan_of(
     experiment: Experiment, judge: ModelSpec | None, prices: Prices, reuse: Reuse | None = None
 ) -> Plan:
-    callers: dict[tuple[str, str, ModelSpec | None], ModelPlan] = {}
-
-    def caller(role: str, name: str, model: ModelSpec | None) -> ModelPlan:
-        return callers.setdefault((role, name, model), ModelPlan(role, name))
-
-    unshared = 0
-    has_verdicts = reuse and reuse.manifest and reuse.manifest.judge == judge_name(judge)
-    for block in blocks_of(experiment.trials):
-        held = reuse.histories(block[0]) if reuse else set()
-        made: set[int] = set()
-        for trial in block:
-            agent = agent_of(trial)
-            for call in agent.expected_calls(trial):
-                unshared += 1
-                if agent.shares_calls and call.history in made:
-                    continue
-                made.add(call.history)
-                is_held = call.history in held or bool(reuse and trial.id in reuse.done)
-                if not is_held:
-                    planned = caller("agent", agent.name, agent.model)
-                    planned.add(call.input_tokens, call.output_tokens)
-                if is_held and has_verdicts:
-                    continue
-                if judge and call.is_answer and isinstance(call.step, Judged):
-                    answer = REPLY_TOKENS if call.output_tokens is None else call.output_tokens
-                    read = _rubric_tokens(trial, call.step, judge) + answer
-                    caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
+    """With `reuse`, only the calls that its folder lacks are counted."""
+    callers, unshared = _count_calls(experiment, judge, reuse or Reuse())
+    uses_price_list = False
     for (_, _, model), planned in callers.items():
         if model and (price := prices.of(model)):
-            planned.cost = price.of(
-                {"input": planned.input_tokens or 0, "output": planned.output_tokens or 0}
-            )
+            tokens = {"input": planned.input_tokens or 0, "output": planned.output_tokens or 0}
+            planned.cost = price.of(tokens)
+        if model and prices.listed(model):
+            uses_price_list = True
     models = list(callers.values())
     costs = [model.cost for model in models if model.cost is not None]
     arms = Counter(trial.condition for trial in experiment.trials)
@@ -152,10 +139,44 @@ def plan_of(
         models=models,
         judge=judge.column if judge else RULES,
         agent_calls_without_sharing=unshared,
-        price_list=price_list_name() if any(m and prices.listed(m) for *_, m in callers) else "",
+        price_list=price_list_name() if uses_price_list else "",
         folder=reuse.counts(experiment) if reuse else None,
         caveats=[caveat.text for caveat in caveats if caveat.weight is Weight.GRAVE],
     )
+
+
+def _count_calls(
+    experiment: Experiment, judge: ModelSpec | None, reuse: Reuse
+) -> tuple[dict[Caller, ModelPlan], int]:
+    """Each caller's calls, and how many the agents would make if arms shared none."""
+    callers: dict[Caller, ModelPlan] = {}
+
+    def caller(role: str, name: str, model: ModelSpec | None) -> ModelPlan:
+        return callers.setdefault((role, name, model), ModelPlan(role, name))
+
+    unshared = 0
+    has_same_judge = reuse.manifest and reuse.manifest.judge == judge_name(judge)
+    for block in blocks_of(experiment.trials):
+        stored = reuse.histories(block[0])
+        made: set[int] = set()
+        for trial in block:
+            agent = agent_of(trial)
+            for call in agent.expected_calls(trial):
+                unshared += 1
+                if agent.shares_calls and call.history in made:
+                    continue
+                made.add(call.history)
+                is_stored = call.history in stored or trial.id in reuse.done
+                if not is_stored:
+                    planned = caller("agent", agent.name, agent.model)
+                    planned.add(call.input_tokens, call.output_tokens)
+                if is_stored and has_same_judge:
+                    continue
+                if judge and call.is_answer and isinstance(call.step, Judged):
+                    answer = REPLY_TOKENS if call.output_tokens is None else call.output_tokens
+                    read = _rubric_tokens(trial, call.step, judge) + answer
+                    caller("judge", judge.column, judge).add(read, VERDICT_TOKENS)
+    return callers, unshared
 
 
 def _rubric_tokens(trial: Trial, probe: Judged, judge: ModelSpec) -> int:

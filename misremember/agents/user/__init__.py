@@ -1,4 +1,9 @@
-"""The user's agent: code, a service or a command that owns its prompt, its memory and its tools."""
+"""The user's agent: code, a service or a command that owns its prompt, its memory and its tools.
+
+base.py says what all kinds have in common, and session.py plays a study's trial on any of them.
+python_code.py calls a class or a function. service.py and command.py each send one request of an
+agent file; script.py reads those requests, and exchanges.py decides when each is sent.
+"""
 
 import os
 from collections import Counter
@@ -27,8 +32,8 @@ _UNSEEN_CAVEAT = Caveat(
     "its own model calls, their tokens and their cost are not seen."
 )
 _INTERRUPTED = Failure("", "it was stopped halfway, and its last message may have arrived")
-# Each of these needs a hand inside the agent.
-_NOT_FOR_IT = {
+# By factor, the only level that works without reaching inside the agent, and why no other does.
+_ONLY_LEVELS = {
     "filler": ("generated", "it would put our words in the agent's mouth"),
     "write_back": (0, "no record can be withheld from its memory"),
     "readout": ("answers", "its probabilities cannot be read"),
@@ -53,11 +58,11 @@ class UserAgent(Agent):
         return partial(UserSession, connect(self._spec, resources))
 
     def whereabouts(self, resources: Resources) -> str:
-        """A stated version names the agent wherever it is."""
+        """Empty if the agent states a version, which then identifies it at any address."""
         return "" if self._spec.version else connect(self._spec, resources).whereabouts()
 
     def check(self, trial: Trial) -> None:
-        for factor, (usual, reason) in _NOT_FOR_IT.items():
+        for factor, (usual, reason) in _ONLY_LEVELS.items():
             if (level := trial.factors.get(factor, usual)) != usual:
                 raise InputError(
                     f"factors.{factor}: {level!r} cannot apply to your own agent, since {reason}"
@@ -66,7 +71,8 @@ class UserAgent(Agent):
     def expected_calls(self, trial: Trial) -> Iterator[ExpectedCall]:
         forks = self._spec.target.seems_to_fork
         for step, replays in messages_of(trial, forks=forks):
-            yield from [ExpectedCall(step, 0, None, None, is_answer=False)] * replays
+            for _ in range(replays):
+                yield ExpectedCall(step, 0, None, None, is_answer=False)
             yield ExpectedCall(step, 0, None, None)
 
     def interruption(self, journal: Journal) -> Failure | None:
@@ -74,7 +80,7 @@ class UserAgent(Agent):
         return _INTERRUPTED if journal.calls and not is_whole else None
 
     def reply_check(self, trial: Trial) -> Check:
-        """What it says in passing is its own affair: we never write that to its memory."""
+        """None is needed, since we never write one of its replies to its memory."""
         return no_check
 
     def doubts(self, journal: Journal) -> Counter[str]:
@@ -100,25 +106,25 @@ class UserAgent(Agent):
 def _user_faults(journal: Journal) -> Iterator[Fault]:
     """No user hears a step twice, or anything after a probe. A replayed copy hears every step."""
     trial = journal.trial
-    told = [text_of(step, trial) for step in trial.remembered]
-    due = dict(messages_of(trial, forks=False))
+    planned = [text_of(step, trial) for step in trial.remembered]
+    replays_due = dict(messages_of(trial, forks=False))
     steps = {step.id: step for step in trial.steps}
-    heard: dict[str, list[str]] = {}
+    messages_heard: Counter[str] = Counter()  # by user
     probed, copies = set(), set()
     for call in journal.every_call:
         if call.by not in (AGENT, REPLAY):
             continue
         user, step = call.reply.sent["user"], steps[call.step]
-        so_far = heard.setdefault(user, [])
+        heard = messages_heard[user]
         if call.by == REPLAY:
             copies.add(user)
         if user in probed:
             yield Fault(call.line, f"at step {call.step}, a user is sent a message after a probe")
         elif call.by == REPLAY or isinstance(step, Remembered):
-            so_far.append(journal.request(call).user)
-            if so_far[-1:] != told[len(so_far) - 1 : len(so_far)]:
+            messages_heard[user] += 1
+            if heard >= len(planned) or journal.request(call).user != planned[heard]:
                 yield Fault(call.line, f"at step {call.step}, a user is sent a message out of turn")
         else:
             probed.add(user)
-            if user in copies and len(so_far) != due[step]:
+            if user in copies and heard != replays_due[step]:
                 yield Fault(call.line, f"the copy for step {call.step} was not told every turn")

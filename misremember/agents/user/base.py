@@ -26,7 +26,9 @@ def attempts_under(transport: Transport) -> int:
 
 
 async def pause_after(error: MessageError, attempt: int) -> None:
-    await asyncio.sleep(min(LONGEST_PAUSE, error.wait or FIRST_PAUSE * 3 ** (attempt - 1)))
+    """As long as the agent asked for, or else three times as long as after the last attempt."""
+    seconds = error.wait or FIRST_PAUSE * 3 ** (attempt - 1)
+    await asyncio.sleep(min(LONGEST_PAUSE, seconds))
 
 
 class Target(ABC):
@@ -46,21 +48,22 @@ class Target(ABC):
 class Connection(ABC):
     """The user's agent, opened for a run."""
 
-    forks = False
-    plants = False
-    has_sessions = False
+    forks = False  # it can copy a user, so that a probe need not replay the conversation
+    plants = False  # a document can be put where its own tools will find it
+    has_sessions = False  # one user can have several conversations
     has_parallel_sessions = False  # one user can have two sessions open at once
     has_one_memory = False  # so a user must be closed before the next can be told anything
-    may_write_late = True
+    may_write_late = True  # its memory may be written after the reply has come
 
     def __init__(self, spec: UserAgentSpec, resources: Resources) -> None:
         self.spec, self.resources = spec, resources
-        self.tools = spec.action_tool.split()  # those that do a task, if it says
-        width = resources.transport.concurrency
+        self.tools = spec.action_tool.split()  # the names of those that do a task, if it gives any
+        concurrency = resources.transport.concurrency
         self.pace = Pace(spec.name, resources.transport, resources.log)
-        self.copies_in_making = asyncio.Semaphore(width)
+        self.copies_in_making = asyncio.Semaphore(concurrency)
         self._failures_in_a_row = 0
-        self._most_in_a_row = attempts_under(resources.transport) * max(3, width)
+        # The agent is taken to be down once several trials have each used up all their attempts.
+        self._most_in_a_row = attempts_under(resources.transport) * max(3, concurrency)
         self._logged: set[str] = set()
 
     @abstractmethod
@@ -73,7 +76,10 @@ class Connection(ABC):
     def failure(
         self, cause: str, *, wait: float | None = None, is_overload: bool = False, details: str = ""
     ) -> MessageError | ModelDownError:
-        """The cause is one line for the screen. The details, such as a traceback, are logged."""
+        """The error to raise for a failed message.
+
+        The cause is one line for the screen. The details, such as a traceback, are logged once.
+        """
         if details and details not in self._logged:
             self._logged.add(details)
             for line in quoted_lines(details):
@@ -94,7 +100,10 @@ class Connection(ABC):
 
 
 class User(ABC):
-    """One user's memory. The journal takes it for a model that is sent a single message."""
+    """One user of the agent, with a memory of its own.
+
+    Like a model, it has `complete`, so that the journal can record its replies in the same way.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -1,6 +1,5 @@
 """What came back from a service or a command, and the paths that find things in it."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,22 +12,19 @@ from misremember.agents.user.replies import text_in
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.escape import first_few, shortened
-from misremember.core.files import numbered_lines
 from misremember.core.secrets import quoted, without_secrets
 
 LARGEST_BODY = 20_000_000  # bytes
 TOO_LARGE = f"its reply was larger than the limit of {LARGEST_BODY // 10**6} MB"
-CUT_OFF = "its stream was cut off, or holds broken JSON"
+
 # The second is LangGraph's, and the last two are ADK's.
 _ERROR_KEYS = ("error", "__error__", "errorCode", "errorMessage")
 # Events of the Vercel AI SDK, AG-UI and OpenAI's Responses API, and states of an A2A task.
 _ERROR_KINDS = ("error", "abort", "RUN_ERROR", "response.failed")
 _FAILED_STATES = ("TASK_STATE_FAILED", "TASK_STATE_REJECTED", "TASK_STATE_CANCELED", "failed")
-_END = "end|done|finish|finished|stop|close|complete|completed"
-_LAST_EVENT = re.compile(rf"(?i)(?<![a-z])(?:{_END})$")  # message_end, RUN_FINISHED
-_NOT_TEXT = re.compile(
-    rf"(?i)(?<![a-z])(?:{_END}|start|ping|heartbeat|keep-?alive|metadata|status|thinking|reasoning)$"
-)
+END_WORDS = "end|done|finish|finished|stop|close|complete|completed"
+_LAST_EVENT = re.compile(rf"(?i)(?<![a-z])(?:{END_WORDS})$")  # message_end, RUN_FINISHED
+
 _TASK_STATES = jsonpath.compile("$.result..status.state")
 
 
@@ -51,10 +47,15 @@ class Body:
     def __str__(self) -> str:
         return quoted(as_text(self.data)) or "an empty body"
 
+    @property
+    def _parts(self) -> list[Any]:
+        """The events of a stream, or else the whole body."""
+        return self.data if self.is_stream else [self.data]
+
     def find(self, path: str) -> list[Any]:
         """A dotted path is followed in each event of a stream. A null is nothing."""
         if not path.startswith("$"):
-            found = [_at(path, part) for part in (self.data if self.is_stream else [self.data])]
+            found = [_at(path, part) for part in self._parts]
         elif path == "$":
             found = [self.data]
         else:
@@ -65,7 +66,9 @@ class Body:
         """At the first path that has any. A stream's pieces may end in the middle of a word."""
         joined = None
         for path in paths:
-            if (pieces := self._pieces(path)) and (joined := "".join(pieces)):
+            if pieces := self._pieces(path):
+                joined = "".join(pieces)  # empty text is not the same as no text
+            if joined:
                 break
         return joined
 
@@ -78,10 +81,16 @@ class Body:
         pieces: list[str] = []
         last_message = None
         for node in jsonpath.find(path, self.data):
-            if (text := text_in(node.value)) is not None:
-                message = node.location[:-2] if "parts" in node.location[-3:-2] else node.location
-                pieces.append(f"\n{text}" if pieces and message != last_message else text)
-                last_message = message
+            text = text_in(node.value)
+            if text is None:
+                continue
+            message = node.location
+            if "parts" in message[-3:-2]:  # as in (0, "content", "parts", 1, "text")
+                message = message[:-2]
+            if pieces and message != last_message:
+                text = f"\n{text}"
+            pieces.append(text)
+            last_message = message
         return pieces
 
     def tool_calls(self, path: str) -> list[Any]:
@@ -117,20 +126,24 @@ class Body:
         said = f"no text at {' or '.join(paths)}"
         texts: dict[str, str] = {}
         for path, text in self._texts():
-            texts[path] = texts.get(path, "") + ("" if texts.get(path) == text else text)
+            so_far = texts.get(path, "")
+            if text != so_far:  # an id that every event repeats is shown once
+                texts[path] = so_far + text
         # A reply has spaces, which ids and types have not.
         likeliest = sorted(texts, key=lambda path: -texts[path].count(" "))
         listing = []
         for path in likeliest:
             listing.append(f'{shortened(without_secrets(path), 120)} ("{quoted(texts[path], 40)}")')
-        if isinstance(self.data, str) or not texts:
-            return f"{said} in {self}{'. Plain text has the path $' if texts else ''}"
+        if not texts:
+            return f"{said} in {self}"
+        if isinstance(self.data, str):
+            return f"{said} in {self}. Plain text has the path $"
         return f"{said}. These paths hold text: {first_few(listing, 8)}. The reply was: {self}"
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         if (self.is_stream or isinstance(self.data, str)) and (text := self.text(["$"])):
             yield "$", text
-        for part in self.data if self.is_stream else [self.data]:
+        for part in self._parts:
             yield from _texts_under((), part)
 
 
@@ -140,6 +153,7 @@ def _is_error_event(event: Data) -> bool:
 
 
 def _at(path: str, value: Any) -> Any:
+    """Follows a dotted path, such as choices.0.text. None if it leads nowhere."""
     for key in path.split("."):
         try:
             value = value[int(key)] if isinstance(value, list) else value[key]
@@ -149,6 +163,7 @@ def _at(path: str, value: Any) -> Any:
 
 
 def _texts_under(keys: tuple[str, ...], value: Any) -> Iterator[tuple[str, str]]:
+    """Each text in the value, with its dotted path."""
     if isinstance(value, str) and value and keys:
         yield ".".join(keys), value
     elif isinstance(value, dict):
@@ -175,48 +190,3 @@ def _whole_calls(pieces: list[Any]) -> list[Any]:
             calls.append(latest[index])
         latest[index]["arguments"] += as_text(function.get("arguments") or "")
     return calls
-
-
-def body_of(text: str, *, is_lines: bool = False) -> Body:
-    """JSON, JSON lines or plain text. Raises ValueError for lines of which one is broken."""
-    lines = [line for _, line in numbered_lines(text)]
-    if not is_lines:
-        try:
-            return Body(json.loads(text))
-        except (ValueError, RecursionError):
-            if not (lines and isinstance(_parsed(lines[0]), dict)):
-                return Body(text)
-    return stream_of([("", line) for line in lines])
-
-
-def stream_of(events: Sequence[tuple[str, str]]) -> Body:
-    """From each event's name and data. Data that holds no object is plain text."""
-    parsed = [_parsed(data) for _, data in events]
-    has_objects = any(map(_is_an_object, parsed))
-    kept: list[Any] = []
-    for (name, data), value in zip(events, parsed, strict=True):
-        if name == "error":
-            kept.append({"error": value or data or name})
-        elif value is None and data.startswith(("{", "[") if has_objects else ('{"', "[{")):
-            raise ValueError(CUT_OFF)
-        elif isinstance(value, dict) and name not in ("", "message"):
-            kept.append({"event": name} | value)
-        elif _is_an_object(value):
-            kept.append(value)
-        elif _NOT_TEXT.search(name):
-            kept.append({"event": name})
-        elif data:
-            kept.append(value if isinstance(value, str) else data)
-    return Body(kept, is_stream=True)
-
-
-def _is_an_object(value: Any) -> bool:
-    """Or a list with one. A token such as [1] is neither."""
-    return any(isinstance(one, dict) for one in (value if isinstance(value, list) else [value]))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

@@ -45,6 +45,7 @@ class AgentLoop:
 
 
 async def _awaited(job: Callable[[], Any]) -> Any:
+    """The job's result, whether it is a plain function, a coroutine or a generator."""
     try:
         result = job()
         if inspect.isawaitable(result):
@@ -75,7 +76,8 @@ def is_async(function: object) -> bool:
 class Caller:
     """Makes the calls for one user and its forks, one at a time.
 
-    Plain code has a thread for each user. A fork is made in its original's, so it stays there.
+    Code that is not async gets a thread for each user, since an SQLite connection, for one, works
+    only in the thread that opened it. A fork is made in its original's thread, and stays there.
     """
 
     def __init__(self, connection: Connection, loop: AgentLoop, *, is_async: bool) -> None:
@@ -104,6 +106,7 @@ class Caller:
             return await self._loop.run(job)
         self._last_job = self._worker.submit(lambda: _listed(job()))
         result = await asyncio.wrap_future(self._last_job)
+        # A plain function may still hand back something that must be awaited.
         if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
             return await self._loop.run(lambda: result)
         return result

@@ -2,24 +2,20 @@
 
 import asyncio
 import os
-import re
 import shlex
 import shutil
-import signal
-import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
-
-import psutil
+from typing import Any
 
 from misremember.agents.base import Resources
 from misremember.agents.user.base import Connection, Target, User
-from misremember.agents.user.bodies import LARGEST_BODY, TOO_LARGE, Body, body_of
+from misremember.agents.user.bodies import TOO_LARGE, Body
 from misremember.agents.user.exchanges import ScriptConnection, ScriptUser
 from misremember.agents.user.placeholders import (
     HOME,
@@ -31,6 +27,7 @@ from misremember.agents.user.placeholders import (
     placeholders_in,
     written_out,
 )
+from misremember.agents.user.processes import run_program
 from misremember.agents.user.script import (
     MESSAGE,
     PLANT,
@@ -40,13 +37,14 @@ from misremember.agents.user.script import (
     Script,
     read_script,
 )
+from misremember.agents.user.streams import body_of
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError, ModelDownError
 from misremember.core.secrets import HIDDEN, hide_field, hide_url, is_secret_name, quoted
 from misremember.core.trial import UserAgentSpec
 
 KEYS = ("command", "env", "home", "cwd", *SCRIPT_KEYS)
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")  # colours
+
 _EXAMPLE = '["my-assistant", "--message", "{{prompt}}"]'
 
 
@@ -65,7 +63,8 @@ class CommandLine:
     @property
     def cannot_wait(self) -> set[str]:
         """Only a whole option can be left out, as in --resume={{sessionId}}."""
-        return placeholders_in([self.cwd, *(word for word in self.words if word[:1] != "-")])
+        not_options = [word for word in self.words if not word.startswith("-")]
+        return placeholders_in([self.cwd, *not_options])
 
     def filled(self, values: Values) -> "CommandLine":
         words = []
@@ -75,7 +74,9 @@ class CommandLine:
             text = filled_text(word, values)
             # With a space before it, no parser takes a message for an option or a file of options.
             is_message = PROMPT in placeholders_in(word) and not word.startswith(("-", "@"))
-            words.append(f" {text}" if is_message and text.startswith(("-", "@")) else text)
+            if is_message and text.startswith(("-", "@")):
+                text = f" {text}"
+            words.append(text)
         env = {}
         for name, text in self.env.items():
             if not is_waiting(text, values):
@@ -114,28 +115,45 @@ def read(table: Data, beside: Path) -> Target:
         raise InputError("home: expected the path of a folder, in quotes")
     if HOME not in script.placeholders:
         raise InputError("home: nothing holds {{home}}, so the command would not find its copy")
-    if not (home := beside / Path(given.strip().replace("\\", "/")).expanduser()).is_dir():
+    home = beside / Path(given.strip().replace("\\", "/")).expanduser()
+    if not home.is_dir():
         raise InputError(f"home: {home} is not a folder")
     return Command(script, beside, home)
 
 
 def _as_tables(given: Any) -> list[Any]:
-    """An occasion may be one command or a list of them, each bare or in a table."""
+    """An occasion may be one command or a list of them, each bare or in a table.
+
+    So `dump = ["cat", "notes"]` becomes `[{"command": ["cat", "notes"]}]`.
+    """
     if isinstance(given, dict):
-        lines = _as_tables(given["command"]) if "command" in given else [{}]
-        return [given | line for line in lines]
-    if isinstance(given, list) and given and all(isinstance(one, list | dict) for one in given):
-        return [table for one in given for table in _as_tables(one)]
-    return [{"command": given}]
+        if "command" not in given:
+            return [dict(given)]
+        return [given | table for table in _as_tables(given["command"])]
+    is_several = (
+        isinstance(given, list) and given and all(isinstance(one, list | dict) for one in given)
+    )
+    if not is_several:
+        return [{"command": given}]
+    tables = []
+    for one in given:
+        tables += _as_tables(one)
+    return tables
+
+
+def _are_words(values: Iterable[object]) -> bool:
+    """A whole number may stand without quotes. True and false may not."""
+    return all(type(value) in (str, int) for value in values)
 
 
 def _read_line(whole: Data, table: Data, occasion: str) -> CommandLine:
+    """`table` is one command of the file `whole`, whose `env` and `cwd` apply to all."""
     words = table.get("command")
-    if not (isinstance(words, list) and words and all(type(one) in (str, int) for one in words)):
+    if not (isinstance(words, list) and words and _are_words(words)):
         raise InputError(f"command: expected a list of words, such as {_EXAMPLE}")
     env: dict[str, str] = {}
     for variables in (whole.get("env", {}), table.get("env", {})):
-        if not isinstance(variables, dict) or {*map(type, variables.values())} - {str, int}:
+        if not (isinstance(variables, dict) and _are_words(variables.values())):
             raise InputError("env: expected a table of names, each with text in quotes")
         env |= {name: str(value) for name, value in variables.items()}
     if not isinstance(cwd := whole.get("cwd", ""), str):
@@ -159,7 +177,7 @@ class _CommandConnection(ScriptConnection[CommandLine]):
         self._homes = Path(resources.cleanup.enter_context(homes))
 
     def _hide_secrets(self, line: CommandLine) -> None:
-        for before, word in zip(line.words, line.words[1:], strict=False):
+        for before, word in pairwise(line.words):  # as in --token=X or --token X
             option, _, value = word.rpartition("=")
             if option.startswith("-") or before.startswith("-"):
                 for _, text in written_out(value):
@@ -169,7 +187,7 @@ class _CommandConnection(ScriptConnection[CommandLine]):
         hide_url(" ".join([*line.words, *line.env.values()]))
 
     def _require_program(self, exchange: Exchange[CommandLine]) -> None:
-        if HOME in placeholders_in(exchange.request.words[0]):
+        if HOME in placeholders_in(exchange.request.words[0]):  # no home is there yet
             return
         line = exchange.request.filled(self.for_anyone(with_secrets=True))
         if not shutil.which(self._program(line), path=line.env.get("PATH")):
@@ -203,30 +221,27 @@ class _CommandConnection(ScriptConnection[CommandLine]):
         given = values[PROMPT] if line.reads_input else ""
         if trace:
             trace(_shown(exchange.request.filled({**values, **self.unfilled_variables()}), given))
-        # Files and not pipes: a child that stays behind to write the memory would hold a pipe open.
-        with (
-            tempfile.TemporaryFile() as stdin,
-            tempfile.TemporaryFile() as stdout,
-            tempfile.TemporaryFile() as stderr,
-        ):
-            stdin.write(given.encode())
-            stdin.seek(0)
-            try:
-                status = await self._run(line, stdin, stdout, stderr)
-            except TimeoutError:
-                raise self.timed_out(exchange.about("the command"), _text(stderr)) from None
-            except (OSError, ValueError) as error:
-                cause = f"the command cannot be started: {quoted(error)}"
-                raise self.failure(exchange.about(cause)) from None
-            printed, complaints = _text(stdout), _text(stderr)
+        words, cwd = [self._program(line), *line.words[1:]], self._command.beside / line.cwd
+        env = {**self.resources.env, "PWD": str(cwd), **line.env}
+        try:
+            ended = await run_program(words, given, cwd, env, self.resources.transport.timeout)
+        except (OSError, ValueError) as error:
+            cause = f"the command cannot be started: {quoted(error)}"
+            raise self.failure(exchange.about(cause)) from None
+        if ended.timed_out:
+            raise self.timed_out(exchange.about("the command"), ended.stderr)
+        if ended.printed_too_much:
+            raise self.failure(TOO_LARGE)
         if trace:
-            self.hide_secrets_in(printed, exchange)
-            trace("\n".join(filter(None, [f"<- exit code {status}", printed, complaints])))
-        if status:
-            last_line = quoted((complaints or printed).rpartition("\n")[2]) or "it printed nothing"
-            cause = exchange.about(f"the command exited with {status}: {last_line}")
-            raise self.failure(cause, details=complaints or printed)
-        return self._body(exchange, printed)
+            self.hide_secrets_in(ended.stdout, exchange)
+            lines = [f"<- exit code {ended.status}", ended.stdout, ended.stderr]
+            trace("\n".join(filter(None, lines)))
+        if ended.status:
+            complaint = ended.stderr or ended.stdout
+            last_line = quoted(complaint.rpartition("\n")[2]) or "it printed nothing"
+            cause = exchange.about(f"the command exited with {ended.status}: {last_line}")
+            raise self.failure(cause, details=complaint)
+        return self._body(exchange, ended.stdout)
 
     def _body(self, exchange: Exchange[CommandLine], printed: str) -> Body:
         """What it prints is the reply, and is read as JSON only if the file has a path into it."""
@@ -236,30 +251,6 @@ class _CommandConnection(ScriptConnection[CommandLine]):
             return body_of(printed)
         except ValueError as problem:
             raise self.failure(exchange.about(str(problem))) from None
-
-    async def _run(
-        self, line: CommandLine, stdin: IO[bytes], stdout: IO[bytes], stderr: IO[bytes]
-    ) -> int:
-        cwd = self._command.beside / line.cwd
-        process = subprocess.Popen(
-            [self._program(line), *line.words[1:]],
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            cwd=cwd,
-            env={**self.resources.env, "PWD": str(cwd), **line.env},
-            start_new_session=True,
-        )
-        try:
-            async with asyncio.timeout(self.resources.transport.timeout):
-                while process.poll() is None and _size(stdout) + _size(stderr) <= LARGEST_BODY:
-                    await asyncio.sleep(0.005)
-        finally:
-            if process.returncode is None:
-                _end_with_children(process)
-        if _size(stdout) + _size(stderr) > LARGEST_BODY:
-            raise self.failure(TOO_LARGE)
-        return process.returncode
 
 
 class _CommandUser(ScriptUser):
@@ -273,29 +264,6 @@ class _CommandUser(ScriptUser):
     async def close(self) -> None:
         await super().close()
         shutil.rmtree(self._home, ignore_errors=True)
-
-
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
-    """The group has the children whose parents are gone, and the tree those that left the group."""
-    children = []
-    with suppress(psutil.Error):
-        children = psutil.Process(process.pid).children(recursive=True)
-    with suppress(AttributeError, OSError):  # Windows has no groups
-        os.killpg(process.pid, signal.SIGKILL)
-    for child in children:
-        with suppress(psutil.Error):
-            child.kill()
-    process.kill()
-    process.wait()
-
-
-def _size(file: IO[bytes]) -> int:
-    return os.fstat(file.fileno()).st_size
-
-
-def _text(file: IO[bytes]) -> str:
-    file.seek(0)
-    return _TERMINAL_CODE.sub("", file.read(LARGEST_BODY).decode("utf-8-sig", "replace")).strip()
 
 
 def _shown(line: CommandLine, given: str) -> str:

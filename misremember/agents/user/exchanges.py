@@ -1,5 +1,7 @@
-"""An agent that its file describes as requests: to a service, or as commands. This is when each is
-sent, and what fills it. How it travels is the transport's affair."""
+"""Decides when each request of an agent file is sent, and what fills its placeholders.
+
+A service and a command share all of this, and differ only in how they `send` one request.
+"""
 
 import asyncio
 from abc import abstractmethod
@@ -11,7 +13,7 @@ from uuid import uuid4
 
 from misremember.agents.base import Resources
 from misremember.agents.user.base import Connection, User
-from misremember.agents.user.bodies import Body, body_of
+from misremember.agents.user.bodies import Body
 from misremember.agents.user.placeholders import (
     ENV,
     MESSAGE_ID,
@@ -28,7 +30,6 @@ from misremember.agents.user.replies import Answer
 from misremember.agents.user.script import (
     DUMP,
     END_SESSION,
-    MESSAGE,
     NEW_SESSION,
     NEW_USER,
     PLANT,
@@ -37,6 +38,7 @@ from misremember.agents.user.script import (
     Script,
     Template,
 )
+from misremember.agents.user.streams import body_of
 from misremember.core.digest import Data
 from misremember.core.errors import InputError, ModelDownError, RunError
 from misremember.core.escape import well_formed
@@ -53,7 +55,7 @@ class ScriptConnection(Connection, Generic[Template]):
         self.has_one_memory, self.has_sessions = script.has_one_memory, script.has_sessions
         self.has_parallel_sessions = script.has_sessions and script.names_user
         self.plants = PLANT in script.exchanges
-        self.the_one_memory = asyncio.Lock()
+        self.the_one_memory = asyncio.Lock()  # held by a user, where all would share a memory
         self.variables: dict[str, str] = {}
 
     def read_variables(self, placeholders: set[str]) -> None:
@@ -69,7 +71,8 @@ class ScriptConnection(Connection, Generic[Template]):
         """Values that fill every placeholder, to look at a request without sending it."""
         values: Data = dict.fromkeys(self.script.placeholders, "x") | {MESSAGES: []}
         for placeholder, value in self.variables.items():
-            if with_secrets or not is_secret_name(placeholder) or "://" in value:
+            is_an_address = "://" in value  # whatever its name, as with AUTH_URL
+            if with_secrets or is_an_address or not is_secret_name(placeholder):
                 values[placeholder] = value
         return values
 
@@ -93,7 +96,7 @@ class ScriptConnection(Connection, Generic[Template]):
 
     @abstractmethod
     async def send(self, exchange: Exchange[Template], values: Values) -> Body:
-        """Once. Raises NotProcessedError if it is sure that the agent saw nothing of it."""
+        """Sends it once. Raises NotProcessedError if the agent surely saw nothing of it."""
 
 
 class ScriptUser(User):
@@ -105,17 +108,19 @@ class ScriptUser(User):
         self._first_session = self.session  # which stands for the user, if nothing else does
         self._saved: Data = {}
         self._history: list[Data] = []
-        self._done: set[tuple[str, int]] = set()  # so that after a failure it goes on from there
+        # The requests that went through, by occasion and place. After a failure, none is repeated.
+        self._done: set[tuple[str, int]] = set()
         self._holds_the_memory = self._is_in_session = False
 
     async def _reply(self, text: str) -> Reply:
         await self._open_user()
         await self._send_once(NEW_SESSION)
         self._is_in_session = True
-        (exchange,), said = self._script.exchanges[MESSAGE], self._as_message("user", text)
+        exchange, said = self._script.message, self._as_message("user", text)
         body = await self._send(exchange, {PROMPT: text, MESSAGES: [*self._history, said]})
         calls = body.tool_calls(exchange.tool_calls) if exchange.tool_calls else None
-        if (answer := body.text(exchange.reply)) is None and not calls:
+        answer = body.text(exchange.reply)
+        if answer is None and not calls:
             raise self._connection.failure(body.lacks_text(exchange.reply))
         reply = self.reply_of(Answer(answer, calls))
         self._save(exchange, body)
@@ -149,7 +154,8 @@ class ScriptUser(User):
 
     def _leave_session(self) -> None:
         self._is_in_session, self._history = False, []
-        self._done = {done for done in self._done if done[0] not in (NEW_SESSION, END_SESSION)}
+        of_sessions = (NEW_SESSION, END_SESSION)
+        self._done = {(when, place) for when, place in self._done if when not in of_sessions}
         for name in self._script.saved_for_a_session:
             self._saved.pop(name, None)
 
@@ -220,9 +226,7 @@ class ScriptUser(User):
     def _save(self, exchange: Exchange[Any], body: Body) -> None:
         """A value that the server has sent once need not come again."""
         for name, path in exchange.save.items():
-            found = [
-                value for value in body.find(path) if type(value) in (str, int) and value != ""
-            ]
+            found = list(filter(_can_be_an_id, body.find(path)))
             if len(set(found)) > 1:
                 cause = f"{path} finds several values for {name}, such as {Body(found[:3])}"
                 raise ModelDownError(f"{self._connection.spec.name}: {exchange.about(cause)}")
@@ -233,3 +237,7 @@ class ScriptUser(User):
             elif name not in self._saved:
                 cause = f"nothing to save as {name}: {body.lacks_text([path])}"
                 raise self._connection.failure(exchange.about(cause))
+
+
+def _can_be_an_id(value: object) -> bool:
+    return type(value) in (str, int) and value != ""

@@ -24,7 +24,7 @@ from misremember.core.errors import InputError
 from misremember.core.validation import one_of
 
 REQUEST_KEYS = ("url", "method", "headers", "body")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.A)  # the characters that HTTP allows
 _METHODS = ("post", "get", "put", "patch", "delete")
 _FORM, _MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
@@ -52,11 +52,13 @@ class HttpRequest:
 
         def in_url(found: re.Match[str]) -> str:
             text = as_text(values[found[1]])
+            # A variable that stands for the server, as in {{env.URL}}/chat, keeps its "://".
             is_address = found.start() == 0 or _ends_within_host(url[: found.start()])
             return text if is_address else quote(text, safe="")
 
         def in_header(found: re.Match[str]) -> str:
             text = as_text(values[found[1]])
+            # A line break in a message must not be able to start a header of its own.
             is_safe = text.isascii() and text.isprintable() and found[1] != PROMPT
             return text if is_safe or found[1].startswith(ENV) else quote(text, safe="")
 
@@ -68,7 +70,7 @@ class HttpRequest:
         return replace(self, url=PLACEHOLDER.sub(in_url, url), headers=headers, body=body)
 
     def built(self) -> httpx2.Request:
-        """Not by the client, which would pass one user's cookies on to the next."""
+        """The client does not build it, since it would pass one user's cookies on to the next."""
         headers = httpx2.Headers({"user-agent": f"misremember/{__version__}"})
         headers.update({name: value.strip() for name, value in self.headers.items()})
         kind = _content_type(self.headers)
@@ -83,12 +85,14 @@ class HttpRequest:
 
 
 def _ends_within_host(start: str) -> bool:
+    """True of "https://api.", and false of "https://api.example/"."""
     return bool(re.fullmatch(r"\w+://[^/?#]*", start))
 
 
 def _content_type(headers: dict[str, str]) -> str:
-    given = {name.lower(): value for name, value in headers.items()}.get("content-type", "")
-    return given.partition(";")[0].strip().lower()
+    """Without its parameters, such as "; charset=utf-8"."""
+    by_name = {name.lower(): value for name, value in headers.items()}
+    return by_name.get("content-type", "").partition(";")[0].strip().lower()
 
 
 def read_request(table: Data) -> HttpRequest:
@@ -119,6 +123,7 @@ def _body(given: Any, *, is_form: bool) -> Any:
         json.dumps(body, allow_nan=False)
     except (TypeError, ValueError):
         raise InputError("body: expected a table that JSON can hold, or JSON as text") from None
-    if not isinstance(body, dict | None if is_form else dict | list | None):
+    is_a_json_list = isinstance(body, list) and not is_form
+    if not (body is None or isinstance(body, dict) or is_a_json_list):
         raise InputError("body: expected a table")
     return body

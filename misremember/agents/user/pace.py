@@ -39,6 +39,7 @@ class Pace:
         self.turned_away = 0
 
     async def keep(self, send: Callable[[], Awaitable[Result]]) -> Result:
+        """Sends when it may, and again for as long as the agent turns the request away."""
         while True:
             async with self._gate:
                 while (left := self._resume_at - time.monotonic()) > 0:
@@ -58,17 +59,18 @@ class Pace:
                     return result
 
     def _hold_back(self, refusal: NotProcessedError, started: float) -> None:
+        """Makes all requests wait, or gives the agent up."""
         self.turned_away += 1
         if started > self._last_refusal:  # requests that left together are one signal
             self._refusals_in_a_row += 1
             self._last_refusal = time.monotonic()
         attempts = self._attempts
-        if not (self.has_answered or refusal.was_reached):
+        if not self.has_answered and not refusal.was_reached:
             attempts = min(attempts, _ATTEMPTS_AT_THE_START)
         if self._refusals_in_a_row >= attempts:
             raise ModelDownError(f"{self._name} takes no messages: {refusal}")
         wait = min(60.0, FIRST_WAIT * 2 ** (self._refusals_in_a_row - 1))
-        if refusal.wait:  # it is taken at its word, unless its word has just proved too hopeful
+        if refusal.wait:  # we wait as asked, and longer if that has just proved too short
             wait = refusal.wait if self._refusals_in_a_row <= 1 else max(wait, refusal.wait)
         if wait > _LONGEST_WAIT:
             raise ModelDownError(f"{self._name} asks for a wait of {wait:,.0f} seconds: {refusal}")

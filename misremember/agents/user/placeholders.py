@@ -1,15 +1,18 @@
-"""The placeholders of an agent file, such as {{prompt}}. They are filled in as values, in one pass,
-so that no text can break a request or be taken for a placeholder itself."""
+"""The placeholders of an agent file, such as {{prompt}}.
+
+They are filled in as values, and in one pass, so that no message can break a request or be taken
+for a placeholder itself.
+"""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 PROMPT, MESSAGES, MESSAGE_ID = "prompt", "messages", "messageId"
 USER_ID, SESSION_ID, HOME = "userId", "sessionId", "home"
 ENV = "env."
-PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")  # {{userId}} or {{ userId }}
 Values = Mapping[str, Any]  # by placeholder. One that the server has yet to make is missing.
 
 
@@ -17,8 +20,8 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def filled_text(text: str, values: Values, escaped: Callable[[str], str] = str) -> str:
-    return PLACEHOLDER.sub(lambda found: escaped(as_text(values[found[1]])), text)
+def filled_text(text: str, values: Values) -> str:
+    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), text)
 
 
 def filled_data(template: Any, values: Values) -> Any:
@@ -43,20 +46,25 @@ def filled_data(template: Any, values: Values) -> Any:
 
 
 def whole_name(template: Any) -> str:
-    """That of the placeholder, if the template is one and nothing else."""
+    """The placeholder's name, if the template is one placeholder and nothing else."""
     found = PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
     return found[1] if found else ""
 
 
 def is_waiting(template: Any, values: Values) -> bool:
-    return isinstance(template, str) and not placeholders_in(template) <= values.keys()
+    """Whether it is a text with a placeholder whose value the server has yet to make."""
+    return isinstance(template, str) and bool(placeholders_in(template) - values.keys())
 
 
 def placeholders_in(value: Any) -> set[str]:
-    return {name for text in _texts(value) for name in PLACEHOLDER.findall(text)}
+    names = set()
+    for text in _texts(value):
+        names.update(PLACEHOLDER.findall(text))
+    return names
 
 
 def literal_parts(text: str) -> list[str]:
+    """What stands around the placeholders. `split` puts their names at the odd places."""
     return PLACEHOLDER.split(text)[::2]
 
 
@@ -73,7 +81,8 @@ def _texts(value: Any) -> Iterator[str]:
 def written_out(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
     """Each text of a body that is no placeholder, with the name of its field."""
     if isinstance(value, str):
-        yield from ((name, part.strip()) for part in literal_parts(value))
+        for part in literal_parts(value):
+            yield name, part.strip()
     elif type(value) is int:
         yield name, str(value)
     elif isinstance(value, dict):

@@ -20,6 +20,7 @@ from misremember.core.user_code import code_digest, defines, imported, named_in_
 from misremember.models.base import Reply
 
 KEYS = ("class", "function")
+# bots/support.py:Bot, or bots.support:Bot
 NAME = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>\w+(?:\.\w+)*)):(?P<name>\w+)")
 
 
@@ -41,10 +42,12 @@ class PythonCode(Target):
 
 
 def read(table: Data, beside: Path) -> Target:
-    (key, given), *others = table.items()
-    if others:
+    if len(table) > 1:
         raise InputError("expected class or function, and not both")
-    if not (isinstance(given, str) and (found := NAME.fullmatch(given.strip()))):
+    key = "class" if "class" in table else "function"
+    given = table[key]
+    found = NAME.fullmatch(given.strip()) if isinstance(given, str) else None
+    if not found:
         raise InputError(f"{key}: expected module:Class or module:function; got {given!r}")
     name, beside = found[0], beside.absolute()
     if found["file"]:
@@ -64,6 +67,7 @@ def _has(owner: object, method: str) -> bool:
 
 
 def _require_arguments(function: Any, complaint: str, *given: str, **named: str) -> None:
+    """Refuses a function that could not be called with these arguments. It does not call it."""
     try:
         inspect.signature(function).bind(*given, **named)
     except (TypeError, ValueError) as error:
@@ -118,7 +122,8 @@ class _ClassConnection(_PythonConnection):
         if not _has(cls, "say"):
             raise InputError(f"{name} must be a class with a method say(self, text)")
         _require_arguments(cls, f"{name} is made with no arguments")
-        if inspect.isfunction(say := inspect.getattr_static(cls, "say", None)):
+        say = inspect.getattr_static(cls, "say", None)
+        if inspect.isfunction(say):  # and not a static method, which has no self
             _require_arguments(say, f"{name} needs say(self, text)", "self", "text")
         self.forks, self.plants = _has(cls, "fork"), _has(cls, "plant")
         self.has_sessions = _has(cls, "new_session")

@@ -42,10 +42,11 @@ def reply_of(given: object, error_text: str = "", *, needs_text: bool = False) -
     plain_calls = None if calls is None else _tool_calls(calls)
     reply = without_reasoning(Reply(whole, tool_calls=plain_calls))
     if not reply.text.strip() and (needs_text or not calls):
-        had = "only tool calls" if calls else "only its thinking"
-        raise ValueError(
-            f"its reply had {had}" if calls or whole.strip() else "its reply was empty"
-        )
+        if calls:
+            raise ValueError("its reply had only tool calls")
+        if whole.strip():
+            raise ValueError("its reply had only its thinking")
+        raise ValueError("its reply was empty")
     if error_text and re.search(error_text, reply.text.strip()):
         raise ValueError(f"its reply matches error_text: {quoted(reply.text, 200)}")
     return reply if reply.text == whole else replace(reply, with_thinking=whole)
@@ -74,9 +75,15 @@ def _text_and_calls(content: object) -> tuple[str | None, list[Any] | None]:
             made.append(call)
         elif block.get("type") in _CALL_BLOCKS:
             made.append(block)
-        elif block.get("type") in _TEXT_BLOCKS and isinstance(block.get("text"), str):
-            texts += [] if block.get("thought") else [block["text"]]
-    return "\n".join(texts) if texts else None, made or None
+        elif _is_spoken(block):
+            texts.append(block["text"])
+    text = "\n".join(texts) if texts else None
+    return text, made or None
+
+
+def _is_spoken(block: Data) -> bool:
+    is_text = block.get("type") in _TEXT_BLOCKS and isinstance(block.get("text"), str)
+    return is_text and not block.get("thought")  # which is how Gemini marks its thinking
 
 
 def _fields(value: Any) -> Data:
@@ -86,20 +93,9 @@ def _fields(value: Any) -> Data:
 
 
 def _tool_calls(given: Any) -> list[Data]:
-    """They may come as OpenAI, Anthropic, Gemini, LangChain and the Vercel AI SDK give them."""
-    calls = []
+    """As plain JSON, each with a name and arguments."""
     try:
-        for item in given:
-            call = _fields(item)
-            call = _fields(call.get("function") or call.get("raw_item") or call)
-            arguments = call.get("arguments", call.get("args", call.get("input", {})))
-            if isinstance(arguments, str):
-                with suppress(ValueError):  # a model's broken JSON stays text
-                    arguments = json.loads(arguments)
-            name = call.get("toolName") or call.get("tool_name") or call["name"]
-            if not isinstance(name, str):
-                raise TypeError
-            calls.append({"name": name, "arguments": arguments})
+        calls = [_tool_call(item) for item in given]
         as_json = json.dumps(calls, default=str, ensure_ascii=False)
     except (LookupError, TypeError, ValueError):
         raise ValueError(
@@ -108,3 +104,17 @@ def _tool_calls(given: Any) -> list[Data]:
         ) from None
     plain: list[Data] = json.loads(well_formed(as_json))
     return plain
+
+
+def _tool_call(item: Any) -> Data:
+    """It may come as OpenAI, Anthropic, Gemini, LangChain or the Vercel AI SDK gives it."""
+    call = _fields(item)
+    call = _fields(call.get("function") or call.get("raw_item") or call)
+    arguments = call.get("arguments", call.get("args", call.get("input", {})))
+    if isinstance(arguments, str):
+        with suppress(ValueError):  # a model's broken JSON stays text
+            arguments = json.loads(arguments)
+    name = call.get("toolName") or call.get("tool_name") or call["name"]
+    if not isinstance(name, str):
+        raise TypeError
+    return {"name": name, "arguments": arguments}

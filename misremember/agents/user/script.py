@@ -1,4 +1,7 @@
-"""The requests of an agent file, by occasion, and what their placeholders say about the agent."""
+"""The requests of an agent file, and what their placeholders say about the agent.
+
+Each request has an occasion on which it is sent: the message itself, or a table such as [dump].
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -72,17 +75,25 @@ class Script(Generic[Template]):
         return self.exchanges[MESSAGE][0]
 
     def on(self, *occasions: str) -> list[Exchange[Template]]:
-        """With no occasion named, all."""
+        """The requests of those occasions, or of all if none is named."""
         found = []
         for occasion in occasions or _READING:
             found += self.exchanges.get(occasion, [])
         return found
 
     def used_on(self, *occasions: str) -> set[str]:
-        return {name for one in self.on(*occasions) for name in one.request.placeholders}
+        """The placeholders that those requests hold."""
+        names = set()
+        for exchange in self.on(*occasions):
+            names |= exchange.request.placeholders
+        return names
 
     def saved_on(self, *occasions: str) -> set[str]:
-        return {name for one in self.on(*occasions) for name in one.save}
+        """The placeholders whose values are taken from the replies to those requests."""
+        names: set[str] = set()
+        for exchange in self.on(*occasions):
+            names.update(exchange.save)
+        return names
 
     @property
     def placeholders(self) -> set[str]:
@@ -98,16 +109,18 @@ class Script(Generic[Template]):
 
     @property
     def _user_names(self) -> set[str]:
+        """The placeholders whose values stay the same for as long as the user does."""
         return {USER_ID, HOME} | (self.saved_on(NEW_USER) - self.saved_on(NEW_SESSION, MESSAGE))
 
     @property
     def _names_session(self) -> bool:
+        """Whether a message says which session it belongs to."""
         names = {SESSION_ID, *self.saved_for_a_session} - self._user_names
         return bool(self.used_on(MESSAGE) & names)
 
     @property
     def names_user(self) -> bool:
-        """In the message itself, or in the request that makes the message's session."""
+        """Whether the agent is told the user: in a message, or when its session is made."""
         occasions = (MESSAGE, NEW_SESSION) if self._names_session else (MESSAGE,)
         return bool(self.used_on(*occasions) & self._user_names)
 
@@ -117,24 +130,31 @@ class Script(Generic[Template]):
 
     @property
     def session_is_the_user(self) -> bool:
-        """So it is where no user is named, unless a [reset] empties one memory for all sessions."""
+        """Whether each session has a memory of its own, and so must stand for a user.
+
+        That is so where only a session is named, unless a [reset] empties one memory for them all.
+        """
         resets_all = bool(self.on(RESET)) and SESSION_ID not in self.used_on(RESET)
         return self._names_session and not (self.names_user or resets_all)
 
     @property
     def has_sessions(self) -> bool:
-        if self.session_is_the_user:  # so it must stay the same
+        if self.session_is_the_user:  # its id cannot change, so only the history can start anew
             return MESSAGES in self.used_on(MESSAGE) and not self.saved_for_a_session
-        is_told = bool(self.on(NEW_SESSION, END_SESSION))
-        return self._names_session or is_told or MESSAGES in self.used_on(MESSAGE)
+        has_session_requests = bool(self.on(NEW_SESSION, END_SESSION))
+        return self._names_session or has_session_requests or MESSAGES in self.used_on(MESSAGE)
 
     def identity(self, without_secrets: Callable[[Template], Any]) -> list[Any]:
-        """All but the message and the reset that can change an answer. It is empty for a script
-        that has nothing else, whose stored runs so keep their digest."""
+        """What can change an answer, besides the message and the reset.
+
+        It is empty for a script with nothing else, so that the digests in stored runs still match.
+        """
         parts: list[Any] = [self.message.save] if self.message.save else []
         for one in self.on(NEW_USER, NEW_SESSION, END_SESSION, PLANT):
             parts.append([one.occasion, without_secrets(one.request), one.save])
-        return parts if self.each_message == _EACH_MESSAGE else [*parts, self.each_message]
+        if self.each_message != _EACH_MESSAGE:
+            parts.append(self.each_message)
+        return parts
 
 
 def read_script(
@@ -181,7 +201,7 @@ def _exchange(
 
 def _check_placeholders(script: Script[Any], own: Collection[str]) -> None:
     usual = [USER_ID, SESSION_ID, MESSAGE_ID, *own, *sorted(script.saved)]
-    awaited = script.saved
+    awaited = script.saved  # what the server has not made yet, as a user goes through the script
     for exchange in script.on():
         request, occasion = exchange.request, exchange.occasion
         texts = {MESSAGE: [PROMPT, MESSAGES], PLANT: [PROMPT]}.get(occasion, [])
@@ -192,20 +212,24 @@ def _check_placeholders(script: Script[Any], own: Collection[str]) -> None:
         if occasion in (DUMP, PLANT):  # they may come between two sessions
             awaited = script.saved_for_a_session
         if too_early := request.cannot_wait & awaited:
-            cause = f"it needs {{{{{min(too_early)}}}}} before the server has made it"
+            cause = f"it needs {_in_braces(min(too_early))} before the server has made it"
             raise InputError(exchange.about(cause))
         if texts and not request.placeholders.intersection(texts):
             cause = "nothing holds {{prompt}}, so no text would reach the agent"
             raise InputError(exchange.about(cause))
         awaited = awaited - exchange.save.keys()
     if unused := script.saved - script.placeholders:
-        raise InputError(f"save: no request holds {{{{{min(unused)}}}}}")
+        raise InputError(f"save: no request holds {_in_braces(min(unused))}")
     if script.has_one_memory and RESET not in script.exchanges:
-        names = " or ".join(f"{{{{{name}}}}}" for name in (*own, USER_ID))
+        names = " or ".join(map(_in_braces, [*own, USER_ID]))
         raise InputError(
             f"nothing holds {names}, so all trials would share one memory; send it, or add a "
             "[reset] request that empties the memory"
         )
+
+
+def _in_braces(name: str) -> str:
+    return "{{" + name + "}}"
 
 
 def _check_names(found: set[str], known: list[str]) -> None:

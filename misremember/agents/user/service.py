@@ -9,14 +9,7 @@ import httpx2
 
 from misremember.agents.base import Resources
 from misremember.agents.user.base import Connection, Target
-from misremember.agents.user.bodies import (
-    CUT_OFF,
-    LARGEST_BODY,
-    TOO_LARGE,
-    Body,
-    body_of,
-    stream_of,
-)
+from misremember.agents.user.bodies import LARGEST_BODY, TOO_LARGE, Body
 from misremember.agents.user.exchanges import ScriptConnection
 from misremember.agents.user.http_request import REQUEST_KEYS, HttpRequest, read_request
 from misremember.agents.user.pace import NotProcessedError
@@ -29,6 +22,7 @@ from misremember.agents.user.placeholders import (
     written_out,
 )
 from misremember.agents.user.script import SCRIPT_KEYS, Exchange, Script, read_script
+from misremember.agents.user.streams import CUT_OFF, body_of, stream_of
 from misremember.agents.user.tls import TLS_KEYS, read_tls, tls_context, tls_problem
 from misremember.core.digest import Data, digest
 from misremember.core.errors import InputError, ModelDownError
@@ -49,7 +43,7 @@ _PUBLIC_HEADERS = (
     "a2a-version accept accept-encoding accept-language content-type user-agent".split()
 )
 _LINES = re.compile("ndjson|jsonl|json-?lines")  # as in application/x-ndjson
-_DONE = re.compile(rb"(?m)^data: ?\[DONE\]\s*\Z")
+_DONE = re.compile(rb"(?m)^data: ?\[DONE\]\s*\Z")  # how OpenAI's streams end
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ class Service(Target):
     beside: Path
 
     def code(self, version: str) -> str:
-        """A stated version names the agent wherever it is served. A header may be a secret."""
+        """Headers are left out, as they may be secrets. So is the url, if a version is stated."""
 
         def seen(request: HttpRequest) -> list[object]:
             return ["" if version else request.url, request.body]
@@ -77,9 +71,10 @@ def read(table: Data, beside: Path) -> Target:
         raise InputError("reply: missing; expected a path, such as choices.0.message.content")
 
     def read_one(own: Data, occasion: str) -> HttpRequest:
+        """Each request has the file's headers, and may add to them or replace some."""
         inherited, added = table.get("headers", {}), own.get("headers", {})
         if not (isinstance(inherited, dict) and isinstance(added, dict)):
-            return read_request({"headers": inherited} | own)
+            return read_request({"headers": inherited} | own)  # which says what is wrong
         replaced = {name.lower() for name in added}
         kept = {name: text for name, text in inherited.items() if name.lower() not in replaced}
         return read_request(own | {"headers": kept | added})
@@ -105,7 +100,8 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
         self._have_an_end: set[str] = set()  # the occasions whose streams are known to mark it
 
     def _check(self, exchange: Exchange[HttpRequest]) -> None:
-        filled, cause = exchange.request.filled(self.for_anyone(with_secrets=True)), ""
+        filled = exchange.request.filled(self.for_anyone(with_secrets=True))
+        cause = ""
         for name, value in filled.headers.items():
             if not (value.isascii() and value.isprintable()):
                 cause = f"the header {name} holds a character that no header can"
@@ -173,7 +169,8 @@ class _ServiceConnection(ScriptConnection[HttpRequest]):
 
     def _body(self, occasion: str, response: httpx2.Response, content: bytes, text: str) -> Body:
         kind = response.headers.get("content-type", "").lower()
-        if not (kind.startswith("text/event-stream") or re.match("(?:data|event):", text)):
+        is_sse = kind.startswith("text/event-stream") or text.startswith(("data:", "event:"))
+        if not is_sse:
             return body_of(text, is_lines=bool(_LINES.search(kind)))
         has_done = bool(_DONE.search(content[-32:]))
         if not (has_done or text.endswith(("\n", "\r", "}", "]"))):
@@ -213,7 +210,9 @@ def _shown(request: HttpRequest) -> str:
     lines = [f"-> {request.method} {request.url.replace('%7B', '{').replace('%7D', '}')}"]
     for name, value in request.headers.items():
         lines.append(f"{name}: {value if name.lower() in _PUBLIC_HEADERS else HIDDEN}")
-    return "\n".join(lines if request.body is None else [*lines, as_text(request.body)])
+    if request.body is not None:
+        lines.append(as_text(request.body))
+    return "\n".join(lines)
 
 
 def _is_a_url(text: str) -> bool:

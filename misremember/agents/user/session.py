@@ -1,4 +1,9 @@
-"""The user's agent in the course of one trial."""
+"""The user's agent in the course of one trial.
+
+A probe must never be remembered, and the agent's memory is out of our reach. So each probe goes to
+a copy of the user, which is then thrown away. The copy is made by the agent's `fork`, or else by
+telling a new user all that the original was told.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -39,16 +44,21 @@ def messages_of(trial: Trial, *, forks: bool) -> Iterator[tuple[Step, int]]:
     """Each step, with the number of earlier ones that its copy must be told again."""
     told = 0
     for step in trial.steps:
-        yield step, told if _needs_copy(step, trial) and not forks else 0
-        told += isinstance(step, Remembered)
+        is_replayed = _needs_copy(step, trial) and not forks
+        yield step, told if is_replayed else 0
+        if isinstance(step, Remembered):
+            told += 1
 
 
 def _needs_copy(step: Step, trial: Trial) -> bool:
+    """The last probe can go to the original, which is asked nothing after it."""
     return not isinstance(step, Remembered) and step.id != trial.steps[-1].id
 
 
 @dataclass
 class _Recipient:
+    """Lets a function stand where the engine expects a model."""
+
     send: Callable[[Request], Awaitable[Reply]]
 
     async def complete(self, request: Request) -> Reply:
@@ -59,22 +69,26 @@ class UserSession:
     def __init__(self, connection: Connection, context: TrialContext) -> None:
         self._connection, self._journal = connection, context.journal
         self._trial = trial = context.journal.trial
-        # Otherwise each message opens a session, so that only the long-term memory can answer.
+        # Steps with a lineage continue each other. Any other message opens a new session, so that
+        # only the long-term memory can answer.
         self._is_one_conversation = any(step.lineage for step in trial.questions)
         self._user: User | None = None
         self._told: list[str] = []
         self._asked: set[str] = set()
         self._failure: RunError | None = None  # once there is one, no copy spends any more
-        if not self._journal.calls:  # it cannot stop halfway, so it starts only if all of it fits
+        # A trial cannot pause halfway, so it starts only if all of it fits within the limits.
+        if not self._journal.calls:
             due = messages_of(trial, forks=connection.forks)
             connection.resources.reserve(sum(1 + replays for _, replays in due))
 
     async def prepare(self, step: Step) -> Outgoing:
         request = message(text_of(step, self._trial))
-        if self._journal.answer(step.id):  # then all are, and only the judge has work left
+        if self._journal.answer(step.id):  # then every step is answered, and nothing is sent
             return Outgoing(request, _Recipient(self._to_original))
         with self._noting_failure():
-            self._user = user = self._user or await self._connection.new_user()
+            if not self._user:
+                self._user = await self._connection.new_user()
+            user = self._user
             notes = await self._stored(user) if isinstance(step, Judged) else {}
             if isinstance(step, Remembered):
                 self._told.append(request.user)
@@ -150,14 +164,19 @@ class UserSession:
         return copy
 
     async def _stored(self, user: User) -> Data:
+        """What its memory holds, as a note for the journal. Empty if the agent cannot show it."""
         if (texts := await user.dump()) is None:
             return {}
-        said = "\n".join(self._told)
-        for probe in self._asked if self._connection.forks else ():
-            if probe not in said and any(probe in text for text in texts):
-                raise BadForkError("a probe that was put to a fork() reached the original's memory")
+        if self._connection.forks:
+            self._require_no_probe_in(texts)
         records = [Record(NO_ORIGIN, NO_TURN, "note", text) for text in texts]
         return {"stored": spans(map(self._journal.derived_number, records))}
+
+    def _require_no_probe_in(self, memory: list[str]) -> None:
+        said = "\n".join(self._told)
+        for probe in self._asked:
+            if probe not in said and any(probe in text for text in memory):
+                raise BadForkError("a probe that was put to a fork() reached the original's memory")
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
