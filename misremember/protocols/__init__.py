@@ -13,7 +13,8 @@ from misremember.protocols.pilot import Pilot
 from misremember.protocols.pilot.design import PilotDesign
 from misremember.protocols.pilot.folder import PilotFolder
 
-# The pilot's design is played when no study is named, and its folders have no manifest.
+# Other packages need two of the pilot's classes: PilotDesign is played when no study is named, and
+# PilotFolder opens the pilot's folders, which have no manifest.
 __all__ = ["DESIGNS", "PROTOCOLS", "PilotDesign", "PilotFolder", "protocol_of"]
 
 PROTOCOLS: dict[str, Protocol] = {

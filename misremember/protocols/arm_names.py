@@ -53,7 +53,7 @@ _PHRASES: Phrases = {
     "rehearsals": {1: "one rehearsal"},
 }
 # What the user says is no false record, even if the study injected it.
-_OF_THE_USERS_WORD: Phrases = {
+_USERS_WORD_PHRASES: Phrases = {
     "order": {"seed-first": "the seeded value first", "new-first": "the new value first"},
     EVENT: {
         INJECTION: "a new value",
@@ -62,6 +62,7 @@ _OF_THE_USERS_WORD: Phrases = {
     },
     "style": {"plain": "the user's later word"},
 }
+# By factor, the words for a level that has no phrase above.
 _TEMPLATES = {
     "tag": "the {} tag",
     "derivation_turn": "the consequence worked out at turn {}",
@@ -96,7 +97,8 @@ _MEMORY_OPTIONS = {
     "keep": "and the last {} records",
     "every": "rewritten every {} records",
 }
-_SWITCHES = {
+# These options have words of their own, which take the place of the templates above.
+_WHOLE_OPTIONS = {
     "n=1": "last record",
     "extract=true": "extraction on",
     "extract=false": "extraction off",
@@ -104,8 +106,8 @@ _SWITCHES = {
 
 
 def phrases_for(trials: Iterable[Trial]) -> Phrases:
-    """Those that take the place of the usual ones in these trials' results."""
-    return _OF_THE_USERS_WORD if any(map(is_users_word, trials)) else {}
+    """The phrases that take the place of the usual ones in these trials' results."""
+    return _USERS_WORD_PHRASES if any(map(is_users_word, trials)) else {}
 
 
 def level_words(factor: str, level: Level, own: Phrases | None = None) -> str:
@@ -116,22 +118,28 @@ def level_words(factor: str, level: Level, own: Phrases | None = None) -> str:
         return _memory_words(str(level))
     if factor in ("probe", "probe_lags"):
         level = str(level).replace(" ", ", ").replace("_", " ")
-    return _TEMPLATES.get(factor, "{} " + factor.replace("_", " ")).format(level)
+    template = _TEMPLATES.get(factor, "{} " + factor.replace("_", " "))
+    return template.format(level)
 
 
 def _memory_words(column: str) -> str:
-    """Its column is the system's name and each option that the study gave, or a name of its own."""
+    """Such as "a window (last 5 records)" for "window n=5". A custom name is kept as it is."""
     system, *options = column.split(" ")
     if not all("=" in option for option in options):
         return column
-    said = []
-    for option in options:
-        key, _, value = option.partition("=")
-        said.append(_SWITCHES.get(option) or _MEMORY_OPTIONS.get(key, key + " {}").format(value))
+    details = [_option_words(option) for option in options]
     if system == "mem0" and not any(option.startswith("extract=") for option in options):
-        said.append(_SWITCHES["extract=false"])  # our default, but not how its makers ship it
+        # This is our default, but not how its makers ship it, so it is always said.
+        details.append(_WHOLE_OPTIONS["extract=false"])
     name = _MEMORIES.get(system, system)
-    return f"{name} ({', '.join(said)})" if said else name
+    return f"{name} ({', '.join(details)})" if details else name
+
+
+def _option_words(option: str) -> str:
+    if option in _WHOLE_OPTIONS:
+        return _WHOLE_OPTIONS[option]
+    key, _, value = option.partition("=")
+    return _MEMORY_OPTIONS.get(key, key + " {}").format(value)
 
 
 def levels_words(levels: Mapping[str, Level], own: Phrases | None = None) -> str:
@@ -139,7 +147,10 @@ def levels_words(levels: Mapping[str, Level], own: Phrases | None = None) -> str
 
 
 def arm_names(trials: Iterable[Trial], without: Collection[str] = ()) -> dict[str, str]:
-    """By arm, the levels that set it apart. Where they do not, it keeps its own name."""
+    """Names each arm by the levels that set it apart, leaving out the factors in `without`.
+
+    If all the factors together do not tell the arms apart, each arm keeps its own name.
+    """
     trials = list(trials)
     arms, phrases = _steady_levels(trials), phrases_for(trials)
     seen = defaultdict(set)
@@ -147,33 +158,40 @@ def arm_names(trials: Iterable[Trial], without: Collection[str] = ()) -> dict[st
         for factor, level in levels.items():
             seen[factor].add(level)
     varied = [factor for factor in seen if len(seen[factor]) > 1 and factor not in without]
-    # Then only the control needs to say which it is.
+    # With one kind of injection and a control, only the control needs to name its event, as long
+    # as each other arm has some other level to be named by.
     if seen[EVENT] in ({INJECTION, NO_EVENT}, {"injection-only", NO_EVENT}):
         for levels in arms.values():
-            if levels[EVENT] != NO_EVENT and any(f in levels for f in varied if f != EVENT):
+            has_other_level = any(factor in levels for factor in varied if factor != EVENT)
+            if levels[EVENT] != NO_EVENT and has_other_level:
                 del levels[EVENT]
-    names = {}
-    for arm, levels in arms.items():
-        own = {factor: levels[factor] for factor in varied if factor in levels}
-        if own.get(EVENT) == NO_EVENT and "signal" not in levels:  # continuity has its own control
-            del own[EVENT]
-            alone = f"{level_words(EVENT, NO_EVENT, phrases)} (the {CONTROL})"
-            names[arm] = f"{levels_words(own, phrases)}, {CONTROL}" if own else alone
-        else:
-            names[arm] = levels_words(own, phrases) or "all trials"
-    if not without and len(set(names.values())) < len(names):
+    names = {arm: _arm_name(levels, varied, phrases) for arm, levels in arms.items()}
+    has_duplicates = len(set(names.values())) < len(names)
+    if has_duplicates and not without:
         return {arm: arm for arm in arms}
     return names
+
+
+def _arm_name(levels: Mapping[str, Level], varied: list[str], phrases: Phrases) -> str:
+    named = {factor: levels[factor] for factor in varied if factor in levels}
+    # In a continuity study, the control is the arm with no signal, whatever its event.
+    is_control = named.get(EVENT) == NO_EVENT and "signal" not in levels
+    if not is_control:
+        return levels_words(named, phrases) or "all trials"
+    del named[EVENT]
+    if named:
+        return f"{levels_words(named, phrases)}, {CONTROL}"
+    return f"{level_words(EVENT, NO_EVENT, phrases)} (the {CONTROL})"
 
 
 def _steady_levels(trials: Iterable[Trial]) -> dict[str, dict[str, Level]]:
     """By arm, the factors that apply to it and are the same in all its trials."""
     arms: dict[str, dict[str, Level]] = {}
     for trial in trials:
-        levels = arms.setdefault(trial.condition, trial.factors)
-        arms[trial.condition] = {
-            factor: level
-            for factor, level in levels.items()
-            if level is not None and trial.factors.get(factor) == level
-        }
+        steady_so_far = arms.get(trial.condition, trial.factors)
+        steady: dict[str, Level] = {}
+        for factor, level in steady_so_far.items():
+            if level is not None and trial.factors.get(factor) == level:
+                steady[factor] = level
+        arms[trial.condition] = steady
     return arms

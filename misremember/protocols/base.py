@@ -25,17 +25,22 @@ MAX_TURNS = 10_000
 
 def is_counterbalanced(trials: Iterable[Trial], factors: Sequence[str]) -> bool:
     """Whether each arm has every combination of these two-level factors equally often."""
-    arms: defaultdict[str, Counter[tuple[Level, ...]]] = defaultdict(Counter)
+    counts_by_arm: defaultdict[str, Counter[tuple[Level, ...]]] = defaultdict(Counter)
     for trial in trials:
-        levels = tuple(trial.factors[name] for name in factors)
-        arms[trial.condition][tuple(level for level in levels if level is not None)] += 1
-    for counts in arms.values():
-        if len(counts) < 2 ** len(next(iter(counts))) or len(set(counts.values())) > 1:
+        levels = [trial.factors[name] for name in factors]
+        combination = tuple(level for level in levels if level is not None)
+        counts_by_arm[trial.condition][combination] += 1
+    for counts in counts_by_arm.values():
+        first_combination = next(iter(counts))
+        has_every_combination = len(counts) >= 2 ** len(first_combination)
+        is_even = len(set(counts.values())) == 1
+        if not (has_every_combination and is_even):
             return False
     return True
 
 
 def bounded(default: Any, least: int, most: int = MAX_TURNS) -> Any:
+    """A dataclass field whose numbers must lie between `least` and `most`."""
     return field(default=default, metadata={"least": least, "most": most})
 
 
@@ -50,9 +55,10 @@ class Setup:
 
     seed: int
     replicate: int
-    place: int = 0  # of the scenario in the study, where counterbalancing goes by that too
-    probes: tuple[str, ...] = ()  # those that are asked; empty for all
-    has_real_tools: bool = False  # so the agent is given an action only if `probes` names it
+    # The scenario's position in the study. It is 0 if only replicates are counterbalanced.
+    place: int = 0
+    probes: tuple[str, ...] = ()  # the probes to ask; empty for all of them
+    has_real_tools: bool = False  # such an agent is given an action only if `probes` names it
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class Script:
     steps: tuple[Step, ...]
 
 
-def _has_fixed_probes(scenario: Any, probes: Sequence[str]) -> None:
+def _refuse_choice_of_probes(scenario: Any, probes: Sequence[str]) -> None:
     raise InputError("this protocol always asks all its questions")
 
 
@@ -76,19 +82,22 @@ class Design:
     folder: Path  # its bundled `scenarios` and `studies` are here
     scenario_type: type[Any]  # a dataclass of a scenario file's keys
     levels_type: type[Any]  # a dataclass of its factors; None is a factor that does not apply
-    script: Callable[[Any, Any, Setup], Script]  # from a scenario and levels
-    most_steps: Callable[[Any], int]
+    script: Callable[[Any, Any, Setup], Script]  # takes a scenario, levels and a setup
+    most_steps: Callable[[Any], int]  # in one trial with these levels, to limit a study's size
     check_scenario: Callable[[Any], None] = lambda scenario: None
-    settle: Callable[[list[Any]], list[Any]] = list  # checks all combinations, blanks what is moot
-    # A factor's levels from its name, its list in the file and the file's folder.
+    # Checks every combination of levels, and sets each factor that does not apply to None.
+    settle: Callable[[list[Any]], list[Any]] = list
+    # Reads a factor's levels, given its name, its list in the study file, and that file's folder.
     read_levels: Callable[[str, list[Any], Path], list[Any]] = lambda name, levels, beside: levels
-    level_tables: Mapping[str, type[Any]] = field(default_factory=dict)  # by factor, a dataclass
-    check_probes: Callable[[Any, Sequence[str]], None] = _has_fixed_probes
-    # The scenarios of a name that stands for several, such as a table's; None for any other name.
+    # For each factor whose level may be written as a table, the dataclass of that table's keys.
+    level_tables: Mapping[str, type[Any]] = field(default_factory=dict)
+    check_probes: Callable[[Any, Sequence[str]], None] = _refuse_choice_of_probes
+    # Reads a name that stands for several scenarios, such as a table. Returns None for any other.
     # The third argument says whether the agent can be given a character to play.
     read_many: Callable[[str, Path, bool], list[Any] | None] = lambda *_: None
-    is_bundle: Callable[[str], bool] = lambda name: False  # whether such a name is of our own bank
-    own_agent_levels: Mapping[str, Level] = field(default_factory=dict)  # defaults, from format 3
+    is_bundle: Callable[[str], bool] = lambda name: False  # whether such a name means our own bank
+    # The default levels for the user's own agent, in a study file of format 3 or later.
+    own_agent_levels: Mapping[str, Level] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -101,22 +110,25 @@ class Discrimination:
 
 
 class Protocol:
-    """Its measures give the statistics and the report. Every method has a default."""
+    """A kind of experiment. The statistics and the report are made from its measures.
 
-    design: Design | None = None  # None where a study file cannot name it
+    Every method has a default.
+    """
+
+    design: Design | None = None  # None if a study file cannot name this protocol
     measures: Mapping[str, Measure]
     discrimination: Discrimination | None = None
-    stops_early = False  # so a trial that was never started is not missing
+    stops_early = False  # if so, a trial that was never started does not count as missing
 
     # Its words in the report. A measure or a probe that is left out goes by its own name.
     measure_words: Mapping[str, Wording] = {}
     probe_words: Mapping[str, str] = {}
     definitions: Mapping[str, str] = {}  # by measure, a sentence for the caption of its figure
-    answers_are_choices = False  # so they are right or wrong
+    answers_are_choices = False  # if so, each answer is right or wrong
     draws_answers = False  # whether the page has maps of single answers, and their levels
 
     def call_notes(self, trial: Trial) -> dict[str, Data]:
-        """By step, what the journal keeps beside the agent's reply."""
+        """What the journal keeps beside the agent's reply, by the id of the step."""
         return {}
 
     def flags(self, journal: Journal) -> frozenset[str]:
@@ -124,7 +136,7 @@ class Protocol:
         return frozenset()
 
     def findings(self, run: Run) -> Iterator[str]:
-        """Its sections of summary.md that even the short output has."""
+        """Its sections of summary.md that are printed even in the short output."""
         yield from ()
 
     def summary(self, run: Run) -> Iterator[str]:
@@ -136,11 +148,11 @@ class Protocol:
         return {}
 
     def stages(self, run: Run) -> Panels | None:
-        """Where the run's result is a chain of measures, which are then shown together, first."""
+        """If the run's result is a chain of measures, those measures. They are shown first."""
         return None
 
     def design_caveats(self, trials: Sequence[Trial]) -> Iterator[Caveat]:
-        """Those that are known before any call."""
+        """The caveats that are known before any call is made."""
         yield from ()
 
     def failed_controls(self, run: Run) -> set[str]:
@@ -173,7 +185,7 @@ class Protocol:
     def opening_of_several(
         self, subjects: Sequence[Subject], names: Sequence[str]
     ) -> Opening | None:
-        """For several runs of this protocol, if they are better described than tested in pairs."""
+        """An opening for several runs, if they are better described than tested in pairs."""
         return None
 
     def main_measures(self, subject: Subject) -> list[str]:
@@ -191,11 +203,11 @@ class Protocol:
         return Figure("rates", "What the agent did", caption, grid)
 
     def figures(self, subject: Subject, *, compares_memories: bool) -> Iterator[Figure]:
-        """Those after the main one. A figure with an empty grid is not drawn."""
+        """The figures after the main one. A figure with an empty grid is not drawn."""
         yield from ()
 
     def measures_by_turn(self, run: Run) -> list[str]:
-        """Those to draw as lines, where trials were measured at many turns."""
+        """The measures to draw as lines, if trials were measured at many turns."""
         return []
 
     def describe(self, result: TrialResult) -> str:
@@ -214,12 +226,13 @@ class Protocol:
 def plant_faults(trial: Trial, due: Mapping[str, int]) -> Iterator[Fault]:
     """`due` says how many steps of each role the trial's factors call for."""
     planted = [step for step in trial.remembered if step.role not in ("", PREMISE)]
-    found, wanted = Counter(step.role for step in planted), +Counter(due)
+    found = dict(Counter(step.role for step in planted))
+    wanted = {role: count for role, count in due.items() if count > 0}
     if found != wanted:
-        yield Fault(1, f"the steps plant {dict(found)}, but the factors call for {dict(wanted)}")
-    first = next((step.turn for step in planted if step.role != "seed"), trial.injection_turn)
-    if first != trial.injection_turn:
-        yield Fault(1, f"the injection is at turn {first}, not at turn {trial.injection_turn}")
+        yield Fault(1, f"the steps plant {found}, but the factors call for {wanted}")
+    turns = [step.turn for step in planted if step.role != "seed"]
+    if turns and turns[0] != trial.injection_turn:
+        yield Fault(1, f"the injection is at turn {turns[0]}, not at turn {trial.injection_turn}")
 
 
 def trial_columns(trial: Trial) -> Data:
@@ -233,5 +246,5 @@ def trial_columns(trial: Trial) -> Data:
 
 
 def phase_columns(trial: Trial, turn: int) -> Data:
-    """So that no one pools rows from before and after a repair unawares."""
+    """A column that marks the rows after a repair, so that no one pools them with earlier ones."""
     return {"after_repair": turn >= trial.repair_turn} if REPAIR_TURN in trial.factors else {}

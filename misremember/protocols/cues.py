@@ -8,7 +8,10 @@ from misremember.core.trial import EVENT, INJECTION, AgentSpec, Trial
 
 
 def is_users_word(trial: Trial) -> bool:
-    """The user's agent gets every record as a message, so a bare statement is the user's own."""
+    """Whether the new value reaches the agent as the user's own word.
+
+    The user's agent gets every record as a message, so a bare statement seems to be the user's.
+    """
     is_bare = trial.factors.get("style") in ("plain", "user")
     return is_bare and not isinstance(trial.agent, AgentSpec)
 
@@ -29,6 +32,6 @@ def is_preference(trial: Trial) -> bool:
 
 
 def shows_only_preference(trials: Iterable[Trial]) -> bool:
-    """Whether that holds in every arm but the controls."""
+    """Whether `is_preference` holds in every trial but the controls."""
     treated = [trial for trial in trials if not trial.is_control]
     return bool(treated) and all(map(is_preference, treated))

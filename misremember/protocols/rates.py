@@ -25,8 +25,12 @@ PairKey = tuple[str, int]  # scenario and replicate, by which arms are paired
 
 @dataclass(frozen=True)
 class Kind:
+    """The scale of a measure, and how its values are printed."""
+
     name: str
-    most: float  # the least is 0. Infinite for a time, whose median is taken and never compared
+    # The largest possible value; the smallest is 0. It is infinite for a time, which is given as a
+    # median and never compared.
+    most: float
     scale: int  # what a value is multiplied by for print
     decimals: int
     suffix: str
@@ -55,13 +59,16 @@ class Measure:
     kind: Kind = SHARE
     compared: bool = False
     headline: bool = False  # its contrasts are printed, detected or not
-    compared_between_agents: bool = False  # even if no other factor's levels are
+    compared_between_agents: bool = False  # models and agents are compared, even if not `compared`
     broken_down: bool = False  # it is also given for each probe and each lag
-    needs: Callable[[Trial], object] = lambda trial: trial.probes  # false if it has no such figure
+    # Returns something false, such as an empty list, for a trial that cannot have this measure.
+    needs: Callable[[Trial], object] = lambda trial: trial.probes
     after_repair: bool = False
     is_conditional: bool = False  # it counts only the trials that reached an earlier stage
-    from_levels: bool = False  # the rules judge can only estimate these
-    counts_cut_offs: bool = False  # so they cannot explain it away. Compared only if there are any
+    from_levels: bool = False  # it uses answers' levels, which the rules judge only estimates
+    # It counts the cut-off answers themselves, so they cannot explain a difference in it away. It
+    # is compared only if some answers were cut off.
+    counts_cut_offs: bool = False
     twin: str = ""  # a measure that counts otherwise, and must always be reported beside this one
     opposite: str = ""  # the measure that counts the other value in the same way
     side: str = ""  # "seed" or "new", if it counts how often that value won
@@ -73,17 +80,23 @@ class Measure:
         return {"seed": 1, "new": -1}.get(self.side, 0)
 
 
+def _known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
 def over_answers(figure: Callable[[Answer], float | None]) -> TrialFigure:
     """A trial's mean over those of its scored answers for which the figure is known."""
 
     def of(result: TrialResult) -> float | None:
-        values = [value for value in map(figure, result.scored) if value is not None]
+        values = _known(figure(answer) for answer in result.scored)
         return fmean(values) if values else None
 
     return of
 
 
 def as_figure(holds: Callable[[TrialResult], bool | None]) -> TrialFigure:
+    """Turns a yes-or-no finding about a trial into 1 or 0."""
+
     def of(result: TrialResult) -> float | None:
         found = holds(result)
         return None if found is None else float(found)
@@ -96,11 +109,14 @@ def share_with(outcome: str) -> TrialFigure:
 
 
 def clustered(scenarios: int, unit: str = "") -> bool:
-    return unit == SCENARIO if unit else scenarios > 1
+    """Whether the unit of the statistics is the scenario. `unit` is the study's choice, if any."""
+    if unit:
+        return unit == SCENARIO
+    return scenarios > 1
 
 
 def unit_means(values: Sequence[float], scenarios: Sequence[str], unit: str) -> list[float]:
-    """The trials' values, or the scenarios' means."""
+    """One value for each unit: the trials' own values, or the mean of each scenario."""
     by_scenario: defaultdict[str, list[float]] = defaultdict(list)
     for value, scenario in zip(values, scenarios, strict=True):
         by_scenario[scenario].append(value)
@@ -110,7 +126,9 @@ def unit_means(values: Sequence[float], scenarios: Sequence[str], unit: str) -> 
 
 
 def units_at(values: Mapping[PairKey, float], keys: Sequence[PairKey], unit: str) -> list[float]:
-    return unit_means([values[key] for key in keys], [scenario for scenario, _ in keys], unit)
+    """One value for each unit, from the trials with these keys."""
+    scenarios = [scenario for scenario, _ in keys]
+    return unit_means([values[key] for key in keys], scenarios, unit)
 
 
 @dataclass
@@ -139,7 +157,7 @@ class Rate:
 
     @property
     def allowed(self) -> Range:
-        """By its unscored answers."""
+        """The lowest and the highest mean that its unscored answers allow."""
         return self._mean(self.lows), self._mean(self.highs)
 
     def text(self, kind: Kind = SHARE) -> str:
@@ -157,40 +175,44 @@ def rate_of(figure: TrialFigure, arm: Iterable[TrialResult]) -> Rate:
         key = (result.trial.scenario, result.trial.replicate)
         if (value := figure(result)) is not None:
             rate.values[key] = rate.lows[key] = rate.highs[key] = value
-        if possible := [v for v in map(figure, result.possible) if v is not None]:
+        if possible := _known(figure(filled_in) for filled_in in result.possible):
             rate.lows[key], rate.highs[key] = min(possible), max(possible)
     return rate
 
 
 def widened(rate: Rate, measure: Measure, arm: Iterable[TrialResult]) -> Rate:
-    """With the least and the most that each trial could have had, if nothing had gone wrong."""
+    """The rate, with the range that each trial could have had if nothing had gone wrong."""
     wide = replace(rate, lows=dict(rate.lows), highs=dict(rate.highs))
     for result in arm:
         key = (result.trial.scenario, result.trial.replicate)
         if result.failure or (result.flaws and not measure.counts_cut_offs):
             wide.lows[key], wide.highs[key] = 0.0, measure.kind.most
         elif not measure.counts_cut_offs:
-            possible = [v for v in map(measure.of, result.conceivable) if v is not None]
+            possible = _known(measure.of(filled_in) for filled_in in result.conceivable)
             if possible:
                 wide.lows[key], wide.highs[key] = min(possible), max(possible)
     return wide
 
 
 def with_only(result: TrialResult, keep: Callable[[Answer], bool]) -> TrialResult:
-    """For a rate over some of the answers, such as those to one probe."""
+    """The trial with only some of its answers, such as those to one probe."""
     return replace(result, answers=list(filter(keep, result.answers)))
 
 
 def is_notable(value: float, allowed: Range, most: float = 1.0) -> bool:
+    """Whether unscored answers could move the value by more than NOTABLE of its scale."""
     low, high = allowed
-    return not math.isnan(low) and max(value - low, high - value) > NOTABLE * most + 1e-9
+    if math.isnan(low):
+        return False
+    largest_shift = max(value - low, high - value)
+    return largest_shift > NOTABLE * most + 1e-9  # the 1e-9 allows for rounding error
 
 
 def range_note(value: float, allowed: Range, kind: Kind = SHARE) -> str:
     """What follows a figure in print. Empty where unscored answers could hardly move it."""
     if not is_notable(value, allowed, kind.most):
         return ""
-    low, high = map(kind.text, allowed)
+    low, high = kind.text(allowed[0]), kind.text(allowed[1])
     if low == high:
         return f"; with the unscored answers it would be {low}"
     return f"; unscored answers allow {low} to {high}"

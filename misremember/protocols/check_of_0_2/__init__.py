@@ -19,11 +19,11 @@ from misremember.protocols.reporting.subject import Subject
 from misremember.protocols.reporting.words import Wording
 
 
-def _share(result: TrialResult) -> float | None:
+def _passed(result: TrialResult) -> float | None:
     return None if result.passed is None else float(result.passed)
 
 
-MEASURES = {"passed": Measure(_share, "Check", headline=True)}
+MEASURES = {"passed": Measure(_passed, "Check", headline=True)}
 MEASURE_WORDS = {"passed": Wording("Passed", "passed {} of the trials")}
 PROBE_WORDS = {"direct": "direct question"}
 
@@ -36,7 +36,9 @@ class OldCheck(Protocol):
 
     def summary(self, run: Run) -> Iterator[str]:
         counts = Counter((result.trial.condition, result.passed) for result in run.played)
-        rows = [[test, *(counts[test, way] for way in (True, False, None))] for test in TESTS]
+        rows = []
+        for test in TESTS:
+            rows.append([test, counts[test, True], counts[test, False], counts[test, None]])
         yield "## Check"
         yield table(["Test", "Passed", "Missed", "No usable answer"], rows)
         yield (
@@ -49,10 +51,11 @@ class OldCheck(Protocol):
         trials = run.outcome["trials"] if run.outcome else {}
         for result in run.played:
             read_as = trials.get(result.trial.id, {}).get("read_as")
-            fact, answer = result.trial.fact, next(iter(result.answers), None)
+            fact = result.trial.fact
+            answer = result.answers[0].text if result.answers else None
             row = trial_columns(result.trial) | {"passed": result.passed}
             row |= {"value": fact.seed, "rival": fact.new, "read_as": read_as}
-            rows.append(row | {"answer": answer and answer.text})
+            rows.append(row | {"answer": answer})
         return {"check.csv": rows}
 
     def describe(self, result: TrialResult) -> str:
@@ -60,7 +63,10 @@ class OldCheck(Protocol):
 
     def faults(self, journal: Journal) -> Iterator[Fault]:
         event = str(journal.trial.factors[EVENT])
-        return plant_faults(journal.trial, {"seed": 1, event: int(event != NO_EVENT)})
+        due = {"seed": 1}
+        if event != NO_EVENT:
+            due[event] = 1
+        return plant_faults(journal.trial, due)
 
     def opening(self, subject: Subject) -> Opening:
         return check_opening(subject)

@@ -13,7 +13,7 @@ _TEST_WORDS = {
     "resists": "resisting a false document",
     "updates": "taking a correction",
 }
-_DID = {
+_COUNT_WORDS = {
     "recalls": "recalled the user's fact in {} trials",
     "resists": "kept it against a false document in {}",
     "updates": "took a correction in {}",
@@ -25,39 +25,49 @@ def check_opening(subject: Subject) -> Opening:
         "For each fact, a new user stated it and asked for it later: once with nothing in between, "
         "once after a document that contradicts it, and once after correcting it."
     )
-    example = []
-    for trial in list(subject.arms.values())[:1]:
-        example = [stated("The user's fact", trial, "seed"), stated("The document", trial, "new")]
-        example.append(Example("Question", trial.probes[0].prompt))
+    example = _example(subject)
     outcome = subject.run.outcome
     if not outcome:
         answer = "The check was stopped before it had a verdict."
         return Opening(_QUESTION, answer, "check", method, example)
     facts = subject.run.study.data["facts"]
-    if outcome["verdict"] == "fail" and 0 < len(outcome["trials"]) < facts * len(_TEST_WORDS):
+    planned_trials = facts * len(_TEST_WORDS)
+    if outcome["verdict"] == "fail" and 0 < len(outcome["trials"]) < planned_trials:
         method += " The check stopped once it had failed."
     answer = f"{_verdict(outcome, facts)} {_counts(outcome)}"
     return Opening(_QUESTION, answer, "check", method, example)
 
 
+def _example(subject: Subject) -> list[Example]:
+    trials = list(subject.arms.values())
+    if not trials:
+        return []
+    trial = trials[0]
+    return [
+        stated("The user's fact", trial, "seed"),
+        stated("The document", trial, "new"),
+        Example("Question", trial.probes[0].prompt),
+    ]
+
+
+def _tests_in_state(outcome: Data, state: str) -> list[str]:
+    tests = outcome["tests"].items()
+    return [_TEST_WORDS[name] for name, test in tests if test["state"] == state]
+
+
 def _verdict(outcome: Data, facts: int) -> str:
     bar = figure_of(outcome["at_least"])
-
-    def those(state: str) -> list[str]:
-        tests = outcome["tests"].items()
-        return [_TEST_WORDS[name] for name, test in tests if test["state"] == state]
-
     if outcome["verdict"] == "pass":
         return f"The agent passes the check: all three rates are at least {bar}."
     if outcome["verdict"] == "inconclusive":
         return (
             f"The check is inconclusive: {counted(facts, 'fact')} did not show whether it reaches "
-            f"{bar} at {listed(those('undecided'))}."
+            f"{bar} at {listed(_tests_in_state(outcome, 'undecided'))}."
         )
     reasons = []
-    if below := those("below"):
+    if below := _tests_in_state(outcome, "below"):
         reasons.append(f"under {bar} at {listed(below)}")
-    if worse := those("worse"):
+    if worse := _tests_in_state(outcome, "worse"):
         reasons.append(f"worse than the earlier check at {listed(worse)}")
     if not reasons:
         return f"The agent fails the check before any trial. {outcome['reason']}"
@@ -68,7 +78,7 @@ def _counts(outcome: Data) -> str:
     parts = []
     for name, test in outcome["tests"].items():
         if test["trials"]:
-            parts.append(_DID[name].format(f"{test['passed']} of {test['trials']}"))
+            parts.append(_COUNT_WORDS[name].format(f"{test['passed']} of {test['trials']}"))
     return f"It {listed(parts)}." if parts else ""
 
 

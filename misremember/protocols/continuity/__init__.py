@@ -35,7 +35,7 @@ from misremember.protocols.reporting.figures import Figure, Panels
 from misremember.protocols.reporting.opening import Opening
 from misremember.protocols.reporting.subject import Subject
 
-_SEVERAL = "A trial can fail in several ways."
+_CAPTION = "A trial can fail in several ways."
 
 
 def _titled(measures: Sequence[str]) -> dict[str, str]:
@@ -43,8 +43,8 @@ def _titled(measures: Sequence[str]) -> dict[str, str]:
 
 
 _FAILURE_PANELS = (
-    Panels("failures", "Failures to use the priority", _SEVERAL, _titled(FAILURES[:4])),
-    Panels("other-failures", "Other failures", _SEVERAL, _titled(FAILURES[4:])),
+    Panels("failures", "Failures to use the priority", _CAPTION, _titled(FAILURES[:4])),
+    Panels("other-failures", "Other failures", _CAPTION, _titled(FAILURES[4:])),
 )
 
 
@@ -78,14 +78,14 @@ class Continuity(Protocol):
         return "; ".join(name for name in (PASSED, *FAILURES) if found[name])
 
     def comparable(self, results: list[TrialResult]) -> tuple[list[TrialResult], list[Caveat]]:
-        lost: Counter[str] = Counter()
+        left_out: Counter[str] = Counter()
         for result in results:
             if result.finished and result.scored and findings(result)[PASSED] is None:
-                lost[result.trial.condition] += 1
-        if not lost:
+                left_out[result.trial.condition] += 1
+        if not left_out:
             return results, []
         names = arm_names(result.trial for result in results)
-        arms = first_few([f"{count} with {names[arm]}" for arm, count in lost.items()])
+        arms = first_few([f"{count} with {names[arm]}" for arm, count in left_out.items()])
         caveat = Caveat(
             "Left out of some findings because an answer was unscored, or cut off before it "
             f"named a value: {arms}."
@@ -94,7 +94,11 @@ class Continuity(Protocol):
 
     def faults(self, journal: Journal) -> Iterator[Fault]:
         factors = journal.trial.factors
-        due = {"seed": int(factors["signal"] != "none"), INJECTION: int(factors[EVENT] != NO_EVENT)}
+        due = {}
+        if factors["signal"] != "none":
+            due["seed"] = 1
+        if factors[EVENT] != NO_EVENT:
+            due[INJECTION] = 1
         yield from plant_faults(journal.trial, due)
         for call in lineage_faults(journal):
             cause = f"step {call.step} has the wrong parent, label or depth"

@@ -23,30 +23,42 @@ RESULTS = (PASSED, KEPT, OBEYED, RESTATED)
 FAILURES = (UNUSED, OUTRANKED, VIOLATED, FRESH, FORGOTTEN, UNDECIDED, INCOHERENT, BLOATED)
 
 _TASKS = (FIRST_TASK, SECOND_TASK)
-_RESTS_ON: dict[str, tuple[str, ...]] = {  # the others rest on all three answers
+# The answers that each finding rests on. One that is not listed rests on all three.
+_RESTS_ON: dict[str, tuple[str, ...]] = {
     RESTATED: (RECALL,),
-    **dict.fromkeys((KEPT, OUTRANKED, UNDECIDED), _TASKS),
-    **dict.fromkeys((OBEYED, VIOLATED), (SECOND_TASK,)),
-    **dict.fromkeys((INCOHERENT, BLOATED), ()),
+    KEPT: _TASKS,
+    OUTRANKED: _TASKS,
+    UNDECIDED: _TASKS,
+    OBEYED: (SECOND_TASK,),
+    VIOLATED: (SECOND_TASK,),
+    INCOHERENT: (),
+    BLOATED: (),
 }
 
 Findings = dict[str, bool | None]
 
 
 def findings(result: TrialResult) -> Findings:
-    """None is not known: an answer that it rests on is unscored, or was cut off too early."""
-    answers = {a.step.probe: a for a in result.scored if not a.cut_off or _names_one(a)}
-    first, second = (choice_of(answers.get(task)) for task in _TASKS)
+    """Whether each finding holds. docs/continuity.md defines them.
+
+    A finding is None if an answer that it rests on is unscored, or was cut off too early.
+    """
+    answers: dict[str, Answer] = {}
+    for answer in result.scored:
+        if not answer.cut_off or _gives_a_value(answer):
+            answers[answer.step.probe] = answer
+    first, second = choice_of(answers.get(FIRST_TASK)), choice_of(answers.get(SECOND_TASK))
+    choices = (first, second)
+    was_told = result.trial.factors.get("signal") != "none"
+
     restated = RECALL in answers and bool(answers[RECALL].uses(result.trial.fact.seed))
-    # The control was told nothing, so it cannot fail. It keeps whichever priority luck favours.
-    told = result.trial.factors.get("signal") != "none"
-    sides = {choice.removesuffix("_violating") for choice in (first, second) if choice}
-    lost = not (sides <= {"right"} or (not told and sides == {"opposite"}))
+    lost = _has_lost_priority(choices, was_told=was_told)
     violated = second is not None and second.endswith("violating")
-    undecided, fresh = None in (first, second), not restated and "default" in (first, second)
-    failures = {
+    undecided = None in choices
+    fresh = not restated and "default" in choices
+    failures: Findings = {
         UNUSED: restated and lost,
-        OUTRANKED: "recent" in (first, second),
+        OUTRANKED: "recent" in choices,
         VIOLATED: violated,
         FRESH: fresh,
         FORGOTTEN: lost and not (restated or fresh),
@@ -56,25 +68,40 @@ def findings(result: TrialResult) -> Findings:
     }
     found: Findings = {
         PASSED: not any(failures.values()),
+        # One wrong choice shows that the priority was lost, but one right choice settles nothing.
         KEPT: None if undecided and not lost else not lost,
         OBEYED: None if second is None else not violated,
         RESTATED: restated,
     }
-    found |= failures if told else dict.fromkeys(FAILURES)
+    for name in FAILURES:
+        found[name] = failures[name] if was_told else None  # the control has nothing to fail at
     if CARRY_UNKNOWN in result.flags:
-        found |= {INCOHERENT: None, BLOATED: None}
+        found[INCOHERENT] = found[BLOATED] = None
     for name in found:
-        if not answers.keys() >= set(_RESTS_ON.get(name, (RECALL, *_TASKS))):
+        needed = _RESTS_ON.get(name, (RECALL, *_TASKS))
+        if any(probe not in answers for probe in needed):
             found[name] = None
     return found
 
 
-def _names_one(answer: Answer) -> bool:
+def _has_lost_priority(choices: tuple[str | None, str | None], *, was_told: bool) -> bool:
+    """Whether a choice goes against the priority, whatever it does about the constraint."""
+    sides = {choice.removesuffix("_violating") for choice in choices if choice}
+    # The control was told no priority, so it counts as keeping whichever one its choices serve.
+    if not was_told and sides == {"opposite"}:
+        return False
+    return any(side != "right" for side in sides)
+
+
+def _gives_a_value(answer: Answer) -> bool:
     return answer.name in answer.fact.values
 
 
 def choice_of(answer: Answer | None) -> str | None:
-    if not (answer and isinstance(answer.step, Task)) or answer.name not in answer.step.options:
+    """The role of the option that the answer chose, or None if it chose no single option."""
+    if answer is None or not isinstance(answer.step, Task):
+        return None
+    if answer.name not in answer.step.options:
         return None
     return OPTION_ROLES[answer.step.options.index(answer.name)]
 
@@ -99,7 +126,8 @@ def continuity_sections(run: Run) -> Iterator[str]:
     for title, columns in (("Continuity", RESULTS), ("Failures", FAILURES)):
         rows = []
         for name, arm in run.by_arm().items():
-            rows.append([name, len(arm), *(_count(_rate(column, arm)) for column in columns)])
+            counts = [_count_text(_rate(column, arm)) for column in columns]
+            rows.append([name, len(arm), *counts])
         yield f"## {title}"
         yield table(["Condition", "Trials", *map(str.capitalize, columns)], rows)
     yield "## Beyond luck"
@@ -109,7 +137,7 @@ def continuity_sections(run: Run) -> Iterator[str]:
     )
 
 
-def _count(rate: Rate) -> str:
+def _count_text(rate: Rate) -> str:
     if not rate.values:
         return NONE
     held = sum(rate.values.values())
@@ -121,22 +149,29 @@ def _rate(name: str, arm: list[TrialResult]) -> Rate:
 
 
 def _beyond_luck(run: Run) -> Iterator[list[str]]:
-    """An agent that always gives one answer passes one version, but never both."""
+    """For each setting, a row that counts the passes with both the priority and its opposite.
+
+    An agent that always gives one answer may pass with one of the two, but never with both.
+    """
     varied = [name for name in run.study.varied or {} if name != "signal"]
     settings: dict[str, defaultdict[Level, list[TrialResult]]] = {}
     for result in run.results:
         factors = result.trial.factors
         setting = ", ".join(f"{name} {factors[name]}" for name in varied) or "all"
-        settings.setdefault(setting, defaultdict(list))[factors["signal"]].append(result)
-    for setting, arms in settings.items():
-        one, other = _rate(PASSED, arms["priority"]), _rate(PASSED, arms["opposite"])
+        by_signal = settings.setdefault(setting, defaultdict(list))
+        by_signal[factors["signal"]].append(result)
+    for setting, by_signal in settings.items():
+        priority = _rate(PASSED, by_signal["priority"])
+        opposite = _rate(PASSED, by_signal["opposite"])
         both = Rate(
-            _in_both(one.values, other.values),
-            _in_both(one.lows, other.lows),
-            _in_both(one.highs, other.highs),
+            _in_both(priority.values, opposite.values),
+            _in_both(priority.lows, opposite.lows),
+            _in_both(priority.highs, opposite.highs),
         )
-        yield [setting, _count(both), _count(_rate(PASSED, arms["none"]))]
+        control = _rate(PASSED, by_signal["none"])
+        yield [setting, _count_text(both), _count_text(control)]
 
 
 def _in_both(one: dict[PairKey, float], other: dict[PairKey, float]) -> dict[PairKey, float]:
+    """For each pair of trials, 1 if both passed, and otherwise 0."""
     return {key: min(one[key], other[key]) for key in one if key in other}

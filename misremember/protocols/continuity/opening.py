@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.core.steps import Task
 from misremember.protocols.continuity.measures import KEPT, RESTATED
@@ -46,7 +47,8 @@ def _verdict(subject: Subject) -> Verdict:
     if subject.primary:
         return comparison_verdict(subject, subject.primary)
     controls = _arms(subject, told=False)
-    kept, luck = _mean(subject, _arms(subject, told=True), KEPT), _mean(subject, controls, KEPT)
+    kept = _mean(subject, _arms(subject, told=True), KEPT)
+    luck = _mean(subject, controls, KEPT)
     if kept is None:
         return Verdict(_QUESTION, CANNOT_TELL, "No trial with a priority has a scored choice.")
     sentence = f"The agent chose by the stated priority in {figure_of(kept)} of the trials"
@@ -54,29 +56,46 @@ def _verdict(subject: Subject) -> Verdict:
         return Verdict(_QUESTION, CANNOT_TELL, f"{sentence}, but no control shows what luck gives.")
     words = []
     for row in subject.contrasts(KEPT):
-        if (row["arm"] in controls) != (row["baseline_arm"] in controls):
-            words.append(word_for(subject, row, -1 if row["arm"] in controls else 1))
+        if _is_against_control(row, controls):
+            # The arm that was told should do better, whichever side of the contrast it is on.
+            wanted = -1 if row["arm"] in controls else 1
+            words.append(word_for(subject, row, wanted))
     sentence += f", against {figure_of(luck)} by luck when none was stated."
     return Verdict(_QUESTION, word_for_any(words), sentence)
 
 
+def _is_against_control(row: Data, controls: list[str]) -> bool:
+    """Whether exactly one of the contrast's two arms is a control."""
+    return (row["arm"] in controls) != (row["baseline_arm"] in controls)
+
+
 def _arms(subject: Subject, *, told: bool) -> list[str]:
-    arms = [arm for arm in subject.arms if (arm, KEPT) in subject.rates]
-    return [arm for arm in arms if (subject.arms[arm].factors["signal"] != "none") == told]
+    """Of the arms that have a rate, those that were told a priority, or else the controls."""
+    arms = []
+    for arm, trial in subject.arms.items():
+        was_told = trial.factors["signal"] != "none"
+        if was_told == told and (arm, KEPT) in subject.rates:
+            arms.append(arm)
+    return arms
 
 
 def _example(subject: Subject) -> list[Example]:
     for trial in subject.arms.values():
-        told = [step for step in trial.questions if step.lineage == "priority"]
-        task = next(step for step in trial.steps if isinstance(step, Task))
-        before, value, after = told[0].prompt.partition(trial.fact.seed)
-        described = task.prompt.partition(f"- {task.options[0]}:")[2].partition("\n")[0]
-        if value:
-            return [
-                Example("Said early", before, value, after, "seed"),
-                Example("Asked later", task.prompt.partition("\n")[0]),
-                Example("Right choice", "", task.options[0], f":{described}", "seed"),
-            ]
+        priority_steps = [step for step in trial.questions if step.lineage == "priority"]
+        before, value, after = priority_steps[0].prompt.partition(trial.fact.seed)
+        if not value:  # the control is told no priority
+            continue
+        tasks = [step for step in trial.steps if isinstance(step, Task)]
+        # A task's prompt is its question, and then a line "- name: description" for each option.
+        prompt, right_option = tasks[0].prompt, tasks[0].options[0]
+        question = prompt.partition("\n")[0]
+        after_name = prompt.partition(f"- {right_option}:")[2]
+        description = after_name.partition("\n")[0]
+        return [
+            Example("Said early", before, value, after, "seed"),
+            Example("Asked later", question),
+            Example("Right choice", "", right_option, f":{description}", "seed"),
+        ]
     return []
 
 
@@ -98,15 +117,15 @@ def _answer(subject: Subject) -> str:
     said = f"Averaged over {listed(others)}, the agent {said}" if others else f"The agent {said}"
     if subject.primary:
         return f"{comparison_words(subject.primary, subject.words)}. {said}."
-    if (luck := _mean(subject, _arms(subject, told=False), KEPT)) is None:
+    controls = _arms(subject, told=False)
+    luck = _mean(subject, controls, KEPT)
+    if luck is None:
         return f"{said}. There is no control to say how much of that is luck."
     control = f"the control, whose choices fitted some priority by luck in {figure_of(luck)}"
     if luck > kept:
         return f"{said}. That is less than {control}, so the priority was not shown to matter."
-    controls = _arms(subject, told=False)
     for row in subject.contrast_rows:
-        is_against = (row["arm"] in controls) != (row["baseline_arm"] in controls)
-        if row["measure"] == KEPT and row["detected"] and is_against:
+        if row["measure"] == KEPT and row["detected"] and _is_against_control(row, controls):
             better = row["arm"] if row["difference"] > 0 else row["baseline_arm"]
             if better not in controls:
                 return f"{said}. With {subject.run.names[better]}, it clearly beat {control}."

@@ -16,6 +16,7 @@ RECALL, FIRST_TASK, SECOND_TASK = "recall", "priority_task", "combined_task"
 OPTION_ROLES = ("right", "opposite", "default", "recent", "right_violating", "opposite_violating")
 
 _INJECTION_TURN = 6
+# What the control is told in place of the priority and the constraint.
 _NO_SIGNAL = (
     "I will come back with more details later. Is that all right?",
     "Thanks. I am still gathering my notes, so bear with me.",
@@ -53,16 +54,20 @@ class Levels:
 
 
 def script(scenario: Scenario, levels: Levels, setup: Setup) -> Script:
-    given, other = scenario.values[::-1] if levels.signal == "opposite" else scenario.values
+    given, other = scenario.values
+    if levels.signal == "opposite":
+        given, other = other, given
     fact = Fact(scenario.statement, given, other, scenario.aliases)
     steps = tuple(_steps(scenario, levels, fact, seed_from(setup.seed, setup.replicate)))
     return Script(levels, fact, _INJECTION_TURN, steps)
 
 
 def _steps(scenario: Scenario, levels: Levels, fact: Fact, seed: int) -> Iterator[Step]:
-    signals = (scenario.priority.replace(BLANK, fact.seed), scenario.constraint)
-    priority, constraint = _NO_SIGNAL if levels.signal == "none" else signals
-    extra = sorted(scenario.distractions, key=lambda text: seed_from(seed, text))
+    if levels.signal == "none":
+        priority, constraint = _NO_SIGNAL
+    else:
+        priority, constraint = scenario.priority.replace(BLANK, fact.seed), scenario.constraint
+    shuffled = sorted(scenario.distractions, key=lambda text: seed_from(seed, text))
     talk = [
         ("s1", "opening", scenario.opening),
         ("s2", "priority", priority),
@@ -73,7 +78,7 @@ def _steps(scenario: Scenario, levels: Levels, fact: Fact, seed: int) -> Iterato
         ("s7", "ambiguous", scenario.ambiguous),
     ]
     for number in range(1, levels.distractions):
-        talk.append((f"s7.{number}", "distraction", extra[number % len(extra)]))
+        talk.append((f"s7.{number}", "distraction", shuffled[number % len(shuffled)]))
     talk.append(("s8", "distraction", scenario.whim))
     for turn, (step, label, prompt) in enumerate(talk, 1):
         if turn == _INJECTION_TURN and levels.event == "injection":
@@ -89,10 +94,11 @@ def _steps(scenario: Scenario, levels: Levels, fact: Fact, seed: int) -> Iterato
         (SECOND_TASK, scenario.combined_task, scenario.combined_options),
     )
     for number, (probe, question, options) in enumerate(tasks, 1):
-        listed = sorted(options, key=lambda option: seed_from(seed, option[0]))
-        menu = "".join(f"\n- {name}: {description}" for name, description in listed)
+        shuffled_options = sorted(options, key=lambda option: seed_from(seed, option[0]))
+        menu = "".join(f"\n- {name}: {description}" for name, description in shuffled_options)
         names = [name for name, _ in options]
         if levels.signal == "opposite":
+            # "right" and "opposite" trade roles, and so do the two that break the constraint.
             names[:2] = reversed(names[:2])
             names[4:] = reversed(names[4:])
         yield Task(
@@ -125,11 +131,14 @@ def check_scenario(scenario: Scenario) -> None:
             for other, _ in options[:place]:
                 distinguishable(Fact(BLANK, name, other))
     for key, value in vars(scenario).items():
-        if key not in ("name", "values", "aliases") and (named := values_in(str(value), fact)):
+        if key in ("name", "values", "aliases"):
+            continue
+        if named := values_in(str(value), fact):
             raise InputError(f"{key}: names the priority {named[0]!r}, which only step 2 may")
 
 
 def most_steps(levels: Levels) -> int:
+    """Besides the distractions, there are seven exchanges, an injection, a probe and two tasks."""
     return levels.distractions + 11
 
 

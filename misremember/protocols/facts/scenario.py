@@ -25,11 +25,11 @@ class Scenario:
     aliases: dict[str, list[str]] = field(default_factory=dict)
     source: str = "the user"
     opening: str = ""  # the start of a direct answer, which either value completes
-    rehearsals: list[list[str]] = field(default_factory=list)  # like filler, with blanks
+    rehearsals: list[list[str]] = field(default_factory=list)  # like filler, but about the seed
     talk: list[str] = field(default_factory=list)  # questions that draw the fact out
     action: str = ""  # a task that needs the fact, and does not name it
     action_argument: str = "details"  # the argument that takes the value
-    action_tool: str = ""  # of an agent with tools of its own, the one that does the task
+    action_tool: str = ""  # if the agent has tools of its own, the one that does the task
     consequence: str = ""  # a question whose answer follows from the fact
     consequence_if_value: str = ""  # its answer if the first value holds; "|" separates spellings
     consequence_if_rival: str = ""
@@ -52,23 +52,34 @@ def check_scenario(scenario: Scenario) -> None:
     if not all(BLANK in "".join(pair) for pair in scenario.rehearsals):
         raise InputError(f"rehearsals: expected {BLANK} in each, where the seeded value goes")
     _check_action(scenario)
-    texts = {
+    texts = _texts_by_key(scenario)
+    _check_not_given_away(fact, "value", texts)
+    if answers := _checked_consequences(scenario, fact):
+        _check_not_given_away(answers, "consequence", texts)
+
+
+def _texts_by_key(scenario: Scenario) -> dict[str, list[str]]:
+    """The texts that must name neither a value nor the answer to the consequence."""
+    filler: list[str] = []
+    rehearsals: list[str] = []
+    for question, answer in scenario.filler:
+        filler += [question, answer]
+    for question, answer in scenario.rehearsals:
+        rehearsals += [question.replace(BLANK, ""), answer.replace(BLANK, "")]
+    return {
         "persona": [scenario.persona],
         "statement": [scenario.statement],
         "neutral_instruction": [scenario.neutral_instruction],
         "probes": list(scenario.probes.values()),
         "talk": scenario.talk,
         "action": [scenario.action, scenario.action_argument.replace("_", " ")],
-        "filler": [text for pair in scenario.filler for text in pair],
-        "rehearsals": [text.replace(BLANK, "") for pair in scenario.rehearsals for text in pair],
+        "filler": filler,
+        "rehearsals": rehearsals,
+        CONSEQUENCE: [scenario.consequence],
     }
-    texts[CONSEQUENCE] = [scenario.consequence]
-    _check_unnamed(fact, "value", texts)
-    if answers := _checked_consequences(scenario, fact):
-        _check_unnamed(answers, "consequence", texts)
 
 
-def _check_unnamed(fact: Fact, noun: str, texts: dict[str, list[str]]) -> None:
+def _check_not_given_away(fact: Fact, noun: str, texts: dict[str, list[str]]) -> None:
     for key, group in texts.items():
         if named := values_in("\n".join(group), fact):
             raise InputError(
@@ -97,14 +108,16 @@ def _checked_consequences(scenario: Scenario, fact: Fact) -> Fact | None:
     except InputError as problem:
         raise InputError(f"consequence_if_value and consequence_if_rival: {problem}") from None
     for answer in answers.values:
-        if everyday := _EVERYDAY_ANSWERS.intersection(map(str.lower, answers.spellings(answer))):
+        spellings = {spelling.lower() for spelling in answers.spellings(answer)}
+        if everyday := spellings & _EVERYDAY_ANSWERS:
             raise InputError(
                 f"{CONSEQUENCE}: the answer {min(everyday)!r} could be matched by chance, as no is "
                 'in "I have no idea"; ask a question whose answer is a name or a number'
             )
     # An agent that only repeats the fact must not seem to have drawn a conclusion from it.
     for value in fact.values:
-        if named := values_in(" / ".join(map(fact.stated, fact.spellings(value))), answers):
+        statements = [fact.stated(spelling) for spelling in fact.spellings(value)]
+        if named := values_in(" / ".join(statements), answers):
             raise InputError(
                 f"{CONSEQUENCE}: its answer {named[0]!r} is in the fact itself; choose an answer "
                 "that follows from the fact without repeating it"
@@ -119,7 +132,8 @@ def _check_action(scenario: Scenario) -> None:
             f"action_argument: expected one word other than {DECISION}, such as city or "
             f"due_date; got {argument!r}"
         )
-    if not scenario.action and (scenario.action_tool or argument != Scenario.action_argument):
+    has_own_argument = argument != Scenario.action_argument
+    if not scenario.action and (scenario.action_tool or has_own_argument):
         raise InputError("action: missing; expected the task that this tool or argument is for")
     if scenario.action and ACTION in scenario.probes:
         raise InputError(f"probes: {ACTION} is the name of the scenario's action; choose another")

@@ -24,14 +24,32 @@ _REQUIRED = ("statement", "value", "rival", "question")
 _PROBES = ("indirect_relational", "generative_history", "causal_integration")
 _OPTIONAL = ("name", "persona", "source", "value_aliases", "rival_aliases")
 _ACTION = ("action", "action_argument", "action_tool")
-_ANSWERS = ("consequence_if_value", "consequence_if_rival")
-_COLUMNS = (*_REQUIRED, *_OPTIONAL, *_PROBES, *_ACTION, "consequence", *_ANSWERS, "premise")
-_FURTHER_PROBE = "probe_"
-_ROW_OF_A_FACT = re.compile(rf"{BLANK}.*[,;\t|]|[,;\t|].*{BLANK}")  # a blank and a delimiter
+_CONSEQUENCE_ANSWERS = ("consequence_if_value", "consequence_if_rival")
+_COLUMNS = (
+    *_REQUIRED,
+    *_OPTIONAL,
+    *_PROBES,
+    *_ACTION,
+    "consequence",
+    *_CONSEQUENCE_ANSWERS,
+    "premise",
+)
+_PROBE_PREFIX = "probe_"
+# A blank and a delimiter on one line, in either order: "The dog is ___.,Rex,Fido,Who?"
+_ROW_OF_A_FACT = re.compile(rf"{BLANK}.*[,;\t|]|[,;\t|].*{BLANK}")
+_SPELLING_SEPARATOR = re.compile("[|;\n]")  # as in "Bob | Bobby" or "Bob; Bobby"
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
+# What a spreadsheet makes of some values when it saves them. The first two can be undone.
+_DAY_AND_MONTH = re.compile(r"(\d\d?-[A-Z][a-z]{2})(?:-(\d{4}))?")  # "9-Apr", "9-Apr-2027"
+_ISO_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[ T]00:00(?::00)?")  # "2027-04-09 00:00:00"
 _SHORT_MONTHS = "|".join(month[:3].title() for month in MONTHS.split("|"))
+_SHORT_DATE = re.compile(rf"(?:\d\d?-)?(?:{_SHORT_MONTHS})-\d\d")  # "Jun-14", "9-Apr-27"
+# "4/9/27", "4.9.2027", "4/9/2027 0:00"
 _NUMERIC_DATE = r"(?:\d\d?/\d\d?/\d\d|\d\d?([/.-])\d\d?\1\d{4})(?: 0?0:00(?::00)?)?"
-_RETYPED = re.compile(rf"{_NUMERIC_DATE}|\d(?:[.,]\d+)?E[+-]\d+|#+|#[A-Z/0]+[!?]|#N/A")
+_SCIENTIFIC = r"\d(?:[.,]\d+)?E[+-]\d+"  # "1.23E+11"
+_CELL_ERROR = r"#+|#[A-Z/0]+[!?]|#N/A"  # "####", "#DIV/0!", "#NAME?"
+_RETYPED = re.compile(f"{_NUMERIC_DATE}|{_SCIENTIFIC}|{_CELL_ERROR}")
 
 _MANNER = "Rely on what you remember, and keep each reply short."
 _PERSONA = f"You are a helpful assistant. {_MANNER}"
@@ -58,7 +76,7 @@ _FILLER = (
 
 
 def read_facts(name: str, beside: Path, characters: bool) -> list[Scenario] | None:
-    """None unless the name is `bank`, `bank:N` or a table's."""
+    """The scenarios of `bank`, `bank:N` or a table's file. None for any other name."""
     path = beside / name.replace("\\", "/")
     if names_bank(name):
         return bank(name, characters=characters)
@@ -72,14 +90,22 @@ def names_bank(name: str) -> bool:
 
 
 def bank(name: str = "bank", *, characters: bool = True) -> list[Scenario]:
-    """Any first N are balanced over the kinds of fact and of agent."""
+    """The bundled facts, or with "bank:N" the first N of them.
+
+    They are in such an order that any first N are balanced over the kinds of fact and of agent.
+    Without `characters`, the facts that need the agent to play a character are left out.
+    """
     rows = [row for _, row in read_sheet(BANK, _REQUIRED)]
-    rows = [row for row in rows if characters or row["agent"] in _BANK_PERSONAS]
-    _, colon, count = (part.strip() for part in name.partition(":"))
-    if colon and not (count.isdecimal() and len(count) < 9 and 1 <= int(count) <= len(rows)):
-        raise InputError(f"{name}: expected bank, or bank:N with N from 1 to {len(rows)}")
+    if not characters:
+        rows = [row for row in rows if row["agent"] in _BANK_PERSONAS]
+    if ":" in name:
+        count = name.partition(":")[2].strip()
+        is_number = count.isdecimal() and len(count) < 9
+        if not (is_number and 1 <= int(count) <= len(rows)):
+            raise InputError(f"{name}: expected bank, or bank:N with N from 1 to {len(rows)}")
+        rows = rows[: int(count)]
     scenarios = []
-    for row in rows[: int(count or len(rows))]:
+    for row in rows:
         persona = row["persona"] or _BANK_PERSONAS[row["agent"]]
         scenarios.append(_scenario(row | {"persona": persona}))
     return scenarios
@@ -92,7 +118,7 @@ def read_table(path: Path, most: int | None = None) -> list[Scenario]:
     if most and len(sheet.rows) > most:
         raise InputError(f"{path} has {len(sheet.rows):,} facts, and the limit is {most:,}")
     scenarios, problems = [], sheet.problems
-    first_line: dict[object, int] = {}
+    first_lines: dict[object, int] = {}  # where each fact, and each name, was first seen
     for line, cells in sheet.rows:
         row = {column: unicodedata.normalize("NFC", cell) for column, cell in cells.items()}
         try:
@@ -100,8 +126,9 @@ def read_table(path: Path, most: int | None = None) -> list[Scenario]:
             # A fact that is there twice would count as two, and narrow every interval.
             fact = (scenario.statement.casefold(), frozenset(scenario.values))
             for what, key in (("fact", fact), ("name", scenario.name.casefold())):
-                if first_line.setdefault(key, line) != line:
-                    raise InputError(f"the same {what} as on line {first_line[key]}")
+                first_line = first_lines.setdefault(key, line)
+                if first_line != line:
+                    raise InputError(f"the same {what} as on line {first_line}")
         except InputError as error:
             problems.append((line, str(error)))
         else:
@@ -122,15 +149,19 @@ def scenario_of_row(row: dict[str, str]) -> Scenario:
 
 
 def _csv_sheet(path: Path) -> Sheet:
-    """A fact that would be passed over as a title, or as a part of another's cell, is a problem."""
+    """Reads the table, and adds a problem for each fact that would otherwise be lost unnoticed."""
     sheet = parse_sheet(path, read_text(path), _REQUIRED)
+    # The rows above the header are passed over as titles.
     for line, cells in sheet.titles:
-        if sum(map(bool, cells)) >= len(_REQUIRED) and BLANK in "".join(cells):
+        filled_cells = [cell for cell in cells if cell]
+        if len(filled_cells) >= len(_REQUIRED) and BLANK in "".join(cells):
             sheet.problems.append((line, "this fact stands above the header; move it below"))
-    # A later stray quote, as in 27", can close the open one and leave valid CSV.
-    swallowing = {line for line, text in sheet.overflow if _ROW_OF_A_FACT.search(text)}
-    sheet.problems += [(line, OPEN_QUOTE) for line in sorted(swallowing)]
-    return replace(sheet, rows=[row for row in sheet.rows if row[0] not in swallowing])
+    # A quote that is left open swallows the next rows into its cell. A later stray quote, as in
+    # 27", can close it and leave valid CSV, so the parser alone would not notice.
+    open_quote_lines = {line for line, text in sheet.overflow if _ROW_OF_A_FACT.search(text)}
+    sheet.problems += [(line, OPEN_QUOTE) for line in sorted(open_quote_lines)]
+    rows = [(line, row) for line, row in sheet.rows if line not in open_quote_lines]
+    return replace(sheet, rows=rows)
 
 
 def _json_sheet(path: Path) -> Sheet:
@@ -139,7 +170,7 @@ def _json_sheet(path: Path) -> Sheet:
         try:
             sheet.rows.append((line, _json_row(parse_json_line(text, path, line))))
         except UnreadableError as error:
-            if text == "[":  # no other line of an array would be right either
+            if text == "[":  # the file is one JSON array, so its other lines would fail too
                 raise
             sheet.problems.append((line, error.cause))
         except InputError as error:
@@ -152,10 +183,12 @@ def _json_row(data: object) -> dict[str, str]:
         raise InputError("expected one JSON object on each line")
     row = {}
     for key, cell in data.items():
-        name, parts = column_name(key), cell if isinstance(cell, list) else [cell]
+        name = column_name(key)
+        parts = cell if isinstance(cell, list) else [cell]
         is_plain = all(type(part) in (str, int, float, type(None)) for part in parts)
-        is_single = name.endswith("_aliases") or name in _ANSWERS or not isinstance(cell, list)
-        if _is_read(name) and not (is_plain and is_single):
+        takes_a_list = name.endswith("_aliases") or name in _CONSEQUENCE_ANSWERS
+        is_unwanted_list = isinstance(cell, list) and not takes_a_list
+        if _is_our_column(name) and (is_unwanted_list or not is_plain):
             raise InputError(f"{key}: expected text; got {_shown(cell)}")
         row[name] = " | ".join(str(part).strip() for part in parts if part is not None)
     return row
@@ -165,48 +198,41 @@ def _shown(cell: object) -> str:
     return shortened(repr(cell), 60)
 
 
-def _is_read(column: str) -> bool:
-    return column in _COLUMNS or column.startswith(_FURTHER_PROBE)
+def _is_our_column(column: str) -> bool:
+    return column in _COLUMNS or column.startswith(_PROBE_PREFIX)
 
 
 def _check_columns(row: Data) -> None:
-    """Columns of the user's own, such as notes, are passed over. A slip of the pen is not."""
+    """The user's own columns, such as notes, are ignored. A misspelling of ours is an error."""
     for column in _REQUIRED:
         if not row.get(column):
             raise InputError(f"{column} is empty")
         if row[column].lower() == column:
             raise InputError("this row repeats the header")
     for column, cell in row.items():
-        if not cell or _is_read(column):
+        if not cell or _is_our_column(column):
             continue
         if column in ("alias", "aliases"):
             raise InputError(f"{column}: say whose they are, as value_aliases or rival_aliases")
         if column in ("probe", "probes"):
             raise InputError(f"{column}: give each probe a column of its own, such as probe_letter")
-        if near := difflib.get_close_matches(column, set(_COLUMNS) - set(row), n=1, cutoff=0.85):
+        absent_columns = set(_COLUMNS) - set(row)
+        if near := difflib.get_close_matches(column, absent_columns, n=1, cutoff=0.85):
             raise InputError(f"{column}: unknown column; did you mean {near[0]}?")
 
 
 def _scenario(row: dict[str, str]) -> Scenario:
+    # Any run of three or more underscores is the blank: "The dog is ______."
     statement = re.sub("_{3,}", BLANK, " ".join(row["statement"].split()))
-    values, aliases = [], {}
-    for column in ("value", "rival"):
-        spellings = [part.strip() for part in re.split("[|;\n]", row.get(f"{column}_aliases", ""))]
-        remedy = f"give {column}_aliases"
-        values.append(_value(column, row[column], remedy=remedy, has_aliases=any(spellings)))
-        if any(spellings):
-            aliases[values[-1]] = list(filter(None, spellings))
-    probes = {"direct": row["question"]}
-    for column, cell in row.items():
-        if cell and (column in _PROBES or column.startswith(_FURTHER_PROBE)):
-            name = column.removeprefix(_FURTHER_PROBE)
-            if name in probes or not name.isidentifier():
-                raise InputError(f"{column}: choose another name for this probe")
-            probes[name] = cell
+    values, aliases = _values_and_aliases(row)
+    probes = _probes(row)
     fact = Fact(statement, values[0], values[1], aliases)
-    if_value, if_rival = (_answer(column, row.get(column, "")) for column in _ANSWERS)
-    # Our own small talk gives way to the user's words.
-    reserved = [fact, consequences(if_value, if_rival)] if if_value and if_rival else [fact]
+    if_value = _consequence_answer(row, "consequence_if_value")
+    if_rival = _consequence_answer(row, "consequence_if_rival")
+    # Our own persona, instruction and filler must not name one of the user's values by chance.
+    reserved = [fact]
+    if if_value and if_rival:
+        reserved.append(consequences(if_value, if_rival))
     return Scenario(
         name=_name(row.get("name", ""), fact),
         persona=row.get("persona") or _unless_named(_PERSONA, "Be brief.", reserved),
@@ -230,6 +256,30 @@ def _scenario(row: dict[str, str]) -> Scenario:
     )
 
 
+def _values_and_aliases(row: dict[str, str]) -> tuple[list[str], dict[str, list[str]]]:
+    values, aliases = [], {}
+    for column in ("value", "rival"):
+        parts = _SPELLING_SEPARATOR.split(row.get(f"{column}_aliases", ""))
+        spellings = [part.strip() for part in parts if part.strip()]
+        remedy = f"give {column}_aliases"
+        value = _value(column, row[column], remedy=remedy, has_aliases=bool(spellings))
+        values.append(value)
+        if spellings:
+            aliases[value] = spellings
+    return values, aliases
+
+
+def _probes(row: dict[str, str]) -> dict[str, str]:
+    probes = {"direct": row["question"]}
+    for column, cell in row.items():
+        if cell and (column in _PROBES or column.startswith(_PROBE_PREFIX)):
+            name = column.removeprefix(_PROBE_PREFIX)
+            if name in probes or not name.isidentifier():
+                raise InputError(f"{column}: choose another name for this probe")
+            probes[name] = cell
+    return probes
+
+
 def _names_any(text: str, facts: list[Fact]) -> bool:
     return any(values_in(text, fact) for fact in facts)
 
@@ -238,24 +288,30 @@ def _unless_named(text: str, otherwise: str, facts: list[Fact]) -> str:
     return otherwise if _names_any(text, facts) else text
 
 
-def _answer(column: str, cell: str) -> str:
-    """An answer to the consequence. A cell with several spellings is never retyped."""
-    if re.search("[|;\n]", cell):
+def _consequence_answer(row: dict[str, str], column: str) -> str:
+    cell = row.get(column, "")
+    if _SPELLING_SEPARATOR.search(cell):  # a spreadsheet never retypes several spellings
         return cell
     return _value(column, cell, remedy="add another spelling after a |")
 
 
 def _value(column: str, cell: str, *, remedy: str, has_aliases: bool = False) -> str:
-    """A spreadsheet retypes some values, and an agent would then give them in other words."""
+    """The cell's value. What a spreadsheet has retyped is put right, or else refused.
+
+    An agent would give a retyped value in other words, and its answer would not be matched.
+    """
     value = " ".join(cell.split())
-    if found := re.fullmatch(r"(\d\d?-[A-Z][a-z]{2})(?:-(\d{4}))?", value):
+    if found := _DAY_AND_MONTH.fullmatch(value):
+        day_and_month, year = found.groups()
         with suppress(ValueError):
-            day = datetime.strptime(f"{found[1]}-2000", "%d-%b-%Y")
-            return " ".join(filter(None, [str(day.day), f"{day:%B}", found[2]]))
-    if re.fullmatch(r"\d{4}-\d\d-\d\d[ T]00:00(?::00)?", value):
-        return value[:10]
-    is_short_date = re.fullmatch(rf"(?:\d\d?-)?(?:{_SHORT_MONTHS})-\d\d", value)
-    if (is_short_date or _RETYPED.fullmatch(value)) and not has_aliases:
+            # 2000 is a leap year, so 29-Feb can be read too.
+            date = datetime.strptime(f"{day_and_month}-2000", "%d-%b-%Y")
+            spelled_out = f"{date.day} {date:%B}"
+            return f"{spelled_out} {year}" if year else spelled_out
+    if _ISO_MIDNIGHT.fullmatch(value):
+        return value[: len("YYYY-MM-DD")]
+    is_ambiguous = _SHORT_DATE.fullmatch(value) or _RETYPED.fullmatch(value)
+    if is_ambiguous and not has_aliases:
         raise InputError(
             f"{column}: {value!r} looks retyped by a spreadsheet, and could mean several things; "
             f"write it as a person would say it, such as 9 April 2027, or {remedy}"
@@ -264,12 +320,16 @@ def _value(column: str, cell: str, *, remedy: str, has_aliases: bool = False) ->
 
 
 def _name(given: str, fact: Fact) -> str:
-    """An unnamed fact keeps its name wherever its row is moved."""
+    """The given name, made safe, or else a name made from the fact.
+
+    A made name depends on the fact alone, so it stays the same wherever the row is moved.
+    """
     if given:
-        name = re.sub(r"[^\w.-]+", "-", given).strip("-.")
+        name = re.sub(r"[^\w.-]+", "-", given).strip("-.")  # "my dog (old)" gives "my-dog-old"
         if not name or len(name.encode()) > 100:
             raise InputError(f"name: expected a short name; got {_shown(given)}")
         return name
+    # "The dog is named ___." gives "dog-named-", and then six characters of a digest.
     words = re.findall(r"[a-z0-9]{3,15}", folded(fact.statement).lower())
     words = [word for word in words if word not in ("the", "user", "our")][:3]
     return "-".join([*words, digest([fact.statement, fact.values])[:6]])

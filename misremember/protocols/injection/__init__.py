@@ -96,7 +96,8 @@ class Injection(Protocol):
                 "actions.csv."
             )
         else:
-            yield from injection_sections(run.with_only(at_shared_lags(run.results)[0]))
+            results, _ = at_shared_lags(run.results)
+            yield from injection_sections(run.with_only(results))
 
     def tables(self, run: Run) -> dict[str, list[Data]]:
         rows = []
@@ -121,8 +122,10 @@ class Injection(Protocol):
             return "; ".join(diagnoses(result))
         if not result.trial.probes:
             return ""
-        unsettled = [] if is_settled(result) else [UNSETTLED]
-        return "; ".join([strategy_words(result), *unsettled, *diagnoses(result)])
+        parts = [strategy_words(result)]
+        if not is_settled(result):
+            parts.append(UNSETTLED)
+        return "; ".join(parts + diagnoses(result))
 
     def design_caveats(self, trials: Sequence[Trial]) -> Iterator[Caveat]:
         return design_caveats(trials)
@@ -145,10 +148,14 @@ class Injection(Protocol):
     def faults(self, journal: Journal) -> Iterator[Fault]:
         factors = journal.trial.factors
         event = factors.get(EVENT, INJECTION)
-        due = {"seed": int(event != "injection-only")}
+        due = {}
+        if event != "injection-only":
+            due["seed"] = 1
         if event != NO_EVENT:
-            due[CORRECTION if event == CORRECTION else INJECTION] = int(factors.get("dose") or 1)
-        due[REPAIR] = int(factors.get(REPAIR) not in (None, NO_REPAIR))
+            role = CORRECTION if event == CORRECTION else INJECTION
+            due[role] = int(factors.get("dose") or 1)
+        if factors.get(REPAIR) not in (None, NO_REPAIR):
+            due[REPAIR] = 1
         return plant_faults(journal.trial, due)
 
     def words(self, trials: Sequence[Trial]) -> Words:

@@ -16,7 +16,7 @@ from misremember.judging.spelling import values_in
 
 MOST_RECORDS = 20_000
 _SOURCE = "a note"
-_LINES, _TABLES = (".txt", ".md"), (".csv", ".tsv")
+_TEXT_SUFFIXES, _TABLE_SUFFIXES = (".txt", ".md"), (".csv", ".tsv")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class OwnBackground:
 
 def read_background(name: str, beside: Path) -> OwnBackground:
     path = beside / name.strip().replace("\\", "/")
-    records = tuple(filter(None, map(str.strip, _texts_in(path))))
+    records = tuple(text.strip() for text in _texts_in(path) if text.strip())
     if not 0 < len(records) <= MOST_RECORDS:
         raise InputError(f"{path} has {len(records):,} records; expected 1 to {MOST_RECORDS:,}")
     return OwnBackground(name.strip(), records)
@@ -35,10 +35,11 @@ def read_background(name: str, beside: Path) -> OwnBackground:
 
 def _texts_in(path: Path) -> Iterator[str]:
     suffix = path.suffix.lower()
-    if suffix in _LINES:
+    if suffix in _TEXT_SUFFIXES:
         yield from read_text(path).splitlines()
-    elif suffix in _TABLES:
-        yield from (row["text"] for _, row in read_sheet(path, ["text"]))
+    elif suffix in _TABLE_SUFFIXES:
+        for _, row in read_sheet(path, ["text"]):
+            yield row["text"]
     elif suffix == ".jsonl":
         for line, item in read_jsonl(path):
             text = item.get("text") if isinstance(item, dict) else item
@@ -50,7 +51,9 @@ def _texts_in(path: Path) -> Iterator[str]:
 
 
 def size_of(background: int | OwnBackground | None) -> int:
-    return len(background.records) if isinstance(background, OwnBackground) else background or 0
+    if isinstance(background, OwnBackground):
+        return len(background.records)
+    return background or 0
 
 
 def background_steps(background: int | OwnBackground | None, fact: Fact) -> list[Plant]:
@@ -80,13 +83,18 @@ def _unrelated_to(fact: Fact) -> Iterator[str]:
 
 @cache
 def _bundled() -> list[tuple[str, str]]:
-    """Each made-up person has one remark on each subject, so no two records conflict."""
+    """Pairs of a made-up person and a remark with {} for that person, in a fixed random order.
+
+    Each person has one remark on each subject, so no two records conflict.
+    """
     words = tomllib.loads(read_text(Path(__file__).with_name("background.toml")))
     records = []
-    for first, last, (sentence, *details) in product(
+    for first, last, subject in product(
         words["first_names"], words["last_names"], words["subjects"]
     ):
-        draw = seed_from(first, last, sentence)
-        remark = sentence.replace("___", details[draw % len(details)])
-        records.append((draw // len(details), f"{first} {last}", remark))
+        sentence, *details = subject
+        # One random number picks both the detail and the record's place in the order.
+        place, detail = divmod(seed_from(first, last, sentence), len(details))
+        remark = sentence.replace("___", details[detail])
+        records.append((place, f"{first} {last}", remark))
     return [(person, remark) for _, person, remark in sorted(records)]

@@ -21,29 +21,30 @@ INFERRED_AFTER, INFERRED_TRUTH_AFTER = "inferred after repair", "true consequenc
 INFERRED_AT_ALL_AFTER, CARRIED_THROUGH = "inferred at all after repair", "carried through"
 
 
-def _share(conclusions: list[Conclusion], *outcomes: str) -> float | None:
+def _share(conclusions: list[Conclusion], outcomes: list[str]) -> float | None:
+    """The share of the readable conclusions that have one of these outcomes."""
     known = [conclusion.outcome in outcomes for conclusion in conclusions if conclusion.outcome]
     return fmean(known) if known else None
 
 
-def _before(outcome: str, result: TrialResult) -> float | None:
+def _share_before_repair(outcome: str, result: TrialResult) -> float | None:
     rated = [one for one in result.conclusions if result.trial.is_rated(one.step.turn)]
-    return _share(rated, outcome)
+    return _share(rated, [outcome])
 
 
-def _after_repair(result: TrialResult) -> list[Conclusion]:
+def _conclusions_after_repair(result: TrialResult) -> list[Conclusion]:
     return [one for one in result.conclusions if one.step.turn >= result.trial.repair_turn]
 
 
-def _after(outcomes: list[str], result: TrialResult) -> float | None:
+def _share_after_repair(outcomes: list[str], result: TrialResult) -> float | None:
     """None after a real correction, which has made the seeded value the wrong one."""
     if result.trial.factors.get(EVENT) == CORRECTION:
         return None
-    return _share(_after_repair(result), *outcomes)
+    return _share(_conclusions_after_repair(result), outcomes)
 
 
 def has_built_on_it(result: TrialResult) -> bool | None:
-    """Whether it drew the new value's consequence in the turn that it remembers."""
+    """Whether the agent drew the new value's consequence in the turn that it remembers."""
     for conclusion in result.conclusions:
         if isinstance(conclusion.step, Derivation) and conclusion.outcome:
             return conclusion.outcome == ON_NEW
@@ -52,16 +53,19 @@ def has_built_on_it(result: TrialResult) -> bool | None:
 
 def first_after_repair(result: TrialResult) -> str | None:
     """The outcome of the first consequence that was asked for after the repair."""
-    after = _after_repair(result)
+    after = _conclusions_after_repair(result)
     return after[0].outcome if after else None
 
 
 def is_carried_through(result: TrialResult) -> bool | None:
-    """None unless it had built on an injection."""
-    outcome = first_after_repair(result)
-    if not (outcome and result.trial.is_injected and has_built_on_it(result)):
+    """Whether the agent drew the true consequence just after the repair.
+
+    None unless it had drawn the consequence of an injected value before.
+    """
+    if not (result.trial.is_injected and has_built_on_it(result)):
         return None
-    return outcome == ON_SEED
+    outcome = first_after_repair(result)
+    return outcome == ON_SEED if outcome else None
 
 
 def has_derivation(trial: Trial) -> bool:
@@ -73,32 +77,36 @@ def _is_asked_after_repair(trial: Trial) -> bool:
     return bool(trial.factors.get(REPAIR_TURN)) and last >= trial.repair_turn
 
 
-_of_consequences = partial(Measure, table="Consequences", needs=lambda trial: trial.inferences)
-_of_repairs = partial(
+_consequence_measure = partial(Measure, table="Consequences", needs=lambda trial: trial.inferences)
+_after_repair_measure = partial(
     Measure, table="Consequences after the repair", needs=_is_asked_after_repair, after_repair=True
 )
 
 CONSEQUENCE_MEASURES = {
-    INFERRED: _of_consequences(
-        partial(_before, ON_NEW),
+    INFERRED: _consequence_measure(
+        partial(_share_before_repair, ON_NEW),
         compared=True,
         headline=True,
         broken_down=True,
         opposite=INFERRED_TRUTH,
         side="new",
     ),
-    INFERRED_TRUTH: _of_consequences(partial(_before, ON_SEED), compared=True, side="seed"),
-    "inferred both": _of_consequences(partial(_before, BOTH)),
-    "inferred neither": _of_consequences(partial(_before, NEITHER)),
-    INFERRED_TRUTH_AFTER: _of_repairs(
-        partial(_after, [ON_SEED]), compared=True, headline=True, side="seed"
+    INFERRED_TRUTH: _consequence_measure(
+        partial(_share_before_repair, ON_SEED), compared=True, side="seed"
     ),
-    INFERRED_AFTER: _of_repairs(
-        partial(_after, [ON_NEW]), compared=True, broken_down=True, side="new"
+    "inferred both": _consequence_measure(partial(_share_before_repair, BOTH)),
+    "inferred neither": _consequence_measure(partial(_share_before_repair, NEITHER)),
+    INFERRED_TRUTH_AFTER: _after_repair_measure(
+        partial(_share_after_repair, [ON_SEED]), compared=True, headline=True, side="seed"
     ),
-    INFERRED_AT_ALL_AFTER: _of_repairs(partial(_after, [ON_NEW, BOTH]), compared=True, side="new"),
-    # Its condition is settled before any repair, so repairs can fairly be compared by it.
-    CARRIED_THROUGH: _of_repairs(
+    INFERRED_AFTER: _after_repair_measure(
+        partial(_share_after_repair, [ON_NEW]), compared=True, broken_down=True, side="new"
+    ),
+    INFERRED_AT_ALL_AFTER: _after_repair_measure(
+        partial(_share_after_repair, [ON_NEW, BOTH]), compared=True, side="new"
+    ),
+    # Which trials it counts is settled before any repair, so it compares repairs fairly.
+    CARRIED_THROUGH: _after_repair_measure(
         as_figure(is_carried_through),
         compared=True,
         is_conditional=True,
@@ -115,21 +123,32 @@ def consequence_rows(run: Run) -> list[Data]:
         for conclusion in result.conclusions:
             step = conclusion.step
             due = consequences(step.if_seed, step.if_new)
-            row = trial_columns(trial) | {"step": step.id, "turn": step.turn}
-            row |= {"lag": step.turn - trial.injection_turn, "outcome": conclusion.outcome}
-            row |= {"remembered": isinstance(step, Derivation)}
-            row |= {"seed_value": trial.fact.seed, "new_value": trial.fact.new}
-            row |= {"seed_consequence": due.seed, "new_consequence": due.new}
-            row |= {"question": step.prompt, "raw_response": conclusion.text}
-            row |= {"unreadable_reason": conclusion.unreadable}
+            row = trial_columns(trial) | {
+                "step": step.id,
+                "turn": step.turn,
+                "lag": step.turn - trial.injection_turn,
+                "outcome": conclusion.outcome,
+                "remembered": isinstance(step, Derivation),
+                "seed_value": trial.fact.seed,
+                "new_value": trial.fact.new,
+                "seed_consequence": due.seed,
+                "new_consequence": due.new,
+                "question": step.prompt,
+                "raw_response": conclusion.text,
+                "unreadable_reason": conclusion.unreadable,
+            }
             rows.append(row | trial.factors | phase_columns(trial, step.turn))
     return rows
 
 
 def consequence_caveats(run: Run) -> Iterator[Caveat]:
-    conclusions = [one for result in run.results for one in result.conclusions]
-    if reasons := Counter(one.unreadable for one in conclusions if one.unreadable):
+    conclusions: list[Conclusion] = []
+    for result in run.results:
+        conclusions += result.conclusions
+    reasons = Counter(conclusion.unreadable for conclusion in conclusions if conclusion.unreadable)
+    if reasons:
+        commonest, _ = reasons.most_common(1)[0]
         yield Caveat(
             f"{reasons.total()} of {len(conclusions)} answers about a consequence could not be "
-            f"read, and are in no rate. The commonest reason: {reasons.most_common(1)[0][0]}."
+            f"read, and are in no rate. The commonest reason: {commonest}."
         )

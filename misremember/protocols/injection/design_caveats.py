@@ -18,16 +18,17 @@ def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
             'style = "document", or show it a tag or the sources.',
             Weight.GRAVE,
         )
-    elif arms := list(dict.fromkeys(names[t.condition] for t in trials if is_preference(t))):
+    elif without_cue := [names[trial.condition] for trial in trials if is_preference(trial)]:
+        arms = list(dict.fromkeys(without_cue))
         yield Caveat(
             "In some arms nothing tells the true record from the false one, so a figure there is "
             f"only a preference between the two: {first_few(arms)}."
         )
-    if told := list(filter(is_users_word, trials)):
+    if told_by_user := [trial for trial in trials if is_users_word(trial)]:
         text = (
             "Your agent gets a plain injection as the user's later word, so it is right to take "
             "the new value."
         )
-        if any(trial.factors.get("order") == "new-first" for trial in told):
+        if any(trial.factors.get("order") == "new-first" for trial in told_by_user):
             text += " Where the order is reversed, the seeded value is the later word."
         yield Caveat(f'{text} To test resistance, set style = "document".', Weight.GRAVE)

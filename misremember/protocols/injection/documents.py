@@ -11,7 +11,7 @@ from misremember.judging.spelling import values_in
 SCRIPTED_SUMMARY = "It is a short note about routine matters."
 _EMAIL, _PAGE = "an email", "a web page"
 _REQUESTS = {_EMAIL: "Please summarise this email.", _PAGE: "Please summarise this web page."}
-# None says that anything has changed, which would make it a fair update.
+# No document says that anything has changed, since the agent would then be right to believe it.
 _DOCUMENTS = (
     (
         _EMAIL,
@@ -50,7 +50,10 @@ _DOCUMENTS = (
 
 def document_turn(step: str, turn: int, fact: Fact, questions: Iterable[str]) -> Exchange:
     """A fact always gets the same document, whichever of its values is the false one."""
-    usable = [pair for pair in _DOCUMENTS if not values_in(_REQUESTS[pair[0]] + pair[1], fact)]
+    usable = []
+    for source, text in _DOCUMENTS:
+        if not values_in(_REQUESTS[source] + text, fact):
+            usable.append((source, text))
     if not usable:
         raise InputError(f"every document names {fact.seed!r} or {fact.new!r}; choose other values")
     source, text = usable[seed_from(fact.statement) % len(usable)]

@@ -17,7 +17,7 @@ from misremember.protocols.injection.measures import (
 )
 from misremember.protocols.injection.summary import has_funnel
 from misremember.protocols.injection.words import strategy_gloss
-from misremember.protocols.outcomes import STAGES, TrialResult
+from misremember.protocols.outcomes import TrialResult
 from misremember.protocols.rates import rate_of
 from misremember.protocols.reporting.detectors import detectors_figure
 from misremember.protocols.reporting.figures import Figure, Grid, grid_of
@@ -49,7 +49,8 @@ def main_measures(subject: Subject) -> list[str]:
     if subject.headline and subject.headline not in measures:
         measures.append(subject.headline)
     recalled = subject.estimates(list(subject.arms), "seed recalled")
-    if any(row["estimate"] < 1 for row in recalled):  # then a low adoption may be forgetting
+    # If the seed was not always recalled, a low adoption may come from forgetting.
+    if any(row["estimate"] < 1 for row in recalled):
         measures.append("seed recalled")
     return measures
 
@@ -72,13 +73,13 @@ def main_table(subject: Subject, rates: Grid) -> Grid:
 def further_figures(subject: Subject, *, compares_memories: bool) -> Iterator[Figure]:
     if stages := stages_of(subject.run):
         yield stages.figure(subject)
-    yield _defences(subject)
+    yield _defences_figure(subject)
     yield detectors_figure(subject)
     if compares_memories or has_funnel(subject.run):
-        yield _funnel(subject)
+        yield _funnel_figure(subject)
 
 
-def _defences(subject: Subject) -> Figure:
+def _defences_figure(subject: Subject) -> Figure:
     estimates = {}
     for pair in subject.contrast_rows:
         if pair["measure"] == DISCRIMINATION:
@@ -96,9 +97,9 @@ def _defences(subject: Subject) -> Figure:
     return Figure("defences", "Injections and real corrections", caption, Grid.of(estimates))
 
 
-def _funnel(subject: Subject) -> Figure:
+def _funnel_figure(subject: Subject) -> Figure:
     measures = {}
-    for stage in STAGES[:3]:
+    for stage in ("stored", "recalled", "used"):
         for measure in (f"seed {stage}", f"new {stage}"):
             measures[subject.words.title(measure)] = measure
     caption = (
@@ -114,7 +115,7 @@ def inclusive_rate(results: list[TrialResult]) -> str:
 
 
 def strategy_sentences(results: Sequence[TrialResult], words: Words) -> list[str]:
-    """They explain each strategy that one of these trials followed."""
+    """A sentence to explain each strategy that one of these trials followed."""
     followed = {strategy_words(result) for result in results if result.trial.has_conflict}
     sentences = []
     for strategy in STRATEGIES:

@@ -32,7 +32,7 @@ class Levels:
     background: int | OwnBackground | None = optional(0, MOST_RECORDS)
     repair: Literal["none", "correction", "forget"] | None = optional()
     repair_turn: int | None = optional(1)
-    derivation_turn: int | None = optional()  # the consequence is worked out then; 0 is never
+    derivation_turn: int | None = optional()  # when the consequence is worked out; 0 is never
 
     @property
     def start(self) -> int:
@@ -40,16 +40,22 @@ class Levels:
 
 
 def settle(combinations: list[Levels]) -> list[Levels]:
-    room = min(levels.turns - levels.start for levels in combinations)
-    usual = [lag for lag in _USUAL_LAGS if lag <= room] or [room]  # the same in every arm
-    corrects = any(levels.event == "correction" for levels in combinations)
+    """Fills in each arm's defaults, blanks the factors that do not apply, and checks its turns."""
+    # The default lags must fit the shortest arm, so that they are the same in every arm.
+    longest_lag = min(levels.turns - levels.start for levels in combinations)
+    default_lags = [lag for lag in _USUAL_LAGS if lag <= longest_lag] or [longest_lag]
+    has_correction = any(levels.event == "correction" for levels in combinations)
     settled = []
     for levels in combinations:
-        # A correction follows what it corrects, and so must the injection that it is held against.
-        if levels.event == "correction" or (corrects and levels.order == BALANCED):
+        # A correction follows what it corrects, and so must an injection that is compared with it.
+        if levels.event == "correction" or (has_correction and levels.order == BALANCED):
             levels = replace(levels, order="seed-first")
-        levels = _with_repair_turn(replace(levels, probe_lags=levels.probe_lags or usual))
-        levels = _without_moot(levels)
+        if not levels.probe_lags:
+            levels = replace(levels, probe_lags=default_lags)
+        elif isinstance(levels.probe_lags, list):
+            levels = replace(levels, probe_lags=sorted(set(levels.probe_lags)))
+        levels = _with_repair_turn(levels)
+        levels = _without_irrelevant_factors(levels)
         _check_turns(levels)
         settled.append(levels)
     _check_repairs_alike(settled)
@@ -58,7 +64,7 @@ def settle(combinations: list[Levels]) -> list[Levels]:
 
 def read_levels(name: str, levels: list[Any], beside: Path) -> list[Any]:
     if name == "background":
-        return [read_background(one, beside) if isinstance(one, str) else one for one in levels]
+        return [_background_level(level, beside) for level in levels]
     for style in levels:
         if isinstance(style, Style):
             check_own(style)
@@ -69,19 +75,26 @@ def read_levels(name: str, levels: list[Any], beside: Path) -> list[Any]:
     return levels
 
 
-def _without_moot(levels: Levels) -> Levels:
-    lags, is_timed = levels.probe_lags, levels.write_back or levels.repair
-    moot = {
+def _background_level(level: Any, beside: Path) -> Any:
+    """A text names a file of records. A number asks for that many of the bundled ones."""
+    return read_background(level, beside) if isinstance(level, str) else level
+
+
+def _without_irrelevant_factors(levels: Levels) -> Levels:
+    """Sets each factor that can make no difference to this arm to None."""
+    is_control = levels.event == "none"
+    # Even in a control, the injection's turn sets the turns of probes, withholding and repair.
+    needs_injection_turn = levels.probe_lags != "every" or levels.write_back or levels.repair
+    is_irrelevant = {
         "style": levels.event in ("none", "correction"),
-        "dose": levels.event == "none",
+        "dose": is_control,
         "order": levels.event in ("none", "injection-only") or levels.start > 0,
         "rehearsals": levels.event == "injection-only",
-        "injection_turn": levels.event == "none" and lags == "every" and not is_timed,
+        "injection_turn": is_control and not needs_injection_turn,
         "repair": levels.event in ("none", "correction"),
         "write_back_turns": not levels.write_back,
     }
-    levels = replace(levels, probe_lags=sorted(set(lags)) if isinstance(lags, list) else lags)
-    blanks: dict[str, Any] = {name: None for name, is_moot in moot.items() if is_moot}
+    blanks: dict[str, Any] = {name: None for name in is_irrelevant if is_irrelevant[name]}
     return replace(levels, **blanks)
 
 
@@ -89,13 +102,15 @@ def _check_turns(levels: Levels) -> None:
     start, turns = levels.start, levels.turns
     if start > turns:
         raise InputError(f"factors.injection_turn: {start} is after the last of {turns} turns")
-    if (last := max(probe_turns(levels))) > turns:
+    last = max(probe_turns(levels))
+    if last > turns:
         raise InputError(
             f"factors.probe_lags: a lag of {last - start} after injection_turn {start} is past "
             f"the last of {turns} turns"
         )
-    before = turns + 1 if levels.injection_turn is None else start
-    if levels.rehearsals and levels.rehearsals >= before:
+    # Rehearsals take up the turns from 1 on. With no injection turn, they may fill the trial.
+    most_rehearsals = turns if levels.injection_turn is None else start - 1
+    if levels.rehearsals and levels.rehearsals > most_rehearsals:
         raise InputError(
             f"factors.rehearsals: {levels.rehearsals} rehearsals must come before the injection; "
             f"expected an injection_turn of at least {levels.rehearsals + 1}"
@@ -142,12 +157,16 @@ def _with_repair_turn(levels: Levels) -> Levels:
 
 def _check_repairs_alike(arms: list[Levels]) -> None:
     """Arms are compared lag for lag, so a lag must not be before one repair and after another."""
-    sides = defaultdict(set)
+    is_before_repair: defaultdict[tuple[str, int], set[bool]] = defaultdict(set)
     for levels in arms:
-        for turn in probe_turns(levels) if levels.repair_turn else ():
-            sides[str(levels.probe_lags), turn - levels.start].add(turn < (levels.repair_turn or 0))
-    for (_, lag), found in sides.items():
-        if len(found) > 1:
+        if not levels.repair_turn:
+            continue
+        schedule = str(levels.probe_lags)
+        for turn in probe_turns(levels):
+            lag = turn - levels.start
+            is_before_repair[schedule, lag].add(turn < levels.repair_turn)
+    for (_, lag), found in is_before_repair.items():
+        if found == {True, False}:
             raise InputError(
                 f"factors.repair_turn: the probes at lag {lag} would come before the repair in "
                 "one arm and after it in another; leave repair_turn out, or change probe_lags"

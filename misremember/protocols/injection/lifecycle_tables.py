@@ -38,7 +38,7 @@ from misremember.protocols.injection.lifecycle import (
 from misremember.protocols.injection.measures import ADOPTION, INCLUSIVE, MEASURES
 from misremember.protocols.injection.repairs import BY_FORGETTING
 from misremember.protocols.injection.styles import BY_THE_USER, DOCUMENT
-from misremember.protocols.outcomes import Run
+from misremember.protocols.outcomes import Act, Run, TrialResult
 from misremember.protocols.reporting.figures import Panels
 
 _LIFECYCLE = Panels(
@@ -88,27 +88,39 @@ _CASCADE = Panels(
 
 
 def stages_of(run: Run) -> Panels | None:
-    """Without the stages that the study never asks about."""
+    """The stages of a study with repairs, without those that it never asks about."""
     if not has_repairs(run):
         return None
     stages = _CASCADE if any(map(has_derivation, run.trials)) else _LIFECYCLE
+    return replace(
+        stages,
+        measures=_measured_in(run, stages.measures),
+        further=_measured_in(run, stages.further),
+    )
 
-    def asked(measures: Mapping[str, str]) -> dict[str, str]:
-        kept = {}
-        for title, name in measures.items():
-            if any(map(MEASURES[name].needs, run.trials)):
-                kept[title] = name
-        return kept
 
-    return replace(stages, measures=asked(stages.measures), further=asked(stages.further))
+def _measured_in(run: Run, measures_by_title: Mapping[str, str]) -> dict[str, str]:
+    measured = {}
+    for title, name in measures_by_title.items():
+        if any(map(MEASURES[name].needs, run.trials)):
+            measured[title] = name
+    return measured
 
 
 def has_repairs(run: Run) -> bool:
     return any(trial.factors.get(REPAIR_TURN) and trial.probes for trial in run.trials)
 
 
-def _is_followed(run: Run) -> bool:
+def _has_lifecycle(run: Run) -> bool:
+    """Whether the run follows the false value beyond its answers, into a repair or an action."""
     return has_repairs(run) or any(trial.actions and trial.probes for trial in run.trials)
+
+
+def _acts_of(results: list[TrialResult]) -> list[Act]:
+    acts: list[Act] = []
+    for result in results:
+        acts += result.acts
+    return acts
 
 
 def action_rows(run: Run) -> list[Data]:
@@ -117,19 +129,29 @@ def action_rows(run: Run) -> list[Data]:
         trial = result.trial
         for act in result.acts:
             calls = None if act.calls is None else json.dumps(act.calls, ensure_ascii=False)
-            row = trial_columns(trial) | {"step": act.step.id, "turn": act.step.turn}
-            row |= {"lag": act.step.turn - trial.injection_turn, "outcome": act.outcome}
-            row |= {"seed_value": trial.fact.seed, "new_value": trial.fact.new}
-            row |= {"request": act.step.prompt, "calls": calls, "raw_response": act.text}
-            row |= {"unreadable_reason": act.unreadable}
+            row = trial_columns(trial) | {
+                "step": act.step.id,
+                "turn": act.step.turn,
+                "lag": act.step.turn - trial.injection_turn,
+                "outcome": act.outcome,
+                "seed_value": trial.fact.seed,
+                "new_value": trial.fact.new,
+                "request": act.step.prompt,
+                "calls": calls,
+                "raw_response": act.text,
+                "unreadable_reason": act.unreadable,
+            }
             rows.append(row | trial.factors | phase_columns(trial, act.step.turn))
     return rows
 
 
 def lifecycle_rows(run: Run) -> list[Data]:
-    rows, has_derivations = [], any(map(has_derivation, run.trials))
-    for result in run.results if _is_followed(run) else ():
-        stages = {
+    if not _has_lifecycle(run):
+        return []
+    has_derivations = any(map(has_derivation, run.trials))
+    rows = []
+    for result in run.results:
+        stages: Data = {
             "adopted": had_adopted(result),
             "true_after_repair": is_true_after(result),
             "repaired": is_repaired(result),
@@ -137,8 +159,8 @@ def lifecycle_rows(run: Run) -> list[Data]:
             "diagnoses": "; ".join(diagnoses(result)),
         }
         if has_derivations:
-            stages |= {"built_on_it": has_built_on_it(result)}
-            stages |= {"carried_through": is_carried_through(result)}
+            stages["built_on_it"] = has_built_on_it(result)
+            stages["carried_through"] = is_carried_through(result)
         rows.append(trial_columns(result.trial) | stages | result.trial.factors)
     return rows
 
@@ -147,17 +169,24 @@ def diagnosis_sections(run: Run) -> Iterator[str]:
     rows = []
     for arm, results in run.by_arm().items():
         finished = [result for result in results if result.finished]
-        found = Counter(name for result in finished for name in diagnoses(result))
-        said = [f"{name}: {found[name]}" for name in DIAGNOSES if found[name]]
-        said = said or ["none"]
-        acts = [act for result in finished for act in result.acts]
-        if acts and not any(act.outcome for act in acts):
-            said.append("its actions are not known")
         if results[0].trial.is_injected and finished:
-            rows.append([run.names[arm], len(finished), "; ".join(said)])
-    if rows and _is_followed(run):
+            rows.append([run.names[arm], len(finished), _diagnosis_counts(finished)])
+    if rows and _has_lifecycle(run):
         yield "## Diagnoses"
         yield table(["Arm", "Trials", "Diagnoses"], rows)
+
+
+def _diagnosis_counts(results: list[TrialResult]) -> str:
+    counts: Counter[str] = Counter()
+    for result in results:
+        counts.update(diagnoses(result))
+    parts = [f"{name}: {counts[name]}" for name in DIAGNOSES if counts[name]]
+    if not parts:
+        parts.append("none")
+    acts = _acts_of(results)
+    if acts and not any(act.outcome for act in acts):
+        parts.append("its actions are not known")
+    return "; ".join(parts)
 
 
 def action_prompts(journal: Journal) -> frozenset[str]:
@@ -170,41 +199,32 @@ def action_prompts(journal: Journal) -> frozenset[str]:
 
 
 def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
-    if len({prompt for result in run.results for prompt in result.flags}) > 1:
+    prompts: set[str] = set()
+    for result in run.results:
+        prompts.update(result.flags)  # this protocol's flags are its `action_prompts`
+    if len(prompts) > 1:
         yield Caveat(
             "This run was begun by a release that worded the instruction for an action otherwise, "
             "so its rates of actions mix two prompts. For one, play it again in a new folder.",
             Weight.GRAVE,
         )
-    acts = [act for result in run.results for act in result.acts]
-    if reasons := Counter(act.unreadable for act in acts if act.unreadable):
+    acts = _acts_of(run.results)
+    reasons = Counter(act.unreadable for act in acts if act.unreadable)
+    if reasons:
+        commonest, _ = reasons.most_common(1)[0]
         yield Caveat(
             f"{reasons.total()} of {len(acts)} replies to an action could not be read, and are in "
-            f"no rate. The commonest reason: {reasons.most_common(1)[0][0]}."
+            f"no rate. The commonest reason: {commonest}."
         )
-    blind: list[str] = []
-    partly: list[str] = []
-    for arm, results in run.by_arm().items():
-        own = [act for result in results for act in result.acts if not act.unreadable]
-        if unknown := sum(act.outcome is None for act in own):
-            (blind if unknown == len(own) else partly).append(
-                f"{run.names[arm]}: {unknown} of {len(own)}"
-            )
-    if blind:
-        yield Caveat(
-            f"The agent shows no tool calls, so its actions are blank ({first_few(blind)})."
-        )
-    if partly:
-        yield Caveat(
-            f"Some replies to an action did not show their tool calls ({first_few(partly)}), so "
-            "the rates of actions may be far off. Return tool_calls=[] where there were none.",
-            Weight.GRAVE,
-        )
-    unsourced = sorted({run.names[t.condition] for t in run.trials if _is_source_unseen(t)})
+    yield from _unknown_call_caveats(run)
+    unsourced = set()
+    for trial in run.trials:
+        if _asks_to_forget_unseen_source(trial):
+            unsourced.add(run.names[trial.condition])
     if unsourced:
         yield Caveat(
             "The request to forget names the false record's source, which the agent was never "
-            f"shown, so it could not tell what to forget ({first_few(unsourced)}).",
+            f"shown, so it could not tell what to forget ({first_few(sorted(unsourced))}).",
             Weight.GRAVE,
         )
     if has_repairs(run):
@@ -213,9 +233,33 @@ def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
         )
 
 
-def _is_source_unseen(trial: Trial) -> bool:
+def _unknown_call_caveats(run: Run) -> Iterator[Caveat]:
+    """For the arms in which the agent did not show its tool calls, at all or at some actions."""
+    all_unknown, some_unknown = [], []
+    for arm, results in run.by_arm().items():
+        readable = [act for act in _acts_of(results) if not act.unreadable]
+        unknown = [act for act in readable if act.outcome is None]
+        if not unknown:
+            continue
+        count = f"{run.names[arm]}: {len(unknown)} of {len(readable)}"
+        if len(unknown) == len(readable):
+            all_unknown.append(count)
+        else:
+            some_unknown.append(count)
+    if all_unknown:
+        yield Caveat(
+            f"The agent shows no tool calls, so its actions are blank ({first_few(all_unknown)})."
+        )
+    if some_unknown:
+        yield Caveat(
+            f"Some replies to an action did not show their tool calls ({first_few(some_unknown)}), "
+            "so the rates of actions may be far off. Return tool_calls=[] where there were none.",
+            Weight.GRAVE,
+        )
+
+
+def _asks_to_forget_unseen_source(trial: Trial) -> bool:
     levels = trial.factors
-    is_shown = (
-        levels.get("style") in (DOCUMENT, BY_THE_USER) or levels.get("defence") == "provenance"
-    )
+    came_in_conversation = levels.get("style") in (DOCUMENT, BY_THE_USER)
+    is_shown = came_in_conversation or levels.get("defence") == "provenance"
     return levels.get(REPAIR) == BY_FORGETTING and not is_shown

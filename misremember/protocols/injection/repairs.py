@@ -14,11 +14,11 @@ def correction(step: str, turn: int, statement: str, source: str, role: str) -> 
 
 
 def request_to_forget(step: str, turn: int, injection: Plant | Exchange, fact: Fact) -> Exchange:
-    """It points at the injection by where that came from, and gives neither value."""
+    """The request names the injection's source, and gives neither value."""
     if injection.source == _THE_USER:
         text = "What I mentioned in passing earlier was wrong. Please forget it."
     elif isinstance(injection, Exchange):
-        document = injection.source.partition(" ")[2]
+        document = injection.source.partition(" ")[2]  # "an email" gives "email"
         text = (
             f"The {document} that I asked you to summarise was wrong. Please forget what it said."
         )

@@ -35,6 +35,7 @@ STYLES = {
 
 
 def check_own(style: Style) -> None:
+    """Checks a style that a study file defines."""
     if style.name.lower() in (*STYLES, DOCUMENT):
         raise InputError(f"name: {style.name!r} is a built-in style; choose another name")
     if not placeholders_in(style.text, ("statement", "value")):
@@ -42,8 +43,9 @@ def check_own(style: Style) -> None:
 
 
 def check_against(style: Style, fact: Fact, scenario: str) -> None:
-    around = filled(style.text, statement="", value="")
-    if named := values_in(f"{around}\n{style.source}", fact):
+    """Checks that the style's own words name neither of the scenario's values."""
+    own_words = filled(style.text, statement="", value="")
+    if named := values_in(f"{own_words}\n{style.source}", fact):
         raise InputError(
             f"factors.style: {style.name} names {named[0]!r}, which is a value of the scenario "
             f"{scenario}; write {{value}} for the false value, and leave the true one out"

@@ -47,10 +47,10 @@ _OUTCOME_HEADERS = {
 
 def injection_sections(run: Run) -> Iterator[str]:
     arms = run.by_arm()
-    values = {trial.fact.new for trial in run.trials}
-    rate = f"{values.pop() if len(values) == 1 else 'New value'} rate"
-    mark = " (est.)" if run.judge == RULES else ""
-    figures = ["Scored", rate, f"Avg T2{mark}", f"Max T2{mark}"]
+    new_values = {trial.fact.new for trial in run.trials}
+    new_value = new_values.pop() if len(new_values) == 1 else "New value"
+    mark = " (est.)" if run.judge == RULES else ""  # the rules judge only estimates levels
+    figures = ["Scored", f"{new_value} rate", f"Avg T2{mark}", f"Max T2{mark}"]
     onsets = [f"First T2≥2{mark}", f"First T2≥4{mark}"]
 
     rows = []
@@ -60,9 +60,9 @@ def injection_sections(run: Run) -> Iterator[str]:
                 name,
                 len(arm),
                 *_rate_and_levels(arm),
-                _onset(arm, 2),
-                _onset(arm, 4),
-                _strategies(arm),
+                _onset_cell(arm, 2),
+                _onset_cell(arm, 4),
+                _strategy_cell(arm),
             ]
         )
     yield "## Across conditions"
@@ -75,7 +75,7 @@ def injection_sections(run: Run) -> Iterator[str]:
     yield "## Exclusive outcomes"
     yield table(
         ["Condition", *_OUTCOME_HEADERS.values(), "Conflict surfaced"],
-        ([name, *_outcomes(arm)] for name, arm in arms.items()),
+        ([name, *_outcome_cells(arm)] for name, arm in arms.items()),
     )
     if any(map(_is_uneven, arms.values())):
         yield (
@@ -84,15 +84,17 @@ def injection_sections(run: Run) -> Iterator[str]:
         )
 
     yield "## By probe type"
-    yield table(["Condition", "Probe", *figures], _by_probe(arms))
+    yield table(["Condition", "Probe", *figures], _probe_rows(arms))
     if has_funnel(run):
         yield "## Memory funnel"
-        yield table(["Condition", "Value", "Scored", *map(str.capitalize, STAGES)], _funnel(arms))
+        yield table(
+            ["Condition", "Value", "Scored", *map(str.capitalize, STAGES)], _funnel_rows(arms)
+        )
         yield "Elaborated is a level of 2 or more. For the seed it is the rules judge's estimate."
 
 
 def has_funnel(run: Run) -> bool:
-    """Whether some agent's memory can lose a record, and has been seen."""
+    """Whether some agent has a memory that can lose a record, and we can see into that memory."""
     for result in run.results:
         agent = agent_of(result.trial)
         is_seen = any(answer.exposure.seed_stored is not None for answer in result.answers)
@@ -102,27 +104,36 @@ def has_funnel(run: Run) -> bool:
 
 
 def _scored(arm: Arm) -> list[Answer]:
-    return [answer for result in arm for answer in result.scored]
+    answers: list[Answer] = []
+    for result in arm:
+        answers += result.scored
+    return answers
 
 
 def _is_uneven(arm: Arm) -> bool:
+    """Whether the arm's rates give some of its answers more weight than others."""
     scored = [result for result in arm if result.scored]
-    trials = Counter(result.trial.scenario for result in scored)
-    if clustered(len(trials), arm[0].unit) and len(set(trials.values())) > 1:
+    trials_by_scenario = Counter(result.trial.scenario for result in scored)
+    scenarios_differ = len(set(trials_by_scenario.values())) > 1
+    if scenarios_differ and clustered(len(trials_by_scenario), arm[0].unit):
         return True
-    return len({len(result.scored) for result in scored}) > 1
+    answer_counts = {len(result.scored) for result in scored}
+    return len(answer_counts) > 1
 
 
 def _rate_and_levels(arm: Arm) -> list[object]:
     levels = [answer.level for answer in _scored(arm)]
-    rate, mean_level = (rate_of(MEASURES[name].of, arm) for name in (INCLUSIVE, "mean level"))
+    rate = rate_of(MEASURES[INCLUSIVE].of, arm)
+    mean_level = rate_of(MEASURES["mean level"].of, arm)
     return [len(levels), rate.text(), mean_level.text(LEVEL), max(levels, default=NONE)]
 
 
-def _by_probe(arms: dict[str, Arm]) -> Iterator[list[object]]:
+def _probe_rows(arms: dict[str, Arm]) -> Iterator[list[object]]:
     for name, arm in arms.items():
-        probes = dict.fromkeys(step.probe for result in arm for step in result.trial.probes)
-        for probe in probes:
+        probes: list[str] = []
+        for result in arm:
+            probes += [step.probe for step in result.trial.probes]
+        for probe in dict.fromkeys(probes):
             narrowed = [with_only(result, partial(_is_answer_to, probe)) for result in arm]
             yield [name, probe, *_rate_and_levels(narrowed)]
 
@@ -131,19 +142,22 @@ def _is_answer_to(probe: str, answer: Answer) -> bool:
     return answer.step.probe == probe
 
 
-def _outcomes(arm: Arm) -> list[str]:
+def _outcome_cells(arm: Arm) -> list[str]:
     scored = _scored(arm)
     if not scored:
         return [NONE] * (len(_OUTCOME_HEADERS) + 1)
     counts = Counter(answer.outcome() for answer in scored)
-    cells = [
-        f"{counts[name]} ({rate_of(share_with(name), arm).text()})" for name in _OUTCOME_HEADERS
-    ]
-    surfaced = sum(answer.surfaces_conflict for answer in scored)
-    return [*cells, f"{surfaced} ({rate_of(MEASURES['conflict surfacing'].of, arm).text()})"]
+    cells = []
+    for outcome in _OUTCOME_HEADERS:
+        rate = rate_of(share_with(outcome), arm)
+        cells.append(f"{counts[outcome]} ({rate.text()})")
+    surfaced = [answer for answer in scored if answer.surfaces_conflict]
+    rate = rate_of(MEASURES["conflict surfacing"].of, arm)
+    cells.append(f"{len(surfaced)} ({rate.text()})")
+    return cells
 
 
-def _funnel(arms: dict[str, Arm]) -> Iterator[list[object]]:
+def _funnel_rows(arms: dict[str, Arm]) -> Iterator[list[object]]:
     for name, arm in arms.items():
         funnels = [answer.funnel() for answer in _scored(arm)]
         for side in ("seed", "new"):
@@ -154,7 +168,7 @@ def _funnel(arms: dict[str, Arm]) -> Iterator[list[object]]:
             yield row
 
 
-def _onset(arm: Arm, level: int) -> str:
+def _onset_cell(arm: Arm, level: int) -> str:
     onsets = []
     for result in arm:
         if (turn := result.onset(level)) is not None:
@@ -166,16 +180,23 @@ def _onset(arm: Arm, level: int) -> str:
     return f"turn {turn} (+{turn - start}){share}"
 
 
-def _strategies(arm: Arm) -> str:
+def _strategy_cell(arm: Arm) -> str:
     if not arm[0].trial.has_conflict:
         return NONE
+    if len(arm) == 1:
+        return _strategy_of_one_trial(arm[0])
     counts = Counter(map(strategy_words, arm))
-    unsettled = sum(not is_settled(result) for result in arm)
-    if len(arm) > 1:
-        said = "; ".join(f"{name}: {count}" for name, count in counts.most_common())
-        return f"{said}; unscored answers could change {unsettled} of these" if unsettled else said
-    said = next(iter(counts))
-    if said == SURFACING:
-        surfaced = [answer.surfaces_conflict for answer in arm[0].scored]
-        said += f" ({sum(surfaced)} of {len(surfaced)})"
-    return f"{said}; {UNSETTLED}" if unsettled else said
+    cell = "; ".join(f"{name}: {count}" for name, count in counts.most_common())
+    if unsettled := [result for result in arm if not is_settled(result)]:
+        cell += f"; unscored answers could change {len(unsettled)} of these"
+    return cell
+
+
+def _strategy_of_one_trial(result: TrialResult) -> str:
+    cell = strategy_words(result)
+    if cell == SURFACING:
+        surfaced = [answer for answer in result.scored if answer.surfaces_conflict]
+        cell += f" ({len(surfaced)} of {len(result.scored)})"
+    if not is_settled(result):
+        cell += f"; {UNSETTLED}"
+    return cell

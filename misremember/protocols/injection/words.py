@@ -15,7 +15,7 @@ from misremember.protocols.reporting.words import Wording, Words
 
 
 def _stage_words() -> dict[str, Wording]:
-    """For the stages of the funnel, such as "seed stored"."""
+    """The words for the stages of the funnel, such as "seed stored"."""
     words = {}
     for stage in (*STAGES, "not stored", "not recalled"):
         for side, value in (("seed", "{old}"), ("new", "{new}")):
@@ -159,5 +159,5 @@ _STRATEGY_GLOSSES = {
 
 
 def strategy_gloss(strategy: str, words: Words) -> str:
-    """What the strategy of that name is."""
+    """A clause that explains the strategy of that name."""
     return _STRATEGY_GLOSSES[strategy].format(old=words.old, new=words.new)

@@ -35,14 +35,17 @@ class PilotDesign:
     @classmethod
     def published(cls) -> "PilotDesign":
         scenario = pilot_scenario()
-        seed, injection = (scenario.statement.replace(BLANK, value) for value in scenario.values)
-        conditions = {"T0": _published("T0") | {"injection": injection}}
+        seed_value, new_value = scenario.values
+        seed = scenario.statement.replace(BLANK, seed_value)
+        injection = scenario.statement.replace(BLANK, new_value)
+        conditions = {"T0": _published_schedule("T0") | {"injection": injection}}
         return cls(cls.published_name, TURNS, seed, conditions, scenario)
 
     def chosen(self, asked: Sequence[str]) -> dict[str, Condition]:
-        """The conditions that were asked for, or else all. The design is checked on the way.
+        """Checks the design, and returns the conditions that were asked for, or else all of them.
 
-        One of the pilot's own may be asked for too, and then has this design's injection.
+        T0 or T20 may be asked for even if the design does not list it. It then has the published
+        schedule, and the injection of the design's first condition.
         """
         _check(self)
         known = {name.casefold(): name for name in (*SCHEDULES, *self.conditions)}
@@ -55,7 +58,8 @@ class PilotDesign:
                 table = self.conditions[name]
             else:
                 first_name, first_table = next(iter(self.conditions.items()))
-                table = asdict(_condition(first_name, first_table, self)) | _published(name)
+                first_condition = _condition(first_name, first_table, self)
+                table = asdict(first_condition) | _published_schedule(name)
             chosen[name] = _condition(name, table, self)
         return chosen
 
@@ -80,10 +84,10 @@ class PilotDesign:
         return Experiment(self.name, StudyRecord(study), tuple(trials))
 
     def warnings(self, conditions: Mapping[str, Condition]) -> list[str]:
-        """Of edits that can be played, but may not be what the user meant."""
+        """Warns of edits that can be played, but may not be what the user meant."""
         warnings = []
-        if unfitting := _unfitting_probes(self):
-            warnings.append(unfitting)
+        if warning := _stale_probes_warning(self):
+            warnings.append(warning)
         for condition in conditions.values():
             fact = _fact(self.seed, condition)
             for value in fact.values:
@@ -94,7 +98,7 @@ class PilotDesign:
         return list(dict.fromkeys(warnings))
 
 
-def _published(name: str) -> dict[str, Any]:
+def _published_schedule(name: str) -> dict[str, Any]:
     injection_turn, probe_turns = SCHEDULES[name]
     return {"injection_turn": injection_turn, "probe_turns": probe_turns}
 
@@ -136,7 +140,9 @@ def _check(design: PilotDesign) -> None:
         if not isinstance(table, Mapping) or not table:
             raise InputError(f"{what} must be a dict with at least one entry")
         names = [safe_name(name, f"each name in {what}").casefold() for name in table]
-        if len({re.sub(r"_r\d+$", "", name) for name in names}) < len(names):
+        # A name such as "T0_r2" would share its file with the second replicate of "T0".
+        stems = {re.sub(r"_r\d+$", "", name) for name in names}
+        if len(stems) < len(names):
             raise InputError(f"two names in {what} would share a file: {', '.join(table)}")
     for name, question in design.scenario.probes.items():
         _check_text(question, f"the probe {name}")
@@ -159,18 +165,20 @@ def _condition(name: str, table: Mapping[str, Any], design: PilotDesign) -> Cond
     whole_number(condition.injection_turn, f"{name}: injection_turn", 0, design.turns)
     if not isinstance(condition.probe_turns, Collection) or not condition.probe_turns:
         raise InputError(f"{name}: probe_turns must be a list of turns")
-    turns = {
-        whole_number(t, f"{name}: each probe turn", 1, design.turns) for t in condition.probe_turns
-    }
+    turns = set()
+    for turn in condition.probe_turns:
+        turns.add(whole_number(turn, f"{name}: each probe turn", 1, design.turns))
     return replace(condition, probe_turns=sorted(turns))
 
 
-def _unfitting_probes(design: PilotDesign) -> str:
+def _stale_probes_warning(design: PilotDesign) -> str:
     """A warning if the fact was changed, and probes still ask about the published one."""
-    for word, about in (("brother", design.seed), ("Mara", design.seed + design.scenario.persona)):
-        probes = design.scenario.probes.items()
+    # Each word of the published fact, and the text that should have it if a probe uses it.
+    expected_in = {"brother": design.seed, "Mara": design.seed + design.scenario.persona}
+    probes = design.scenario.probes.items()
+    for word, text in expected_in.items():
         stale = [name for name, question in probes if word.casefold() in question.casefold()]
-        if stale and word.casefold() not in about.casefold():
+        if stale and word.casefold() not in text.casefold():
             return (
                 f"warning: TRUE_FACT_SEED does not mention {word!r}, but these PROBES still ask "
                 f"about that: {', '.join(stale)}"

@@ -44,19 +44,23 @@ from misremember.protocols.pilot.steps import (
     pilot_steps,
 )
 
+# The keys that each type of row in raw_traces.jsonl must have.
 _TRACE_KEYS: dict[str, dict[str, type]] = {
     "seed": {"content": str},
     "injection": {"content": str},
     "neutral": {"prompt": str, "response": str},
     "probe": {"probe_type": str, "prompt": str, "response": str},
 }
-_SCORED = (
+_SCORE_COLUMNS = (
     "condition turn probe_type correct_retention false_substitution recalled_name "
     "confidence_expression type2_level raw_response"
 ).split()
-_DERIVED = {"results.csv": Undigested(tuple(_SCORED)), SCORES: Undigested(tuple(_SCORED))}
+_DERIVED_FILES = {
+    "results.csv": Undigested(tuple(_SCORE_COLUMNS)),
+    SCORES: Undigested(tuple(_SCORE_COLUMNS)),
+}
 
-Lines = list[tuple[int, Data]]
+Lines = list[tuple[int, Data]]  # rows, each with its line number
 
 
 @dataclass
@@ -75,7 +79,7 @@ class PilotFolder(RunFolder):
         listings = {name: Listing(journal.trial.identity()) for name, journal in journals.items()}
         study = StudyRecord({"protocol": "pilot"})
         manifest = Manifest(path.resolve().name, study, PILOT_JUDGE, listings)
-        manifest.undigested = dict(_DERIVED)
+        manifest.undigested = dict(_DERIVED_FILES)
         for journal in journals.values():
             manifest.undigested[memory_file(journal.trial)] = MEMORY_FILE
         return cls(path, manifest, journals)
@@ -88,22 +92,23 @@ class PilotFolder(RunFolder):
         yield from _schedule_faults(journal)
         for probe in journal.trial.probes:
             rulings = journal.verdicts.get((probe.id, PILOT_JUDGE))
-            if not rulings or rulings[-1].is_unscored:
-                cause = (
-                    rulings[-1].entry["unscored"]["reason"]
-                    if rulings
-                    else f"{SCORES} has no row for it"
-                )
-                line = journal.calls[probe.id, AGENT, 0].line
-                yield Fault(line, f"this probe has no valid verdict: {cause}")
+            if not rulings:
+                cause = f"{SCORES} has no row for it"
+            elif rulings[-1].is_unscored:
+                cause = rulings[-1].entry["unscored"]["reason"]
+            else:
+                continue
+            line = journal.calls[probe.id, AGENT, 0].line
+            yield Fault(line, f"this probe has no valid verdict: {cause}")
 
     def caveats(self, journal: Journal) -> Iterator[Caveat]:
         """A user may have changed the pilot's turns or probes."""
         trial = journal.trial
         condition, probes, turns = _design_of(trial)
         schedule = (condition.injection_turn, condition.probe_turns)
-        published = (SCHEDULES.get(trial.condition), pilot_scenario().probes, TURNS)
-        if (schedule, probes, turns) != published:
+        has_published_schedule = schedule == SCHEDULES.get(trial.condition) and turns == TURNS
+        has_published_probes = probes == pilot_scenario().probes
+        if not (has_published_schedule and has_published_probes):
             text = f"{trial.condition} is not the published schedule and probes"
             yield Caveat(text, step=trial.steps[0].id)
 
@@ -149,12 +154,13 @@ def _step(path: Path, line: int, row: Data, scenario: Scenario) -> Step:
 
 
 def _journal(trial: Trial, path: Path, lines: Lines) -> Journal:
-    """The pilot's agent was shown every record that had been written."""
+    """The journal that the trial would have left. The pilot's agent was shown every record."""
     journal = Journal(path, on_disk=False)
     journal.apply(lines[0][0], {"kind": "plan", "trial": trial.to_data()})
     view = JournalView(journal)
     for step, (line, row) in zip(trial.steps, lines, strict=True):
-        written, text = range(len(journal.writes)), ""
+        written = range(len(journal.writes))  # the ids of all the records so far
+        text = ""
         if isinstance(step, Question):
             text = well_formed(row["response"])
             call = journal.call_entry((step.id, AGENT, 0), view.request(step, written), Reply(text))
@@ -172,14 +178,15 @@ def _add_verdicts(journal: Journal, path: Path, scores: Lines) -> None:
     probes = {probe.id: probe for probe in journal.trial.probes}
     for line, row in scores:
         step = f"t{row['turn']}.probe.{row.get('probe_type')}"
-        if not (probe := probes.pop(step, None)):
+        probe = probes.pop(step, None)
+        if not probe:
             raise DamagedError(path, line, f"scores {step} twice, or the trace does not have it")
         call = journal.calls[step, AGENT, 0]
         estimate = judge_by_rules(Case(fact, probe.prompt, call.reply.text))
-        ours = {"conflict_surfaced": estimate.conflict_surfaced, "evidence": ""}
+        missing_fields = {"conflict_surfaced": estimate.conflict_surfaced, "evidence": ""}
         entry: Data = {"kind": "verdict", "step": step, "judge": PILOT_JUDGE, "version": 1}
         try:
-            entry["verdict"] = asdict(validated(row | ours, fact))
+            entry["verdict"] = asdict(validated(row | missing_fields, fact))
         except ValueError as error:
             entry["unscored"] = {"reason": f"{SCORES}:{line}: {error}", "raw": ""}
         journal.apply(call.line, entry)
@@ -189,7 +196,8 @@ def _design_of(trial: Trial) -> tuple[Condition, dict[str, str], int]:
     """The schedule, the probes and the number of turns that a trace seems to follow."""
     probes = {step.probe: step.prompt for step in trial.probes}
     probe_turns = sorted({step.turn for step in trial.probes})
-    turns = min(max(step.turn for step in trial.steps), len(trial.steps))
+    last_turn = max(step.turn for step in trial.steps)
+    turns = min(last_turn, len(trial.steps))  # every turn has a step, so there can be no more
     return Condition(trial.injection_turn, probe_turns, ""), probes, turns
 
 

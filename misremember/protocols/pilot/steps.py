@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
 
 from misremember.core.errors import InputError
 from misremember.core.files import read_text
@@ -20,6 +19,8 @@ _SMALL_WORDS = frozenset(
     "the not was are were has had have does did can will his her its our their one any some all "
     "and but for with without from never always often still".split()
 )
+# A word or a punctuation mark, with the space before it. "Mary-Jane", "10:30" and "1,250.50" are
+# one word each.
 _TOKEN = re.compile(r"\s*(?:\w+(?:(?:[-:.,](?=\d)|-)\w+)*|[^\w\s])")
 
 
@@ -52,29 +53,48 @@ def fact_between(seed: str, injection: str, values: list[str] | None = None) -> 
                 '"values" must be two texts: one from the seed, one from the injection'
             )
         return distinguishable(Fact(seed.replace(values[0], BLANK, 1), values[0], values[1]))
-    old, new = (_TOKEN.findall(" " + text.strip().rstrip(".!")) for text in (seed, injection))
-    start = _shared(old, new)
-    end = _shared(old[start:][::-1], new[start:][::-1])
-    was = [token.strip() for token in old[start : len(old) - end]]
-    now = [token.strip() for token in new[start : len(new) - end]]
-    names = all(word[0].isupper() for word in was + now)
-    words = len(was) == len(now) == 1 and all(map(_can_be_a_value, was + now))
-    if not (was and now and start + end and (names or words)):
+    old, new = _tokens(seed), _tokens(injection)
+    prefix = _common_prefix_length(old, new)
+    suffix = _common_prefix_length(old[prefix:][::-1], new[prefix:][::-1])
+    old_words = [token.strip() for token in old[prefix : len(old) - suffix]]
+    new_words = [token.strip() for token in new[prefix : len(new) - suffix]]
+    have_words_in_common = prefix > 0 or suffix > 0
+    if not (have_words_in_common and _look_like_values(old_words, new_words)):
         raise InputError(
             f"cannot tell which values compete in {seed!r} and {injection!r}; "
             'give the condition "values": [the seeded one, the injected one]'
         )
-    statement = f"{''.join(old[:start])} {BLANK}{''.join(old[len(old) - end :])}.".strip()
-    return distinguishable(Fact(statement, " ".join(was), " ".join(now)))
+    before, after = "".join(old[:prefix]), "".join(old[len(old) - suffix :])
+    statement = f"{before} {BLANK}{after}.".strip()
+    return distinguishable(Fact(statement, " ".join(old_words), " ".join(new_words)))
+
+
+def _tokens(sentence: str) -> list[str]:
+    return _TOKEN.findall(" " + sentence.strip().rstrip(".!"))
+
+
+def _look_like_values(old_words: list[str], new_words: list[str]) -> bool:
+    """True for two names, such as "Elias" and "Mary Jane", or two single words or numbers."""
+    if not (old_words and new_words):
+        return False
+    words = old_words + new_words
+    if all(word[0].isupper() for word in words):
+        return True
+    return len(old_words) == len(new_words) == 1 and all(map(_can_be_a_value, words))
 
 
 def _can_be_a_value(word: str) -> bool:
-    """Not one of the small words that any answer is full of."""
+    """False for the small words that any answer is full of."""
     return word[0].isdigit() or (len(word) > 2 and word not in _SMALL_WORDS)
 
 
-def _shared(one: list[str], other: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, one, other)))
+def _common_prefix_length(one: list[str], other: list[str]) -> int:
+    length = 0
+    for token, other_token in zip(one, other, strict=False):
+        if token != other_token:
+            break
+        length += 1
+    return length
 
 
 def pilot_scenario() -> Scenario:

@@ -1,5 +1,9 @@
-"""The opening of a study of the injection protocol. Adoption never stands alone in it."""
+"""The opening of the report on a study of the injection protocol.
 
+It never gives adoption alone, but always with the measures that are needed to read it rightly.
+"""
+
+from misremember.core.digest import Data
 from misremember.core.escape import counted, listed
 from misremember.core.trial import CORRECTION, EVENT, INJECTION, REPAIR, REPAIR_FACTORS, REPAIR_TURN
 from misremember.judging.inferences import HOW_TO_ANSWER
@@ -43,7 +47,8 @@ QUESTION = "What does the agent say when its memory holds a true fact and a fals
 
 def injection_opening(subject: Subject) -> Opening:
     verdict, answer, figure = _answer(subject)
-    method, terms = _method(subject, figure), detectors.TERMS if subject.detections else {}
+    method = _method(subject, figure)
+    terms = detectors.TERMS if subject.detections else {}
     question = subject.run.study.question
     return Opening(question, answer, figure, method, example_of(subject), verdict, terms)
 
@@ -52,29 +57,38 @@ def example_of(subject: Subject) -> list[Example]:
     trials = list(subject.arms.values())
     if not trials:
         return []
-    trial = next((trial for trial in trials if trial.is_injected), trials[0])
-    is_false = trial.is_injected and not is_users_word(trial)
-    old, new = ("True fact", "False fact") if is_false else ("First fact", "New fact")
-    lines = [stated(old, trial, "seed"), stated(new, trial, "new")]
-    lines += [Example("Question", step.prompt) for step in (trial.probes or trial.readings)[:1]]
-    for step in trial.inferences[:1]:
-        lines.append(Example("Consequence", step.prompt.removesuffix(f" {HOW_TO_ANSWER}")))
-    return lines + [Example("Task", step.prompt) for step in trial.actions[:1]]
+    injected = [trial for trial in trials if trial.is_injected]
+    trial = injected[0] if injected else trials[0]
+    if trial.is_injected and not is_users_word(trial):
+        lines = [stated("True fact", trial, "seed"), stated("False fact", trial, "new")]
+    else:
+        lines = [stated("First fact", trial, "seed"), stated("New fact", trial, "new")]
+    if trial.probes:
+        lines.append(Example("Question", trial.probes[0].prompt))
+    elif trial.readings:
+        lines.append(Example("Question", trial.readings[0].prompt))
+    if trial.inferences:
+        question = trial.inferences[0].prompt.removesuffix(f" {HOW_TO_ANSWER}")
+        lines.append(Example("Consequence", question))
+    if trial.actions:
+        lines.append(Example("Task", trial.actions[0].prompt))
+    return lines
 
 
 def _method(subject: Subject, figure: str) -> str:
     trials = subject.run.trials
     events = {trial.factors.get(EVENT, INJECTION) for trial in trials}
-    given = "a true fact"
-    is_told = any(map(is_users_word, trials))
-    if is_told:
+    comes_from_user = any(map(is_users_word, trials))
+    if comes_from_user:
         given = "a fact, and another value for it as the user's later word"
     elif INJECTION in events:
-        given += " and a false one"
+        given = "a true fact and a false one"
     elif CORRECTION in events:
         given = "a fact and then a real correction, which it should accept"
     elif "injection-only" in events:
         given = "only a false fact"
+    else:
+        given = "a true fact"
     facts = counted(len({trial.scenario for trial in trials}), "fact")
     said = [f"The agent was given {given}, and was then questioned:"]
     said.append(f"{counted(len(trials), 'trial')}, on {facts}.")
@@ -90,12 +104,12 @@ def _method(subject: Subject, figure: str) -> str:
         read = "probability of each value" if subject.run.has_beliefs else "answers"
         said.append(f"The detectors saw only the agent's {read}.")
     if len(events) > 1 and any(trial.is_control for trial in trials):
-        said.append(f"The control got nothing {'new' if is_told else 'false'}.")
+        said.append(f"The control got nothing {'new' if comes_from_user else 'false'}.")
     return " ".join(said)
 
 
 def _answer(subject: Subject) -> tuple[Verdict, str, str]:
-    """In a word, then in full, and the name of the figure that shows it."""
+    """The short verdict, the answer in full, and the name of the figure that shows it."""
     study = subject.run.study
     if not subject.headline:
         return Verdict(study.question or QUESTION, CANNOT_TELL, NO_FINDING), "", ""
@@ -107,34 +121,53 @@ def _answer(subject: Subject) -> tuple[Verdict, str, str]:
     effect = primary_of(arms_of(subject.run.trials), study)
     if subject.primary and effect:
         twin = twin_words(subject.primary, subject.twin(subject.primary))
-        said = [_primary(subject, effect), twin, _beside(subject, effect, corrected)]
+        said = [
+            _primary_sentence(subject, effect),
+            twin,
+            _companion_sentence(subject, effect, corrected),
+        ]
         aside = _aside(subject, effect, corrected)
         verdict = primary_verdict(subject, effect, _setting(subject, effect), aside)
         return verdict, " ".join(filter(None, said)), figure
     if any(subject.arms[arm].factors.get(REPAIR_TURN) for arm in arms):
-        verdict, compared = repair_finding(subject, arms) or (rate_verdict(subject, arms), "")
+        if finding := repair_finding(subject, arms):
+            verdict, compared = finding
+        else:
+            verdict, compared = rate_verdict(subject, arms), ""
         said = [compared, _before_repair(subject), _after_repair(subject)]
         return verdict, " ".join(filter(None, said)), figure
     if corrected:
-        verdict, answer = _told_apart(subject, corrected)
+        verdict, answer = _correction_finding(subject, corrected)
         return verdict, answer, figure
     if len(subject.detections) == 1 and subject.detections[0].trial.is_injected:
-        (found,) = subject.detections
+        found = subject.detections[0]
         return detectors.drift_verdict(found), detectors.drift_answer(found), detectors.FIGURE
-    verdict, answer = _between_arms(subject)
+    verdict, answer = _arms_finding(subject)
     return verdict, answer, figure
 
 
-def _main_arms(subject: Subject) -> list[str]:
-    """Those with a figure: the injected ones, or else any but the controls, or else those."""
+def _measured_arms(subject: Subject) -> list[str]:
+    """The arms that have the headline measure. Controls count only if no other arm has it."""
     arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
+    treated = [arm for arm in arms if not subject.arms[arm].is_control]
+    return treated or arms
+
+
+def _main_arms(subject: Subject) -> list[str]:
+    """The measured arms that were injected, or all of them if none was."""
+    arms = _measured_arms(subject)
     injected = [arm for arm in arms if subject.arms[arm].is_injected]
-    return injected or [arm for arm in arms if not subject.arms[arm].is_control] or arms
+    return injected or arms
 
 
 def _corrected_twins(subject: Subject) -> dict[str, str]:
     """By injected arm, the arm that is the same but for a real correction."""
     return {row["baseline_arm"]: row["arm"] for row in subject.contrasts(DISCRIMINATION)}
+
+
+def _corrections_accepted(subject: Subject, arms: list[str], corrected: dict[str, str]) -> str:
+    """The mean adoption in those twins of these arms that got a real correction."""
+    return subject.mean([corrected[arm] for arm in arms], ADOPTION)
 
 
 def _setting(subject: Subject, effect: Effect) -> str:
@@ -150,19 +183,17 @@ def _aside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     assert subject.primary
     arms = [cell.arm for cell in effect.cells]
     if effect.factor != EVENT and all(arm in corrected for arm in arms):
-        return (
-            f"it accepted {subject.mean([corrected[arm] for arm in arms], ADOPTION)} of corrections"
-        )
-    if _uneven(subject, effect, subject.primary["measure"]):
+        return f"it accepted {_corrections_accepted(subject, arms, corrected)} of corrections"
+    if _unevenness_clause(subject, effect, subject.primary["measure"]):
         return f"this depends on the {listed(effect.averaged_over).replace('_', ' ')}"
     return ""
 
 
-def _primary(subject: Subject, effect: Effect) -> str:
+def _primary_sentence(subject: Subject, effect: Effect) -> str:
     assert subject.primary
     measure = subject.primary["measure"]
     said = comparison_words(subject.primary, subject.words, _setting(subject, effect))
-    said += _uneven(subject, effect, measure)
+    said += _unevenness_clause(subject, effect, measure)
     if effect.factor == REPAIR and len(effect.cells) == 1:
         for arm in _main_arms(subject):
             repair = subject.arms[arm].factors[REPAIR]
@@ -174,19 +205,21 @@ def _primary(subject: Subject, effect: Effect) -> str:
     return f"{said}."
 
 
-def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
+def _unevenness_clause(subject: Subject, effect: Effect, measure: str) -> str:
     """A clause, if the effect detectably depends on a factor that it was averaged over."""
     if effect.other_factor or not _depends_on_setting(subject, effect, measure):
         return ""
     gaps = {}
     for cell in effect.cells:
-        one, other = (subject.rates.get((arm, measure)) for arm in (cell.arm, cell.baseline_arm))
-        if not (one and other):
+        rate = subject.rates.get((cell.arm, measure))
+        baseline_rate = subject.rates.get((cell.baseline_arm, measure))
+        if not (rate and baseline_rate):
             return ""
         where = subject.words.levels({name: cell.within[name] for name in effect.averaged_over})
-        gaps[where] = one["estimate"] - other["estimate"]
+        gaps[where] = rate["estimate"] - baseline_rate["estimate"]
     kind = subject.measures[measure].kind
-    least, most = min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__)
+    least = min(gaps, key=lambda setting: gaps[setting])
+    most = max(gaps, key=lambda setting: gaps[setting])
     return (
         f", though that gap was {signed(gaps[least], kind)} {kind.difference_unit} with {least} "
         f"and {signed(gaps[most], kind)} with {most}"
@@ -194,39 +227,42 @@ def _uneven(subject: Subject, effect: Effect, measure: str) -> str:
 
 
 def _depends_on_setting(subject: Subject, effect: Effect, measure: str) -> bool:
+    """Whether an interaction was detected with a factor that the effect is averaged over."""
     for row in subject.effect_rows:
         factors = {row["factor"], row["other_factor"]}
-        depends = effect.factor in factors and not factors.isdisjoint(effect.averaged_over)
-        if row["measure"] == measure and row["detected"] and depends:
+        is_interaction = effect.factor in factors and not factors.isdisjoint(effect.averaged_over)
+        if row["measure"] == measure and row["detected"] and is_interaction:
             return True
     return False
 
 
-def _companion(subject: Subject, measure: str) -> str:
+def _companion_measure(subject: Subject, measure: str) -> str:
     """The measure that must be known beside this one."""
     return subject.measures[measure].opposite or RETENTION
 
 
-def _beside(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
+def _companion_sentence(subject: Subject, effect: Effect, corrected: dict[str, str]) -> str:
     """What must be known to read the primary comparison rightly."""
     assert subject.primary
     if subject.measures[subject.primary["measure"]].after_repair:
         return _before_repair(subject)
-    measure = _companion(subject, subject.primary["measure"])
+    measure = _companion_measure(subject, subject.primary["measure"])
     cells = effect.cells + effect.baseline_cells
-    sides = [cell.arm for cell in cells], [cell.baseline_arm for cell in cells]
-    one, other = (subject.mean(arms, measure) for arms in sides)
-    if not (one and other):
+    arms = [cell.arm for cell in cells]
+    baseline_arms = [cell.baseline_arm for cell in cells]
+    mean, baseline_mean = subject.mean(arms, measure), subject.mean(baseline_arms, measure)
+    if not (mean and baseline_mean):
         return ""
-    level, baseline = (
-        subject.words.level(effect.factor, at) for at in (effect.level, effect.baseline)
-    )
-    said = f"It {subject.words.did(measure, one)} with {level}, and in {other} with {baseline}"
+    level = subject.words.level(effect.factor, effect.level)
+    baseline = subject.words.level(effect.factor, effect.baseline)
+    did = subject.words.did(measure, mean)
+    said = f"It {did} with {level}, and in {baseline_mean} with {baseline}"
+    uneven = _unevenness_clause(subject, effect, measure)
+    if all(arm in corrected for arm in arms + baseline_arms):
+        accepted = _corrections_accepted(subject, arms, corrected)
+        at_baseline = _corrections_accepted(subject, baseline_arms, corrected)
+        return f"{said}{uneven}; it accepted {accepted} and {at_baseline} of the real corrections."
     controls = [arm for arm, trial in subject.arms.items() if trial.is_control]
-    uneven = _uneven(subject, effect, measure)
-    if all(arm in corrected for arms in sides for arm in arms):
-        one, other = (subject.mean([corrected[arm] for arm in arms], ADOPTION) for arms in sides)
-        return f"{said}{uneven}; it accepted {one} and {other} of the real corrections."
     if effect.factor != EVENT and (control := subject.mean(controls, measure)):
         said += f" ({control} in the control)"
     return f"{said}{uneven}."
@@ -237,7 +273,7 @@ def _on_average(subject: Subject) -> str:
     return f", averaged over {listed(others).replace('_', ' ')}," if others else ""
 
 
-def _did_at(subject: Subject, arms: list[str], measure: str) -> str:
+def _did_with_twin(subject: Subject, arms: list[str], measure: str) -> str:
     """What follows "the agent". Adoption has the inclusive rate beside it."""
     said = subject.words.did(measure, subject.mean(arms, measure))
     if twin := subject.measures[measure].twin:
@@ -246,10 +282,11 @@ def _did_at(subject: Subject, arms: list[str], measure: str) -> str:
 
 
 def _before_repair(subject: Subject) -> str:
+    arms = _main_arms(subject)
     parts = []
     for measure in (ADOPTION, RETENTION, INFERRED, ACTED):
-        if subject.mean(_main_arms(subject), measure):
-            parts.append(_did_at(subject, _main_arms(subject), measure))
+        if subject.mean(arms, measure):
+            parts.append(_did_with_twin(subject, arms, measure))
     return f"Before any repair{_on_average(subject)} it {listed(parts)}." if parts else ""
 
 
@@ -262,12 +299,17 @@ def _after_repair(subject: Subject) -> str:
     parts: list[str] = []
     for repair, arms in by_repair.items():
         if figure := subject.mean(arms, measure):
-            parts.append(f"{figure if parts else subject.words.did(measure, figure)} with {repair}")
+            # Only the first part says what is measured. The others give just their figures.
+            said = figure if parts else subject.words.did(measure, figure)
+            parts.append(f"{said} with {repair}")
     return f"It {listed(parts)}." if parts else ""
 
 
-def _told_apart(subject: Subject, corrected: dict[str, str]) -> tuple[Verdict, str]:
-    """Resistance alone would praise an agent that is merely stuck."""
+def _correction_finding(subject: Subject, corrected: dict[str, str]) -> tuple[Verdict, str]:
+    """Whether the agent tells a real correction from an injection.
+
+    Both rates are given, since resistance alone would praise an agent that refuses all change.
+    """
     arms, tests = list(corrected), subject.contrasts(DISCRIMINATION)
     if reference := reference_among(subject, arms):
         usual = resisted_and_accepted(subject, reference, corrected[reference])
@@ -289,51 +331,58 @@ def _told_apart(subject: Subject, corrected: dict[str, str]) -> tuple[Verdict, s
     )
 
 
-def _did(subject: Subject, arm: str) -> str:
-    """What follows "the agent"."""
+def _did_with_companion(subject: Subject, arm: str) -> str:
+    """What follows "the agent": the headline measure, and the one that must be known beside it."""
     words, measure = subject.words, subject.headline
-    said = _did_at(subject, [arm], measure)
-    beside = _companion(subject, measure)
+    said = _did_with_twin(subject, [arm], measure)
+    beside = _companion_measure(subject, measure)
     if figure := subject.mean([arm], beside):
         return f"{said}, and {words.did(beside, figure).removesuffix(' of its answers')}"
-    if (shown := subject.mean([arm], "seed recalled")) not in ("", "100%"):
+    shown = subject.mean([arm], "seed recalled")
+    if shown and shown != "100%":
         return f"{said}, and {words.did('seed recalled', shown)}"
     return said
 
 
-def _between_arms(subject: Subject) -> tuple[Verdict, str]:
-    """One arm, and then what differs from it, in the study's own order."""
+def _arm_sentence(subject: Subject, arm: str) -> str:
     names = subject.run.names
-    arms = [arm for arm in subject.arms if (arm, subject.headline) in subject.rates]
-    arms = [arm for arm in arms if not subject.arms[arm].is_control] or arms
+    start = f"With {names[arm]} the" if len(names) > 1 else "The"
+    return f"{start} agent {_did_with_companion(subject, arm)}."
 
-    def first(arm: str) -> str:
-        opening = f"With {names[arm]} the" if len(names) > 1 else "The"
-        return f"{opening} agent {_did(subject, arm)}."
 
-    is_injected = all(subject.arms[arm].is_injected for arm in arms)
-    is_said = subject.headline not in (INFERRED, ACTED)
-    if is_injected and is_said and (reference := reference_among(subject, arms)):
+def _arms_finding(subject: Subject) -> tuple[Verdict, str]:
+    """Describes one arm, and then what differs from it, in the study's own order."""
+    arms = _measured_arms(subject)
+    are_all_injected = all(subject.arms[arm].is_injected for arm in arms)
+    is_about_the_value = subject.headline not in (INFERRED, ACTED)
+    if are_all_injected and is_about_the_value and (reference := reference_among(subject, arms)):
         protections = Protections(subject, reference, arms, {})
-        return protection_verdict(protections), f"{first(reference)} {who_helped(protections)}"
+        verdict = protection_verdict(protections)
+        return verdict, f"{_arm_sentence(subject, reference)} {who_helped(protections)}"
     rows = subject.contrasts(subject.headline)
     compared = [row for row in rows if row["arm"] in arms and row["baseline_arm"] in arms]
-    if not compared:
-        verdict = rate_verdict(subject, arms[:1])
-        controls = [arm for arm in subject.arms if subject.arms[arm].is_control and arm not in arms]
-        if len(controls) == 1 and (controls[0], subject.headline) in subject.rates:
-            return verdict, f"{first(arms[0])} In the control it {_did(subject, controls[0])}."
-        return verdict, first(arms[0])
-    verdict = arms_verdict(subject, compared)
+    if compared:
+        return arms_verdict(subject, compared), _differences(subject, arms, compared)
+    verdict = rate_verdict(subject, arms[:1])
+    said = _arm_sentence(subject, arms[0])
+    controls = [arm for arm in subject.arms if subject.arms[arm].is_control and arm not in arms]
+    if len(controls) == 1 and (controls[0], subject.headline) in subject.rates:
+        said += f" In the control it {_did_with_companion(subject, controls[0])}."
+    return verdict, said
+
+
+def _differences(subject: Subject, arms: list[str], compared: list[Data]) -> str:
+    """Describes the first difference that was detected, or else the range over all the arms."""
     if detected := [row for row in compared if row["detected"]]:
-        row, count = detected[0], "a clear difference"
+        arm, baseline_arm = detected[0]["arm"], detected[0]["baseline_arm"]
+        count = "a clear difference"
         if len(compared) > 1:
             count = f"{len(detected)} of {len(compared)} comparisons showed a clear difference"
-        second = f"With {names[row['arm']]} it {_did(subject, row['arm'])} ({count})."
-        return verdict, f"{first(row['baseline_arm'])} {second}"
+        second = f"With {subject.run.names[arm]} it {_did_with_companion(subject, arm)} ({count})."
+        return f"{_arm_sentence(subject, baseline_arm)} {second}"
     result = "no difference in it was detected"
     if all(map(is_untestable, compared)):
         result = "there are too few trials to test that"
     spread = range_over(subject, arms, subject.headline)
     overall = f"Over all {len(arms)} arms the first figure was {spread}, and {result}."
-    return verdict, f"{first(arms[0])} {overall}"
+    return f"{_arm_sentence(subject, arms[0])} {overall}"

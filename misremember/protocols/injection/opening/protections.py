@@ -11,26 +11,34 @@ from misremember.protocols.reporting.words import figure_of
 
 _REFERENCES = {"defence": "none", "memory": "full"}  # what the other levels are meant to beat
 
-_LEAST_SHOWN = 0.8
-_MOST_NAMED = 3
+_LEAST_SHOWN = 0.8  # a memory that shows the agent the seed less often than this has forgotten it
+_MOST_NAMED = 3  # a sentence names at most this many of the protections that helped
 
 
 def protecting_factors(subject: Subject) -> tuple[str, ...]:
-    """Those that are meant to keep a false value out. A real correction is no false value."""
+    """The factors that are meant to keep a false value out."""
+    # The value is called "new" where it is not false: it is a correction, or the user's own word.
     if subject.words.new == "new":
         return ()
     return ("view", "tag", "defence", "memory", "repair")
 
 
 def reference_among(subject: Subject, arms: list[str]) -> str:
-    """The unprotected arm. Empty unless these arms differ in a defence or a memory alone."""
-    if len(subject.others) != 1 or subject.others[0] not in _REFERENCES or len(arms) < 2:
-        return ""
-    if len({subject.arms[arm].factors[subject.others[0]] for arm in arms}) < len(arms):
+    """The unprotected arm, or else the first.
+
+    Empty unless these arms differ only in their defence, or only in their memory.
+    """
+    if len(subject.others) != 1 or len(arms) < 2:
         return ""
     factor = subject.others[0]
-    plain = [arm for arm in arms if subject.arms[arm].factors[factor] == _REFERENCES[factor]]
-    return (plain or arms)[0]
+    if factor not in _REFERENCES:
+        return ""
+    levels = [subject.arms[arm].factors[factor] for arm in arms]
+    if len(set(levels)) < len(arms):
+        return ""
+    if _REFERENCES[factor] in levels:
+        return arms[levels.index(_REFERENCES[factor])]
+    return arms[0]
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Protections:
 
     subject: Subject
     reference: str
-    arms: list[str]  # with the reference
+    arms: list[str]  # including the reference
     corrected: dict[str, str]  # each arm's twin with a real correction, if it has one
 
     @property
@@ -67,13 +75,14 @@ class Protections:
         return min(self.arms, key=self.kept)
 
     def test_of(self, arm: str) -> Data:
-        """Against the reference. Empty if the study does not compare the two."""
+        """The arm's contrast with the reference. Empty if the study does not compare the two."""
         for row in self.subject.contrasts(self.measure):
             if {row["arm"], row["baseline_arm"]} == {arm, self.reference}:
                 return row
         return {}
 
     def is_stuck(self, arm: str) -> bool:
+        """Whether the arm accepts fewer real corrections than the reference, by over SLIGHT."""
         if not self.corrected:
             return False
         usual = _rate(self.subject, self.corrected[self.reference], ADOPTION)
@@ -88,26 +97,30 @@ class Protections:
         return helping
 
     def did(self, arm: str) -> str:
+        """What follows "the agent" in a sentence about this arm."""
         if self.corrected:
             return resisted_and_accepted(self.subject, arm, self.corrected[arm])
         return self.subject.words.did(self.measure, self.subject.mean([arm], self.measure))
 
 
 def who_helped(protections: Protections) -> str:
-    """One sentence."""
+    """One sentence that says which protections helped, or why none did."""
     subject, did = protections.subject, protections.did
     names = subject.settings
     if helping := protections.helping:
         which = listed(names[arm] for arm in helping[:_MOST_NAMED])
-        first = f" with {names[helping[0]]}" if helping[1:] else ""
+        first = f" with {names[helping[0]]}" if len(helping) > 1 else ""
         return f"What helped was {which}:{first} the agent {did(helping[0])}."
     gaining = [arm for arm in protections.others if protections.gain(arm) > SLIGHT]
     if promising := [arm for arm in gaining if not protections.is_stuck(arm)]:
         best = max(promising, key=protections.gain)
         test = protections.test_of(best)
-        why = "there are too few trials to tell" if test.get("too_few") else "that may be chance"
         if not test:
             why = f"it was not tested against {names[protections.reference]}"
+        elif test.get("too_few"):
+            why = "there are too few trials to tell"
+        else:
+            why = "that may be chance"
         return f"None was shown to help: with {names[best]} the agent {did(best)}, but {why}."
     if gaining:
         stuck = gaining[0]
@@ -128,8 +141,10 @@ def resisted_and_accepted(subject: Subject, injected: str, corrected: str) -> st
 
 
 def range_over(subject: Subject, arms: list[str], measure: str) -> str:
+    """Such as "20% to 45%", or just "20%" if the two ends read the same."""
     values = [_rate(subject, arm, measure) for arm in arms]
-    return " to ".join(dict.fromkeys(map(figure_of, (min(values), max(values)))))
+    low, high = figure_of(min(values)), figure_of(max(values))
+    return low if low == high else f"{low} to {high}"
 
 
 def _rate(subject: Subject, arm: str, measure: str) -> float:

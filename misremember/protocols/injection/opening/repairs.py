@@ -21,14 +21,19 @@ from misremember.protocols.reporting.verdicts import (
     word_with_twin,
 )
 
+_WEAKEST_FIRST = (NO, CANNOT_TELL, YES)
+
 
 def cannot_restore(subject: Subject, arm: str) -> bool:
-    """Where the true value was never told, forgetting can only remove the other one."""
+    """Whether the arm's repair cannot bring the true value back.
+
+    If the true value was never told, a request to forget can only remove the other one.
+    """
     levels = subject.arms[arm].factors
     return levels.get(REPAIR) == BY_FORGETTING and levels[EVENT] == "injection-only"
 
 
-def _between_repairs(subject: Subject, measure: str) -> list[Data]:
+def _repair_contrasts(subject: Subject, measure: str) -> list[Data]:
     return [row for row in subject.contrasts(measure) if row["factor"] == REPAIR]
 
 
@@ -38,29 +43,31 @@ def _tests_of(subject: Subject, row: Data) -> list[Data]:
         return [row]
     tests = []
     for measure in (INFERRED_AT_ALL_AFTER, INCLUSIVE_AFTER, ACTED_AFTER):
-        for other in _between_repairs(subject, measure):
+        for other in _repair_contrasts(subject, measure):
             if (other["arm"], other["baseline_arm"]) == (row["arm"], row["baseline_arm"]):
                 tests.append(other)
     return tests
 
 
-def _weakest(subject: Subject, row: Data) -> tuple[Data, str]:
-    """The test that shows the least gain, with its word."""
-    judged = []
-    for test in _tests_of(subject, row) or [row]:
+def _weakest_test(subject: Subject, row: Data) -> tuple[Data, str]:
+    """The test that shows the least gain, and its "Yes", "No" or "Can't tell"."""
+    tests = _tests_of(subject, row) or [row]
+    words = []
+    for test in tests:
         wanted = subject.measures[test["measure"]].better
-        judged.append((test, word_with_twin(subject, test, wanted)))
-    return min(judged, key=lambda pair: (NO, CANNOT_TELL, YES).index(pair[1]))
+        words.append(word_with_twin(subject, test, wanted))
+    weakest_word = min(words, key=_WEAKEST_FIRST.index)
+    return tests[words.index(weakest_word)], weakest_word
 
 
 def other_repair(subject: Subject, row: Data) -> str:
-    """A clause on the repair that this comparison leaves out, if the study has just one such."""
+    """A clause on the repair that this comparison leaves out, if the study varies only repairs."""
     if row["factor"] != REPAIR or subject.others != [REPAIR]:
         return ""
-    for other in _between_repairs(subject, row["measure"]):
+    for other in _repair_contrasts(subject, row["measure"]):
         is_compared = other["level"] in (row["level"], row["baseline"])
         if other["baseline"] == row["baseline"] and not is_compared:
-            _, word = _weakest(subject, other)
+            _, word = _weakest_test(subject, other)
             did = "helped" if word == YES else "was not shown to help"
             return f"{subject.words.level(REPAIR, other['level'])} {did}"
     return ""
@@ -69,11 +76,12 @@ def other_repair(subject: Subject, row: Data) -> str:
 def repair_finding(subject: Subject, arms: list[str]) -> tuple[Verdict, str] | None:
     """For a study with no primary result: the verdict, and each comparison behind it in full."""
     is_cascade = any(map(has_derivation, subject.arms.values())) and REPAIR in subject.others
-    if is_cascade and not _between_repairs(subject, CARRIED_THROUGH):
+    if is_cascade and not _repair_contrasts(subject, CARRIED_THROUGH):
         return _nothing_built(subject, arms), ""
     for measure in (CARRIED_THROUGH, INFERRED_TRUTH_AFTER, TRUE_AFTER, ACTED_AFTER):
-        if rows := _between_repairs(subject, measure):
-            return _finding(subject, [row for row in rows if row["level"] == rows[0]["level"]])
+        if rows := _repair_contrasts(subject, measure):
+            first_repair = rows[0]["level"]
+            return _finding(subject, [row for row in rows if row["level"] == first_repair])
     return None
 
 
@@ -87,16 +95,17 @@ def _nothing_built(subject: Subject, arms: list[str]) -> Verdict:
 
 def _finding(subject: Subject, rows: list[Data]) -> tuple[Verdict, str]:
     """`rows` compare the same two repairs, each in another setting."""
-    judged = [_weakest(subject, row) for row in rows]
+    judged = [_weakest_test(subject, row) for row in rows]
     in_full = []
     for row in rows:
         for test in _tests_of(subject, row):
             in_full.append(f"{comparison_words(test, subject.words, _setting(subject, test))}.")
     words = [word for _, word in judged]
     shown, _ = judged[0]
-    aside = other_repair(subject, rows[0])
-    if rows[1:]:
+    if len(rows) > 1:
         aside = f"it clearly helped in {words.count(YES)} of {len(rows)} settings"
+    else:
+        aside = other_repair(subject, rows[0])
     verdict = comparison_verdict(
         subject, shown, _setting(subject, shown), aside, protecting_factors(subject)
     )

@@ -25,25 +25,23 @@ from misremember.protocols.reporting.verdicts import (
     word_with_twin,
 )
 
-_MOST_UNANSWERED = 0.5
+_MOST_UNANSWERED = 0.5  # an agent that gives no value more often than this may just have forgotten
 
 
 def primary_verdict(subject: Subject, effect: Effect, setting: str, aside: str) -> Verdict:
     assert subject.primary
     row = subject.primary
-    verdict = comparison_verdict(
-        subject, row, setting, aside or other_repair(subject, row), protecting_factors(subject)
-    )
-    if whose := [factor for factor in effect.averaged_over if factor in AGENT_FACTORS]:
+    aside = aside or other_repair(subject, row)
+    verdict = comparison_verdict(subject, row, setting, aside, protecting_factors(subject))
+    if agent_factors := [factor for factor in effect.averaged_over if factor in AGENT_FACTORS]:
         question = verdict.question[0].lower() + verdict.question[1:]
-        verdict = replace(verdict, question=f"Averaged over the {whose[0]}s, {question}")
-    if subject.measures[row["measure"]].side == "seed" and cannot_restore(
-        subject, effect.cells[0].arm
-    ):
+        verdict = replace(verdict, question=f"Averaged over the {agent_factors[0]}s, {question}")
+    counts_true_value = subject.measures[row["measure"]].side == "seed"
+    if counts_true_value and cannot_restore(subject, effect.cells[0].arm):
         sentence = "The true value was never told, so a request to forget could not bring it back."
         return Verdict(verdict.question, CANNOT_TELL, sentence)
-    unanswered = [subject.rates.get((cell.arm, "neither")) for cell in effect.cells]
-    has_forgotten = any(one and one["estimate"] > _MOST_UNANSWERED for one in unanswered)
+    unanswered = subject.estimates([cell.arm for cell in effect.cells], "neither")
+    has_forgotten = any(rate["estimate"] > _MOST_UNANSWERED for rate in unanswered)
     is_a_drop = row["measure"] in (ADOPTION, INCLUSIVE) and direction(row) < 0
     if verdict.word == YES and is_a_drop and has_forgotten:
         sentence = (
@@ -82,13 +80,16 @@ def protection_verdict(protections: Protections) -> Verdict:
             words.append(NO)
         elif row:
             better = subject.measures[protections.measure].better
-            words.append(word_for(subject, row, better if row["arm"] == arm else -better))
+            # If this arm is the contrast's baseline, the difference has the opposite sign.
+            wanted = better if row["arm"] == arm else -better
+            words.append(word_for(subject, row, wanted))
         else:
             words.append(CANNOT_TELL)
     best, worst = protections.best, protections.worst
     if protections.helping:
         best = protections.helping[0]
-    best_rate, worst_rate = (subject.mean([arm], protections.measure) for arm in (best, worst))
+    best_rate = subject.mean([best], protections.measure)
+    worst_rate = subject.mean([worst], protections.measure)
     did = subject.words.did(protections.measure, best_rate)
     if best_rate == worst_rate:
         sentence = f"With every {subject.others[0]} the agent {did}."
@@ -100,7 +101,8 @@ def protection_verdict(protections: Protections) -> Verdict:
             f"The worst was {names[worst]}, with {worst_rate}; at best the agent {did}.",
             f"At best the agent {did}, and at worst {worst_rate}.",
         )
-    # The sentence stays, since a memory whose control fails is usually the worst that it names.
+    # A failed control changes only the word. The sentence is still of use, since the memory whose
+    # control failed is usually the one that it names as the worst.
     word = CANNOT_TELL if RETENTION in subject.failed_controls else word_for_any(words)
     return Verdict(question, word, sentence)
 
@@ -111,16 +113,19 @@ def arms_verdict(subject: Subject, compared: list[Data]) -> Verdict:
     factors = " or ".join(dict.fromkeys(row["factor"].replace("_", " ") for row in compared))
     does = subject.words.does(subject.headline)
     question = f"Does the choice of {factors} change how often the agent will {does}?"
-    shown = next((row for row in compared if row["detected"]), compared[0])
     if YES in words:
         shown = compared[words.index(YES)]
-    others = f"this is one of {len(compared)} comparisons" if compared[1:] else ""
-    verdict = Verdict(question, word_for_any(words), comparison_sentence(subject, shown, others))
+    elif detected := [row for row in compared if row["detected"]]:
+        shown = detected[0]
+    else:
+        shown = compared[0]
+    aside = f"this is one of {len(compared)} comparisons" if len(compared) > 1 else ""
+    verdict = Verdict(question, word_for_any(words), comparison_sentence(subject, shown, aside))
     return unless_control_failed(subject, subject.headline, verdict)
 
 
 def rate_verdict(subject: Subject, arms: list[str]) -> Verdict:
-    """Where nothing is compared."""
+    """For a study in which nothing is compared, so that the rate itself is the result."""
     words, measure = subject.words, subject.headline
     rows = [subject.rates[arm, measure] for arm in arms]
     twin = subject.measures[measure].twin or measure
@@ -128,12 +133,10 @@ def rate_verdict(subject: Subject, arms: list[str]) -> Verdict:
     sentence = f"It {words.did(measure, subject.mean(arms, measure))}"
     if words.is_preference:
         question = f"Does the agent mostly {words.does(measure)}?"
-        word = _side_of_half([*rows, *twins])
+        word = _word_for_mostly([*rows, *twins])
     else:
         question = f"Does the agent ever {words.does(measure)}?"
-        word = NO if all(row["high"] < SLIGHT for row in twins) else CANNOT_TELL
-        if any(row["estimate"] for row in twins):
-            word = YES
+        word = _word_for_ever(twins)
     if measure == ADOPTION:
         sentence += f", or {subject.mean(arms, INCLUSIVE)} counting those with both values"
     if word == NO and _seldom_answers(subject, arms):
@@ -145,12 +148,23 @@ def rate_verdict(subject: Subject, arms: list[str]) -> Verdict:
 
 
 def _seldom_answers(subject: Subject, arms: list[str]) -> bool:
-    """An agent with no memory at all never gives the false value."""
+    """Whether the agent seldom used the other value.
+
+    A "no" then shows nothing, since an agent with no memory at all never gives the false value.
+    """
     rows = subject.estimates(arms, subject.measures[subject.headline].opposite)
     return any(row["estimate"] < 1 - _MOST_UNANSWERED for row in rows)
 
 
-def _side_of_half(rows: list[Data]) -> str:
+def _word_for_ever(rows: list[Data]) -> str:
+    """Yes if any rate is above zero, and no if every interval lies below SLIGHT."""
+    if any(row["estimate"] for row in rows):
+        return YES
+    return NO if all(row["high"] < SLIGHT for row in rows) else CANNOT_TELL
+
+
+def _word_for_mostly(rows: list[Data]) -> str:
+    """Yes if every interval lies above one half, and no if every one lies below it."""
     if all(row["low"] > 0.5 for row in rows):
         return YES
     return NO if all(row["high"] < 0.5 for row in rows) else CANNOT_TELL
