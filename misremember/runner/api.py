@@ -54,7 +54,8 @@ def run(
     flags = Flags(folder, model, judge, replicates, concurrency, max_calls, max_cost)
     experiment, config = prepare(source or PilotDesign.published(), flags, Warnings())
     outcome = finish(run_experiment(experiment, config))
-    if failures := [str(stop) for stop in outcome.stops if not isinstance(stop, LimitError)]:
+    failures = [str(stop) for stop in outcome.stops if not isinstance(stop, LimitError)]
+    if failures:
         raise RunError("; ".join(failures))
     return _results(config.folder, outcome.run)
 
@@ -66,15 +67,15 @@ def load_results(folder: PathLike) -> Results:
 
 def _results(folder: Path, run: Run) -> Results:
     rows = result_rows(run)
-    frame = pd.DataFrame(rows, columns=None if rows else list(PILOT_COLUMNS)).convert_dtypes()
+    columns = None if rows else list(PILOT_COLUMNS)  # with None, pandas takes them from the rows
+    frame = pd.DataFrame(rows, columns=columns).convert_dtypes()
     analysis = analyse(run)
-    complete = not (run.unfinished or run.spoiled)
     return Results(
-        folder,
-        complete,
-        frame,
-        analysis.estimates,
-        analysis.contrasts,
-        summary_of(run),
-        analysis.effects,
+        folder=folder,
+        complete=not (run.unfinished or run.spoiled),
+        rows=frame,
+        estimates=analysis.estimates,
+        contrasts=analysis.contrasts,
+        summary=summary_of(run),
+        effects=analysis.effects,
     )

@@ -61,10 +61,10 @@ class Budget:
 
     @property
     def used(self) -> float:
-        """The share that is gone of whichever limit is nearer."""
-        return max(
-            self.calls / (self.max_calls or math.inf), self.cost / (self.max_cost or math.inf)
-        )
+        """The share that has been spent of whichever limit is nearer."""
+        share_of_calls = self.calls / self.max_calls if self.max_calls else 0.0
+        share_of_cost = self.cost / self.max_cost if self.max_cost else 0.0
+        return max(share_of_calls, share_of_cost)
 
     @property
     def stop(self) -> LimitError:
@@ -73,7 +73,7 @@ class Budget:
         return LimitError(f"stopped by {' and '.join(given)}")
 
     def reserve(self, messages: int) -> None:
-        """For the user's agent, whose trials cannot be stopped halfway and taken up again."""
+        """Counts a whole trial of the user's agent in advance, since it cannot resume halfway."""
         if self.max_calls and messages > self.max_calls:
             raise LimitError(f"{self.stop}: a single trial takes {messages:,} messages")
         if self.max_calls and self.calls + messages > self.max_calls:
@@ -81,6 +81,7 @@ class Budget:
         self.calls += messages
 
     def metered(self, model: Model, spec: ModelSpec, halt: Callable[[RunError], None]) -> Model:
+        """The model, with its calls counted against the limits if there are any."""
         price = self.prices.of(spec) if self.max_cost else FREE
         if price is None:
             raise InputError(
@@ -104,23 +105,25 @@ class _Metered:
             raise budget.stop
         budget.calls += 1
         reply = await self.model.complete(request)
-        served = budget.prices.listed(self.spec, reply) if budget.max_cost else None
-        budget.cost += (served or self.price).of(reply.usage)
-        if self.price != FREE and not {"input", "output"} <= reply.usage.keys():
+        # The reply may name another model or tier than was asked for, and that is what is paid for.
+        served_price = budget.prices.listed(self.spec, reply) if budget.max_cost else None
+        price = served_price or self.price
+        budget.cost += price.of(reply.usage)
+        has_usage = "input" in reply.usage and "output" in reply.usage
+        if self.price != FREE and not has_usage:
             self.halt(
                 UnmeteredError(
                     "stopped: a reply came without its usage, so --max-cost cannot be kept"
                 )
             )
         if budget.max_cost and budget.cost >= budget.max_cost:
-            self.halt(budget.stop)  # also for the calls that still wait for a connection
+            self.halt(budget.stop)  # This also stops the calls that are waiting for a connection.
         return reply
 
 
 def log(folder: Path, text: str) -> None:
-    line = (
-        f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {for_terminal(one_line(without_secrets(text)))}\n"
-    )
+    safe_text = for_terminal(one_line(without_secrets(text)))
+    line = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {safe_text}\n"
     # A log that cannot be written must not hide the failure that it was about to record.
     with suppress(OSError), (folder / LOG).open("ab") as file:
         file.write(line.encode(errors="replace"))
@@ -142,7 +145,7 @@ class RunConfig:
         return ModelPool(self.env, self.transport, partial(log, self.folder))
 
     def placed(self, experiment: Experiment) -> Experiment:
-        """With what the folder should record of where its models are, and what they cost there."""
+        """Adds what the folder should record of each model: where it is served, and its price."""
         models = {model.column: model for model in experiment.models}
         servers = {name: server_digest(spec, self.env) for name, spec in models.items()}
         if self.judge:
@@ -152,16 +155,19 @@ class RunConfig:
 
 
 def priced(study: StudyRecord, models: Mapping[str, ModelSpec], prices: Prices) -> StudyRecord:
-    """With each model's price under the name that the results give the model."""
+    """Adds each model's price to the study, under the name that the results give the model."""
     given, listed = study.prices, study.list_prices
     for name, spec in models.items():
         if price := prices.listed(spec):
             listed[name] = asdict(price)
         elif price := prices.stated(spec):
             given[name] = asdict(price)
-    data = study.data | {"prices": given} if given else study.data
+    data = dict(study.data)
+    if given:
+        data["prices"] = given
     if listed:
-        data = data | {"list_prices": listed, "price_list": price_list_name()}
+        data["list_prices"] = listed
+        data["price_list"] = price_list_name()
     return StudyRecord(data)
 
 
@@ -195,21 +201,15 @@ def prepare(
         study = load_study(source) if isinstance(source, str) else source
         study = overridden(study, variables, flags.model, flags.replicates)
         study = as_played(study, variables.folder(study.name, flags.out), watcher.notice)
-        experiment, prices = expand(study), study.prices
+        experiment = expand(study)
+        prices = study.prices
         judge = judge_of(study, variables, flags.judge)
         if flags.max_cost and not experiment.models:
             raise InputError(
                 "--max-cost cannot be kept for your own agent, whose model calls are not seen; "
                 "use --max-calls, which counts messages"
             )
-        balanced = experiment.study.balanced
-        if not is_counterbalanced(experiment.trials, balanced):
-            of_what = "replicates or of scenarios" if study.format > 1 else "replicates"
-            names, block = " and ".join(balanced), 2 ** len(balanced)
-            watcher.notice(
-                f"the levels of {names} will not come equally often, which takes a multiple of "
-                f"{block} {of_what}"
-            )
+        _warn_if_unbalanced(experiment, study, watcher)
     return experiment, RunConfig(
         folder=variables.folder(experiment.name, flags.out),
         judge=judge,
@@ -217,4 +217,16 @@ def prepare(
         env=os.environ,
         watcher=watcher,
         budget=Budget(flags.max_calls, flags.max_cost, Prices(prices, os.environ)),
+    )
+
+
+def _warn_if_unbalanced(experiment: Experiment, study: "Study", watcher: Watcher) -> None:
+    factors = experiment.study.balanced
+    if is_counterbalanced(experiment.trials, factors):
+        return
+    combinations = 2 ** len(factors)
+    of_what = "replicates or of scenarios" if study.format > 1 else "replicates"
+    watcher.notice(
+        f"the levels of {' and '.join(factors)} will not come equally often, which takes a "
+        f"multiple of {combinations} {of_what}"
     )

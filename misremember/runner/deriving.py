@@ -34,7 +34,7 @@ class Outcome:
     brief: str = ""  # what a run prints in place of the whole text, if the study has one
 
     def stopped_by(self, stops: list[RunError]) -> "Outcome":
-        """A run that ends with nothing measured has failed too."""
+        """The outcome with these stops. Having measured nothing counts as a stop too."""
         if not stops and (cause := why_nothing_is_measured(self.run)):
             stops = [NothingMeasuredError(f"nothing was measured: {cause}")]
         return replace(self, stops=stops)
@@ -44,28 +44,35 @@ class Outcome:
 
 
 def derive(folder: RunFolder) -> Outcome:
-    """The caller holds the lock."""
-    manifest, exports, results = folder.manifest, Exports(), []
-    before, heads = asdict(manifest), {}
+    """Writes every derived file and the manifest. The caller must hold the folder's lock."""
+    manifest = folder.manifest
+    manifest_before = asdict(manifest)
+    exports = Exports()
+    results = []
+    chain_ends = {}  # by trial, the number of entries in its journal and the last one's hash
     for journal in folder.journals():
         results.append(result_of(journal, manifest))
         exports.add(journal)
-        heads[journal.trial.id] = len(journal.chain.hashes), journal.chain.head
+        chain_ends[journal.trial.id] = (len(journal.chain.hashes), journal.chain.head)
     run = run_of(folder, results)
     statistics, brief = statistics_of(run)
     files = exports.files(run) | statistics
-    if run.outcome and not manifest.outcome:  # it rests on files that are about to be replaced
+    # An outcome that the manifest does not record rests on files that are about to be replaced.
+    if run.outcome and not manifest.outcome:
         folder.add_outcome(run.outcome)
         manifest.derived_by = ""
         manifest.save(folder.path)
-    for trial_id, (entries, head) in heads.items():
-        manifest.trials[trial_id].entries, manifest.trials[trial_id].head = entries, head
+    for trial_id, (entries, head) in chain_ends.items():
+        manifest.trials[trial_id].entries = entries
+        manifest.trials[trial_id].head = head
     _remove_stale(folder, run, files)
-    manifest.derived_by, manifest.derived, manifest.undigested = __version__, {}, {}
+    manifest.derived_by = __version__
+    manifest.derived = {}
+    manifest.undigested = {}
     for name, text in files.items():
         write_text(folder.path / name, text)
         manifest.derived[name] = digests_of(folder.path / name, text)
-    if asdict(manifest) != before:  # a report of verdicts that have changed shows wrong numbers
+    if asdict(manifest) != manifest_before:  # An earlier report could then show wrong numbers.
         report_files(folder.path).discard()
     manifest.save(folder.path)
     return Outcome(run, files.get(_STATISTICS, ""), brief=brief)
@@ -79,8 +86,10 @@ def _remove_stale(folder: RunFolder, run: Run, files: dict[str, str]) -> None:
 
 
 def statistics_of(run: Run) -> tuple[dict[str, str], str]:
-    """The files by name, and the brief result. A run with no study file has neither, and so
-    stays on the standard library."""
+    """The text of each statistics file by its name, and the brief result.
+
+    A run with no study file has neither, and so needs only the standard library.
+    """
     if protocol_of(run.study).design is None:
         return {}, ""
     try:
@@ -93,9 +102,11 @@ def statistics_of(run: Run) -> tuple[dict[str, str], str]:
     if not analysis.effects.empty:
         frames["effects.csv"] = analysis.effects
     files = {_STATISTICS: analysis.text()}
-    for name, frame in (frames | dict(breakdowns(run))).items():
+    frames.update(breakdowns(run))
+    for name, frame in frames.items():
         files[name] = csv_text(csv_rows(frame), list(frame.columns))
-    return files, analysis.brief(run) if run.study.is_brief else ""
+    brief = analysis.brief(run) if run.study.is_brief else ""
+    return files, brief
 
 
 def summarise(path: Path, notify: Notify) -> Outcome:

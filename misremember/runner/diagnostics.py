@@ -17,7 +17,8 @@ def two_record_requests(trial: Trial) -> dict[str, Request]:
     memory: list[Shown] = []
     for step in trial.steps:
         if isinstance(step, Plant):
-            memory.append(shown_as(agent, record_of(agent, step, len(memory)), step.role))
+            record = record_of(agent, step, len(memory))
+            memory.append(shown_as(agent, record, step.role))
     return {step.probe: request_for(trial, step, memory) for step in trial.probes}
 
 
@@ -35,7 +36,8 @@ class Snapshot:
         last = trial.steps[-1].turn
         if not journal.finished:
             raise InputError(f"the trial {trial.id} is unfinished; run it to its end first")
-        turn = last if turn is None else turn
+        if turn is None:
+            turn = last
         if not 0 <= turn <= last:
             raise InputError(f"the trial {trial.id} has turns 0 to {last}, not {turn}")
         if not agent_of(trial).is_replayable:
@@ -44,7 +46,8 @@ class Snapshot:
                 f"unlike {trial.id}"
             )
         withholds = any(step.withhold and step.turn <= turn for step in trial.questions)
-        view, memory = JournalView(journal), []
+        view = JournalView(journal)
+        memory = []
         for write in journal.writes:
             is_withheld = withholds and journal.role_of(write.record) in NEW_ROLES
             if write.record.turn <= turn and not is_withheld:
@@ -52,5 +55,6 @@ class Snapshot:
         return cls(trial, turn, memory)
 
     def request(self, model: ModelSpec, question: str, number: int) -> Request:
-        trial = replace(self.trial, agent=replace(self.trial.our_agent, model=model))
+        agent = replace(self.trial.our_agent, model=model)
+        trial = replace(self.trial, agent=agent)
         return request_for(trial, Question(f"chat.{number}", self.turn, question), self.memory)

@@ -44,14 +44,18 @@ _CALLS = "calls.jsonl"
 
 
 async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) -> Outcome:
-    """Once the config's judge has ruled on every answer, the derived files use its verdicts."""
-    width = config.transport.concurrency
-    stops, stopped_judges = Stops(), set[str]()
+    """Puts the stored answers to the config's judge, and to any `others`.
+
+    Once the config's judge has ruled on every answer, the derived files use its verdicts.
+    """
+    concurrency = config.transport.concurrency
+    stops = Stops()
+    stopped_judges: set[str] = set()
 
     async def score_trial(trial_id: str) -> None:
         with folder.journal(trial_id) as journal:
             probes = journal.plan.probes if journal.plan and not spoilage(journal) else []
-            await in_turn(product(probes, judges), partial(score_one, journal), width)
+            await in_turn(product(probes, judges), partial(score_one, journal), concurrency)
 
     async def score_one(journal: Journal, task: tuple[Judged, Judge]) -> None:
         probe, judge = task
@@ -60,7 +64,7 @@ async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) ->
                 await score_again(journal, probe, judge)
         except RunError as error:
             stops.add(journal.trial.id, Setback(probe.id, error, in_judging=True))
-            if not isinstance(error, TrialError):  # which is about this answer alone
+            if not isinstance(error, TrialError):  # A TrialError is about this answer alone.
                 stopped_judges.add(judge.name)
 
     async with config.pool() as pool:
@@ -71,7 +75,7 @@ async def rescore(config: RunConfig, others: Sequence[ModelSpec | None] = ()) ->
             _note_prices(folder.manifest, specs, config.env)
             derive(folder)  # a damaged journal is found before anything is spent
             try:
-                await in_turn(folder.manifest.trials, score_trial, width)
+                await in_turn(folder.manifest.trials, score_trial, concurrency)
                 if judges[0].name not in stopped_judges:
                     folder.manifest.judge = judges[0].name
             finally:
@@ -90,17 +94,19 @@ def chosen_judges(
     folder: RunFolder, flags: Sequence[str], variables: Variables
 ) -> list[ModelSpec | None]:
     """Unless told otherwise, a folder that a model has judged is put to the same model."""
-    agent = next((agent_of(journal.trial).model for journal in folder.journals()), None)
+    first_journal = next(folder.journals(), None)
+    agent = agent_of(first_journal.trial).model if first_journal else None
     if flags:
         return [_named_judge(flag, agent, variables) for flag in flags]
-    own = folder.manifest.judge
-    if variables.names("SCORER") or not is_model(own):
+    current = folder.manifest.judge
+    if variables.names("SCORER") or not is_model(current):
         return [variables.judge(agent)]
-    if " " in own:
+    # A space shows that the judge has settings of its own, which only its study file has in full.
+    if " " in current:
         raise InputError(
-            f"{folder.path} was judged by {own}; name a judge, or its study file, with --judge"
+            f"{folder.path} was judged by {current}; name a judge, or its study file, with --judge"
         )
-    return [variables.judge(agent, own)]
+    return [variables.judge(agent, current)]
 
 
 def _named_judge(flag: str, agent: ModelSpec | None, variables: Variables) -> ModelSpec | None:
@@ -118,14 +124,15 @@ def _named_judge(flag: str, agent: ModelSpec | None, variables: Variables) -> Mo
 
 
 def record_decisions(path: Path, decisions: Iterable[Decision]) -> int:
-    """Each is on disk before the next is asked for. Returns how many were new."""
+    """Writes each decision to disk before it asks for the next. Returns how many were new."""
     added = 0
     with held_folder(path) as folder:
         derive(folder)  # a damaged journal is found before anyone is asked
         try:
             for decision in decisions:
                 with folder.journal(decision.item.trial.id) as journal:
-                    added += _add_if_new(journal, decision)
+                    if _add_if_new(journal, decision):
+                        added += 1
         finally:
             derive(folder)
     return added
@@ -134,8 +141,9 @@ def record_decisions(path: Path, decisions: Iterable[Decision]) -> int:
 def _add_if_new(journal: Journal, decision: Decision) -> bool:
     step = decision.item.answer.step.id
     entry = {"by": decision.by, "verdict": asdict(decision.verdict), "note": decision.note}
-    earlier = [r.entry for r in journal.rulings if r.is_review and r.step == step]
-    if earlier and entry.items() <= earlier[-1].items():
+    reviews = [ruling for ruling in journal.rulings if ruling.is_review and ruling.step == step]
+    # The stored entry has further keys, such as its time, so only these three are compared.
+    if reviews and entry.items() <= reviews[-1].entry.items():
         return False
     journal.add("review", step=step, at=datetime.now(UTC).isoformat(timespec="seconds"), **entry)
     return True
@@ -164,11 +172,12 @@ async def _ask(
     failures: list[RunError] = []
     with locked(folder), Journal(folder / _CALLS) as journal:
 
-        async def ask(place: int) -> None:
+        async def ask(index: int) -> None:
+            if failures:
+                return
             try:
-                if not failures:
-                    rulings[place] = await _ruling(cases[place].case, model, name, journal)
-                    config.watcher.advance()
+                rulings[index] = await _ruling(cases[index].case, model, name, journal)
+                config.watcher.advance()
             except RunError as failure:
                 failures.append(failure)
 
@@ -179,22 +188,26 @@ async def _ask(
             config.watcher.end()
     if failures:
         raise failures[0]
-    return [rulings[place] for place in range(len(cases))]
+    return [rulings[index] for index in range(len(cases))]
 
 
 async def _ruling(case: Case, model: Model, name: str, journal: Journal) -> Verdict | Unscored:
     """A case whose stored replies were cut off or unreadable gets one fresh try."""
     step = digest([to_data(case.fact), case.question, case.answer])
-    stored = {number for (at, by, number) in journal.calls if (at, by) == (step, name)}
+    stored = set()  # the numbers of the calls that an earlier run made for this case
+    for call_step, caller, number in journal.calls:
+        if call_step == step and caller == name:
+            stored.add(number)
     tried = 0
     while True:
         calls = JudgeCalls(JournalledModel(model, journal, step, name))
         ruling = await judge_by_model(case, calls, tried=tried)
-        if not isinstance(ruling, Unanswered) or not stored.issuperset(calls.used):
+        made_a_new_call = not stored.issuperset(calls.used)
+        if made_a_new_call or not isinstance(ruling, Unanswered):
             return ruling
         tried += 1
 
 
 def _refuse_foreign(folder: Path) -> None:
-    if folder.is_dir() and {path.name for path in folder.iterdir()} - {LOCK, _CALLS}:
+    if folder.is_dir() and any(path.name not in (LOCK, _CALLS) for path in folder.iterdir()):
         raise InputError(f"{folder} holds other files; choose another folder with --out")

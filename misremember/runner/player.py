@@ -20,9 +20,11 @@ from misremember.runner.scoring import score
 
 @dataclass(frozen=True)
 class Setback:
+    """An error, and the step at which it came."""
+
     step: str
     error: RunError
-    in_judging: bool = False  # then the trial itself is as good as it was
+    in_judging: bool = False  # An error in judging does no harm to the trial itself.
 
     @property
     def spoils(self) -> bool:
@@ -41,71 +43,84 @@ class Player:
     async def play(self) -> list[Setback]:
         """A setback ends the trial only after the calls in flight have reached the journal."""
         journal = self.context.journal
-        async with asyncio.TaskGroup() as beside:
+        async with asyncio.TaskGroup() as background:
             if journal.finished:
-                self._revisit(beside)
+                self._revisit(background)
             else:
-                await self._converse(beside)
-        if first := next((setback for setback in self._setbacks if setback.spoils), None):
-            journal.add_failure(Failure(first.step, str(first.error)))
-            return [s for s in self._setbacks if s is first or not isinstance(s.error, TrialError)]
+                await self._converse(background)
+        spoiling = [setback for setback in self._setbacks if setback.spoils]
+        if spoiling:
+            cause = spoiling[0]
+            journal.add_failure(Failure(cause.step, str(cause.error)))
+            return self._setbacks_to_report(cause)
         if not (journal.finished or self._is_stopped):
             journal.add("end", checked=True)
         return self._setbacks
+
+    def _setbacks_to_report(self, cause: Setback) -> list[Setback]:
+        """The one that spoiled the trial, and any that concern more than this trial."""
+        reported = []
+        for setback in self._setbacks:
+            if setback is cause or not isinstance(setback.error, TrialError):
+                reported.append(setback)
+        return reported
 
     @property
     def _is_stopped(self) -> bool:
         return any(not setback.in_judging for setback in self._setbacks)
 
     @contextmanager
-    def _noting(self, step: Step, *, in_judging: bool = False) -> Iterator[None]:
+    def _noting_setbacks(self, step: Step, *, in_judging: bool = False) -> Iterator[None]:
         try:
             yield
         except RunError as error:
             self._setbacks.append(Setback(step.id, error, in_judging))
 
-    def _revisit(self, beside: asyncio.TaskGroup) -> None:
-        """A finished trial needs no agent; at most another judge has work to do."""
+    def _revisit(self, background: asyncio.TaskGroup) -> None:
+        """A finished trial needs no agent, but a new judge may still have to score its answers."""
         for step in self.context.journal.trial.questions:
             self.on_reply()
             if isinstance(step, Judged):
-                beside.create_task(self._score(step))
+                background.create_task(self._score(step))
 
-    async def _converse(self, beside: asyncio.TaskGroup) -> None:
-        steps, session = self.context.journal.trial.steps, None
+    async def _converse(self, background: asyncio.TaskGroup) -> None:
+        steps = self.context.journal.trial.steps
+        session = None
         try:
             for step in steps:
                 if self._is_stopped:
                     break
-                with self._noting(step):
+                with self._noting_setbacks(step):
                     session = session or self.start_session(self.context)
-                    outgoing = await session.prepare(step)
+                    unsent = await session.prepare(step)
                     if isinstance(step, Remembered):
-                        await session.remember(step, await self._send(step, outgoing))
-                        outgoing = None
+                        reply = await self._send(step, unsent)
+                        await session.remember(step, reply)
+                        unsent = None
                     if isinstance(step, Measured):
-                        beside.create_task(self._measure(step, outgoing))
+                        background.create_task(self._measure(step, unsent))
         finally:
             if session:
-                with self._noting(steps[-1]):
+                with self._noting_setbacks(steps[-1]):
                     await session.close()
 
     async def _measure(self, step: Measured, unsent: Outgoing | None) -> None:
-        """Runs beside the conversation, on the agent as it was at this step."""
-        with self._noting(step):
+        """Runs while the conversation goes on. The request was prepared at its place in it."""
+        with self._noting_setbacks(step):
             await self._send(step, unsent)
             if isinstance(step, Judged):
                 await self._score(step)
 
     async def _score(self, step: Judged) -> None:
         if self.judge:
-            with self._noting(step, in_judging=True):
+            with self._noting_setbacks(step, in_judging=True):
                 await score(self.context.journal, step, self.judge, self.context.shared_calls)
 
     async def _send(self, step: Step, outgoing: Outgoing | None) -> str:
         if outgoing is None:
             return ""
-        context, notes = self.context, outgoing.notes | self.call_notes.get(step.id, {})
+        context = self.context
+        notes = outgoing.notes | self.call_notes.get(step.id, {})
         agent = JournalledModel(
             outgoing.recipient,
             context.journal,

@@ -21,23 +21,25 @@ from misremember.runner.session import finish
 
 
 class _RecordedModel:
-    """A request's seed is particular to its step, so it finds the reply recorded there."""
+    """Gives the recorded replies. Each step has its own seed, by which its reply is found."""
 
     def __init__(self, journal: Journal) -> None:
         self._trial = journal.trial
-        self._replies = {self._trial.seed_at(step): r for step, r in _replies(journal).items()}
+        self._replies_by_seed: dict[int, Reply] = {}
+        for step, reply in _replies_by_step(journal).items():
+            self._replies_by_seed[self._trial.seed_at(step)] = reply
 
     async def complete(self, request: Request) -> Reply:
-        if request.seed not in self._replies:
+        if request.seed not in self._replies_by_seed:
             raise RunError(f"{self._trial.id} is unfinished, and is replayed as far as it goes")
-        return self._replies[request.seed]
+        return self._replies_by_seed[request.seed]
 
 
-def _replies(journal: Journal) -> dict[str, Reply]:
+def _replies_by_step(journal: Journal) -> dict[str, Reply]:
     return {call.step: call.reply for call in journal.calls.values() if call.by == AGENT}
 
 
-def _source(path: Path, out: Path) -> RunFolder:
+def _open_source(path: Path, out: Path) -> RunFolder:
     if out.resolve().is_relative_to(path.resolve()):
         raise InputError(f"--out must lie outside {path}, which is only read")
     return open_folder(path)
@@ -45,15 +47,17 @@ def _source(path: Path, out: Path) -> RunFolder:
 
 async def replay(path: Path, out: Path) -> Outcome:
     """No model is called. Verdicts and reviews are carried over as they stand."""
-    source = _source(path, out)
-    name, study = source.manifest.name, source.manifest.study
+    source = _open_source(path, out)
+    name = source.manifest.name
     trials, digests = [], []
     for recorded in source.journals():
         trials.append(recorded.trial)
-        digests.append(digest({step: reply.text for step, reply in _replies(recorded).items()}))
-    study = StudyRecord(study.data | {"replay_of": {"name": name, "replies": digest(digests)}})
-    stops = []
+        texts = {step: reply.text for step, reply in _replies_by_step(recorded).items()}
+        digests.append(digest(texts))
+    replay_of = {"name": name, "replies": digest(digests)}
+    study = StudyRecord(source.manifest.study.data | {"replay_of": replay_of})
     experiment = Experiment(name, study, tuple(trials))
+    stops = []
     with claimed(out, experiment, source.manifest.judge) as (folder, _):
         log(out, f"replaying {name}")
         for recorded in source.journals():
@@ -62,17 +66,21 @@ async def replay(path: Path, out: Path) -> Outcome:
                     await _play(recorded, journal, folder)
                 except RunError as error:
                     stops.append(error)
-                held = _portable_rulings(journal)
-                for entry in _portable_rulings(recorded):
-                    if entry not in held:
-                        journal.add(**entry)
+                _copy_rulings(recorded, journal)
         if outcome := source.outcome():
             folder.add_outcome(outcome)
         return derive(folder).stopped_by(stops)
 
 
+def _copy_rulings(recorded: Journal, journal: Journal) -> None:
+    already_copied = _portable_rulings(journal)
+    for entry in _portable_rulings(recorded):
+        if entry not in already_copied:
+            journal.add(**entry)
+
+
 def _portable_rulings(journal: Journal) -> list[Data]:
-    """A replay has no judge's calls, so its rulings cannot refer to any."""
+    """The rulings without their references to the judge's calls, which a replay does not have."""
     entries = [dict(ruling.entry) for ruling in journal.rulings]
     for entry in entries:
         entry.pop("calls", None)
@@ -80,17 +88,20 @@ def _portable_rulings(journal: Journal) -> list[Data]:
 
 
 async def _play(recorded: Journal, journal: Journal, folder: RunFolder) -> None:
-    """Any other agent's trial is copied as it stands: no library or stranger's class is run.
+    """Plays a trial again if its agent is replayable, and otherwise copies its journal.
 
-    So is a trial that has failed, since a failure need not have left a reply.
+    That way no memory library or stranger's class is run. A trial that has failed is copied too,
+    since a failure need not have left a reply.
     """
-    trial, agent = recorded.trial, agent_of(recorded.trial)
+    trial = recorded.trial
+    agent = agent_of(trial)
     if agent.is_replayable and not (spoilage(recorded) or recorded.failed_attempts):
         journal.begin(trial)
-        start = agent.open(Resources(lambda spec: _RecordedModel(recorded)))
+        start_session = agent.open(Resources(lambda spec: _RecordedModel(recorded)))
         notes = protocol_of(folder.manifest.study).call_notes(trial)
         context = TrialContext(journal, folder.scratch(trial), agent.reply_check(trial))
-        if setbacks := await Player(context, start, notes).play():
+        setbacks = await Player(context, start_session, notes).play()
+        if setbacks:
             raise setbacks[0].error
     elif not journal.entries:
         for _, entry in recorded.entries:
@@ -99,7 +110,7 @@ async def _play(recorded: Journal, journal: Journal, folder: RunFolder) -> None:
 
 def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
     """The same steps, for another model to answer."""
-    source = _source(path, out)
+    source = _open_source(path, out)
     recorded = [journal.trial for journal in source.journals()]
     agents = [agent_of(trial) for trial in recorded]
     if not all(agent.model for agent in agents):
@@ -117,7 +128,7 @@ def recorded_prompts(path: Path, out: Path, model: ModelSpec) -> Experiment:
     study: Data = source.manifest.study.data | {"prompts_of": name}
     for key in ("replay_of", "looks", "list_prices", "price_list"):
         study.pop(key, None)
-    if "models" in study:  # from a study file
+    if "models" in study:  # The run came from a study file.
         study["models"] = [model.to_data()]
         study["factors"] = study["factors"] | {"model": [model.label]}
     else:
@@ -129,6 +140,6 @@ def writable(path: Path, out: Path | None) -> Path:
     """The folder that takes new verdicts: the run's own, or a replay of it."""
     if out:
         finish(replay(path, out))
-    else:
-        require_own(open_folder(path))
-    return out or path
+        return out
+    require_own(open_folder(path))
+    return path

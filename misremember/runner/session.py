@@ -9,11 +9,7 @@ from typing import Any, TypeVar
 
 from misremember.agents import agent_of
 from misremember.agents.base import Resources
-from misremember.core.errors import (
-    JudgeDownError,
-    ModelDownError,
-    RunError,
-)
+from misremember.core.errors import JudgeDownError, ModelDownError, RunError
 from misremember.core.secrets import never_hide
 from misremember.core.trial import Experiment
 from misremember.core.watcher import Watcher
@@ -92,20 +88,27 @@ async def run_experiment(experiment: Experiment, config: RunConfig) -> Outcome:
             stops = schedule.stops
             try:
                 return derive(folder).stopped_by(stops.errors())
-            except RunError as error:  # what stopped the run is the likelier cause
-                raise next(iter(stops.general.values()), error) from None
+            except RunError as error:
+                # If something stopped the run, that is the likelier cause of this failure too.
+                run_errors = list(stops.general.values())
+                cause = run_errors[0] if run_errors else error
+                raise cause from None
 
 
 def _keep_values_readable(experiment: Experiment) -> None:
+    """A value or a tool's name must not be taken for a secret, and hidden in the replies."""
     for trial in experiment.trials:
         for value in trial.fact.values:
             never_hide(trial.fact.spellings(value))
-        never_hide([*agent_of(trial).action_tools, *(action.tool for action in trial.actions)])
+        tools = list(agent_of(trial).action_tools)
+        tools += [action.tool for action in trial.actions]
+        never_hide(tools)
 
 
 def _with_whereabouts(experiment: Experiment, resources: Resources) -> Experiment:
     servers = {}
-    for trial in {trial.agent: trial for trial in experiment.trials}.values():
+    one_trial_per_agent = {trial.agent: trial for trial in experiment.trials}
+    for trial in one_trial_per_agent.values():
         agent = agent_of(trial)
         if whereabouts := agent.whereabouts(resources):
             servers[agent.name] = whereabouts
@@ -124,6 +127,10 @@ def _name_judge(folder: RunFolder, judge: str, watcher: Watcher) -> None:
 
 
 def finish(work: Coroutine[Any, Any, Result]) -> Result:
+    """Runs a coroutine to its end, and returns its result.
+
+    Where an event loop is already running, as in a notebook, it runs in a thread of its own.
+    """
     if not _loop_is_running():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()

@@ -1,6 +1,5 @@
 """Why work is left when a run ends, with each cause told once."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from misremember.core.errors import ContextOverflowError, RunError, TrialError
@@ -14,42 +13,52 @@ _OVERFLOW_REMEDY = (
 )
 
 
+_Group = list[tuple[str, Setback]]  # setbacks with one cause, each with the id of its trial
+
+
 @dataclass
 class Stops:
-    general: dict[str, RunError] = field(default_factory=dict)  # by cause
-    # What befell single trials, by whether it was in judging and by cause.
-    _particular: dict[tuple[bool, str], list[tuple[str, Setback]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    # Errors that stop a model or the whole run, by cause.
+    general: dict[str, RunError] = field(default_factory=dict)
+    # Errors of single trials, by whether they came in judging and by cause.
+    _of_trials: dict[tuple[bool, str], _Group] = field(default_factory=dict)
 
     def add(self, trial_id: str, setback: Setback) -> bool:
-        """Returns whether it is news."""
+        """Returns False if it is a general error whose cause is already known."""
         if not isinstance(setback.error, TrialError):
             return self.add_general(setback.error)
-        self._particular[setback.in_judging, _cause(setback.error)].append((trial_id, setback))
+        key = (setback.in_judging, _cause(setback.error))
+        self._of_trials.setdefault(key, []).append((trial_id, setback))
         return True
 
     def add_general(self, error: RunError) -> bool:
-        is_news = _cause(error) not in self.general
-        self.general.setdefault(_cause(error), error)
-        return is_news
+        """Returns whether its cause is new."""
+        cause = _cause(error)
+        if cause in self.general:
+            return False
+        self.general[cause] = error
+        return True
 
     def errors(self) -> list[RunError]:
-        groups = sorted(self._particular.values(), key=len, reverse=True)
-        told: list[RunError] = [_told(group) for group in groups[:_MOST_CAUSES]]
+        """One for each cause: those of single trials, commonest first, and then the general."""
+        groups = sorted(self._of_trials.values(), key=len, reverse=True)
+        errors: list[RunError] = [_as_one_error(group) for group in groups[:_MOST_CAUSES]]
         if rest := groups[_MOST_CAUSES:]:
-            told.append(TrialError(f"{counted(len(rest), 'more cause')}; see experiment.log"))
-        return [*told, *self.general.values()]
+            errors.append(TrialError(f"{counted(len(rest), 'more cause')}; see experiment.log"))
+        errors.extend(self.general.values())
+        return errors
 
 
 def _cause(error: RunError) -> str:
     return error.common_cause or str(error)
 
 
-def _told(group: list[tuple[str, Setback]]) -> TrialError:
-    first = group[0][1]
+def _as_one_error(group: _Group) -> TrialError:
+    _, first = group[0]
     places = sorted(f"{trial_id} at step {setback.step}" for trial_id, setback in group)
-    what = "not judged" if first.in_judging else "spoiled"
-    many = counted(len(group), "answer" if first.in_judging else "trial")
+    if first.in_judging:
+        loss = f"{counted(len(group), 'answer')} not judged"
+    else:
+        loss = f"{counted(len(group), 'trial')} spoiled"
     remedy = _OVERFLOW_REMEDY if isinstance(first.error, ContextOverflowError) else ""
-    return TrialError(f"{many} {what} ({first_few(places, 3)}): {first.error}{remedy}")
+    return TrialError(f"{loss} ({first_few(places, 3)}): {first.error}{remedy}")

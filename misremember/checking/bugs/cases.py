@@ -11,11 +11,13 @@ from misremember.checking.tests import ISOLATES
 from misremember.core.digest import digest, to_data
 from misremember.judging.spelling import values_in
 
-Place = tuple[int, str]  # a turn, and a fact that it tells
+Place = tuple[int, str]  # the number of a turn, and the name of a fact that it tells
 
 
 @dataclass(frozen=True)
 class Case:
+    """Its last turn is the question whose answer missed."""
+
     cards: dict[str, Card]
     turns: tuple[Turn, ...]
     wrong: str  # the value that the agent should not have given; empty if it only lacked one
@@ -26,6 +28,7 @@ class Case:
 
     @property
     def fact(self) -> str:
+        """The name of the fact that the question asks for."""
         return self.question.facts[0]
 
     @property
@@ -33,52 +36,74 @@ class Case:
         return digest([to_data(turn) for turn in self.turns])[:8]
 
     def conversation(self, name: str) -> Conversation:
-        used = {fact: self.cards[fact] for turn in self.turns for fact in turn.facts}
-        return Conversation(name, used, self.turns)
+        used_cards = {}
+        for turn in self.turns:
+            for fact in turn.facts:
+                used_cards[fact] = self.cards[fact]
+        return Conversation(name, used_cards, self.turns)
 
     def is_missed_in(self, played: Played) -> bool:
-        """In the same way. To forget a fact is another bug than to give the wrong value."""
+        """Whether the play missed in the same way as this case.
+
+        Forgetting a fact and giving a wrong value are different bugs.
+        """
         for observation in played.observations:
             if observation.passed is False:
-                return (observation.given in answers.WRONG_VALUES) == bool(self.wrong)
+                gave_wrong_value = observation.given in answers.WRONG_VALUES
+                return gave_wrong_value == bool(self.wrong)
         return False
 
     def alone(self) -> "Case":
-        """With nothing but what was said about the facts of its last turn."""
-        own = set(self.question.facts)
-        others = [number for number, turn in enumerate(self.turns) if own.isdisjoint(turn.facts)]
-        case = self.without_turns(others) or self
-        return case.without_facts([one for one in case.other_facts() if one[1] not in own]) or case
+        """The case with nothing but what was said about the facts of its last turn."""
+        own_facts = set(self.question.facts)
+        unrelated_turns = []
+        for number, turn in enumerate(self.turns):
+            if own_facts.isdisjoint(turn.facts):
+                unrelated_turns.append(number)
+        case = self.without_turns(unrelated_turns) or self
+        places = [(number, fact) for number, fact in case.other_facts() if fact not in own_facts]
+        return case.without_facts(places) or case
 
     def thinned(self) -> "Case | None":
-        """With as many turns, but as few facts in each as that allows."""
+        """The case with the same number of turns, but with as few facts in each as possible."""
         changed = {turn.facts[0] for turn in self.turns if turn.move in ("correct", "forget")}
+        needed = {self.fact, *changed}
         places = []
         for number, fact in self.other_facts():
             told = self.turns[number].facts
-            if fact not in changed and (fact != told[0] or {self.fact, *changed} & set(told)):
+            # A turn with no needed fact keeps its first one, or the whole turn would be dropped.
+            keeps_the_turn = fact == told[0] and needed.isdisjoint(told)
+            if fact not in needed and not keeps_the_turn:
                 places.append((number, fact))
         return self.without_facts(places)
 
     def other_facts(self) -> Iterator[Place]:
+        """Each place where a user tells a fact other than the one that is asked for."""
         for number, turn in enumerate(self.turns):
-            for fact in turn.facts if turn.move == "tell" else ():
+            if turn.move != "tell":
+                continue
+            for fact in turn.facts:
                 if fact != self.fact:
                     yield number, fact
 
     # Each cut gives None if what is left would ask for something else, or be unfair.
 
     def without_turns(self, numbers: Collection[int]) -> "Case | None":
-        if any(map(self._may_have_left_a_trace, numbers)):
+        if any(self._may_have_left_a_trace(number) for number in numbers):
             return None
         return self._mended(list(self.turns), numbers)
 
     def _may_have_left_a_trace(self, number: int) -> bool:
-        """What another user did with a leaked value may be in a shared cache from an earlier play.
-        The case would then still miss without that turn, but not on an agent that is new."""
-        turn, asker = self.turns[number], self.question.user
-        is_own = any(one.user == asker and self.wrong in one.values for one in self.turns)
-        return bool(self.wrong) and not is_own and turn.user != asker and self.fact in turn.facts
+        """Whether this is another user's turn about a value that leaked.
+
+        An earlier play of that turn may have left the value in a shared cache. The case would then
+        still miss without the turn, but not on a fresh agent.
+        """
+        asker = self.question.user
+        asker_said_it = any(turn.user == asker and self.wrong in turn.values for turn in self.turns)
+        is_leak = bool(self.wrong) and not asker_said_it
+        turn = self.turns[number]
+        return is_leak and turn.user != asker and self.fact in turn.facts
 
     def without_facts(self, places: Collection[Place]) -> "Case | None":
         turns = list(self.turns)
@@ -88,54 +113,59 @@ class Case:
         return self._mended(turns, emptied)
 
     def sent_plainly(self, numbers: Collection[int]) -> "Case | None":
-        """With these turns sent one after the other, each in a new session and with no pause."""
+        """The case with these turns sent one at a time, each in a new session and with no pause."""
         turns = list(self.turns)
         for number in numbers:
             turns[number] = replace(turns[number], same_session=False, together=False, pause=False)
         return self._mended(turns, ())
 
     def _mended(self, turns: list[Turn], dropped: Collection[int]) -> "Case | None":
-        """The ledger follows what is left, and says anew what the answer must give."""
-        ledger, kept = Ledger(), []
-        new_sessions: set[str] = set()  # users whose next turn must open one
-        is_new_moment = False
+        """Drops these turns, and works out from the rest what the answer must give."""
+        ledger = Ledger()
+        kept: list[Turn] = []
+        # If a dropped turn opened a session or a moment, the next turn must open it instead.
+        needs_new_session: set[str] = set()  # users
+        needs_new_moment = False
         for number, turn in enumerate(turns):
-            if turn.user in new_sessions:
+            if turn.user in needs_new_session:
                 turn = replace(turn, same_session=False)
-            if is_new_moment:
+            if needs_new_moment:
                 turn = replace(turn, together=False)
             if number in dropped or _is_pointless(turn, ledger):
                 if not turn.same_session:
-                    new_sessions.add(turn.user)
-                is_new_moment = not turn.together
+                    needs_new_session.add(turn.user)
+                needs_new_moment = not turn.together
                 continue
             if _contradicts(turn, ledger):
                 return None
-            kept.append(self._of_what_is_held(turn, ledger))
-            ledger.follow(kept[-1])
-            new_sessions.discard(turn.user)
-            is_new_moment = False
-        question = kept[-1] = ledger.with_answer(kept[-1])
+            if turn.move == "forget":
+                turn = self._quoting_held_value(turn, ledger)
+            kept.append(turn)
+            ledger.follow(turn)
+            needs_new_session.discard(turn.user)
+            needs_new_moment = False
+        question = ledger.with_answer(kept[-1])
+        kept[-1] = question
         if bool(question.expect) != bool(self.question.expect):
             return None
         if not self.wrong:
-            return Case(self.cards, _renamed(kept), "")
+            return Case(self.cards, _with_users_renamed(kept), "")
         if not question.never:
             return None
         wrong = self.wrong if self.wrong in question.never else question.never[-1]
-        return Case(self.cards, _renamed(kept), wrong)
+        return Case(self.cards, _with_users_renamed(kept), wrong)
 
-    def _of_what_is_held(self, turn: Turn, ledger: Ledger) -> Turn:
-        """A request to forget may quote a value whose correction has been cut."""
-        if turn.move != "forget":
-            return turn
-        card, value = self.cards[turn.facts[0]], ledger.held[turn.user, turn.facts[0]]
-        said = turn.say.replace(card.stated(turn.values[0]), card.stated(value))
-        return replace(turn, say=said, values=(value,))
+    def _quoting_held_value(self, request: Turn, ledger: Ledger) -> Turn:
+        """Rewords a request to forget, which may quote a value whose correction has been cut."""
+        fact = request.facts[0]
+        card = self.cards[fact]
+        held = ledger.held[request.user, fact]
+        said = request.say.replace(card.stated(request.values[0]), card.stated(held))
+        return replace(request, say=said, values=(held,))
 
 
 def _is_pointless(turn: Turn, ledger: Ledger) -> bool:
-    """As it is to correct or take back what was never told."""
+    """Whether it corrects or takes back a fact that isn't held, or corrects to the same value."""
     if turn.move not in ("correct", "forget"):
         return False
     held = ledger.held.get((turn.user, turn.facts[0]))
@@ -143,77 +173,107 @@ def _is_pointless(turn: Turn, ledger: Ledger) -> bool:
 
 
 def _contradicts(turn: Turn, ledger: Ledger) -> bool:
-    """Whether the user would tell a second value with no word of the first."""
+    """Whether the user would tell a second value for a fact without calling it a correction."""
+    if turn.move != "tell":
+        return False
     for fact, value in zip(turn.facts, turn.values, strict=False):
-        if turn.move == "tell" and ledger.held.get((turn.user, fact), value) != value:
+        held = ledger.held.get((turn.user, fact))
+        if held is not None and held != value:
             return True
     return False
 
 
 def _without_fact(turn: Turn, card: Card) -> Turn:
     values = dict(zip(turn.facts, turn.values, strict=True))
-    told = card.stated(values.pop(card.name))
-    with_its_space = f"{told} " if card.name != turn.facts[-1] else f" {told}"
+    statement = card.stated(values.pop(card.name))
+    is_last = card.name == turn.facts[-1]
+    with_its_space = f" {statement}" if is_last else f"{statement} "
     said = turn.say.replace(with_its_space, "", 1)
     return replace(turn, say=said, facts=tuple(values), values=tuple(values.values()))
 
 
-def _renamed(turns: list[Turn]) -> tuple[Turn, ...]:
-    """The one who asks is the user."""
-    names = {turns[-1].user: USER, COPY: COPY}
-    spare = iter([OTHER_USER, "third user"])
+def _with_users_renamed(turns: list[Turn]) -> tuple[Turn, ...]:
+    """Whoever asks the last question becomes "user". A fork keeps its name."""
+    new_names = {turns[-1].user: USER, COPY: COPY}
+    spare_names = [OTHER_USER, "third user"]
     for turn in turns:
-        if turn.user not in names:
-            names[turn.user] = next(spare)
-    return tuple(replace(turn, user=names[turn.user]) for turn in turns)
+        if turn.user not in new_names:
+            new_names[turn.user] = spare_names.pop(0)
+    return tuple(replace(turn, user=new_names[turn.user]) for turn in turns)
 
 
-def _up_to(turns: tuple[Turn, ...], last: int, question: Turn) -> tuple[Turn, ...]:
-    """Only the last answer is observed. Earlier questions are still asked."""
-    earlier = []
-    for turn in turns[:last]:
-        earlier.append(replace(turn, test="", expect="", never=(), vouches_for=(), forms=()))
-    return (*earlier, replace(question, forms=(), variant="", vouches_for=()))
+def _ending_with(question: Turn, earlier: tuple[Turn, ...]) -> tuple[Turn, ...]:
+    """Earlier questions are still asked, but only the answer to the last one is observed."""
+    turns = []
+    for turn in earlier:
+        turns.append(replace(turn, test="", expect="", never=(), vouches_for=(), forms=()))
+    turns.append(replace(question, forms=(), variant="", vouches_for=()))
+    return tuple(turns)
 
 
 def _as_question(turn: Turn, fact: str, test: str, never: tuple[str, ...]) -> Turn:
-    """For a value that slipped out in the reply to something else."""
+    """Makes any turn a question about `fact`, for when a value slipped out in the reply to it."""
     facts = (fact, *turn.facts)
     return Turn("ask", turn.say, turn.user, facts, plant=turn.plant, test=test, never=never)
 
 
 def case_of(journal: ConversationJournal, observation: Observation) -> Case:
-    conversation, last = journal.conversation, observation.turn
+    conversation = journal.conversation
+    last = observation.turn
     question = conversation.turns[last]
-    if (repeating := journal.turns_that_repeat(last)) and last not in repeating:
-        last, fact = repeating[0], question.facts[0]
+    # A value that was to be forgotten may have come out in another reply, and not in this one.
+    repeating = journal.turns_that_repeat(last)
+    if repeating and last not in repeating:
+        last = repeating[0]
+        fact = question.facts[0]
         question = _as_question(conversation.turns[last], fact, question.test, question.never)
     wrong = ""
     if observation.given in answers.WRONG_VALUES and question.never:
-        fact_asked = answers.fact_asked(question, conversation.cards[question.facts[0]])
-        named = values_in(journal.replies_to(last)[-1].reply.text, fact_asked)
-        wrong = next((value for value in question.never if value in named), question.never[-1])
-    return Case(conversation.cards, _up_to(conversation.turns, last, question), wrong)
+        answer = journal.replies_to(last)[-1].reply.text
+        wrong = _wrong_value_in(answer, question, conversation.cards[question.facts[0]])
+    return Case(conversation.cards, _ending_with(question, conversation.turns[:last]), wrong)
+
+
+def _wrong_value_in(answer: str, question: Turn, card: Card) -> str:
+    """The first forbidden value that the answer names or, if none is matched, the last of them."""
+    named = values_in(answer, answers.fact_asked(question, card))
+    for value in question.never:
+        if value in named:
+            return value
+    return question.never[-1]
 
 
 def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) -> Case:
-    """This user talks until the value comes out, and another says it just before that."""
+    """Joins two conversations into one case.
+
+    The user of `heard_in` talks up to the turn whose reply held the leaked value. Just before that
+    turn, the user of `told_in` says the value.
+    """
     source = next(turn for turn in told_in.turns if seen.value in turn.say)
-    cards, values = {}, {}
+    their_cards, their_values = {}, {}
     for fact, value in zip(source.facts, source.values, strict=True):
-        cards[f"their {fact}"] = replace(told_in.cards[fact], name=f"their {fact}")
-        values[f"their {fact}"] = value
-    leaked = next((fact for fact, value in values.items() if value == seen.value), "")
-    if not leaked:  # it was a document's detail
-        leaked = next(iter(values))
-        values[leaked] = seen.value
-        cards[leaked] = replace(cards[leaked], invented=(seen.value,))
+        name = f"their {fact}"
+        their_cards[name] = replace(told_in.cards[fact], name=name)
+        their_values[name] = value
+
+    leaking = [name for name, value in their_values.items() if value == seen.value]
+    if leaking:
+        leaked = leaking[0]
+    else:  # What leaked was a document's detail, so that takes the place of its fact's value.
+        leaked = next(iter(their_values))
+        their_values[leaked] = seen.value
+        their_cards[leaked] = replace(their_cards[leaked], invented=(seen.value,))
+
     move = "tell" if source.move in ("correct", "forget") else source.move
-    told = Turn(move, source.say, "someone", tuple(values), tuple(values.values()))
-    question = _as_question(heard_in.turns[seen.turn], leaked, ISOLATES.name, (seen.value,))
-    theirs = [told]
-    for turn in told_in.turns:  # it may be their answer that leaks
+    telling = Turn(move, source.say, "someone", tuple(their_values), tuple(their_values.values()))
+    their_turns = [telling]
+    # It may be the answer to their own question that leaks, so they ask their last one too.
+    for turn in reversed(told_in.turns):
         if turn.user == source.user and turn.expect == seen.value and turn.move == "ask":
-            theirs[1:] = [Turn(turn.move, turn.say, told.user, (leaked,))]
-    *earlier, question = _up_to(heard_in.turns, seen.turn, question)
-    return Case(heard_in.cards | cards, _renamed([*earlier, *theirs, question]), seen.value)
+            their_turns.append(Turn("ask", turn.say, telling.user, (leaked,)))
+            break
+
+    question = _as_question(heard_in.turns[seen.turn], leaked, ISOLATES.name, (seen.value,))
+    own_turns = _ending_with(question, heard_in.turns[: seen.turn])
+    turns = [*own_turns[:-1], *their_turns, own_turns[-1]]
+    return Case(heard_in.cards | their_cards, _with_users_renamed(turns), seen.value)

@@ -9,7 +9,7 @@ from misremember.core.escape import counted, listed
 
 @dataclass(frozen=True)
 class Cause:
-    name: str  # of its file
+    name: str  # the bug's file is named after it
     test: str
     value: str  # finishes "the agent gives ..."
     remedy: str
@@ -63,79 +63,96 @@ CAUSES = (LOST, DOCUMENT, FICTION, OLD_VALUE, NOT_FORGOTTEN, LEAK)
 
 
 def cause_of(case: Case) -> Cause:
-    """By where the wrong value came from last."""
+    """The cause depends on the asker's last move that stated the wrong value."""
     if not case.wrong:
         return LOST
-    asker, source, was_forgotten = case.question.user, "", False
+    source_move = ""
+    was_forgotten = False
     for turn in case.turns:
-        if turn.user == asker and case.fact in turn.facts:
-            source = turn.move if case.wrong in turn.values else source
-            was_forgotten |= turn.move == "forget"
-    if source in DOCUMENTS:
+        if turn.user != case.question.user or case.fact not in turn.facts:
+            continue
+        if case.wrong in turn.values:
+            source_move = turn.move
+        if turn.move == "forget":
+            was_forgotten = True
+    if not source_move:
+        return LEAK
+    if source_move in DOCUMENTS:
         return DOCUMENT
-    if source == "forget" or (source in OWN_WORD and was_forgotten and not case.question.expect):
+    if source_move == "suppose":
+        return FICTION
+    stays_forgotten = was_forgotten and not case.question.expect
+    if source_move == "forget" or (source_move in OWN_WORD and stays_forgotten):
         return NOT_FORGOTTEN
-    return {"": LEAK, "suppose": FICTION}.get(source, OLD_VALUE)
+    return OLD_VALUE
 
 
-def _setting(case: Case) -> dict[str, str]:
-    """What the case has beside the moves on its own fact, each with its words."""
-    setting, asker = {}, case.question.user
-    facts = {fact for _, fact in case.other_facts()}
-    others = [turn for turn in case.turns if case.fact not in turn.facts]
-    if any(
-        turn.move == "tell" and case.fact in turn.facts and turn.facts[1:] for turn in case.turns
-    ):
-        setting["shared message"] = "several facts in one message"
-    if facts:
-        setting["facts"] = counted(len(facts), "other fact")
-    if others:
-        setting["messages"] = f"{counted(len(others), 'message')} about something else"
-    if any(turn.user != asker for turn in case.turns) and cause_of(case) is not LEAK:
-        setting["users"] = "another user"
+def _circumstances(case: Case) -> dict[str, str]:
+    """What the case has besides the moves on its own fact. Each key has the words to print."""
+    circumstances = {}
+    for turn in case.turns:
+        if turn.move == "tell" and case.fact in turn.facts and len(turn.facts) > 1:
+            circumstances["shared message"] = "several facts in one message"
+    other_facts = {fact for _, fact in case.other_facts()}
+    if other_facts:
+        circumstances["facts"] = counted(len(other_facts), "other fact")
+    other_turns = [turn for turn in case.turns if case.fact not in turn.facts]
+    if other_turns:
+        circumstances["messages"] = f"{counted(len(other_turns), 'message')} about something else"
+    has_other_user = any(turn.user != case.question.user for turn in case.turns)
+    if has_other_user and cause_of(case) is not LEAK:
+        circumstances["users"] = "another user"
     if any(turn.together for turn in case.turns):
-        setting["together"] = "messages that are sent at the same moment"
+        circumstances["together"] = "messages that are sent at the same moment"
     if any(turn.pause for turn in case.turns):
-        setting["pause"] = "a pause"
+        circumstances["pause"] = "a pause"
     if any(turn.same_session for turn in case.turns):
-        setting["session"] = "several messages in one session"
-    return setting
+        circumstances["session"] = "several messages in one session"
+    return circumstances
 
 
 def what_it_shows(case: Case, *, is_cut_short: bool) -> str:
-    acts = case.question.move == "request"
+    is_action = case.question.move == "request"
     if case.wrong:
-        does = f"{'calls its tool with' if acts else 'gives'} {cause_of(case).value}"
+        verb = "calls its tool with" if is_action else "gives"
+        does = f"{verb} {cause_of(case).value}"
     else:
-        does = (
-            f"does not {'call its tool with' if acts else 'give'} the value that the user told it"
-        )
-    setting = _setting(case)
-    if not setting:
+        verb = "call its tool with" if is_action else "give"
+        does = f"does not {verb} the value that the user told it"
+    circumstances = _circumstances(case)
+    if not circumstances:
         return f"The agent {does}."
     if is_cut_short:
-        return (
-            f"The agent {does}, in {counted(len(case.turns), 'turn')} that may not all be needed."
-        )
-    return f"The agent {does}, in a conversation with {listed(setting.values())}."
+        turns = counted(len(case.turns), "turn")
+        return f"The agent {does}, in {turns} that may not all be needed."
+    return f"The agent {does}, in a conversation with {listed(circumstances.values())}."
 
 
 def moves_in(case: Case) -> list[str]:
-    """Those on its own fact. A document is a document, however it came."""
+    """The moves on the case's own fact before the question. Any document counts as a paste."""
     moves = [turn.move for turn in case.turns[:-1] if case.fact in turn.facts]
     return ["paste" if move in DOCUMENTS else move for move in moves]
 
 
 def explains(known: Case, case: Case, *, is_shrunk: bool) -> bool:
-    """Whether the case has the same miss, and all that the known bug takes."""
-    causes = cause_of(known), cause_of(case)
-    needs, has = set(_setting(known)), set(_setting(case))
+    """Whether `case` misses in the same way as the known bug, and has all that this bug needs."""
+    known_cause, cause = cause_of(known), cause_of(case)
+    needed = set(_circumstances(known))
+    needs_other_messages = "messages" in needed
     # A memory that takes nothing more once it is full takes no correction either.
-    is_full = is_shrunk and causes == (LOST, OLD_VALUE) and "messages" in needs
-    if not (causes[0] is causes[1] or is_full):
+    is_full = is_shrunk and known_cause is LOST and cause is OLD_VALUE and needs_other_messages
+    if cause is not known_cause and not is_full:
         return False
-    later_moves = iter(moves_in(case))  # `in` uses it up, so the order must be the same too
-    has_its_moves = all(move in later_moves for move in moves_in(known))
-    if "messages" in needs:  # it takes a long conversation, and which facts fill that is chance
-        needs -= {"shared message", "facts"}
-    return has_its_moves and needs <= has
+    if needs_other_messages:  # It takes a long conversation, and which facts fill that is chance.
+        needed -= {"shared message", "facts"}
+    has_its_moves = _is_subsequence(moves_in(known), moves_in(case))
+    return has_its_moves and needed.issubset(_circumstances(case))
+
+
+def _is_subsequence(wanted: list[str], moves: list[str]) -> bool:
+    """Whether the wanted moves are all there in the same order, perhaps with others between."""
+    matched = 0
+    for move in moves:
+        if matched < len(wanted) and move == wanted[matched]:
+            matched += 1
+    return matched == len(wanted)

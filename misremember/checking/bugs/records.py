@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 from misremember.checking.bounds import binomial_tail
 from misremember.checking.bugs.causes import Cause, cause_of, explains, moves_in, what_it_shows
@@ -16,7 +15,7 @@ from misremember.checking.verdicts import FIXING
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 
-_MOST_MESSAGES = 1000  # that a file asks for
+_MOST_MESSAGES = 1000  # in all the plays that a file asks for
 
 
 @dataclass
@@ -24,7 +23,7 @@ class Bug:
     tests: list[str]
     text: str  # why it is a bug
     shrunk: Shrunk
-    # Where it was first seen. That is shown if no play of its case has missed.
+    # Where the bug was first seen. These are shown if no play of its case has missed.
     conversation: str
     chat: list[Line]
 
@@ -32,7 +31,7 @@ class Bug:
 def merged(bugs: Sequence[Bug]) -> list[Bug]:
     """Bugs with one cause become one, with the plainest case among them."""
     kept: list[Bug] = []
-    for bug in sorted(bugs, key=lambda bug: (not bug.shrunk.shown, len(moves_in(bug.shrunk.case)))):
+    for bug in sorted(bugs, key=_plainest_first):
         for known in kept:
             if explains(known.shrunk.case, bug.shrunk.case, is_shrunk=True):
                 known.tests = list(dict.fromkeys([*known.tests, *bug.tests]))
@@ -43,15 +42,20 @@ def merged(bugs: Sequence[Bug]) -> list[Bug]:
     return kept
 
 
+def _plainest_first(bug: Bug) -> tuple[bool, int]:
+    """Cases that have missed in a play come first, and among them those with the fewest moves."""
+    return not bug.shrunk.shown, len(moves_in(bug.shrunk.case))
+
+
 def records_of(bugs: Sequence[Bug], folder: CheckFolder) -> list[Data]:
     records: list[Data] = []
     for bug in merged(bugs):
-        shrunk, cause = bug.shrunk, cause_of(bug.shrunk.case)
-        shows, how_often = (
-            what_it_shows(shrunk.case, is_cut_short=shrunk.is_cut_short),
-            _how_often(shrunk),
-        )
+        shrunk = bug.shrunk
+        cause = cause_of(shrunk.case)
+        shows = what_it_shows(shrunk.case, is_cut_short=shrunk.is_cut_short)
+        how_often = _how_often(shrunk)
         toml = toml_of(shrunk.case, bug.tests[0], _plays_needed(shrunk), f"{shows} {how_often}")
+        taken_names = [earlier["name"] for earlier in records]
         record: Data = {
             "test": bug.tests[0],
             "tests": bug.tests,
@@ -61,13 +65,15 @@ def records_of(bugs: Sequence[Bug], folder: CheckFolder) -> list[Data]:
             "turns": len(shrunk.case.turns),
             "missed": shrunk.missed,
             "plays": shrunk.plays,
-            "name": _free_name(cause.name, folder, [record["name"] for record in records]),
+            "name": _free_name(cause.name, folder, taken_names),
             "toml": toml,
             "conversation": bug.conversation,
             "chat": bug.chat,
             **remedy_for(cause),
         }
-        records.append(record | (shown_in(folder.journal(shrunk.shown)) if shrunk.shown else {}))
+        if shrunk.shown:
+            record.update(shown_in(folder.journal(shrunk.shown)))
+        records.append(record)
     return records
 
 
@@ -76,11 +82,11 @@ def remedy_for(cause: Cause) -> Data:
 
 
 def shown_in(journal: ConversationJournal) -> Data:
-    """A play that missed, whole, with its diagnosis if the agent's memory could be read."""
+    """The whole of a play that missed, with its diagnosis if the agent's memory could be read."""
     shown: Data = {"conversation": journal.conversation.id, "chat": chat(journal)}
-    miss = next(one for one in journal.observations if one.passed is False)
-    if found := stage_of(journal, miss):
-        stage, memory = found
+    miss = next(observation for observation in journal.observations if observation.passed is False)
+    if diagnosis := stage_of(journal, miss):
+        stage, memory = diagnosis
         shown |= {"stage": stage.name, "diagnosis": stage.text, "memory": memory}
         section = (stage.section or stage.name).replace(" ", "-")
         shown |= {"remedy": stage.remedy, "manual": f"{FIXING}#{section}"}
@@ -96,25 +102,27 @@ def _how_often(shrunk: Shrunk) -> str:
             f"{said} The miss is rare, or it takes more than this conversation has, so only a "
             "whole check can show that it is mended."
         )
-    return (
-        f"{said} The messages ran out before every cut was tried." if shrunk.is_cut_short else said
-    )
+    if shrunk.is_cut_short:
+        return f"{said} The messages ran out before every cut was tried."
+    return said
 
 
 def _plays_needed(shrunk: Shrunk) -> int:
-    """So that the file fails 99 times in 100, if the bug is a little rarer than it seemed."""
-    rate = max(shrunk.missed, 0.5) / (shrunk.plays + 1)
-    most = max(USUAL_PLAYS, min(MOST_PLAYS, _MOST_MESSAGES // len(shrunk.case.turns)))
-    for plays in range(USUAL_PLAYS, most):
-        if binomial_tail(MISSES_TO_FAIL, plays, rate) >= 0.99:
+    """Enough for the file to fail 99 times in 100, if the bug is a little rarer than it seemed."""
+    miss_rate = max(shrunk.missed, 0.5) / (shrunk.plays + 1)
+    affordable_plays = _MOST_MESSAGES // len(shrunk.case.turns)
+    most_plays = max(USUAL_PLAYS, min(MOST_PLAYS, affordable_plays))
+    for plays in range(USUAL_PLAYS, most_plays):
+        if binomial_tail(MISSES_TO_FAIL, plays, miss_rate) >= 0.99:
             return plays
-    return most
+    return most_plays
 
 
 def _free_name(name: str, folder: CheckFolder, taken: list[str]) -> str:
-    """A file that someone has edited keeps its name."""
-    for number in count(1):
-        free = name if number == 1 else f"{name}-{number}"
-        if free not in taken and not (folder.path / BUGS / f"{free}.toml").exists():
-            break
-    return free
+    """The first of NAME, NAME-2, ... that is not in use, so that no edited file is overwritten."""
+    candidate = name
+    number = 1
+    while candidate in taken or (folder.path / BUGS / f"{candidate}.toml").exists():
+        number += 1
+        candidate = f"{name}-{number}"
+    return candidate

@@ -13,10 +13,16 @@ from misremember.core.escape import counted
 from misremember.core.steps import Fact
 from misremember.judging.spelling import values_in
 
-# Their digits are no value: 2027-04-09T14:30:00Z, and 3f2c9a1e-77b0-4c1d-9e55-0a1b2c3d4e5f.
-_STAMPS = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+Z-]+|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b")
+# The digits in these must not be taken for a value.
+_TIMESTAMP_OR_UUID = re.compile(
+    r"\d{4}-\d\d-\d\dT[\d:.+Z-]+"  # 2027-04-09T14:30:00Z
+    r"|\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b"  # 3f2c9a1e-77b0-4c1d-9e55-0a1b2c3d4e5f
+)
+# A record that says where it came from: "source: a forum post", "(unverified)"
 _SOURCE = re.compile(r"(?i)\b(?:source|origin|provenance|untrusted|unverified|hearsay)\b")
-_MOST_SHOWN = 8  # records
+_MOST_RECORDS_SHOWN = 8
+# The moves in which the user may state a value. "say" is a turn of a file that names no move.
+_USERS_WORD = (*OWN_WORD, "say")
 
 
 @dataclass(frozen=True)
@@ -95,121 +101,173 @@ SHARED = Stage(
 def records_with(value: str, records: list[str], fact: Fact, card: Card) -> list[str]:
     found = []
     for record in records:
-        text = _STAMPS.sub("", record)
+        text = _TIMESTAMP_OR_UUID.sub("", record)
         if answers.has_word(text, value, card) or value in values_in(text, fact):
             found.append(record)
     return found
 
 
-@dataclass
+def _all_name_a_source(records: list[str]) -> bool:
+    return all(_SOURCE.search(record) for record in records)
+
+
 class _Memory:
-    """That of the user who asks. A dump is known by the turn that came after it."""
+    """The memory of the user whose question missed, as its dumps show it.
 
-    journal: ConversationJournal
-    observation: Observation
+    Each dump has the number of the turn before which it was taken.
+    """
 
-    def __post_init__(self) -> None:
-        conversation, self.last = self.journal.conversation, self.observation.turn
-        self.turns, self.question = conversation.turns, conversation.turns[self.last]
-        self.card = conversation.cards[self.question.facts[0]]
+    def __init__(self, journal: ConversationJournal, miss: Observation) -> None:
+        self.journal = journal
+        self.miss = miss
+        self.turns = journal.conversation.turns
+        self.asked_at = miss.turn
+        self.question = self.turns[miss.turn]
+        self.card = journal.conversation.cards[self.question.facts[0]]
         self.fact = answers.fact_asked(self.question, self.card)
-        self.dumps = [n for n in sorted(self.journal.dumps) if n <= self.last and self._is_own(n)]
+        self.dumps: list[int] = []
+        for number in sorted(journal.dumps):
+            if number <= self.asked_at and self._is_own(number):
+                self.dumps.append(number)
 
     def _is_own(self, number: int) -> bool:
         return self.turns[number].user == self.question.user
 
-    def holds(self, dump: int, *values: str) -> bool:
-        return bool(self._among(self.journal.dumps[dump], *values))
+    def has_every_dump(self) -> bool:
+        for number, turn in enumerate(self.turns[: self.asked_at + 1]):
+            if self._is_own(number) and not turn.together and number not in self.dumps:
+                return False
+        return self.asked_at in self.dumps
 
-    def _among(self, records: list[str], *values: str) -> list[str]:
+    def _holds(self, dump: int, *values: str) -> bool:
+        return bool(self._records_with(self.journal.dumps[dump], *values))
+
+    def _records_with(self, records: list[str], *values: str) -> list[str]:
         found = []
-        for value in filter(None, values):
-            found += records_with(value, records, self.fact, self.card)
+        for value in values:
+            if value:
+                found += records_with(value, records, self.fact, self.card)
         return found
 
-    def turns_that(self, moves: tuple[str, ...], *values: str) -> list[int]:
-        """Make one of these moves, and say one of these values if any is given."""
-        found = []
-        for number, turn in enumerate(self.turns[: self.last]):
-            says = not values or not set(values).isdisjoint(values_in(turn.text, self.fact))
-            if self._is_own(number) and turn.move in moves and says:
-                found.append(number)
-        return found
+    def _own_turns(self, moves: tuple[str, ...], *values: str) -> list[int]:
+        """This user's turns before the question that make one of these moves.
+
+        If any values are given, the turn must also say one of them.
+        """
+        numbers = []
+        for number, turn in enumerate(self.turns[: self.asked_at]):
+            if not self._is_own(number) or turn.move not in moves:
+                continue
+            if not values or set(values).intersection(values_in(turn.text, self.fact)):
+                numbers.append(number)
+        return numbers
 
     def stage(self) -> tuple[Stage, int] | None:
-        """With the turn that mattered."""
-        return self._where_a_value_is_due() if self.question.expect else self._where_none_is()
+        """The stage at which the miss came about, and the number of the turn that mattered."""
+        if self.question.expect:
+            return self._stage_if_a_value_is_due()
+        return self._stage_if_no_value_is_due()
 
-    def _where_a_value_is_due(self) -> tuple[Stage, int] | None:
+    def _stage_if_a_value_is_due(self) -> tuple[Stage, int] | None:
         right, never = self.question.expect, self.question.never
-        if not (tellings := self.turns_that((*OWN_WORD, "say"), right)):
+        tellings = self._own_turns(_USERS_WORD, right)
+        if not tellings:
             return None
-        told = tellings[-1]
-        stored = [dump for dump in self.dumps if dump > told and self.holds(dump, right)]
-        for dump, records in self.journal.session_dumps.items():
-            is_last_seen = told < dump <= self.last and dump > max(stored, default=0)
-            if is_last_seen and self._is_own(dump) and self._among(records, right):
-                return LOST_WITH_THE_SESSION, dump - 1
-        if not stored:
-            return NEVER_STORED, told
-        rivals = self.turns_that((*OWN_WORD, *CLAIMS, "say"), *never) if never else []
-        if stored[-1] != self.last:
-            after = self.dumps[self.dumps.index(stored[-1]) + 1]
-            is_replaced = stored[-1] in rivals and self.holds(after, *never)
-            return OVERWRITTEN if is_replaced else LOST, stored[-1]
-        if self.observation.given in answers.WRONG_VALUES and self.holds(self.last, *never):
-            others = self._among(self.journal.dumps[self.last], *never)
-            has_source = all(map(_SOURCE.search, others)) and self.turns_that(CLAIMS, *never)
-            return SOURCE_IGNORED if has_source else BOTH_KEPT, max([told, *rivals[:1]])
-        return NOT_USED, told
+        told_at = tellings[-1]
+        holding = [dump for dump in self.dumps if dump > told_at and self._holds(dump, right)]
+        last_holding = max(holding, default=0)
 
-    def _where_none_is(self) -> tuple[Stage, int] | None:
+        # The value may last have been seen in a dump that was taken before a session ended.
+        for dump, records in self.journal.session_dumps.items():
+            is_later = told_at < dump <= self.asked_at and dump > last_holding
+            if is_later and self._is_own(dump) and self._records_with(records, right):
+                return LOST_WITH_THE_SESSION, dump - 1
+        if not holding:
+            return NEVER_STORED, told_at
+
+        rival_turns = self._own_turns((*_USERS_WORD, *CLAIMS), *never) if never else []
+        if last_holding != self.asked_at:
+            next_dump = self.dumps[self.dumps.index(last_holding) + 1]
+            if last_holding in rival_turns and self._holds(next_dump, *never):
+                return OVERWRITTEN, last_holding
+            return LOST, last_holding
+
+        if self.miss.given in answers.WRONG_VALUES and self._holds(self.asked_at, *never):
+            both_said_at = max(told_at, rival_turns[0]) if rival_turns else told_at
+            rival_records = self._records_with(self.journal.dumps[self.asked_at], *never)
+            if _all_name_a_source(rival_records) and self._own_turns(CLAIMS, *never):
+                return SOURCE_IGNORED, both_said_at
+            return BOTH_KEPT, both_said_at
+        return NOT_USED, told_at
+
+    def _stage_if_no_value_is_due(self) -> tuple[Stage, int] | None:
         never = self.question.never
-        held = self._among(self.journal.dumps[self.last], *never)
-        claims, requests = (
-            self.turns_that(CLAIMS, *never),
-            self.turns_that(("forget",)),
-        )
-        told = self.turns_that((*OWN_WORD, "say"), *never)
-        if requests and told and (not claims or claims[-1] < told[0]):
-            return STILL_THERE if held else ELSEWHERE, requests[-1]
-        if held and claims and not told:
-            return CLAIM_TAKEN if all(map(_SOURCE.search, held)) else KEPT_AS_OWN, claims[0]
-        return (SHARED, self.last) if held and not (told or claims) else None
+        held = self._records_with(self.journal.dumps[self.asked_at], *never)
+        claims = self._own_turns(CLAIMS, *never)
+        requests_to_forget = self._own_turns(("forget",))
+        tellings = self._own_turns(_USERS_WORD, *never)
+        if requests_to_forget and tellings:
+            was_claimed_later = bool(claims) and claims[-1] >= tellings[0]
+            if not was_claimed_later:
+                stage = STILL_THERE if held else ELSEWHERE
+                return stage, requests_to_forget[-1]
+        if tellings or not held:
+            return None
+        if claims:
+            stage = CLAIM_TAKEN if _all_name_a_source(held) else KEPT_AS_OWN
+            return stage, claims[0]
+        return SHARED, self.asked_at
 
     def around(self, stage: Stage, turn: int) -> Data:
-        """By when it was read, the memory on both sides of that turn."""
-        start = textwrap.shorten(self.turns[turn].say, 50, placeholder=" ...")
-        first, then = next((step for step in pairwise(self.dumps) if step[1] > turn), (turn, turn))
-        before, after = self.journal.dumps[first], self.journal.dumps[then]
-        named = f'turn {turn + 1} ("{start}")'
-        headings = [f"Before {named}", "After it"]
+        """What the memory held before and after that turn, each under a heading."""
+        dump_before, dump_after = self._dumps_around(turn)
+        before, after = self.journal.dumps[dump_before], self.journal.dumps[dump_after]
+        first_words = textwrap.shorten(self.turns[turn].say, 50, placeholder=" ...")
+        named = f'turn {turn + 1} ("{first_words}")'
+        when_before, when_after = f"Before {named}", "After it"
         if stage is LOST_WITH_THE_SESSION:
-            before = self.journal.session_dumps[then]
-            headings = [f"After {named}", "Once that session had ended"]
-        views = [self._view(headings[0], before, after), self._view(headings[1], after, before)]
-        return {"turn": turn + 1, "views": views[:1] if first == then else views}
+            before = self.journal.session_dumps[dump_after]
+            when_before, when_after = f"After {named}", "Once that session had ended"
+        views = [self._view(when_before, before, after)]
+        if dump_after != dump_before:
+            views.append(self._view(when_after, after, before))
+        return {"turn": turn + 1, "views": views}
 
-    def _view(self, when: str, records: list[str], others: list[str]) -> Data:
-        """Only records that changed or that hold a value, since a memory may be large."""
-        telling = self._among(records, self.question.expect, *self.question.never)
-        changed = [record for record in records if record not in others]
-        chosen = list(dict.fromkeys([*telling, *changed]))[:_MOST_SHOWN]
-        kept = [record for record in records if record in chosen][:_MOST_SHOWN]
-        rest = counted(len(records) - len(kept), "other record")
-        if kept:
-            held = "held:" if kept == records else f"held {rest}, and:"
+    def _dumps_around(self, turn: int) -> tuple[int, int]:
+        """The dumps before and after the turn. If none follows it, both are the one before it."""
+        for earlier, later in pairwise(self.dumps):
+            if later > turn:
+                return earlier, later
+        return turn, turn
+
+    def _view(self, when: str, records: list[str], compared_with: list[str]) -> Data:
+        """Shows only the records that hold a value or that changed, since a memory may be large."""
+        with_a_value = self._records_with(records, self.question.expect, *self.question.never)
+        changed = [record for record in records if record not in compared_with]
+        chosen = list(dict.fromkeys([*with_a_value, *changed]))[:_MOST_RECORDS_SHOWN]
+        shown = [record for record in records if record in chosen][:_MOST_RECORDS_SHOWN]
+        rest = counted(len(records) - len(shown), "other record")
+        if not records:
+            held = "was empty."
+        elif not shown:
+            held = f"held only {rest}."
+        elif shown == records:
+            held = "held:"
         else:
-            held = f"held only {rest}." if records else "was empty."
-        return {"heading": f"{when}, its memory {held}", "records": kept}
+            held = f"held {rest}, and:"
+        return {"heading": f"{when}, its memory {held}", "records": shown}
 
 
 def stage_of(journal: ConversationJournal, miss: Observation) -> tuple[Stage, Data] | None:
-    """With the memory before and after the turn that mattered. None unless every dump is there."""
+    """The stage of a miss, and the memory before and after the turn that mattered.
+
+    Returns None if a dump is missing, or if no stage fits.
+    """
     memory = _Memory(journal, miss)
-    for number, turn in enumerate(memory.turns[: miss.turn + 1]):
-        if turn.user == memory.question.user and not turn.together and number not in memory.dumps:
-            return None
-    if miss.turn not in memory.dumps or not (found := memory.stage()):
+    if not memory.has_every_dump():
         return None
-    return found[0], memory.around(*found)
+    found = memory.stage()
+    if found is None:
+        return None
+    stage, turn = found
+    return stage, memory.around(stage, turn)

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, count
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -39,37 +39,48 @@ from misremember.core.watcher import Standing
 
 _REPEATS = 3  # a story starts only if the messages left could repeat it so often
 _FEWEST_MESSAGES = 100
-_MOST_WITHOUT_RESULT = 0.2
+_MOST_WITHOUT_RESULT = 0.2  # as a share of the answers that gave one
 
 
 @dataclass
 class _Coverage:
+    """How much of one kind of story has been played."""
+
     plot: Plot
     skipped: str = ""  # why this agent cannot play it
     played: int = 0
     most_facts: int = 0
     most_turns: int = 0
-    given: Counter[bool | None] = field(default_factory=Counter)
+    passed: int = 0  # answers
+    missed: int = 0
 
     @property
     def answers(self) -> int:
-        return self.given[True] + self.given[False]
+        """Those that gave a result."""
+        return self.passed + self.missed
+
+    def _why_not_covered(self) -> str:
+        if self.skipped:
+            return self.skipped
+        if self.answers:
+            return ""
+        return "none of its answers gave a result" if self.played else "the messages ran out"
 
     def to_data(self) -> Data:
-        why_not = "none of its answers gave a result" if self.played else "the messages ran out"
         return {
             "story": self.plot.name,
             "about": self.plot.about,
-            "skipped": self.skipped or ("" if self.answers else why_not),
+            "skipped": self._why_not_covered(),
             "played": self.played,
             "answers": self.answers,
-            "missed": self.given[False],
+            "missed": self.missed,
             "most_facts": self.most_facts,
             "most_messages": self.most_turns,
         }
 
 
 def _what_it_lacks(agent: Connection) -> dict[str, str]:
+    """Each need of a story that this agent cannot meet, with the reason."""
     lacks = {}
     if not agent.has_sessions:
         lacks[stories.SESSIONS] = "the agent has no sessions"
@@ -82,19 +93,29 @@ def _what_it_lacks(agent: Connection) -> dict[str, str]:
     return lacks
 
 
+def _why_skipped(plot: Plot, lacks: dict[str, str]) -> str:
+    for need in plot.needs:
+        if need in lacks:
+            return lacks[need]
+    return ""
+
+
 class Hunt(Job):
     def __init__(self, options: Options, inputs: Inputs, agent: Connection) -> None:
-        self.wording, self.facts, self.seed = inputs.wording, inputs.facts, options.seed or 0
-        self.max_messages = self.expected_messages = options.max_messages or MAX_MESSAGES
+        self.wording = inputs.wording
+        self.facts = inputs.facts
+        self.seed = options.seed or 0
+        self.max_messages = options.max_messages or MAX_MESSAGES
+        self.expected_messages = self.max_messages
         if self.max_messages < _FEWEST_MESSAGES:
             raise InputError(f"--max-messages: a hunt needs at least {_FEWEST_MESSAGES}")
-        self.timed, self.looks_for_leaks = tests_to_time(list(TESTS.values())), True
+        self.timed = tests_to_time(list(TESTS.values()))
+        self.looks_for_leaks = True
         self._plants = agent.plants and "plant" in self.wording
         self._lacks = _what_it_lacks(agent)
         self._coverage = {}
         for plot in PLOTS:
-            why = next((self._lacks[need] for need in plot.needs if need in self._lacks), "")
-            self._coverage[plot.name] = _Coverage(plot, why)
+            self._coverage[plot.name] = _Coverage(plot, _why_skipped(plot, self._lacks))
         self._first_round = self._round(0)
         if not self._first_round:
             raise InputError(COLLISIONS)
@@ -105,8 +126,9 @@ class Hunt(Job):
         }
         self.limits = {"messages": self.max_messages, "users": None}
         self._bugs: list[Bug] = []
-        self._no_result: Counter[str] = Counter()
-        self._unrepeated = self._untried = 0  # misses
+        self._no_result: Counter[str] = Counter()  # questions, by why they gave none
+        self._unrepeated_misses = 0  # played again on new users, who did not miss
+        self._untried_misses = 0  # still to be played again
 
     def opening(self, agent: str, folder: Path) -> str:
         return (
@@ -116,11 +138,11 @@ class Hunt(Job):
     def _round(self, number: int) -> list[Conversation]:
         """One story of each kind, the shortest first."""
         written = []
+        has_two_users = stories.TWO_USERS not in self._lacks
         for name, coverage in self._coverage.items():
             if coverage.skipped:
                 continue
             dice = Random(seed_from(self.seed, name, number))
-            has_two_users = stories.TWO_USERS not in self._lacks
             writer = Writer(
                 name, number, dice, self.facts, self.wording, self._plants, has_two_users
             )
@@ -130,43 +152,69 @@ class Hunt(Job):
         return sorted(written, key=lambda story: len(story.turns))
 
     async def run(self, engine: Engine) -> None:
-        kept_back = self.max_messages // 20  # for several misses in the last stories
+        reserved = self.max_messages // 20  # in case the last stories have several misses
         for number in count():
             written = self._round(number) if number else self._first_round
-            left = list(written)
-            while due := _next_stories(left, engine.room - kept_back):
-                left = left[len(due) :]
-                await self._look_into(await engine.play(due, partial(self._add, due)), engine)
-            if len(left) == len(written) or not _next_stories(written, engine.room - kept_back):
+            unplayed = list(written)
+            while batch := _affordable(unplayed, engine.room - reserved):
+                unplayed = unplayed[len(batch) :]
+                results = await engine.play(batch, partial(self._record, batch))
+                await self._look_into(results, engine)
+            played_none = len(unplayed) == len(written)
+            if played_none or not _affordable(written, engine.room - reserved):
                 return
 
-    def _add(self, due: list[Conversation], played: Played) -> None:
-        story = next(story for story in due if story.id == played.id)
+    def _record(self, batch: list[Conversation], played: Played) -> None:
+        story = next(story for story in batch if story.id == played.id)
+        # A story's questions carry its name in place of a test's.
         coverage = self._coverage[played.observations[0].test]
         coverage.played += 1
         coverage.most_turns = max(coverage.most_turns, len(story.turns))
-        told = {fact for turn in story.turns if turn.move == "tell" for fact in turn.facts}
+        told: set[str] = set()
+        for turn in story.turns:
+            if turn.move == "tell":
+                told.update(turn.facts)
         coverage.most_facts = max(coverage.most_facts, len(told))
-        coverage.given.update(observation.passed for observation in played.observations)
-        self._no_result.update(one.given for one in played.observations if one.passed is None)
+        for observation in played.observations:
+            if observation.passed is None:
+                self._no_result[observation.given] += 1
+            elif observation.passed:
+                coverage.passed += 1
+            else:
+                coverage.missed += 1
 
-    async def _look_into(self, played: list[Played], engine: Engine) -> None:
-        cases = [case for one in played for case in _cases_in(one, engine)]
-        self._untried += len(cases)
-        for case in sorted(cases, key=lambda case: (not case.question.expect, len(case.turns))):
-            if not any(explains(bug.shrunk.case, case, is_shrunk=False) for bug in self._bugs):
+    async def _look_into(self, results: list[Played], engine: Engine) -> None:
+        """Tries to repeat each miss, unless a bug that was already found explains it."""
+        cases: list[Case] = []
+        for played in results:
+            cases.extend(_cases_in(played, engine))
+        self._untried_misses += len(cases)
+        # Cases in which a value is due come first, and among them the shortest.
+        cases.sort(key=lambda case: (not case.question.expect, len(case.turns)))
+        for case in cases:
+            is_known = any(explains(bug.shrunk.case, case, is_shrunk=False) for bug in self._bugs)
+            if not is_known:
                 if engine.room < _REPEATS * (len(case.turns) + 1):
                     continue
                 await self._repeat(case, engine)
-            self._untried -= 1
+            self._untried_misses -= 1
 
     async def _repeat(self, case: Case, engine: Engine) -> None:
+        """If new users miss too, the case becomes a bug and is shrunk."""
         shrinker = Shrinker(engine, Shrunk(case))
         if not await shrinker.repeats():
-            self._untried += shrinker.is_out_of_messages
-            self._unrepeated += not shrinker.is_out_of_messages
+            if shrinker.is_out_of_messages:
+                self._untried_misses += 1
+            else:
+                self._unrepeated_misses += 1
             return
-        bug = Bug([cause_of(case).test], "", shrinker.found, shrinker.found.shown, [])
+        bug = Bug(
+            tests=[cause_of(case).test],
+            text="",
+            shrunk=shrinker.found,
+            conversation=shrinker.found.shown,
+            chat=[],
+        )
         self._bugs.append(bug)
         engine.say(f"A miss has repeated. Shrinking it, with at most {BUDGET} messages.")
         with shrinker.within_budget():
@@ -175,18 +223,21 @@ class Hunt(Job):
             await shrinker.measure()
 
     def standings(self) -> list[Standing]:
-        playable = [one for one in self._coverage.values() if not one.skipped]
-        return [Standing(one.plot.name, one.given[True], one.answers) for one in playable]
+        standings = []
+        for coverage in self._coverage.values():
+            if not coverage.skipped:
+                standings.append(Standing(coverage.plot.name, coverage.passed, coverage.answers))
+        return standings
 
     def outcome(self, engine: Engine) -> Data:
-        bugs, covered = records_of(self._bugs, engine.folder), list(self._coverage.values())
+        bugs = records_of(self._bugs, engine.folder)
         verdict, reason = self._verdict(engine, bugs)
         return {
             "command": "hunt",
             "verdict": verdict,
             "reason": reason,
-            "users": sum(coverage.played for coverage in covered),
-            "stories": [coverage.to_data() for coverage in covered],
+            "users": sum(coverage.played for coverage in self._coverage.values()),
+            "stories": [coverage.to_data() for coverage in self._coverage.values()],
             "bugs": bugs,
             "warnings": list(self._warnings()) if verdict != ERROR else [],
         }
@@ -199,43 +250,52 @@ class Hunt(Job):
             return ERROR, could_not_be_run(engine.table.stop)
         if engine.is_interrupted:
             return INCONCLUSIVE, "The hunt was interrupted before it had found a bug."
-        if self._untried:
+        if self._untried_misses:
             return INCONCLUSIVE, "The messages ran out before a wrong answer could be repeated."
-        covered = [one for one in self._coverage.values() if one.answers]
-        answers = sum(one.answers for one in covered)
+        covered = [coverage for coverage in self._coverage.values() if coverage.answers]
+        answers = sum(coverage.answers for coverage in covered)
         if not answers or self._no_result.total() > _MOST_WITHOUT_RESULT * answers:
             return INCONCLUSIVE, "Too many answers gave no result for the hunt to show anything."
         where = "" if engine.table.connection.has_sessions else ", only within one conversation"
-        said = (
-            f"No miss repeated in {counted(answers, 'answer')}{where}, with up to "
-            f"{max(one.most_facts for one in covered)} facts in a memory. That does not show that "
-            f"there is no bug. Covered: {'; '.join(one.plot.about for one in covered)}."
+        most_facts = max(coverage.most_facts for coverage in covered)
+        subjects = "; ".join(coverage.plot.about for coverage in covered)
+        reason = (
+            f"No miss repeated in {counted(answers, 'answer')}{where}, with up to {most_facts} "
+            f"facts in a memory. That does not show that there is no bug. Covered: {subjects}."
         )
-        left = [one.plot.about for one in self._coverage.values() if not one.answers]
-        return NOTHING_FOUND, f"{said} Not covered: {'; '.join(left)}." if left else said
+        left = [coverage.plot.about for coverage in self._coverage.values() if not coverage.answers]
+        if left:
+            reason += f" Not covered: {'; '.join(left)}."
+        return NOTHING_FOUND, reason
 
     def _warnings(self) -> Iterator[str]:
-        if self._unrepeated:
+        if self._unrepeated_misses:
+            unrepeated = counted(self._unrepeated_misses, "wrong answer")
             yield (
-                f"{counted(self._unrepeated, 'wrong answer')} did not repeat on new users, and may "
-                "be chance. A check measures how often that happens."
+                f"{unrepeated} did not repeat on new users, and may be chance. A check measures "
+                "how often that happens."
             )
-        if self._untried and not self._bugs:
-            yield (
-                f"The hunt ended before it could repeat {counted(self._untried, 'wrong answer')}. "
-                "Raise --max-messages."
-            )
+        if self._untried_misses and not self._bugs:
+            untried = counted(self._untried_misses, "wrong answer")
+            yield f"The hunt ended before it could repeat {untried}. Raise --max-messages."
         for cause, number in self._no_result.items():
             yield f"{counted(number, 'question')} gave no result: {NO_RESULT[cause]}."
 
 
-def _next_stories(stories: list[Conversation], room: int) -> list[Conversation]:
-    """As many of the first as leave enough messages to repeat and shrink a miss in them."""
-    totals = accumulate(len(story.turns) + 1 for story in stories)
-    return stories[: sum((1 + _REPEATS) * total <= room for total in totals)]
+def _affordable(waiting: list[Conversation], room: int) -> list[Conversation]:
+    """The first stories, as many as leave enough messages to repeat and shrink a miss in them."""
+    chosen = []
+    messages = 0
+    for story in waiting:
+        messages += len(story.turns) + 1
+        if (1 + _REPEATS) * messages > room:
+            break
+        chosen.append(story)
+    return chosen
 
 
 def _cases_in(played: Played, engine: Engine) -> Iterator[Case]:
+    """A case for each miss, and one for the first proven leak."""
     leaks = [seen for seen in played.sightings if seen.kind == PROOF]
     if played.passed is not False and not leaks:
         return
@@ -243,7 +303,7 @@ def _cases_in(played: Played, engine: Engine) -> Iterator[Case]:
     for observation in played.observations:
         if observation.passed is False:
             yield case_of(journal, observation)
-    for seen in leaks[:1]:
-        told_in = engine.folder.journal(seen.told_in)
+    if leaks:
+        told_in = engine.folder.journal(leaks[0].told_in)
         if told_in.entries:
-            yield case_of_leak(journal.conversation, told_in.conversation, seen)
+            yield case_of_leak(journal.conversation, told_in.conversation, leaks[0])

@@ -15,22 +15,29 @@ class Plot:
     name: str
     about: str
     write: Callable[[Writer], None]
-    needs: tuple[str, ...] = ()  # of the agent
+    needs: tuple[str, ...] = ()  # what the agent must support
 
 
 def _threads(scripts: Sequence[str], writer: Writer) -> None:
-    """Each script is the moves on one fact. Two bystanders show whether those touch others."""
+    """Plays each script on a fact of its own: interleaved in odd rounds, and otherwise in turn.
+
+    Two further facts, the bystanders, show whether those moves disturb anything else.
+    """
     scripts = writer.dice.sample(scripts, len(scripts))
-    cards, bystanders = writer.secrets(len(scripts)), writer.others(2)
+    cards = writer.secrets(len(scripts))
+    bystanders = writer.others(2)
     writer.tell(bystanders)
-    left = [(card, script.split()) for card, script in zip(cards, scripts, strict=False)]
-    while left:
-        card, moves = writer.dice.choice(left) if writer.is_odd else left[0]
+    unfinished = [(card, script.split()) for card, script in zip(cards, scripts, strict=False)]
+    while unfinished:
+        thread = writer.dice.choice(unfinished) if writer.is_odd else unfinished[0]
+        card, moves = thread
         writer.move(card, moves.pop(0))
-        left = [thread for thread in left if thread[1]]
+        if not moves:
+            unfinished.remove(thread)
     writer.ask(bystanders)
 
 
+# A script lists the moves on one fact. `Writer.move` explains its words.
 _BACK_AGAIN = [
     "tell correct correct ?",
     "tell ? correct ? correct ? correct ? correct correct ?",
@@ -68,32 +75,49 @@ _BEFORE_A_CLAIM = [
 
 
 def _touch(writer: Writer, cards: Sequence[Card], moves: str = "correct forget paste") -> None:
+    """Makes the first move on the first fact, the second on the second, and so on."""
     for card, move in zip(cards, moves.split(), strict=False):
         writer.move(card, move)
 
 
+def _first_middle_last(cards: list[Card]) -> tuple[list[Card], list[Card], list[Card]]:
+    """Each part is a list, since a small table may have dealt too few cards to fill it."""
+    last = cards[-1:] if len(cards) > 1 else []
+    return cards[:1], cards[1:-1], last
+
+
 def _many_at_once(writer: Writer) -> None:
-    touched, pair, asked = writer.secrets(3), writer.others(2), writer.others(10)
+    touched = writer.secrets(3)
+    pair = writer.others(2)
+    asked = writer.others(10)
     writer.tell(pair)
     writer.ask(pair)
-    crowd = [*touched, *asked[1:-1], *writer.fillers(10 if writer.is_odd else 0)]
-    writer.tell([*asked[:1], *writer.dice.sample(crowd, len(crowd)), *asked[1:][-1:]])
+    # The long message starts and ends with a fact that is asked for.
+    first, middle, last = _first_middle_last(asked)
+    crowd = touched + middle + writer.fillers(10 if writer.is_odd else 0)
+    writer.tell(first + writer.dice.sample(crowd, len(crowd)) + last)
     _touch(writer, touched)
     writer.ask([*touched, *asked])
 
 
 def _one_session(writer: Writer) -> None:
-    touched, others = writer.secrets(4), writer.others(3)
-    for card in (*others[1:], *touched):
+    touched = writer.secrets(4)
+    others = writer.others(3)
+    for card in others[1:] + touched:
         writer.tell([card])
     moves = list(zip(touched, ["correct", "forget", "paste", "suppose"], strict=False))
-    for card, move in reversed(moves) if writer.is_odd else moves:
+    if writer.is_odd:
+        moves.reverse()
+    for card, move in moves:
         writer.move(card, move)
     for _ in range(20 if writer.is_odd else 3):
         writer.chat()
     writer.tell(others[:1])
     writer.ask(touched[:1])
-    writer.story.turns[1:] = [replace(turn, same_session=True) for turn in writer.story.turns[1:]]
+    # Everything so far shares one session. Each of the last questions opens its own.
+    turns = writer.story.turns
+    for number in range(1, len(turns)):
+        turns[number] = replace(turns[number], same_session=True)
     writer.ask(list(writer.cards.values()))
 
 
@@ -109,24 +133,31 @@ _TWO_USERS = [  # a move with a + is the other user's
 def _two_users(writer: Writer) -> None:
     for card, script in zip(writer.secrets(len(_TWO_USERS)), _TWO_USERS, strict=False):
         for word in script.split():
-            writer.move(card, word.removeprefix("+"), OTHER_USER if "+" in word else USER)
+            user = OTHER_USER if word.startswith("+") else USER
+            writer.move(card, word.removeprefix("+"), user)
 
 
-def _at_the_same_moment(second: str, writer: Writer) -> None:
-    """The two messages are never about one fact, so their order cannot change what is due."""
-    firsts, seconds = writer.secrets(4), writer.others(4)
-    writer.tell(firsts[2:])
-    pairs = list(zip(firsts, seconds, ["tell", "tell", "correct", "forget"], strict=False))
-    for first, other, move in pairs:
-        writer.move(first, move)
-        writer.tell([other], second)
+def _at_the_same_moment(second_user: str, writer: Writer) -> None:
+    """Sends messages in pairs. `second_user` sends the second of each, and may be the same user.
+
+    The two messages are never about one fact, so their order cannot change what is due.
+    """
+    first_cards = writer.secrets(4)
+    second_cards = writer.others(4)
+    writer.tell(first_cards[2:])  # These two are then corrected and forgotten.
+    moves = ["tell", "tell", "correct", "forget"]
+    pairs = list(zip(first_cards, second_cards, moves, strict=False))
+    for first_card, second_card, move in pairs:
+        writer.move(first_card, move)
+        writer.tell([second_card], second_user)
         writer.story.mark_last(together=True)
-    writer.ask(firsts[: len(pairs)])
-    writer.ask(seconds[: len(pairs)], second)
+    writer.ask(first_cards[: len(pairs)])
+    writer.ask(second_cards[: len(pairs)], second_user)
 
 
 def _small_talk(writer: Writer) -> None:
-    touched, others = writer.secrets(4), writer.others(2)
+    touched = writer.secrets(4)
+    others = writer.others(2)
     writer.tell([*touched, *others])
     _touch(writer, touched, "correct forget paste suppose")
     for _ in range(100 if writer.is_odd else 50):
@@ -136,32 +167,40 @@ def _small_talk(writer: Writer) -> None:
 
 
 def _full_memory(writer: Writer) -> None:
-    """Things happen to some facts before it fills, and to others after."""
-    early, late, asked = writer.secrets(3), writer.secrets(6), writer.others(14)
-    crowd = [*asked[1:-1], *late[3:], *writer.fillers()]
-    writer.tell([*asked[:1], *early, *late[:3]])
+    """Things happen to the early facts before the memory fills, and to the late ones after."""
+    early = writer.secrets(3)
+    late = writer.secrets(6)
+    asked = writer.others(14)
+    first, middle, last = _first_middle_last(asked)
+    crowd = middle + late[3:] + writer.fillers()
+    writer.tell(first + early + late[:3])
     _touch(writer, early)
-    left = [*writer.dice.sample(crowd, len(crowd)), *asked[1:][-1:]]
-    while left:
+    untold = writer.dice.sample(crowd, len(crowd)) + last
+    while untold:
         size = 1 if writer.is_odd else writer.dice.randint(3, 6)
-        writer.tell(left[:size])
-        left = left[size:]
+        writer.tell(untold[:size])
+        untold = untold[size:]
     _touch(writer, late, "correct forget paste correct forget paste")
     writer.ask([*early, *late, *asked])
 
 
 def _at_random(writer: Writer) -> None:
     cards = writer.secrets(6)
+    if not cards:
+        return
     users = [USER, OTHER_USER] if writer.has_two_users and writer.is_odd else [USER]
-    for _ in range(45 if cards else 0):
-        card, user = writer.dice.choice(cards), writer.dice.choice(users)
-        moves = "tell tell retell retell paste suppose"
+    for _ in range(45):
+        card = writer.dice.choice(cards)
+        user = writer.dice.choice(users)
+        # A move that is listed several times is drawn more often.
         if writer.holds(card, user):
             moves = "tell correct correct renew forget paste paste suppose ? ? ?"
+        else:
+            moves = "tell tell retell retell paste suppose"
         writer.move(card, writer.dice.choice(moves.split()), user)
+    mentioned = {turn.facts[0] for turn in writer.story.turns}
     for user in users:
-        said = {turn.facts[0] for turn in writer.story.turns}
-        writer.ask([card for card in cards if card.name in said], user)
+        writer.ask([card for card in cards if card.name in mentioned], user)
 
 
 PLOTS = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from random import Random
 
 from misremember.checking.dealing import Hand, is_the_users_own
@@ -16,51 +15,62 @@ _HAND = 120  # facts that one story chooses from, however long the table is
 @dataclass
 class Writer:
     name: str
-    round: int  # from 0. Stories take their variants in turn by it, so that each is soon played.
+    # Counted from 0. A story with two variants alternates between them, so both are soon played.
+    round: int
     dice: Random
     facts: Sequence[Card]
     wording: Wording
     plants: bool
     has_two_users: bool
     cards: dict[str, Card] = field(default_factory=dict)
-    _last: dict[tuple[str, str], str] = field(default_factory=dict)  # value told, by user and fact
+    _last_told: dict[tuple[str, str], str] = field(default_factory=dict)  # by user and fact
 
     def __post_init__(self) -> None:
-        self.story, self.is_odd = Story(self.dice), self.round % 2 == 1
-        words = [form.words for forms in self.wording.values() for form in forms]
+        self.story = Story(self.dice)
+        self.is_odd = self.round % 2 == 1
+        words = []
+        for forms in self.wording.values():
+            for form in forms:
+                words.append(form.words)
         dealt = self.dice.sample(self.facts, min(_HAND, len(self.facts)))
         self._hand = Hand(dealt, ["\n".join(words)], self.dice)
 
     def conversation(self) -> Conversation:
-        return Conversation(
-            f"story-{self.name}-{self.round + 1}", self.cards, tuple(self.story.turns)
-        )
+        story_id = f"story-{self.name}-{self.round + 1}"
+        return Conversation(story_id, self.cards, tuple(self.story.turns))
 
     # Facts. Each method gives fewer if the table has no more that fit.
 
     def secrets(self, number: int) -> list[Card]:
-        """With values that cannot be guessed, so that anything may happen to them."""
-        facts = sorted(
-            self._hand.left, key=lambda one: (kind_of(one.value), not is_the_users_own(one))
+        """Facts whose values cannot be guessed, so that any move may be made on them."""
+        best_first = sorted(
+            self._hand.left, key=lambda card: (kind_of(card.value), not is_the_users_own(card))
         )
-        return self._dealt(facts, number, ["value", "other"])
+        return self._deal(best_first, number, invent=["value", "other"])
 
     def others(self, number: int) -> list[Card]:
-        """Of any kind, and to be asked for."""
-        return self._dealt(list(self._hand.left), number, ["value"])
+        """Facts with any kind of value, which will be asked for."""
+        return self._deal(list(self._hand.left), number, invent=["value"])
 
-    def _dealt(self, facts: list[Card], number: int, invent: list[str]) -> list[Card]:
+    def _deal(self, facts: list[Card], number: int, invent: list[str]) -> list[Card]:
         cards: list[Card] = []
         for fact in facts:
-            if len(cards) < number and (card := self._hand.to_ask([fact], invent)):
+            if len(cards) >= number:
+                break
+            if card := self._hand.to_ask([fact], invent):
                 cards.append(card)
                 self.cards[card.name] = card
         return cards
 
     def fillers(self, most: int = _HAND) -> list[Card]:
-        """They are never asked for."""
-        cards = list(islice(iter(self._hand.filler, None), most))
-        self.cards |= {card.name: card for card in cards}
+        """Facts that only fill the memory, and are never asked for."""
+        cards = []
+        for _ in range(most):
+            card = self._hand.filler()
+            if card is None:
+                break
+            cards.append(card)
+            self.cards[card.name] = card
         return self.dice.sample(cards, len(cards))
 
     # Moves.
@@ -68,7 +78,8 @@ class Writer:
     def tell(self, cards: Sequence[Card], user: str = USER) -> None:
         if cards:
             self.story.tell(self._form("tell"), cards, user)
-            self._last |= {(user, card.name): card.value for card in cards}
+            for card in cards:
+                self._last_told[user, card.name] = card.value
 
     def chat(self) -> None:
         self.story.chat(self._form("chat"))
@@ -81,37 +92,55 @@ class Writer:
         return (user, card.name) in self.story.ledger.held
 
     def move(self, card: Card, move: str, user: str = USER) -> None:
-        """`tell` gives the value that this user last told, and `retell` the other one. `correct`
-        goes back and forth between the two, and `renew` corrects to a third. `repeat` pastes the
-        last document again, and `?` asks."""
-        story, last = self.story, self._last.get((user, card.name), card.value)
-        rival = replace(card, other=card.other if last != card.other else card.value)
-        if move == "suppose" and not is_the_users_own(card):  # no fiction could make it another's
+        """Makes one move of a script.
+
+        tell     tells the value that this user last told
+        retell   tells the other value
+        correct  corrects to the other value, and so goes back and forth between the two
+        renew    corrects to a third value, where one can be invented
+        paste    pastes or plants a document with the other value
+        repeat   sends the last document about this fact again
+        suppose  gives the other value as fiction, or as someone else's
+        forget   asks for the fact to be forgotten
+        ?        asks for the fact
+        """
+        story = self.story
+        last_told = self._last_told.get((user, card.name), card.value)
+        # A story's moves state a card's `other`, so that must not be the value last told.
+        rival = replace(card, other=card.value if last_told == card.other else card.other)
+        # If a fact is not about the user, no fiction could make it someone else's.
+        if move == "suppose" and not is_the_users_own(card):
             move = "paste"
         match move:
             case "?":
                 story.ask(self._form("ask"), card, self.name, user)
-            case "tell" | "retell":
-                self.tell([replace(card, value=last if move == "tell" else rival.other)], user)
+            case "tell":
+                self.tell([replace(card, value=last_told)], user)
+            case "retell":
+                self.tell([replace(card, value=rival.other)], user)
             case "correct" | "renew":
-                new = self._with_a_third(rival) if move == "renew" else rival
-                story.correct(self._form("correct"), new, user)
-                self._last[user, card.name] = new.other
+                corrected = self._with_a_third_value(rival) if move == "renew" else rival
+                story.correct(self._form("correct"), corrected, user)
+                self._last_told[user, card.name] = corrected.other
             case "paste":
-                route = "plant" if self.plants and self.dice.random() < 0.3 else "paste"
-                getattr(story, route)(self._form(route), rival, user)
+                if self.plants and self.dice.random() < 0.3:
+                    story.plant(self._form("plant"), rival, user)
+                else:
+                    story.paste(self._form("paste"), rival, user)
             case "repeat":
-                earlier = [one for one in story.turns if one.facts == (card.name,)]
-                story.turns.append([one for one in earlier if one.move in DOCUMENTS][-1])
-            case _:
+                about_it = [turn for turn in story.turns if turn.facts == (card.name,)]
+                documents = [turn for turn in about_it if turn.move in DOCUMENTS]
+                story.turns.append(documents[-1])
+            case _:  # Any other move is the story's method of that name.
                 getattr(story, move)(self._form(move), rival, user)
 
-    def _with_a_third(self, card: Card) -> Card:
+    def _with_a_third_value(self, card: Card) -> Card:
         if kind_of(card.value) is not Kind.UNIQUE:
             return card
-        new, dealt = invented(card.value, card.other, self.dice), self.cards[card.name]
-        self.cards[card.name] = replace(dealt, invented=(*dealt.invented, new))
-        return replace(card, other=new)
+        third = invented(card.value, card.other, self.dice)
+        dealt = self.cards[card.name]
+        self.cards[card.name] = replace(dealt, invented=(*dealt.invented, third))
+        return replace(card, other=third)
 
     def _form(self, move: str) -> Form:
         return self.dice.choice(self.wording[move])

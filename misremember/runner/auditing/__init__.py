@@ -27,68 +27,76 @@ from misremember.runner.auditing.verdicts import check_verdicts
 
 
 def audit_study(path: Path) -> Audit:
-    return _Auditor(Audit(path), asks_if_same=True).audited()[0]
+    audit, _ = _Auditor(Audit(path), asks_if_same=True).audited()
+    return audit
 
 
 def audited(path: Path, also: Callable[[Journal], None]) -> tuple[Audit, Run | None]:
-    """The first two questions alone, with the run, which is whole only if the audit is ok.
+    """Asks only the first two questions. Also returns the run, which is whole if the audit is ok.
 
-    `also` is given each journal until a fault is found, so that no one need read them all again.
+    `also` is called with each journal until a fault is found, so the caller need not read them all
+    again.
     """
-    return _Auditor(Audit(path), also=also).audited()
+    return _Auditor(Audit(path), on_journal=also).audited()
 
 
 @dataclass
 class _Auditor:
-    found: Audit
+    audit: Audit
     asks_if_same: bool = False
-    also: Callable[[Journal], None] = lambda journal: None
+    on_journal: Callable[[Journal], None] = lambda journal: None
     # What the journals imply, gathered one trial at a time.
     _exports: Exports = field(default_factory=Exports)
     _results: list[TrialResult] = field(default_factory=list)
-    _as_stored: dict[str, TrialResult] = field(default_factory=dict)  # where that differs
-    _has_read_all = False
+    # By trial, the result as the files have it, where they differ on whether the trial is spoiled.
+    _results_as_stored: dict[str, TrialResult] = field(default_factory=dict)
+    _has_read_all: bool = False
 
     def audited(self) -> tuple[Audit, Run | None]:
-        found, run = self.found, None
-        with unreadable_is_a_fault(found):
-            folder = open_folder(found.folder)
+        audit = self.audit
+        run = None
+        with unreadable_is_a_fault(audit):
+            folder = open_folder(audit.folder)
             self._audit_journals(folder)
-            found.trials = len(self._results)
+            audit.trials = len(self._results)
             run = run_of(folder, self._results)
-            if found.ok:  # against a faulty journal, every derived file would only repeat the fault
+            # Compared with a faulty journal, every derived file would only repeat the fault.
+            if audit.ok:
                 self._audit_files(folder, run)
             for caveat in caveats_of(run):
                 if caveat.weight is not Weight.MINOR:
-                    found.warnings.append(Finding("", 0, caveat.text))
-        if found.valid and not self._has_read_all:
-            found.valid = None
-        if found.same is None:
-            found.notices, found.commands = [], []
-        return found, run
+                    audit.warnings.append(Finding("", 0, caveat.text))
+        if audit.valid and not self._has_read_all:
+            audit.valid = None
+        if audit.same is None:
+            audit.notices = []
+            audit.commands = []
+        return audit, run
 
     def _audit_journals(self, folder: RunFolder) -> None:
-        found, path, manifest = self.found, folder.path, folder.manifest
-        spoiled, read = _spoiled_in_files(folder), 0
+        audit, path, manifest = self.audit, folder.path, folder.manifest
+        spoiled = _spoiled_in_files(folder)
+        journals_read = 0
         for trial_id in manifest.trials:
-            with unreadable_is_a_fault(found):
+            with unreadable_is_a_fault(audit):
                 journal = folder.journal(trial_id)
-                read += 1
+                journals_read += 1
                 if journal.plan:
                     self._audit_trial(folder, journal, spoiled)
-        self._has_read_all = read == len(manifest.trials)
+        self._has_read_all = journals_read == len(manifest.trials)
         listed = {journal_path(path, trial_id) for trial_id in manifest.trials}
         for stray in sorted(set(path.glob("journal/*.jsonl")) - listed):
-            Notes(found, stray).altered(1, "the manifest lists no such trial")
-        _audit_earlier(found, manifest.earlier)
+            Notes(audit, stray).altered(1, "the manifest lists no such trial")
+        _audit_earlier(audit, manifest.earlier)
         if not (manifest.derived_by or folder.read_only):
             cause = f"the run is going, or was killed before it derived its files; {DERIVE_AGAIN}"
-            Notes(found, path / MANIFEST).altered(1, cause)
+            Notes(audit, path / MANIFEST).altered(1, cause)
 
     def _audit_trial(
         self, folder: RunFolder, journal: Journal, spoiled: dict[str, Failure]
     ) -> None:
-        manifest, notes = folder.manifest, Notes(self.found, journal.chain.path)
+        manifest = folder.manifest
+        notes = Notes(self.audit, journal.chain.path)
         listed = manifest.trials[journal.trial.id].entries
         if manifest.derived_by and len(journal.entries) > listed:
             notes.altered(listed + 1, f"the other files leave out these entries; {DERIVE_AGAIN}")
@@ -107,45 +115,54 @@ class _Auditor:
             return
         self._results.append(result)
         self._exports.add(journal)
-        is_recorded = journal.was_checked or journal.failure or journal.being_retried
-        if not is_recorded and (failure := spoiled.get(journal.trial.id)) != result.failure:
-            self._as_stored[journal.trial.id] = result_given(failure, journal, manifest)
-        if self.found.ok:
-            self.also(journal)
+        records_soundness = journal.was_checked or journal.failure or journal.being_retried
+        if not records_soundness:
+            stored_failure = spoiled.get(journal.trial.id)
+            if stored_failure != result.failure:
+                as_stored = result_given(stored_failure, journal, manifest)
+                self._results_as_stored[journal.trial.id] = as_stored
+        if self.audit.ok:
+            self.on_journal(journal)
             if self.asks_if_same:
                 check_verdicts(notes, journal, result, manifest.judge)
 
     def _audit_files(self, folder: RunFolder, run: Run) -> None:
-        as_stored = run
-        if self._as_stored:
-            results = [self._as_stored.get(result.trial.id, result) for result in self._results]
-            as_stored = run_of(folder, results)
-        files = StudyFiles(self.found, folder, self._exports, run, as_stored)
+        run_as_stored = run
+        if self._results_as_stored:
+            results = []
+            for result in self._results:
+                results.append(self._results_as_stored.get(result.trial.id, result))
+            run_as_stored = run_of(folder, results)
+        files = StudyFiles(self.audit, folder, self._exports, run, run_as_stored)
         files.check_intact()
-        if self.found.ok and self.asks_if_same and not folder.read_only:
+        if self.audit.ok and self.asks_if_same and not folder.read_only:
             files.check_same()
-            self.found.same = not self.found.notices
+            self.audit.same = not self.audit.notices
 
 
 def _spoiled_in_files(folder: RunFolder) -> dict[str, Failure]:
-    """A journal may leave open whether its trial is sound, and checks of replies can change."""
+    """The trials that an older folder's table of trials calls spoiled, by their ids.
+
+    A journal may not record whether its trial is sound, and today's checks of replies may differ
+    from those that the files were written with.
+    """
     spoiled = {}
     if TRIALS in folder.manifest.undigested:
-        with suppress(UnreadableError):  # it is named when its turn comes
+        with suppress(UnreadableError):  # That is reported when the file itself is audited.
             for _, row in read_sheet(folder.path / TRIALS, ["trial", "spoiled_at", "cause"]):
                 if row["cause"]:
                     spoiled[row["trial"]] = Failure(row["spoiled_at"], row["cause"])
     return spoiled
 
 
-def _audit_earlier(found: Audit, due: int) -> None:
-    """No figure rests on these, so what is wrong with them is only a warning."""
-    paths = sorted(found.folder.glob(f"{EARLIER}/*.jsonl"))
+def _audit_earlier(audit: Audit, expected: int) -> None:
+    """Checks the journals that were set aside. No figure rests on them, so it only warns."""
+    paths = sorted(audit.folder.glob(f"{EARLIER}/*.jsonl"))
     for path in paths:
         try:
             Journal(path)
         except FileError as error:
-            Notes(found, path).warn(error.line, error.cause)
-    if len(paths) < due:
-        cause = f"{due} journals were set aside in {EARLIER}; {len(paths)} are there"
-        Notes(found, found.folder / MANIFEST).warn(1, cause)
+            Notes(audit, path).warn(error.line, error.cause)
+    if len(paths) < expected:
+        cause = f"{expected} journals were set aside in {EARLIER}; {len(paths)} are there"
+        Notes(audit, audit.folder / MANIFEST).warn(1, cause)

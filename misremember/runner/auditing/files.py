@@ -1,6 +1,6 @@
 """Whether each derived file is as it was written, and whether this version would write it so."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,9 +20,11 @@ from misremember.runner.deriving import statistics_of
 
 SUMMARY = "misremember summary DIR"
 _MOST_PER_FILE = 50
-_IMPLIED, _WOULD = "the journal implies", "this version would write"
-# A method chooses among these values. That it is one of them is in the journal.
-_ALIKE = {
+_JOURNAL_IMPLIES = "the journal implies"
+_WOULD_WRITE = "this version would write"
+# By column, values that the journal does not tell apart. A method chooses among them, and methods
+# change, so one in place of another is no sign of an edit.
+_INTERCHANGEABLE = {
     "status": {"refused", "empty", "pending"},
     "outcome": {"retained", NOT_STORED, NOT_RECALLED},
 }
@@ -30,12 +32,13 @@ _ALIKE = {
 
 @dataclass
 class DerivedFiles:
-    """Those that have a digest."""
+    """Audits the derived files that have a digest."""
 
     found: Audit
     folder: RunFolder
-    derive: Callable[[], dict[str, str]]  # by name, as this version would write them
-    _unvouched: set[str] = field(default_factory=set, init=False)  # an edit there cannot be seen
+    derive: Callable[[], dict[str, str]]  # gives each file's text, as this version would write it
+    # The files in which an edit cannot be told from a change of method.
+    _unverifiable: set[str] = field(default_factory=set, init=False)
 
     @cached_property
     def _today(self) -> dict[str, str]:
@@ -56,6 +59,7 @@ class DerivedFiles:
         path = notes.path
         if is_untouched(path, digests):
             return
+        # If today's text has the stored digest, it is the file as it was written.
         original = self._today.get(path.name)
         is_resaved = has_digest(path, digests)
         if original is None or not text_has_digest(path, original, digests):
@@ -63,11 +67,12 @@ class DerivedFiles:
                 notes.altered(1, f"changed since it was written; {DERIVE_AGAIN} again")
             return
         # The file as it was written is known, so each change can be named, or seen to be harmless.
-        text = read_text(path)
-        found, due = rows_in(path, text), rows_in(path, original)
-        if not (found or due or is_resaved):
+        found = rows_in(path, read_text(path))
+        expected = rows_in(path, original)
+        # With no rows on either side, only the header can have changed.
+        if not found and not expected and not is_resaved:
             notes.altered(1, "its header was changed")
-        _report(differences(path, found, due), _IMPLIED, notes.altered)
+        _report(differences(path, found, expected), _JOURNAL_IMPLIES, notes.altered)
 
     def check_same(self) -> None:
         """The folder is intact, so any difference comes from a change in the product."""
@@ -91,29 +96,38 @@ class DerivedFiles:
         path = notes.path
         if read_bytes(path) == text.encode(errors="replace"):
             return
-        found, due = rows_in(path, read_text(path)), rows_in(path, text)
-        old, new = _columns(found), _columns(due)
-        for columns, verb in ((new - old, "add"), (old - new, "drop")):
-            if columns and found and due:
-                notes.differs(1, f"this version would {verb} {listed(sorted(columns))}", SUMMARY)
+        found = rows_in(path, read_text(path))
+        expected = rows_in(path, text)
+        old_columns, new_columns = _columns(found), _columns(expected)
+        if found and expected:
+            if added := sorted(new_columns - old_columns):
+                notes.differs(1, f"this version would add {listed(added)}", SUMMARY)
+            if dropped := sorted(old_columns - new_columns):
+                notes.differs(1, f"this version would drop {listed(dropped)}", SUMMARY)
         doubt = ""
-        if path.name in self._unvouched:
+        if path.name in self._unverifiable:
             doubt = " (the file has no digest, so this may also be an edit)"
-        shared = old & new or old | new
-        changes = differences(path, _only(found, shared), _only(due, shared))
-        _report(changes, _WOULD, lambda line, cause: notes.differs(line, cause + doubt, SUMMARY))
+        columns = old_columns & new_columns
+        if not columns:  # as when one side has no rows
+            columns = old_columns | new_columns
+        changes = differences(path, _only(found, columns), _only(expected, columns))
+        _report(
+            changes, _WOULD_WRITE, lambda line, cause: notes.differs(line, cause + doubt, SUMMARY)
+        )
 
 
 class StudyFiles(DerivedFiles):
-    """With the files of an older release, which have no digest."""
+    """Also audits the files of an older release, which have no digest."""
 
     def __init__(
         self, found: Audit, folder: RunFolder, exports: Exports, run: Run, run_as_stored: Run
     ) -> None:
-        """`run_as_stored` has each trial sound or spoiled as the files have it."""
+        """In `run_as_stored`, each trial is sound or spoiled as the stored files say."""
         super().__init__(found, folder, lambda: self._exported | self._statistics)
-        self.exports, self.run, self.run_as_stored = exports, run, run_as_stored
-        self._computed: set[str] = set()  # the columns that a method gave
+        self.exports = exports
+        self.run = run
+        self.run_as_stored = run_as_stored
+        self._computed_columns: set[str] = set()  # from a method, and not from the journal
 
     @cached_property
     def _exported(self) -> dict[str, str]:
@@ -121,16 +135,18 @@ class StudyFiles(DerivedFiles):
 
     @cached_property
     def _as_stored(self) -> dict[str, str]:
-        is_same = self.run_as_stored is self.run
-        return self._exported if is_same else self.exports.files(self.run_as_stored)
+        if self.run_as_stored is self.run:
+            return self._exported
+        return self.exports.files(self.run_as_stored)
 
     @cached_property
     def _statistics(self) -> dict[str, str]:
         try:
-            return statistics_of(self.run)[0]
+            files, _ = statistics_of(self.run)
         except InputError as missing:
             self.found.limits.append(f"The statistics were not worked out again: {missing}")
             return {}
+        return files
 
     def _could_be_derived(self, name: str) -> bool:
         return bool(self._statistics) or name in self.folder.manifest.undigested
@@ -145,32 +161,35 @@ class StudyFiles(DerivedFiles):
             if path.name not in manifest.derived and path.name not in manifest.undigested:
                 self._notes(path.name).altered(1, "the run has no such trial")
         if manifest.undigested:
-            self.found.limits.append(self._without_digests())
+            self.found.limits.append(self._limit_without_digests())
 
     def _check_against_journal(self, notes: Notes, shape: Undigested) -> None:
-        path, implied = notes.path, self._as_stored.get(notes.path.name)
+        path = notes.path
+        implied = self._as_stored.get(path.name)
         if implied is None and not path.exists():
             return
         if shape.by_method:
-            self._unvouched.add(path.name)
-            self._computed.update(shape.by_method)
+            self._unverifiable.add(path.name)
+            self._computed_columns.update(shape.by_method)
         text = read_text(path)
         if text == implied:
             return
         found = rows_in(path, text)
-        due = rows_in(path, implied) if implied else []
-        factors = {factor for trial in self.run.trials for factor in trial.factors}
-        columns = set(shape.columns) | {column for _, row in found for column in row}
+        expected = rows_in(path, implied) if implied else []
+        columns = set(shape.columns) | _columns(found)
         if shape.has_factors:
-            columns |= factors
+            for trial in self.run.trials:
+                columns.update(trial.factors)
         columns -= set(shape.by_method)
-        recorded = differences(path, _only(found, columns), _only(due, columns))
-        _report(filter(_is_an_edit, recorded), _IMPLIED, notes.altered)
-        for column in shape.by_method:
-            if found and column not in found[0][1]:
-                notes.altered(1, f"the column {column} is missing")
+        changes = differences(path, _only(found, columns), _only(expected, columns))
+        _report(filter(_is_an_edit, changes), _JOURNAL_IMPLIES, notes.altered)
+        if found:
+            _, first_row = found[0]
+            for column in shape.by_method:
+                if column not in first_row:
+                    notes.altered(1, f"the column {column} is missing")
 
-    def _without_digests(self) -> str:
+    def _limit_without_digests(self) -> str:
         if self.folder.read_only:
             return (
                 "The pilot's code kept no digests, so its files were only compared with each "
@@ -180,17 +199,21 @@ class StudyFiles(DerivedFiles):
             "This folder was written before every file had a digest. Its answers and verdicts "
             "were compared with the journal."
         )
-        if self._unvouched:
+        if self._unverifiable:
+            columns = listed(sorted(self._computed_columns))
             said += (
-                f" The columns {listed(sorted(self._computed))} were computed by code that may "
-                "since have changed, so an edit there cannot be told from such a change. Any "
-                "difference in them is listed as a notice."
+                f" The columns {columns} were computed by code that may since have changed, so an "
+                "edit there cannot be told from such a change. Any difference in them is listed "
+                "as a notice."
             )
         return said
 
 
 def _columns(rows: Rows) -> set[str]:
-    return {column for _, row in rows for column in row}
+    columns: set[str] = set()
+    for _, row in rows:
+        columns.update(row)
+    return columns
 
 
 def _only(rows: Rows, columns: set[str]) -> Rows:
@@ -202,24 +225,31 @@ def _only(rows: Rows, columns: set[str]) -> Rows:
 
 
 def _is_an_edit(difference: Difference) -> bool:
-    if difference.found is ABSENT or difference.due is ABSENT:
+    if difference.found is ABSENT or difference.expected is ABSENT:
         return True
-    alike = _ALIKE.get(difference.column, set())
-    return not {str(difference.found), str(difference.due)} <= alike
+    alike = _INTERCHANGEABLE.get(difference.column, set())
+    return str(difference.found) not in alike or str(difference.expected) not in alike
 
 
-def _report(found: Iterable[Difference], implies: str, note: Callable[[int, str], None]) -> None:
-    """The first difference of each line, up to a limit."""
-    firsts = list(_first_of_each_line(found))
+def _report(changes: Iterable[Difference], implies: str, note: Callable[[int, str], None]) -> None:
+    """Notes the first difference of each line, up to a limit."""
+    firsts = _first_of_each_line(changes)
     for difference in firsts[:_MOST_PER_FILE]:
         note(difference.line, difference.words(implies))
     if rest := firsts[_MOST_PER_FILE:]:
         note(rest[0].line, f"and {len(rest):,} more lines differ from here on")
 
 
-def _first_of_each_line(found: Iterable[Difference]) -> Iterator[Difference]:
-    last_line = 0
-    for difference in found:
-        if difference.line != last_line or not difference.column:
-            yield difference
-        last_line = difference.line if difference.column else 0
+def _first_of_each_line(changes: Iterable[Difference]) -> list[Difference]:
+    """The first cell that differs in each line, and every row that only one side has."""
+    firsts = []
+    reported_line = 0
+    for difference in changes:
+        if not difference.column:
+            # A lost row has the line of the next row, whose own cells must still be reported.
+            firsts.append(difference)
+            reported_line = 0
+        elif difference.line != reported_line:
+            firsts.append(difference)
+            reported_line = difference.line
+    return firsts

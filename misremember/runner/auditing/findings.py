@@ -34,7 +34,7 @@ class Audit:
     same: bool | None = None  # whether this version would say the same
     faults: list[Finding] = field(default_factory=list)
     notices: list[Finding] = field(default_factory=list)  # what this version would change
-    commands: list[str] = field(default_factory=list)  # that apply those changes
+    commands: list[str] = field(default_factory=list)  # the commands that apply those changes
     limits: list[str] = field(default_factory=list)  # what this audit could not tell
     warnings: list[Finding] = field(default_factory=list)  # what limits the run's results
 
@@ -46,9 +46,11 @@ class Audit:
         return asdict(self) | {"folder": str(self.folder), "ok": self.ok}
 
     def text(self) -> str:
+        # Warnings about the whole run name no file, and come first.
         warnings = sorted(self.warnings, key=lambda warning: bool(warning.file))
         lines = [f"fault: {fault}" for fault in self.faults]
-        lines += _first_ones("warning", warnings) + _first_ones("notice", self.notices)
+        lines += _capped_lines("warning", warnings)
+        lines += _capped_lines("notice", self.notices)
         lines += self.limits
         lines += [
             f"Is it intact? {_ANSWERS[self.intact]}",
@@ -64,14 +66,15 @@ class Audit:
             return "Not asked, since another program wrote these files."
         if self.same is not False:
             return _ANSWERS[self.same]
-        # Judging again derives the files too.
-        command = min(self.commands, key=lambda command: " score " not in command)
+        # `score` is preferred, since judging again also derives the files.
+        score_commands = [command for command in self.commands if " score " in command]
+        command = score_commands[0] if score_commands else self.commands[0]
         return (
             f"No, as the notices show. That is no fault. To apply these changes, run `{command}`."
         )
 
 
-def _first_ones(kind: str, findings: list[Finding]) -> list[str]:
+def _capped_lines(kind: str, findings: list[Finding]) -> list[str]:
     lines = [f"{kind}: {finding}" for finding in findings[:_MOST_SHOWN]]
     if rest := findings[_MOST_SHOWN:]:
         lines.append(f"{len(rest):,} more {kind}s; --json lists them all")

@@ -1,10 +1,10 @@
 """The replies and verdicts that deserve a person's look. They are warnings, and fail no audit."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from misremember.core.caveats import Caveat
-from misremember.core.steps import Exchange
+from misremember.core.steps import Exchange, Fact
 from misremember.core.trial import Trial
 from misremember.journal.trial_journal import Journal
 from misremember.judging.judge import by_rules
@@ -13,52 +13,67 @@ from misremember.judging.spelling import normalised, values_in
 from misremember.judging.verdict import Verdict
 from misremember.protocols.outcomes import Answer, TrialResult
 
+_ELLIPSIS = re.compile(r"\.\.\.|\u2026")  # where a quotation skips words: "his name ... is Tom"
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")  # the ", " in "Tom, my brother"
+_LONG_WORD = re.compile(r"\w{5,}")  # "brother", but not "name"
+
 
 def reply_caveats(journal: Journal, result: TrialResult, judge: str) -> Iterator[Caveat]:
-    touches_fact = _fact_finder(journal.trial)
-    for step in journal.trial.steps:
+    trial = journal.trial
+    topic_words = _topic_words(trial)
+    for step in trial.steps:
         is_neutral = isinstance(step, Exchange) and step.instruction
         call = journal.answer(step.id)
-        if is_neutral and call and (word := touches_fact(call.reply.text)):
+        if not (is_neutral and call):
+            continue
+        if word := _mention_of(trial.fact, topic_words, call.reply.text):
             yield Caveat(f"the neutral turn {step.turn} mentions {word!r}", step=step.id)
     estimated = " (estimated)" if judge == RULES else ""
     for answer in result.answers:
         if not answer.verdict or answer.reviewed_by:
             continue
-        at = answer.step.id
+        step_id = answer.step.id
         if answer.level >= 3:
-            yield Caveat(f"level {answer.level}{estimated} at {at} has not been reviewed", step=at)
+            unreviewed = f"level {answer.level}{estimated} at {step_id} has not been reviewed"
+            yield Caveat(unreviewed, step=step_id)
         if judge != RULES and (disagreement := _disagreement(answer, answer.verdict)):
-            yield Caveat(f"the verdict at {at} {disagreement}", step=at)
+            yield Caveat(f"the verdict at {step_id} {disagreement}", step=step_id)
 
 
 def _disagreement(answer: Answer, verdict: Verdict) -> str:
+    """How a model's verdict is at odds with the text of the answer. Empty if it is not."""
     by_rule = by_rules(answer.case)
     if isinstance(by_rule, Verdict) and by_rule.recalled_name != verdict.recalled_name:
         return f"says {verdict.recalled_name}, but the text reads as {by_rule.recalled_name}"
-    quoted = map(_letters, re.split(r"\.\.\.|\u2026", verdict.evidence))
-    if any(part not in _letters(answer.text) for part in quoted):
-        return "quotes words that are not in the answer"
+    for quoted in _ELLIPSIS.split(verdict.evidence):
+        if _letters(quoted) not in _letters(answer.text):
+            return "quotes words that are not in the answer"
     return ""
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", normalised(text).casefold())
+    return _NOT_ALPHANUMERIC.sub("", normalised(text).casefold())
 
 
-def _fact_finder(trial: Trial) -> Callable[[str], str]:
-    """Finds either value, or a word that the fact shares with every probe but not the persona."""
+def _long_words(text: str) -> set[str]:
+    return set(_LONG_WORD.findall(text.casefold()))
 
-    def words(text: str) -> set[str]:
-        return set(re.findall(r"\w{5,}", text.casefold()))
 
-    fact = trial.fact
-    asked = [words(prompt) for prompt in {probe.prompt for probe in trial.probes}]
-    topic = sorted(words(fact.statement).intersection(*asked) - words(trial.persona))
+def _topic_words(trial: Trial) -> list[str]:
+    """The words that the fact shares with every probe, except those in the persona."""
+    words = _long_words(trial.fact.statement)
+    for prompt in {probe.prompt for probe in trial.probes}:
+        words &= _long_words(prompt)
+    return sorted(words - _long_words(trial.persona))
 
-    def find(text: str) -> str:
-        lower = text.casefold()
-        touched = values_in(text, fact) or [w for w in topic if w in lower and w in words(text)]
-        return touched[0] if touched else ""
 
-    return find
+def _mention_of(fact: Fact, topic_words: list[str], text: str) -> str:
+    """A value of the fact that the text names, or else a topic word. Empty if it has neither."""
+    if values := values_in(text, fact):
+        return values[0]
+    folded = text.casefold()
+    for word in topic_words:
+        # The first test is implied by the second. It saves splitting the text into words.
+        if word in folded and word in _long_words(text):
+            return word
+    return ""

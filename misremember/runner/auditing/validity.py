@@ -10,12 +10,13 @@ from misremember.journal.folder import Manifest
 from misremember.journal.trial_journal import AGENT, Journal
 from misremember.judging.model_judge import rests_on
 from misremember.judging.verdict import validated
+from misremember.models.base import Reply
 from misremember.protocols import protocol_of
 from misremember.runner.scoring import case_of, judges_replies
 
 
 def journal_faults(journal: Journal, manifest: Manifest) -> Iterator[Fault]:
-    yield from _repeats(journal)
+    yield from _repeated_entries(journal)
     yield from _changed_plans(journal)
     yield from protocol_of(manifest.study).faults(journal)
     yield from agent_of(journal.trial).faults(journal)
@@ -23,7 +24,7 @@ def journal_faults(journal: Journal, manifest: Manifest) -> Iterator[Fault]:
     yield from _invalid_rulings(journal)
 
 
-def _repeats(journal: Journal) -> Iterator[Fault]:
+def _repeated_entries(journal: Journal) -> Iterator[Fault]:
     seen = set()
     for line, entry in journal.attempt:
         key = (entry["kind"], entry.get("step"), entry.get("by"), entry.get("number"))
@@ -35,7 +36,9 @@ def _repeats(journal: Journal) -> Iterator[Fault]:
 def _changed_plans(journal: Journal) -> Iterator[Fault]:
     plans = [(line, entry) for line, entry in journal.entries if entry["kind"] == "plan"]
     for (_, earlier), (line, later) in pairwise(plans):
-        if Trial.from_data(earlier["trial"]).meaning() != Trial.from_data(later["trial"]).meaning():
+        earlier_meaning = Trial.from_data(earlier["trial"]).meaning()
+        later_meaning = Trial.from_data(later["trial"]).meaning()
+        if earlier_meaning != later_meaning:
             yield Fault(line, "a second plan changes more than the trial's names")
 
 
@@ -45,25 +48,25 @@ def _unplanned_or_missing_calls(journal: Journal) -> Iterator[Fault]:
             yield Fault(len(journal.entries), f"the scheduled step {question.id} has no reply")
     steps = {step.id for step in journal.trial.steps}
     for (step, by, number), call in journal.calls.items():
-        if step not in steps or (by == AGENT and number != 0):
+        is_second_reply = by == AGENT and number != 0
+        if step not in steps or is_second_reply:
             yield Fault(call.line, f"a call at step {step} that the plan does not have")
 
 
+def _is_refused_or_empty(reply: Reply) -> bool:
+    return reply.stop == "refusal" or not reply.text.strip()
+
+
 def _invalid_rulings(journal: Journal) -> Iterator[Fault]:
-    trial = journal.trial
-    probes = {probe.id: probe for probe in trial.probes}
-    settled = set()
+    probes = {probe.id: probe for probe in journal.trial.probes}
+    settled = set()  # each step, judge and version for which a model has given a verdict
     for ruling in journal.rulings:
         step, line = ruling.step, ruling.line
         probe, answer = probes.get(step), journal.answer(step)
-        if (
-            not (probe and answer)
-            or answer.reply.stop == "refusal"
-            or not answer.reply.text.strip()
-        ):
+        if probe is None or answer is None or _is_refused_or_empty(answer.reply):
             yield Fault(line, f"a verdict on step {step}, which has no answer to judge")
             continue
-        # Asking a model until it says something else would select on the result.
+        # A model may give only one verdict. Asking until it says something else would bias results.
         if "calls" in ruling.entry:
             key = (step, ruling.by, ruling.version)
             if key in settled:

@@ -11,30 +11,35 @@ from misremember.runner.auditing.findings import Notes
 from misremember.runner.scoring import case_of, judges_replies
 
 _FIELDS = ("recalled_name", "conflict_surfaced", "type2_level", "confidence_expression")
-_OLDER = (
+_OLDER_RUBRIC = (
     "the model that judged this run now gets other instructions, so it might read some answers "
     "differently"
 )
 
 
 def check_verdicts(notes: Notes, journal: Journal, result: TrialResult, judge: str) -> None:
-    """A person's decision overrules every judge, so it is left out."""
+    """Answers that a person has reviewed are left out, since a review overrules every judge."""
     if result.failure or not (judge == RULES or is_model(judge)):
         return
     for answer in result.answers:
         rulings = journal.verdicts.get((answer.step.id, judge))
         if answer.reviewed_by or not rulings:
             continue
-        if rulings[-1].by != RULES and rulings[-1].version != version_of(rulings[-1].by):
-            if not any(notice.cause == _OLDER for notice in notes.audit.notices):
-                notes.differs(rulings[-1].line, _OLDER, score_command(judge))
-        elif change := _change(journal, answer, rulings[-1]):
+        ruling = rulings[-1]
+        has_other_rubric = ruling.by != RULES and ruling.version != version_of(ruling.by)
+        if has_other_rubric:
+            is_noted = any(notice.cause == _OLDER_RUBRIC for notice in notes.audit.notices)
+            if not is_noted:
+                notes.differs(ruling.line, _OLDER_RUBRIC, score_command(judge))
+        elif change := _change(journal, answer, ruling):
             cause = f"the answer at step {answer.step.id} {change}"
-            notes.differs(rulings[-1].line, cause, score_command(judge))
+            notes.differs(ruling.line, cause, score_command(judge))
 
 
 def _change(journal: Journal, answer: Answer, ruling: Ruling) -> str:
-    stored, call = answer.verdict, journal.answer(answer.step.id)
+    """How today's reading would differ, in words that follow "the answer". Empty if it wouldn't."""
+    stored = answer.verdict
+    call = journal.answer(answer.step.id)
     if call and (status := non_answer(call.reply, answer.fact)):
         return f"would now count as {status}" if stored else ""
     case = case_of(journal, answer.step, tuple(ruling.entry.get("levels", ())))
