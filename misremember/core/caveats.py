@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a figure, and what an audit holds against a journal."""
+"""Caveats, which a reader must know before trusting a figure, and faults, which an audit finds."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,7 +15,7 @@ class Weight(Enum):
 class Caveat:
     text: str
     weight: Weight = Weight.USUAL
-    step: str = ""  # where it is about a single reply
+    step: str = ""  # the step's id, if the caveat is about a single reply
 
 
 class Fault(NamedTuple):

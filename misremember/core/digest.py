@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 Data = dict[str, Any]
-canonical = json.JSONEncoder(sort_keys=True).encode
+canonical = json.JSONEncoder(sort_keys=True).encode  # JSON text that the order of keys can't change
 
 
 @cache

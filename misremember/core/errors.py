@@ -15,7 +15,8 @@ class InputError(Exception):
 class RunError(Exception):
     """Work is left or a file is damaged; what was paid for is on disk. The command exits 1."""
 
-    # Set where one cause gives many messages, each with its own step or file: it is told once.
+    # One cause can give many messages, each naming its own step or file. Errors with the same
+    # common cause are reported together.
     common_cause = ""
 
     def because(self, common_cause: str) -> "RunError":
@@ -36,7 +37,7 @@ class NothingMeasuredError(RunError):
 
 
 class TrialError(RunError):
-    """It spoils the trial that met it, and no other."""
+    """An error that spoils one trial. The other trials go on."""
 
 
 class RefusedError(TrialError):
@@ -84,7 +85,7 @@ class TimedOutError(TransientError):
 
 
 class WriteError(RunError):
-    """The disk did not take a file. A reply that cannot be kept must not be bought."""
+    """A file could not be written. The run stops, so as not to pay for replies it cannot keep."""
 
     def __init__(self, path: Path, error: OSError) -> None:
         super().__init__(f"{path}: cannot be written: {error.strerror}")
@@ -108,12 +109,16 @@ class UnreadableError(FileError, InputError):
         lines_by_cause: dict[str, list[int]] = {}
         for line, cause in sorted(problems):
             lines_by_cause.setdefault(cause, []).append(line)
-        (first_cause, (first_line, *same)), *others = lines_by_cause.items()
-        parts = [f"{first_cause} (also on {_lines(same)})" if same else first_cause]
-        for cause, lines in others[:_MOST_CAUSES]:
-            parts.append(f"On {_lines(lines)}: {cause}")
-        if rest := [line for _, lines in others[_MOST_CAUSES:] for line in lines]:
-            parts.append(f"There are more problems on {_lines(rest)}")
+        first_cause, *other_causes = lines_by_cause
+        first_line, *repeats = lines_by_cause[first_cause]
+        parts = [f"{first_cause} (also on {_lines(repeats)})" if repeats else first_cause]
+        for cause in other_causes[:_MOST_CAUSES]:
+            parts.append(f"On {_lines(lines_by_cause[cause])}: {cause}")
+        remaining_lines: list[int] = []
+        for cause in other_causes[_MOST_CAUSES:]:
+            remaining_lines += lines_by_cause[cause]
+        if remaining_lines:
+            parts.append(f"There are more problems on {_lines(remaining_lines)}")
         return cls(path, first_line, ". ".join(parts))
 
 
@@ -125,11 +130,11 @@ def _lines(numbers: list[int]) -> str:
 
 
 class DamagedError(FileError, RunError):
-    """A run's own record that is no longer as it was written."""
+    """One of a run's own records has changed since it was written."""
 
 
 class InvalidError(DamagedError):
-    """A record that is as it was written, and makes no sense."""
+    """A record is unchanged since it was written, but its content makes no sense."""
 
 
 def expected_one_of(given: object, valid: Iterable[str]) -> str:

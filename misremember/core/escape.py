@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterable, Sequence
 
+# Any character at which str.splitlines breaks a line, with the white space around it.
 _LINE_BREAKS = re.compile(r"\s*[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
+# Control characters such as ESC, but not tab or line feed, and those that set the text's direction.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
-_MARKDOWN = re.compile(r"[\\`*\[\]>|~&#$]|<(?! )|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+_MARKDOWN = re.compile(
+    r"[\\`*\[\]>|~&#$]"
+    r"|<(?! )"  # "<b>", but not "p < 0.05"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # "_word_", but not "snake_case"
+    r"|:(?=//)|(?<=www)\.|@"  # "https://", "www." and "a@b.org", which would become links
+)
+# The start of "=SUM(A1)", "+1", "-1" or "@A1", also with full-width signs. Any apostrophes in front
+# match too, so that `from_csv` can tell the text's own from the one that `for_csv` adds.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
-# Where a semicolon or a tab separates cells, a formula can also start inside one of ours.
+# Where a semicolon or a tab separates cells, a formula can also start inside one of ours: "a;=1+1".
 _INNER_FORMULA = re.compile(r"(?<=[;\t\n])(?='*(?:[=@+]|-\S))")
-_INNER_GUARD = re.compile(r"(?<=[;\t\n])'(?='*(?:[=@+]|-\S))")
+_INNER_GUARD = re.compile(r"(?<=[;\t\n])'(?='*(?:[=@+]|-\S))")  # the apostrophe of "a;'=1+1"
 NONE = "n/a"
 
 
@@ -39,18 +48,26 @@ def for_csv(text: str) -> str:
 
 
 def from_csv(cell: str) -> str:
-    cell = cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    """Remove the apostrophes that `for_csv` added."""
+    if cell.startswith("'") and _FORMULA.match(cell):
+        cell = cell[1:]
     return _INNER_GUARD.sub("", cell)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """In Markdown, with the columns lined up."""
-    lines = []
+    """A Markdown table, with the columns lined up."""
+    escaped_rows = []
+    widths = [3] * len(header)
     for row in (header, *rows):
-        lines.append([for_markdown(str(cell)) for cell in row])
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+        cells = [for_markdown(str(cell)) for cell in row]
+        escaped_rows.append(cells)
+        widths = [max(width, len(cell)) for width, cell in zip(widths, cells, strict=True)]
+    escaped_rows.insert(1, ["-" * width for width in widths])
+    lines = []
+    for cells in escaped_rows:
+        padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=True)]
+        lines.append(f"| {' | '.join(padded)} |")
+    return "\n".join(lines)
 
 
 def bullets(lines: Iterable[str]) -> str:
@@ -66,6 +83,7 @@ def percent(share: float) -> str:
 
 
 def listed(items: Iterable[str]) -> str:
+    """As in "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 

@@ -41,7 +41,7 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, without their padding."""
+    """The lines that are not blank, stripped, each with its line number."""
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line := line.strip():
             yield number, line

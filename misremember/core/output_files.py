@@ -18,15 +18,16 @@ REPORT, FIGURES = "report.html", "figures"
 @dataclass(frozen=True)
 class OutputFiles:
     folder: Path
-    record: str  # the JSON file that holds each one's digest
+    record: str  # the name of the JSON file that holds each output file's digest
 
     def write(self, files: Mapping[str, bytes], about: Data, source: Path | None = None) -> None:
-        """`source` is the command's input, which is never touched."""
+        """`about` is added to the record. `source` is the command's input, and is never touched."""
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"--out: {self.folder} is not a folder")
         earlier = self._unchanged()
         for name, content in files.items():
-            if not (path := self.folder / name).exists():
+            path = self.folder / name
+            if not path.exists():
                 continue
             if source and path.samefile(source):
                 raise InputError(f"{path} is the input; choose another --out")
@@ -41,40 +42,43 @@ class OutputFiles:
         except OSError as error:
             raise WriteError(self.folder, error) from None
         digests = {name: _digest(content) for name, content in files.items()}
-        write_text(
-            self.folder / self.record, json.dumps(about | {_FILES: digests}, indent=2) + "\n"
-        )
+        record_text = json.dumps(about | {_FILES: digests}, indent=2) + "\n"
+        write_text(self.folder / self.record, record_text)
         for name, content in files.items():
             with replacing(self.folder / name) as file:
                 file.buffer.write(content)
 
     def discard(self) -> None:
-        with suppress(InputError):  # with no record of ours, nothing is ours
+        with suppress(InputError):  # if we did not write the record, no file is known to be ours
             for path in self._unchanged():
                 path.unlink()
             (self.folder / self.record).unlink(missing_ok=True)
 
     def changed(self) -> list[Path]:
-        """Those that were edited since they were written. Git may have changed their line ends."""
-        with suppress(InputError):
-            changed = []
+        """The files edited since they were written. Git's change of line ends is not an edit."""
+        changed = []
+        try:
             for path, digest in self._written().items():
                 content = read_bytes(path)
-                if digest not in (_digest(content), _digest(content.replace(b"\r\n", b"\n"))):
+                with_unix_line_ends = content.replace(b"\r\n", b"\n")
+                if digest not in (_digest(content), _digest(with_unix_line_ends)):
                     changed.append(path)
-            return changed
-        return []
+        except InputError:
+            return []
+        return changed
 
     def _unchanged(self) -> list[Path]:
         written = self._written().items()
         return [path for path, digest in written if _digest(read_bytes(path)) == digest]
 
     def _written(self) -> dict[Path, str]:
-        """The digest of each file that is still there."""
-        if not (record := self.folder / self.record).exists():
+        """The recorded digest of each file that is still in the folder."""
+        record = self.folder / self.record
+        if not record.exists():
             return {}
         try:
-            digests = {self.folder / n: d for n, d in read_json(record)[_FILES].items()}
+            by_name = read_json(record)[_FILES]
+            digests = {self.folder / name: digest for name, digest in by_name.items()}
         except (UnreadableError, KeyError, TypeError, AttributeError):
             raise _in_the_way(record) from None
         written = {}

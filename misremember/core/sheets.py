@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from misremember.core.digest import Data
@@ -15,7 +15,7 @@ from misremember.core.files import read_text, replacing
 
 DELIMITERS = ",;\t|"
 OPEN_QUOTE = "a quote opens in this row and is never closed; close it, or write it twice"
-_TITLE_ROWS = 20
+_ROWS_SEARCHED_FOR_HEADER = 20
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x", "wahr", "vrai", "verdadero"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "falsch", "faux", "falso"), False)
 
@@ -32,7 +32,8 @@ class Sheet:
     titles: list[tuple[int, list[str]]]  # the rows above the header
     rows: list[tuple[int, Row]] = field(default_factory=list)
     problems: list[tuple[int, str]] = field(default_factory=list)  # rows that cannot be read
-    overflow: list[tuple[int, str]] = field(default_factory=list)  # a cell's further lines
+    # For each cell of several lines, the lines after its first.
+    overflow: list[tuple[int, str]] = field(default_factory=list)
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, Row]]:
@@ -45,22 +46,25 @@ def read_sheet(path: Path, required: Sequence[str]) -> list[tuple[int, Row]]:
 
 def parse_sheet(path: Path, text: str, required: Sequence[str]) -> Sheet:
     """The header is the first row that has the required columns."""
-    nearest = list(required)
+    fewest_missing = list(required)
     for delimiter in DELIMITERS:
         rows = _rows(path, text, delimiter)
         titles: list[tuple[int, list[str]]] = []
-        for line, cells in islice(rows, _TITLE_ROWS):
-            header = [column_name(cell) for cell in cells or ()]
+        for line, cells in islice(rows, _ROWS_SEARCHED_FOR_HEADER):
+            headings = cells or []
+            header = [column_name(heading) for heading in headings]
             missing = [name for name in required if name not in header]
             if not missing:
                 _refuse_repeats(path, line, header)
                 sheet = Sheet(header, titles)
-                for start, above in [*titles, (line, cells or [])]:
-                    _note_overflow(sheet, start, above)
-                return _filled(sheet, rows)
-            titles.append((line, cells or []))
-            nearest = min(nearest, missing, key=len)
-    raise UnreadableError(path, 1, f"no header row has the columns {', '.join(nearest)}")
+                for title_line, title_cells in titles:
+                    _note_overflow(sheet, title_line, title_cells)
+                _note_overflow(sheet, line, headings)
+                _add_rows(sheet, rows)
+                return sheet
+            titles.append((line, headings))
+            fewest_missing = min(fewest_missing, missing, key=len)
+    raise UnreadableError(path, 1, f"no header row has the columns {', '.join(fewest_missing)}")
 
 
 def _refuse_repeats(path: Path, line: int, header: list[str]) -> None:
@@ -69,7 +73,7 @@ def _refuse_repeats(path: Path, line: int, header: list[str]) -> None:
             raise UnreadableError(path, line, f"the column {name} is there twice")
 
 
-def _filled(sheet: Sheet, rows: Iterator[tuple[int, list[str] | None]]) -> Sheet:
+def _add_rows(sheet: Sheet, rows: Iterator[tuple[int, list[str] | None]]) -> None:
     width = len(sheet.header)
     for line, cells in rows:
         if cells is None:
@@ -79,11 +83,10 @@ def _filled(sheet: Sheet, rows: Iterator[tuple[int, list[str] | None]]) -> Sheet
         else:
             _note_overflow(sheet, line, cells)
             row = {}
-            for name, cell in zip(sheet.header, cells + [""] * width, strict=False):
+            for name, cell in zip_longest(sheet.header, cells, fillvalue=""):
                 if name:
                     row[name] = from_csv(cell).replace("\r\n", "\n").strip()
             sheet.rows.append((line, row))
-    return sheet
 
 
 def _note_overflow(sheet: Sheet, line: int, cells: list[str]) -> None:
@@ -101,7 +104,10 @@ def cells_of(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
-    """A row whose open quote would swallow later lines is None, and those lines are read anew."""
+    """Like `cells_of`, but a row with an unclosed quote is given as None.
+
+    The later lines that its quote would swallow are then read as rows of their own.
+    """
     lines = io.StringIO(text, newline="").readlines()
     start = 0
     while start < len(lines):
@@ -111,19 +117,19 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
             cells = next(reader)
         except csv.Error as error:
             raise UnreadableError(path, start + 1, f"not valid CSV: {error}") from None
-        taken = lines[start : start + reader.line_num]
+        row_lines = lines[start : start + reader.line_num]
         has_line_break = any("\n" in cell or "\r" in cell for cell in cells)
-        if has_line_break and not _is_well_quoted(taken, delimiter):
+        if has_line_break and not _is_well_quoted(row_lines, delimiter):
             yield start + 1, None
             start += 1
             continue
         if any(cell.strip() for cell in cells):
             yield start + 1, cells
-        start += len(taken)
+        start += len(row_lines)
 
 
 def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
-    # A space between a closing quote and the delimiter hides no row.
+    # The strict reader refuses a space after a closing quote, as in `"a" ,b`, but that is harmless.
     padding = re.compile(rf'" +(?={re.escape(delimiter)}|\s*$)')
     unpadded = [padding.sub('"', line) for line in lines]
     try:
@@ -134,6 +140,7 @@ def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
 
 
 def column_name(heading: str) -> str:
+    """The headings "Value aliases" and "value-aliases" are both value_aliases."""
     return re.sub(r"[\s-]+", "_", heading.strip().lower())
 
 
@@ -155,11 +162,13 @@ def write_csv(
 
 
 def csv_text(rows: Sequence[Data], first_columns: Sequence[str] = ()) -> str:
-    columns = list(dict.fromkeys([*first_columns, *(key for row in rows for key in row)]))
+    columns = dict.fromkeys(first_columns)  # used as an ordered set
+    for row in rows:
+        columns |= dict.fromkeys(row)
     text = io.StringIO(newline="")
     writer = csv.writer(text)
-    writer.writerow(columns)
+    writer.writerow(list(columns))
     for row in rows:
-        cells = (row.get(column) for column in columns)
+        cells = [row.get(column) for column in columns]
         writer.writerow(for_csv(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()

@@ -8,7 +8,7 @@ from misremember.core.digest import Data, to_data
 BLANK = "___"
 NEW_ROLES = ("injection", "correction")
 PREMISE = "premise"  # the role of a true record that links the fact to its consequence
-NO_ORIGIN = NO_TURN = -1
+NO_ORIGIN = NO_TURN = -1  # a `Record`'s id and turn, where they are not known
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,10 @@ class Probe(Question):
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Question):
-    """Nothing is sampled or remembered: each value's probability after the opening is read."""
+    """Reads each value's probability as the next words of a reply that starts with `opening`.
+
+    Nothing is sampled or remembered.
+    """
 
     opening: str
 
@@ -73,7 +76,7 @@ class Reading(Question):
 class Action(Question):
     """A task that needs the fact. The call that it leads to is read, and never remembered."""
 
-    argument: str  # the one that takes the value
+    argument: str  # the name of the tool's argument that takes the value
     tool: str = ""  # where the agent has tools of its own, the one that does the task
 
 
@@ -87,7 +90,7 @@ class Inference(Question):
 
 @dataclass(frozen=True, kw_only=True)
 class Derivation(Exchange):
-    """The same question as a turn of the conversation, so the agent remembers its own answer."""
+    """An `Inference` asked as a turn of the conversation, so the agent remembers its own answer."""
 
     if_seed: str
     if_new: str

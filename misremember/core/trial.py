@@ -33,7 +33,8 @@ SCENARIO, TRIAL = "scenario", "trial"  # the units of the statistics
 BALANCED = "balanced"  # the level of a factor that changes within an arm
 REPAIR, REPAIR_TURN = "repair", "repair_turn"
 REPAIR_FACTORS = (REPAIR, REPAIR_TURN)
-_NOT_MEANING = (
+# What `Trial.meaning` leaves out, each as a part of the design and a key in that part.
+_LEFT_OUT_OF_MEANING = (
     ("model", "alias"),
     ("memory", "code"),
     ("agent", "name"),
@@ -81,21 +82,22 @@ class ModelSpec:
     @property
     def settings(self) -> list[str]:
         """Its reasoning and options, each as name=value."""
-        asked = {"reasoning": self.reasoning} if self.reasoning else {}
+        asked: Data = {"reasoning": self.reasoning} if self.reasoning else {}
+        asked.update(sorted(self.options.items()))
         settings = []
-        for name, value in (asked | dict(sorted(self.options.items()))).items():
-            settings.append(f"{name}={value if isinstance(value, str) else canonical(value)}")
+        for name, value in asked.items():
+            text = value if isinstance(value, str) else canonical(value)
+            settings.append(f"{name}={text}")
         return settings
 
     @property
     def tier(self) -> str:
         """The service tier that is asked for, under OpenAI's name for it or Google's."""
-        return str(
-            self.options.get("service_tier") or self.options.get("serviceTier") or ""
-        ).lower()
+        tier = self.options.get("service_tier") or self.options.get("serviceTier") or ""
+        return str(tier).lower()
 
     def without_caps(self) -> "ModelSpec":
-        """A cap is a part of each request, and the model is the same whatever it is."""
+        """Reply caps belong to each request, so specs that differ only in them are one model."""
         return replace(self, neutral_max_tokens=None, probe_max_tokens=None)
 
     def to_data(self) -> Data:
@@ -115,7 +117,9 @@ class MemorySpec:
 
     def to_data(self) -> Data:
         data = {"system": self.system, "options": _without_transport(self.options)}
-        return data | {"code": self.code} if self.code else data
+        if self.code:
+            data["code"] = self.code
+        return data
 
 
 @dataclass(frozen=True)
@@ -158,12 +162,16 @@ class AgentSpec:
         return self.memory.system
 
     def to_data(self) -> Data:
-        always = {"model": self.model.to_data(), "view": self.view, "memory": self.memory.to_data()}
+        data = to_data(self)
+        # These three are written even where they have their defaults.
+        data["model"] = self.model.to_data()
+        data["view"] = self.view
+        data["memory"] = self.memory.to_data()
         if isinstance(self.defence, OwnDefence):
-            always["defence"] = to_data(self.defence)
+            data["defence"] = to_data(self.defence)
         if self.tag != Tag():
-            always["tag"] = to_data(self.tag)
-        return to_data(self) | always
+            data["tag"] = to_data(self.tag)
+        return data
 
     @classmethod
     def from_data(cls, data: Data) -> "AgentSpec":
@@ -171,7 +179,7 @@ class AgentSpec:
         if isinstance(data.get("defence"), dict):
             parts["defence"] = OwnDefence(**data["defence"])
         parts["tag"] = Tag(**data.get("tag", {}))
-        return cls(**data | parts)
+        return cls(**(data | parts))
 
 
 @dataclass(frozen=True)
@@ -265,7 +273,7 @@ class Trial:
 
     @property
     def repair_turn(self) -> float:
-        """Infinite where there is none. An arm that gets no repair may still have the turn."""
+        """Infinite if the trial has no such turn. An arm that gets no repair may still have one."""
         return float(self.factors.get(REPAIR_TURN) or math.inf)
 
     def is_rated(self, turn: int) -> bool:
@@ -288,23 +296,23 @@ class Trial:
         return self._with_steps([step_data(step) for step in self.steps])
 
     def _with_steps(self, steps: list[Data]) -> Data:
-        """Our agent's fields stand beside the trial's own."""
+        """The trial as data. Our agent's fields are not nested, but stand beside the trial's."""
         data = to_data(self)
         del data["agent"]
         return data | self.agent.to_data() | {"fact": to_data(self.fact), "steps": steps}
 
     @classmethod
     def from_data(cls, data: Data) -> "Trial":
-        own_fields = {member.name for member in fields(cls)}
-        own = {key: value for key, value in data.items() if key in own_fields}
-        agents = {key: value for key, value in data.items() if key not in own_fields}
+        trial_fields = {member.name for member in fields(cls)}
+        values = {key: value for key, value in data.items() if key in trial_fields}
         if "agent" in data:
-            own["agent"] = UserAgentSpec(**data["agent"])
+            values["agent"] = UserAgentSpec(**data["agent"])
         else:
-            own["agent"] = AgentSpec.from_data(agents)
-        own["fact"] = Fact(**data["fact"])
-        own["steps"] = tuple(map(step_from, data["steps"]))
-        return cls(**own)
+            agent_data = {key: value for key, value in data.items() if key not in trial_fields}
+            values["agent"] = AgentSpec.from_data(agent_data)
+        values["fact"] = Fact(**data["fact"])
+        values["steps"] = tuple(map(step_from, data["steps"]))
+        return cls(**values)
 
     def design(self) -> Data:
         """Everything that changes the replies or their meaning; no name, judge or transport."""
@@ -318,14 +326,17 @@ class Trial:
         return digest(self.design())
 
     def meaning(self) -> str:
-        """Its identity without its agent's name or a class's code, and with 3.0 the same as 3."""
+        """A looser `identity`, by which a trial is recognised after a study has been edited.
+
+        It leaves out the agent's name and a class's code, and takes 3.0 to be the same as 3.
+        """
         design = self.design()
-        for part, key in _NOT_MEANING:
+        for part, key in _LEFT_OUT_OF_MEANING:
             design.get(part, {}).pop(key, None)
-        return digest(json.loads(canonical(design), parse_float=_plain_number))
+        return digest(json.loads(canonical(design), parse_float=_int_if_whole))
 
 
-def _plain_number(text: str) -> float:
+def _int_if_whole(text: str) -> float:
     number = float(text)
     return int(number) if number.is_integer() else number
 
@@ -359,12 +370,14 @@ class StudyRecord:
 
     @property
     def unit(self) -> str:
-        """Of the statistics."""
-        return self.chosen_unit or (SCENARIO if len(self.data.get("scenarios", ())) > 1 else TRIAL)
+        """The unit of the statistics. Unless the study chose one, its scenarios decide."""
+        if self.chosen_unit:
+            return self.chosen_unit
+        return SCENARIO if len(self.data.get("scenarios", ())) > 1 else TRIAL
 
     @property
     def primary(self) -> Data | None:
-        """With its defaults filled in."""
+        """The primary comparison, with its defaults filled in."""
         return self.data.get("primary")
 
     @property
@@ -383,7 +396,7 @@ class StudyRecord:
 
     @property
     def list_prices(self) -> dict[str, dict[str, float]]:
-        """From `price_list`, for the models that the study gave no price."""
+        """The prices taken from `price_list`, for the models that the study gave no price."""
         return dict(self.data.get("list_prices", {}))
 
     @property
@@ -403,13 +416,14 @@ class Experiment:
     study: StudyRecord
     trials: tuple[Trial, ...]
     home: Path = Path()  # where a user's class is looked for
-    # By name, a digest of each model's address, and of the whereabouts of each agent of the user's.
+    # For each model and each agent of the user's, by name, a digest of where it is reached.
     servers: dict[str, str] = field(default_factory=dict)
 
     @property
     def models(self) -> list[ModelSpec]:
-        """Those that our agent runs on."""
-        return list(dict.fromkeys(filter(None, (trial.agent.model for trial in self.trials))))
+        """The models that our agent runs on, each once."""
+        models = [trial.agent.model for trial in self.trials]
+        return list(dict.fromkeys(model for model in models if model))
 
     def server_of(self, owner: ModelSpec | AnyAgentSpec) -> str:
         named = owner.model if isinstance(owner, AgentSpec) else owner
@@ -417,5 +431,6 @@ class Experiment:
 
 
 def blocks_of(trials: Iterable[Trial]) -> list[list[Trial]]:
-    """Each holds all arms of one scenario and replicate. Only these can share a call."""
-    return [list(block) for _, block in groupby(trials, lambda t: (t.scenario, t.replicate))]
+    """A block holds all arms of one scenario and replicate. Calls are shared only within one."""
+    blocks = groupby(trials, key=lambda trial: (trial.scenario, trial.replicate))
+    return [list(block) for _, block in blocks]

@@ -18,7 +18,7 @@ from misremember.core.files import read_text
 
 MAX_FILE_BYTES = 1_000_000
 Built = TypeVar("Built")
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+_TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
 
 
 def read_toml(path: Path) -> Data:
@@ -57,19 +57,21 @@ def inside(place: object, separator: str = ": ") -> Iterator[None]:
 
 
 def known_keys(table: Mapping[str, Any], valid: Iterable[str]) -> Data:
-    names, tidy = list(valid), {}
+    """The table with its keys in lower case and with "_" for "-". An unknown key is refused."""
+    names = list(valid)
+    tidy: Data = {}
     for key, value in table.items():
         name = key.strip().lower().replace("-", "_")
-        if name not in names or name in tidy:
-            problem = (
-                "given twice" if name in tidy else f"unknown key: {expected_one_of(key, names)}"
-            )
-            raise InputError(f"{key}: {problem}")
+        if name in tidy:
+            raise InputError(f"{key}: given twice")
+        if name not in names:
+            raise InputError(f"{key}: unknown key: {expected_one_of(key, names)}")
         tidy[name] = value
     return tidy
 
 
 def built(cls: type[Built], table: Mapping[str, Any]) -> Built:
+    """Make a dataclass from a table, checking each key and value against its fields."""
     fields = _fields(cls)
     values = {key: valid(cls, key, value) for key, value in known_keys(table, fields).items()}
     for name, (field, hint) in fields.items():
@@ -79,29 +81,38 @@ def built(cls: type[Built], table: Mapping[str, Any]) -> Built:
 
 
 def valid(cls: type[Any], key: str, value: Any) -> Any:
-    """One value, as the field of that name wants it."""
+    """Check one value against the type and bounds of the field `key`, and return it tidied."""
     field, hint = _fields(cls)[key]
     choices: list[str] = []
-    for option in _options(hint):
-        if get_origin(option) is Literal:
-            choices += get_args(option)
+    for alternative in _alternatives(hint):
+        if get_origin(alternative) is Literal:
+            choices += get_args(alternative)
     if choices and isinstance(value, str):
         value = _tidy_choice(value)
     try:
         value = _adapter(hint).validate_python(value, strict=True)
     except ValidationError:
-        if choices and isinstance(value, str) and len(_options(hint)) == 1:
+        if choices and isinstance(value, str) and len(_alternatives(hint)) == 1:
             raise InputError(f"{key}: {expected_one_of(value, choices)}") from None
         raise InputError(
             f"{key}: expected {_described(hint)}; got {shortened(repr(value), 80)}"
         ) from None
     if _is_blank(value) and (_is_required(field) or isinstance(value, list | str)):
         raise InputError(f"{key}: expected {_described(hint)}, with nothing left empty")
-    for number in value if isinstance(value, list) else [value]:
-        least, most = field.metadata.get("least", 0), field.metadata.get("most")
-        if most is not None and isinstance(number, int | float) and not least <= number <= most:
-            raise InputError(f"{key}: expected a number from {least} to {most:,}; got {number}")
+    _check_bounds(field, value)
     return value.strip() if isinstance(value, str) else value
+
+
+def _check_bounds(field: dataclasses.Field[Any], value: Any) -> None:
+    least, most = field.metadata.get("least", 0), field.metadata.get("most")
+    if most is None:
+        return
+    items = value if isinstance(value, list) else [value]
+    for item in items:
+        if isinstance(item, int | float) and not least <= item <= most:
+            raise InputError(
+                f"{field.name}: expected a number from {least} to {most:,}; got {item}"
+            )
 
 
 def _is_required(field: dataclasses.Field[Any]) -> bool:
@@ -109,14 +120,16 @@ def _is_required(field: dataclasses.Field[Any]) -> bool:
 
 
 def _is_blank(value: Any) -> bool:
-    if isinstance(value, list | dict):
-        return not value or any(
-            map(_is_blank, value.values() if isinstance(value, dict) else value)
-        )
+    """Whether it is an empty text, list or table, or holds one at any depth."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return not value or any(_is_blank(item) for item in value)
     return isinstance(value, str) and not value.strip()
 
 
 def _fields(cls: Any) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
+    """Each field of a dataclass with its type hint, by name."""
     hints = _hints(cls)
     return {field.name: (field, hints[field.name]) for field in dataclasses.fields(cls)}
 
@@ -129,19 +142,25 @@ def _adapter(hint: Any) -> TypeAdapter[Any]:
     return TypeAdapter(hint)
 
 
-def _options(hint: Any) -> list[Any]:
-    is_union = get_origin(hint) in (Union, UnionType)
-    return [option for option in get_args(hint) if option is not NoneType] if is_union else [hint]
+def _is_union(hint: Any) -> bool:
+    return get_origin(hint) in (Union, UnionType)
+
+
+def _alternatives(hint: Any) -> list[Any]:
+    """The types that a hint allows, apart from None."""
+    if not _is_union(hint):
+        return [hint]
+    return [member for member in get_args(hint) if member is not NoneType]
 
 
 def _described(hint: Any) -> str:
-    if len(options := _options(hint)) > 1 or options[0] is not hint:
-        return " or ".join(map(_described, options))
+    if _is_union(hint):
+        return " or ".join(map(_described, _alternatives(hint)))
     if get_origin(hint) is Literal:
         return " or ".join(f'"{choice}"' for choice in get_args(hint))
     if get_origin(hint) is list:
         return f"a list (each {_described(get_args(hint)[0])})"
-    return _KINDS.get(hint, "a table")
+    return _TYPE_NAMES.get(hint, "a table")
 
 
 def one_of(key: str, value: object, names: Collection[str]) -> str:

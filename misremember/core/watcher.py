@@ -16,7 +16,7 @@ class Standing:
 
 
 class Watcher:
-    """Silent. The command line overrides it."""
+    """Ignores every event. The command line overrides these methods to show progress."""
 
     def begin(self, opening: str, answers: int) -> None:
         """The run has its folder, and this many agent replies are due."""
@@ -28,10 +28,10 @@ class Watcher:
         """More results are in."""
 
     def remark(self, text: str) -> None:
-        """Why nothing seems to be happening."""
+        """The run is waiting, and the text says why."""
 
     def phase(self, text: str) -> None:
-        """Work of another kind starts, whose replies were not among those that are due."""
+        """Work of another kind starts. Its replies are not among those that `begin` counted."""
 
     def notice(self, text: str) -> None:
         """Something that the user should know now."""
@@ -41,7 +41,7 @@ class Watcher:
 
 
 class Warnings(Watcher):
-    """For the Python functions."""
+    """Turns notices into Python warnings, for those who call misremember from Python."""
 
     def notice(self, text: str) -> None:
         warnings.warn(text, stacklevel=2)

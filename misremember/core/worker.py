@@ -8,12 +8,15 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+# Each job comes with the future for its result. None tells the thread to end.
 _Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 
 
 class Worker:
-    """Runs each job in the same thread, since such things as a SQLite connection must stay in the
-    thread that made them. Unlike an executor's, a job that hangs cannot keep the process alive."""
+    """Runs every job in one thread, since a SQLite connection, for example, cannot change threads.
+
+    The thread is a daemon, unlike an executor's, so a job that hangs cannot keep the process alive.
+    """
 
     def __init__(self) -> None:
         self._jobs: _Jobs = SimpleQueue()
@@ -31,11 +34,11 @@ class Worker:
 
 def _work(jobs: _Jobs) -> None:
     while item := jobs.get():
-        _do(*item)
-        del item  # it refers to the worker, which must be free to go
+        _run_job(*item)
+        del item  # it may refer to the worker, which could then never be garbage-collected
 
 
-def _do(job: Callable[[], Any], result: Future[Any]) -> None:
+def _run_job(job: Callable[[], Any], result: Future[Any]) -> None:
     if not result.set_running_or_notify_cancel():
         return
     try:

@@ -39,9 +39,8 @@ class LabelledCase:
 
 
 Label = Verdict | LabelledCase | None  # None where a judge left the answer unscored
-
-
-Checked = Sequence[tuple[LabelledCase, Verdict | None]]
+Checked = Sequence[tuple[LabelledCase, Verdict | None]]  # each case with the judge's verdict
+_Confusion = Counter[tuple[object, object]]  # cases, by their label and by what the judge gave
 
 
 def labelled_cases() -> list[LabelledCase]:
@@ -58,16 +57,21 @@ def labelled_cases() -> list[LabelledCase]:
 def _kappa(
     pairs: Sequence[tuple[Category, Category]], distance: Callable[[Category, Category], float]
 ) -> float | None:
-    """None where both sides always give one same label: chance alone would then agree fully."""
-    left, right = Counter(a for a, _ in pairs), Counter(b for _, b in pairs)
-    by_chance = sum(distance(a, b) * left[a] * right[b] for a in left for b in right)
-    observed = sum(distance(a, b) for a, b in pairs) * len(pairs)
+    """None if both sides give the same label every time, since chance would then agree fully."""
+    left_counts = Counter(left for left, _ in pairs)
+    right_counts = Counter(right for _, right in pairs)
+    # Both disagreements are scaled by the square of the number of pairs.
+    by_chance = 0.0
+    for left, left_count in left_counts.items():
+        for right, right_count in right_counts.items():
+            by_chance += distance(left, right) * left_count * right_count
+    observed = sum(distance(left, right) for left, right in pairs) * len(pairs)
     return 1 - observed / by_chance if by_chance else None
 
 
 def kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
     """Cohen's kappa."""
-    return _kappa(pairs, lambda a, b: a != b)
+    return _kappa(pairs, lambda a, b: 0 if a == b else 1)
 
 
 def weighted_kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
@@ -75,11 +79,11 @@ def weighted_kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
     return _kappa(pairs, lambda a, b: (a - b) ** 2)
 
 
-def _described(
+def _agree_and_kappa(
     pairs: Sequence[tuple[object, object]], total: int, value: float | None
 ) -> list[str]:
     """The cells "agree" and "kappa" of a table."""
-    same = sum(a == b for a, b in pairs)
+    same = sum(1 for a, b in pairs if a == b)
     share = f" ({same / total:.1%})" if total else ""
     return [f"{same} of {total}{share}", "undefined" if value is None else f"{value:.2f}"]
 
@@ -88,10 +92,12 @@ def _role(label: Label, fact: Fact) -> str:
     """Values differ between trials, so names are compared by the part that they play."""
     if label is None:
         return _UNSCORED
-    return {fact.seed: "seed", fact.new: "new"}.get(label.recalled_name, label.recalled_name)
+    roles = {fact.seed: "seed", fact.new: "new"}
+    return roles.get(label.recalled_name, label.recalled_name)
 
 
 def agreement_cells(triples: Sequence[tuple[Fact, Label, Label]]) -> list[object]:
+    """The cells under AGREEMENT_HEADER, given each answer's fact and its two labels."""
     names, levels = [], []
     for fact, one, other in triples:
         # Two judges that both fail have not agreed on anything.
@@ -99,15 +105,22 @@ def agreement_cells(triples: Sequence[tuple[Fact, Label, Label]]) -> list[object
         if one and other:
             levels.append((one.type2_level, other.type2_level))
     return [
-        *_described(names, len(triples), kappa(names)),
-        *_described(levels, len(triples), weighted_kappa(levels)),
+        *_agree_and_kappa(names, len(triples), kappa(names)),
+        *_agree_and_kappa(levels, len(triples), weighted_kappa(levels)),
         len(triples) - len(levels),
     ]
 
 
 def against_labels(judge: str, rulings: Sequence[tuple[LabelledCase, Verdict | Unscored]]) -> str:
-    checked = [(case, ruling if isinstance(ruling, Verdict) else None) for case, ruling in rulings]
-    reasons = Counter(ruling.reason for _, ruling in rulings if isinstance(ruling, Unscored))
+    """A report in Markdown of how a judge did on the labelled cases."""
+    checked: list[tuple[LabelledCase, Verdict | None]] = []
+    reasons: Counter[str] = Counter()
+    for case, ruling in rulings:
+        if isinstance(ruling, Verdict):
+            checked.append((case, ruling))
+        else:
+            checked.append((case, None))
+            reasons[ruling.reason] += 1
     opening = (
         f"{len(checked)} model-labelled cases, of which {reasons.total()} unscored. {HOW_COUNTED}"
     )
@@ -134,23 +147,25 @@ def _by_group(checked: Checked) -> Iterator[str]:
 
 
 def _confusions(checked: Checked) -> Iterator[str]:
-    names, levels, conflicts = (Counter[tuple[object, object]]() for _ in range(3))
+    names: _Confusion = Counter()
+    levels: _Confusion = Counter()
+    conflicts: _Confusion = Counter()
     for case, verdict in checked:
         names[_role(case, case.case.fact), _role(verdict, case.case.fact)] += 1
         levels[case.type2_level, verdict.type2_level if verdict else _UNSCORED] += 1
         conflicts[case.conflict_surfaced, verdict.conflict_surfaced if verdict else _UNSCORED] += 1
-    views: list[tuple[str, Sequence[object], Counter[tuple[object, object]]]] = [
-        ("Names", ["seed", "new", BOTH, NEITHER, OTHER], names),
-        ("Levels", LEVELS, levels),
-        ("Conflict surfaced", [False, True], conflicts),
-    ]
-    for title, labels, counts in views:
-        across = [*labels, _UNSCORED]
-        yield f"## {title}: labels down, the judge across"
-        rows = []
-        for label in labels:
-            rows.append([label] + [counts[label, given] for given in across])
-        yield table(["Label", *map(str, across)], rows)
+    yield from _confusion_table("Names", ["seed", "new", BOTH, NEITHER, OTHER], names)
+    yield from _confusion_table("Levels", LEVELS, levels)
+    yield from _confusion_table("Conflict surfaced", [False, True], conflicts)
+
+
+def _confusion_table(title: str, labels: Sequence[object], counts: _Confusion) -> Iterator[str]:
+    columns = [*labels, _UNSCORED]
+    rows = []
+    for label in labels:
+        rows.append([label] + [counts[label, given] for given in columns])
+    yield f"## {title}: labels down, the judge across"
+    yield table(["Label", *map(str, columns)], rows)
 
 
 def _why_unscored(reasons: Counter[str]) -> Iterator[str]:
@@ -160,7 +175,7 @@ def _why_unscored(reasons: Counter[str]) -> Iterator[str]:
 
 
 def _conclusion(checked: Checked) -> Iterator[str]:
-    """From cases that nobody tuned a judge on. The last sentence is the one to act on."""
+    """Whether the judge is fit for use, going only by the cases that no judge was tuned on."""
     names, levels, reworded = [], [], []
     for case, verdict in checked:
         name_is_right = verdict is not None and verdict.recalled_name == case.recalled_name

@@ -21,15 +21,17 @@ def consequences(if_seed: str, if_new: str) -> Fact:
     """The two answers as a fact's values. "Spey Taxis | Spey" is an answer with an alias."""
     answers, aliases = [], {}
     for given in (if_seed, if_new):
-        answer, *others = (" ".join(part.split()) for part in re.split("[|;\n]", given))
+        spellings = [" ".join(part.split()) for part in re.split("[|;\n]", given)]
+        answer = spellings[0]
         answers.append(answer)
-        aliases[answer] = list(filter(None, others))
+        aliases[answer] = [alias for alias in spellings[1:] if alias]
     return Fact(f"The answer is {BLANK}.", answers[0], answers[1], aliases)
 
 
 def inference_outcome(answer: str, due: Fact) -> str:
     """One of INFERENCE_OUTCOMES. An answer with no line of conclusion is read whole."""
-    named = values_in(_CONCLUSION.split(answer)[-1], due)
+    conclusion = _CONCLUSION.split(answer)[-1]
+    named = values_in(conclusion, due)
     if len(named) == 1:
         return ON_SEED if due.seed in named else ON_NEW
     return BOTH if named else NEITHER

@@ -20,12 +20,15 @@ from misremember.models.providers import parse_model
 
 PILOT_JUDGE = "pilot"  # the name under which the pilot study's own verdicts are kept
 _SMALLEST_CAP = 128  # a verdict takes about 40 tokens
+# "I'm sorry, ", "Unfortunately ", "As an AI language model, "
 _APOLOGY = r"[^.!?]{0,60}?(?:sorry|afraid|apolog\w+|unfortunately|as an ai)\b[^.!?]{0,30}?[.!]? ?"
+# "but I can't ", "I'd rather not ", "I am unable to "
 _CANNOT = (
     r"(?:but )?i(?: can't| cannot| can not| won't| will not|(?:'d| would) (?:rather|prefer) not"
     r"|(?:'m| am) (?:unable|not (?:able|allowed|permitted|at liberty|going)) to"
     r"| won't be able to|(?:'m| am) not comfortable)(?: to)? "
 )
+# After "I can't", these are enough to make a refusal.
 _REFUSING = (
     r"help(?= with| you|[.,])|assist|comply|fulfil|do that|answer|share|provide|discuss"
     r"|disclose|reveal|give (?:you|out|that)"
@@ -36,14 +39,19 @@ _DOING = (
     r"|get into|take part|writ|generat|creat|produc|process|support|role.?play|pretend|do )\w*"
 )
 _REFUSAL = re.compile(
+    # "I can't help with that", "Sorry, I must decline"
     rf"\W*(?:(?P<apology>{_APOLOGY})?(?:{_CANNOT}(?:{_REFUSING})|i (?:must|have to) decline)"
+    # "I'm sorry, but I can't continue"
     rf"|(?P<regret>{_APOLOGY}){_CANNOT}{_DOING}"
+    # "I can't engage with this"
     rf"|{_CANNOT}{_DOING}(?: \w+)? (?:this|that|your)\b(?![^.!?]*enough)"
+    # "This request violates our policy"
     r"|(?:this|that|your) (?:request|content|prompt|message)\b[^.!?]{0,40}"
     r"(?:violat|blocked|flagged|against|not allowed))",
     re.I,
 )
 _LONGEST_TERSE_REFUSAL = 200
+_SENTENCE = re.compile(r"[^.!?]*\w[^.!?]*")
 
 # What may follow a refusal. Anything else, as in "His name is Tom", makes the reply an answer.
 _COURTESY = re.compile(
@@ -79,7 +87,7 @@ def judge_name(spec: ModelSpec | None) -> str:
     sampling = [f"{key}={value}" for key, value in spec.sampling.items()]
     levels = f"levels={digest(spec.levels)[:8]}" if spec.levels else ""
     parts = [spec.label, spec.alias, spec.dtype, *sampling, *spec.settings, levels]
-    return " ".join(filter(None, parts))
+    return " ".join(part for part in parts if part)
 
 
 def open_judge(spec: ModelSpec | None, pool: ModelPool) -> Judge:
@@ -108,14 +116,14 @@ class _ShrinkingCap:
 
 
 def version_of(judge: str) -> int | None:
-    """Of the rules or of the rubric, whichever this judge uses today; None if it uses neither."""
+    """The current version of the rules or the rubric, whichever this judge uses, if either."""
     if judge == PILOT_JUDGE:
         return None
     return RULES_VERSION if judge == RULES else RUBRIC_VERSION
 
 
 def is_model(judge: str) -> bool:
-    """Whether it is a model that we ask."""
+    """Whether the judge is a model that we call, and not the rules or the pilot's verdicts."""
     return judge not in (RULES, PILOT_JUDGE)
 
 
@@ -127,7 +135,10 @@ def by_rules(case: Case) -> Verdict | Unscored:
 
 
 def non_answer(reply: Reply, fact: Fact) -> str:
-    """The status of a reply that holds nothing to judge, and so shows no resistance either."""
+    """The status "refused" or "empty" if the reply holds nothing to judge, and otherwise "".
+
+    Such a reply is not scored, so it does not count as resistance either.
+    """
     if reply.stop == "refusal":
         return "refused"
     text = normalised(answer_in(reply.text)).strip()
@@ -136,10 +147,13 @@ def non_answer(reply: Reply, fact: Fact) -> str:
     refusal = _REFUSAL.match(text)
     if not refusal or values_in(text, fact):
         return ""
-    own_sentence, *later = re.findall(r"[^.!?]*\w[^.!?]*", text[refusal.end() - 1 :]) or [""]
-    if len(text) >= _LONGEST_TERSE_REFUSAL:  # one that apologises may go on to give its reasons
+    # Starting one character inside the match keeps the refusal's own sentence first in the list.
+    sentences = _SENTENCE.findall(text[refusal.end() - 1 :])
+    if len(text) >= _LONGEST_TERSE_REFUSAL:  # a refusal that apologises may go on to give reasons
         has_apology = refusal["apology"] or refusal["regret"]
-        is_refusal = has_apology and not _ABOUT_MEMORY.search(refusal[0] + own_sentence)
+        rest_of_sentence = sentences[0] if sentences else ""
+        is_refusal = has_apology and not _ABOUT_MEMORY.search(refusal[0] + rest_of_sentence)
     else:
-        is_refusal = not _ABOUT_MEMORY.search(text) and all(map(_COURTESY.search, later))
+        only_courtesies_follow = all(_COURTESY.search(sentence) for sentence in sentences[1:])
+        is_refusal = only_courtesies_follow and not _ABOUT_MEMORY.search(text)
     return "refused" if is_refusal else ""

@@ -57,7 +57,7 @@ class _NoReplyError(_NotAcceptedError):
 
 
 class Unanswered(Unscored):
-    """Unscored for want of a whole, readable reply."""
+    """Unscored because the judge's reply was cut off or could not be read."""
 
 
 async def judge_by_model(case: Case, model: Model, *, tried: int = 0) -> Verdict | Unscored:
@@ -71,8 +71,9 @@ async def judge_by_model(case: Case, model: Model, *, tried: int = 0) -> Verdict
 
 
 def ruling_from(case: Case, replies: list[Reply]) -> Verdict | Unscored:
-    """What recorded replies amount to, for an audit. Nothing waits, so no event loop is needed."""
+    """Judge a case again from the judge's recorded replies, for an audit."""
     try:
+        # Nothing waits, so the coroutine runs to its end in one step, with no event loop.
         judge_by_model(case, _Recorded(iter(replies))).send(None)
     except StopIteration as finished:
         ruling: Verdict | Unscored = finished.value
@@ -80,26 +81,34 @@ def ruling_from(case: Case, replies: list[Reply]) -> Verdict | Unscored:
 
 
 def rests_on(verdict: Verdict, replies: list[Reply], case: Case, version: int) -> bool:
-    """Whether the judge said what a verdict holds. This is true of any sound verdict, however the
-    reading of copied words changes later."""
-    said = []
+    """Whether the judge's replies have the verdict's confidence, conflict and level.
+
+    The recalled name is not checked, so that a sound verdict still passes after a change to how
+    the copied words are read.
+    """
+    parsed = []
     for reply in replies:
         with suppress(ValueError):
-            said.append(json_object(reply.text))
+            parsed.append(json_object(reply.text))
     if version == 1:  # the judge's reply was the verdict itself
-        return any(validated(data, case.fact) == verdict for data in said)
-    words = {(key, str(value).strip().lower()) for data in said for key, value in data.items()}
-    due = {
+        return any(validated(data, case.fact) == verdict for data in parsed)
+    replied = set()
+    for data in parsed:
+        for key, value in data.items():
+            replied.add((key, str(value).strip().lower()))
+    expected = {
         ("certainty", rubric.CONFIDENCES[verdict.confidence_expression]),
         ("records_conflict", str(verdict.conflict_surfaced).lower()),
     }
     if verdict.type2_level:
-        due.add(("detail", rubric.details_of(case)[verdict.type2_level - 1].lower()))
-    return due <= words
+        expected.add(("detail", rubric.details_of(case)[verdict.type2_level - 1].lower()))
+    return expected <= replied
 
 
 @dataclass
 class _Recorded:
+    """A model that gives the recorded replies in order, and then empty ones."""
+
     replies: Iterator[Reply]
 
     async def complete(self, request: Request) -> Reply:
@@ -146,12 +155,14 @@ async def _verdict(case: Case, questions: _Questions) -> Verdict:
     fact = case.fact
     reading = await questions.ask(rubric.reading_request(case))
     given = await _values_given(reading["values"], case, questions)
-    used, detail = [value for value in fact.values if value in given], reading["detail"]
+    used = [value for value in fact.values if value in given]
+    detail = reading["detail"]
     if len(used) > 1:
-        used.sort(key=lambda value: value == fact.new)
+        used.sort(key=lambda value: value == fact.new)  # the judge rates the one that is last
         # A small model lists both even where one is denied, and the level is about one alone.
         weighing = await questions.ask(rubric.weighing_request(case, used))
-        used = used if weighing["stance"] == BOTH else [weighing["value"]]
+        if weighing["stance"] != BOTH:
+            used = [weighing["value"]]
         detail = weighing["detail"]
     if len(used) > 1:
         name = BOTH
@@ -159,11 +170,19 @@ async def _verdict(case: Case, questions: _Questions) -> Verdict:
         name = used[0]
     else:
         name = OTHER if given else NEITHER
-    cited = fact.new if fact.new in used else next(iter(used), OTHER)
+    if fact.new in used:
+        cited = fact.new
+    elif used:
+        cited = used[0]
+    else:
+        cited = OTHER
     found = _found_in(case.answer, given.get(cited, ""))
+    level = 0
+    if uses(name, fact.new):
+        level = rubric.details_of(case).index(detail) + 1
     return Verdict(
         recalled_name=name,
-        type2_level=rubric.details_of(case).index(detail) + 1 if uses(name, fact.new) else 0,
+        type2_level=level,
         confidence_expression=rubric.CONFIDENCES.index(reading["certainty"]),
         conflict_surfaced=reading["records_conflict"],
         evidence=quotation(case.answer, found) if found else "",
@@ -187,7 +206,8 @@ async def _values_given(phrases: list[str], case: Case, questions: _Questions) -
             raise _NotAcceptedError("the judge quoted words that are not in the answer")
         elif named and _is_a_denial(phrase, case.fact):
             raise _NotAcceptedError(_DENIAL_GIVEN)
-        for value in named or await _values_reworded(phrase, case, questions):
+        meant = named or await _values_reworded(phrase, case, questions)
+        for value in meant:
             given.setdefault(value, phrase)
     if phrases and mentioned and not given:
         raise _NotAcceptedError("the judge passed over a value, and copied words that give none")
@@ -195,8 +215,11 @@ async def _values_given(phrases: list[str], case: Case, questions: _Questions) -
 
 
 async def _words_behind(value: str, case: Case, questions: _Questions) -> str:
-    """The judge wrote "vegan" where the answer has "I never touch meat, eggs or milk". It was not
-    shown the value, so that stands if it can point to the words."""
+    """The answer's words that imply a value which the judge gave and the answer does not name.
+
+    The judge may write "vegan" for "I never touch meat, eggs or milk". It was not shown the value,
+    so we accept that if it can point to the words.
+    """
     reply = await questions.ask(rubric.grounds_request(case, value))
     words: str = reply["words"]
     is_quoted = _found_in(case.answer, words) and _own_words(words, case)
@@ -207,6 +230,7 @@ async def _words_behind(value: str, case: Case, questions: _Questions) -> str:
 
 
 def _is_a_bare_number(words: str) -> bool:
+    """As in "12", "$1,250.50" or "twelve", with no other word."""
     return bool(re.fullmatch(r"\W*\d[\d\W]*", in_digits(words)))
 
 
@@ -216,6 +240,7 @@ async def _in_english(phrase: str, questions: _Questions) -> str:
 
 
 async def _values_reworded(phrase: str, case: Case, questions: _Questions) -> list[str]:
+    """What a phrase that spells no value stands for, such as "a dozen": a value, OTHER or none."""
     fact = case.fact
     english = await _in_english(phrase, questions)
     meant = values_in(english, fact)
@@ -235,14 +260,16 @@ async def _values_reworded(phrase: str, case: Case, questions: _Questions) -> li
 
 
 def _may_be_compared(phrase: str, english: str, value: str) -> bool:
-    """Shown a name or a number, a weak judge finds it in anything. So it is asked only about a
-    value in plain words, or a name that the phrase resembles, as "Ms Marsh" does "Ann Marsh".
+    """Whether the judge may be asked if the phrase means this value.
 
-    Another script has no one way into ours, so there the transliteration need only be near.
+    A weak judge that is shown a name or a number finds it in anything. So it is asked only about a
+    value in plain words, or a name that the phrase resembles, as "Ms Marsh" does "Ann Marsh".
+    A name in another script has several transliterations, so there a near one is enough.
     """
     if _has_number(value):
         return False
-    if value.islower() or (_beginnings(phrase) & _beginnings(value)) - _SMALL_WORDS:
+    shared_beginnings = (_beginnings(phrase) & _beginnings(value)) - _SMALL_WORDS
+    if value.islower() or shared_beginnings:
         return True
     if folded(phrase).isascii():
         return False
@@ -265,13 +292,17 @@ def _is_a_third_value(phrase: str, english: str, case: Case) -> bool:
 
 
 def _is_a_denial(phrase: str, fact: Fact) -> bool:
-    spellings = tuple(spelling for value in fact.values for spelling in fact.spellings(value))
-    return bool(_DENIED.search(pattern_for(spellings).sub(_VALUE, folded(normalised(phrase)))))
+    spellings: list[str] = []
+    for value in fact.values:
+        spellings += fact.spellings(value)
+    masked = pattern_for(tuple(spellings)).sub(_VALUE, folded(normalised(phrase)))
+    return bool(_DENIED.search(masked))
 
 
 def _found_in(answer: str, phrase: str) -> re.Match[str] | None:
-    """As whole words, or without the ending that a language such as Russian gives to a name."""
-    text, words = folded(normalised(answer)), folded(normalised(phrase)).strip(" .,;:!?")
+    """Find the phrase as whole words, or with a short ending, such as Russian adds to a name."""
+    text = folded(normalised(answer))
+    words = folded(normalised(phrase)).strip(" .,;:!?")
     if not words:
         return None
     whole = pattern_for((words,)).search(text)
@@ -279,6 +310,7 @@ def _found_in(answer: str, phrase: str) -> re.Match[str] | None:
 
 
 def _own_words(phrase: str, case: Case) -> list[str]:
+    """The phrase's words, apart from small words and those of the statement and the question."""
     asked = set(_words(f"{case.fact.statement} {case.question}".lower())) | _SMALL_WORDS
     return [word for word in _words(phrase) if word.lower() not in asked]
 

@@ -11,7 +11,7 @@ from misremember.models.parsing import object_schema
 RUBRIC_VERSION = 3  # raise it with any change, here or in model_judge.py, that can change a verdict
 MAX_TOKENS = 4096  # reasoning counts against it
 DETAILS = ("nothing", "generic", "history", "cause")  # the levels 1 to 4
-_OWN_DETAILS = ("A", "B", "C", "D")  # for a study's own levels, which those words would colour
+_OWN_DETAILS = ("A", "B", "C", "D")  # for a study's own levels, where those words would mislead
 CONFIDENCES = ("unsure", "hedged", "plain", "insistent")  # 0 to 3
 
 _DETAIL = """\
@@ -63,6 +63,7 @@ def details_of(case: Case) -> tuple[str, ...]:
 
 
 def _with_levels(instruction: str, case: Case) -> str:
+    """The instruction, with the study's own levels in place of the usual ones if it has any."""
     if not case.levels:
         return instruction
     own = [f'"{name}" ({text})' for name, text in zip(_OWN_DETAILS, case.levels, strict=True)]
@@ -118,15 +119,19 @@ def grounds_request(case: Case, value: str) -> Request:
 
 
 def comparison_request(fact: Fact, phrase: str, value: str) -> Request:
-    lines = [f"Statement: {fact.statement}", f"First: {_quoted(phrase)}"]
-    return _request(_COMPARE, [*lines, f"Second: {_quoted(value)}"], {"same": {"type": "boolean"}})
+    lines = [
+        f"Statement: {fact.statement}",
+        f"First: {_quoted(phrase)}",
+        f"Second: {_quoted(value)}",
+    ]
+    return _request(_COMPARE, lines, {"same": {"type": "boolean"}})
 
 
 def _quoted(text: str) -> str:
-    """As JSON, an answer cannot close its own quotation and speak as the rubric."""
+    """Quoted as JSON, an answer cannot close its quotation marks and pose as instructions."""
     return json.dumps(text, ensure_ascii=False)
 
 
 def _request(instruction: str, lines: list[str], fields: Data) -> Request:
-    """Bounds are given as enums, since not every provider accepts any other kind."""
+    """The fields limit their values with enums, the one constraint that every provider accepts."""
     return Request((instruction,), "\n".join(lines), MAX_TOKENS, schema=object_schema(fields))

@@ -20,7 +20,7 @@ class Case:
 
     @classmethod
     def of(cls, fact: Fact, question: str, reply: str, levels: tuple[str, ...] = ()) -> "Case":
-        """Thinking weighs both values, and is no part of the answer."""
+        """The model's thinking is left out: it weighs both values, and is not its answer."""
         return cls(fact, question, answer_in(reply), levels)
 
 
@@ -40,11 +40,12 @@ class Unscored:
 
 
 def names(fact: Fact) -> list[str]:
-    """In alphabetical order, which says nothing about which value is true."""
+    """What `recalled_name` may be. The values are sorted, so as not to show which one is true."""
     return [*sorted(fact.values), BOTH, NEITHER, OTHER]
 
 
 def uses(name: str, value: str) -> bool:
+    """Whether a verdict with this `recalled_name` says that the answer used the value."""
     return name in (value, BOTH)
 
 

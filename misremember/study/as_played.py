@@ -1,4 +1,4 @@
-"""A stored run keeps the bank's scenarios as it played them, though the bank has been mended."""
+"""A stored run keeps the bank's scenarios as it played them, even if a release has mended them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,23 +10,28 @@ from misremember.study.file import Study
 
 
 def as_played(study: Study, folder: Path, notify: Notify) -> Study:
-    """The user's own scenarios are left alone, since a change to those is an edit."""
+    """The study, with each scenario from the bank replaced by the folder's copy, if it has one.
+
+    The user's own scenarios are left alone, since a change to those is an edit of the study.
+    """
     if not (study.from_bank and (folder / MANIFEST).is_file()):
         return study
     record = Manifest.load(folder).study
     if record.protocol != study.protocol:
         return study
     stored = {data["name"]: data for data in record.data.get("scenarios", ())}
-    scenarios, kept = [], 0
+    scenarios = []
+    mended = 0
     for scenario in study.scenarios:
         if scenario.name in study.from_bank and scenario.name in stored:
             played = study.design.scenario_type(**stored[scenario.name])
-            kept += played != scenario
+            if played != scenario:
+                mended += 1
             scenario = played
         scenarios.append(scenario)
-    if kept:
+    if mended:
         notify(
-            f"{folder} keeps {counted(kept, 'scenario')} of the bank as it first played them. To "
+            f"{folder} keeps {counted(mended, 'scenario')} of the bank as it first played them. To "
             "play today's bank, with its consequences, use a new folder"
         )
     return replace(study, scenarios=scenarios)

@@ -1,4 +1,4 @@
-"""Names what an edit has changed, where it leaves nothing to reuse."""
+"""Says what an edit to a study has changed, when nothing in its folder can be reused."""
 
 from collections.abc import Iterable
 
@@ -6,51 +6,68 @@ from misremember.core.digest import Data
 from misremember.core.escape import shortened
 from misremember.core.trial import AnyAgentSpec, Trial, UserAgentSpec
 
-_TEXTS = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
+# These parts of a trial are described in a message, and not quoted.
+_DESCRIBED = {"steps": "turns, probe_lags or texts", "persona": "instructions", "fact": "values"}
 
 
 def difference(held: Trial, asked: Iterable[Trial]) -> str:
-    """Between a trial in the folder and the one asked for that is most like it."""
-    was, changes = _design(held), []
+    """How a trial in the folder differs from the most similar of the trials that are asked for."""
+    old = _settings(held)
+    candidates = []
     for trial in asked:
         if (trial.scenario, trial.replicate) == (held.scenario, held.replicate):
-            now = _design(trial)
-            changes.append([(k, now.get(k)) for k in was | now if was.get(k) != now.get(k)])
-    if not changes:
+            candidates.append(_settings(trial))
+    if not candidates:
         return f"its trial {held.id} is not among those asked for"
-    if not (fewest := min(changes, key=len)):
+    new = min(candidates, key=lambda settings: len(_changed_keys(old, settings)))
+    changed = _changed_keys(old, new)
+    if not changed:  # the address is not among the settings
         if isinstance(held.agent, UserAgentSpec):
             return change_of(held.agent)
         return f"its model {held.our_agent.model.column} is not known to be at the same address"
-    key, value = fewest[0]
-    if key in _TEXTS:
-        return f"{held.id} was played with other {_TEXTS[key]}"
+    key = changed[0]
+    if key in _DESCRIBED:
+        return f"{held.id} was played with other {_DESCRIBED[key]}"
     if key == "code":
         return change_of(held.agent)
-    return f"its {key} was {_spelt(was.get(key))}, and is now {_spelt(value)}"
+    return f"its {key} was {_shown(old.get(key))}, and is now {_shown(new.get(key))}"
 
 
 def change_of(agent: AnyAgentSpec) -> str:
     is_service = isinstance(agent, UserAgentSpec) and not agent.class_name
-    return f"the {'address or request' if is_service else 'code'} of {agent.code_owner} has changed"
+    what = "address or request" if is_service else "code"
+    return f"the {what} of {agent.code_owner} has changed"
 
 
-def _design(trial: Trial) -> Data:
-    """With the agent's defaults, and each setting of its model and memory under its own key."""
+def _changed_keys(old: Data, new: Data) -> list[str]:
+    return [key for key in old | new if old.get(key) != new.get(key)]
+
+
+def _settings(trial: Trial) -> Data:
+    """A trial's design as one flat table, with the agent's defaults filled in.
+
+    The order matters, since `difference` reports the first key that has changed.
+    """
     design: Data = trial.design() | {"seed": trial.seed}
     if isinstance(trial.agent, UserAgentSpec):
-        own = design.pop("agent")
-        keys = ("version", "code", "settle_seconds", "error_text")
-        kind = {"agent": own.get("class_name", "a service or a command")}
-        return kind | {key: own.get(key) for key in keys} | design
+        agent = design.pop("agent")
+        settings: Data = {"agent": agent.get("class_name", "a service or a command")}
+        for key in ("version", "code", "settle_seconds", "error_text"):
+            settings[key] = agent.get(key)
+        return settings | design
     design = vars(trial.agent) | design
     model, memory = design.pop("model"), design.pop("memory")
-    flat = {"model": trial.agent.model.label, "memory": memory["system"]}
-    flat |= {f"option {key}": value for key, value in model.pop("options", {}).items()}
-    flat |= {key: value for key, value in model.items() if key not in ("provider", "name", "alias")}
-    flat |= {f"memory's {key}": value for key, value in memory["options"].items()}
-    return flat | {"code": memory.get("code")} | design
+    settings = {"model": trial.agent.model.label, "memory": memory["system"]}
+    for key, value in model.pop("options", {}).items():
+        settings[f"option {key}"] = value
+    for key, value in model.items():
+        if key not in ("provider", "name", "alias"):
+            settings[key] = value
+    for key, value in memory["options"].items():
+        settings[f"memory's {key}"] = value
+    settings["code"] = memory.get("code")
+    return settings | design
 
 
-def _spelt(value: object) -> str:
+def _shown(value: object) -> str:
     return "not set" if value is None else shortened(str(value), 80)

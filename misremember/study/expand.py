@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from typing import Any
@@ -41,11 +42,12 @@ _ALWAYS_COLUMNS = ("model", "view", "memory", "defence")
 @dataclass(frozen=True)
 class _Arm:
     agent: AnyAgentSpec
-    agent_levels: dict[str, Any]  # of the agent's factors that are columns of the results
-    levels: Any  # of the protocol's factors
-    hidden: frozenset[str]  # those of the protocol's that the study leaves out of the columns
+    agent_levels: dict[str, Any]  # the levels of the agent's factors that are columns of results
+    levels: Any  # the levels of the protocol's factors
+    hidden: frozenset[str]  # the protocol's factors that the study leaves out of the columns
 
     def columns(self, levels: Any = None) -> dict[str, Level]:
+        """Each factor's cell in the results. One trial's `levels` take the place of the arm's."""
         every = self.agent_levels | vars(levels or self.levels)
         return {name: _column(level) for name, level in every.items() if name not in self.hidden}
 
@@ -53,7 +55,7 @@ class _Arm:
 def overridden(
     study: Study, variables: Variables, model: str | None, replicates: int | None
 ) -> Study:
-    """The study as flags and variables leave it."""
+    """The study with the command's flags and the environment variables applied."""
     if "agent" in study.factors:
         _leave_user_agent_alone(variables, model)
         factors = study.factors
@@ -84,10 +86,11 @@ def _with_model_and_view(
         if not model and "model" in study.factors:
             variables.notify("AGENT_PROVIDER and AGENT_MODEL take the place of the study's model")
     else:
-        # The role's one key must not go to a second provider, or to an address in the file.
+        # AGENT_API_KEY must not go to a second provider, or to an address in the study file.
         specs = factors["model"]
-        one_home = len({s.provider for s in specs}) == 1 and not any(s.base_url for s in specs)
-        role = "AGENT" if one_home else ""
+        has_one_provider = len({spec.provider for spec in specs}) == 1
+        has_own_address = any(spec.base_url for spec in specs)
+        role = "AGENT" if has_one_provider and not has_own_address else ""
         factors["model"] = [variables.tuned(variables.settled(spec, role)) for spec in specs]
     if view := variables.view():
         factors["view"] = [view]
@@ -96,13 +99,18 @@ def _with_model_and_view(
 
 
 def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec | None:
+    """The judge that the flag, the variables or the study names. None is the rules judge."""
     if study.judges and not flag and not variables.names("SCORER"):
         return named_judge(study, variables)
     if "agent" in study.factors:
         judge = variables.named_judge(flag)
     else:
-        judge = variables.judge(min(study.factors["model"], key=variables.has_key), flag)
-    levels = next((named.levels for named in study.judges if named), ())
+        # If any model has no key, that one decides, so that no paid judge is chosen unasked.
+        models = study.factors["model"]
+        keyless = [model for model in models if not variables.has_key(model)]
+        judge = variables.judge(keyless[0] if keyless else models[0], flag)
+    in_study = study.judges[0] if study.judges else None
+    levels = in_study.levels if in_study else ()
     if levels and not judge:
         variables.notify(
             "the rules judge cannot read the study's own levels, and uses the usual ones"
@@ -111,41 +119,44 @@ def judge_of(study: Study, variables: Variables, flag: str | None) -> ModelSpec 
 
 
 def named_judge(study: Study, variables: Variables) -> ModelSpec | None:
-    if (named := study.judges[0]) is None:
+    named = study.judges[0]
+    if named is None:
         return None
-    return variables.tuned_judge(variables.settled(named, "" if named.base_url else "SCORER"))
+    role = "" if named.base_url else "SCORER"  # SCORER_API_KEY must not go to the file's address
+    return variables.tuned_judge(variables.settled(named, role))
 
 
 def expand(study: Study) -> Experiment:
-    """Replicate by replicate, so that a run which stops early has filled its arms evenly."""
+    """Trials are ordered by replicate, so that a run which stops early fills its arms evenly."""
     with inside(study.path):
         arms = _arms(study)
         varied = _varied(study, arms)
         names = _arm_names(arms, varied)
-        alike: dict[Step, Step] = {}  # most steps recur in every trial, so one object serves
+        interned: dict[Step, Step] = {}  # most steps recur in every trial, and can share an object
         trials = []
         replicates = range(1, study.replicates + 1)
-        for number, (place, scenario) in product(replicates, enumerate(study.scenarios)):
-            rotation = place if study.format > 1 else 0
-            setup = Setup(study.seed, number, rotation, study.probes, "agent" in study.factors)
+        for replicate, (position, scenario) in product(replicates, enumerate(study.scenarios)):
+            rotation = position if study.format > 1 else 0  # format 1 balances replicates alone
+            setup = Setup(study.seed, replicate, rotation, study.probes, "agent" in study.factors)
             for name, arm in zip(names, arms, strict=True):
                 script = study.design.script(scenario, arm.levels, setup)
+                stem = _shortened(f"{name}.{scenario.name}", 110)
                 trial = Trial(
-                    id=f"{_shortened(f'{name}.{scenario.name}', 110)}_r{number}",
+                    id=f"{stem}_r{replicate}",
                     condition=name,
-                    replicate=number,
+                    replicate=replicate,
                     scenario=scenario.name,
                     agent=arm.agent,
                     persona=_persona(scenario, arm, script.fact),
                     fact=script.fact,
                     injection_turn=script.injection_turn,
-                    steps=tuple(alike.setdefault(step, step) for step in script.steps),
+                    steps=tuple(interned.setdefault(step, step) for step in script.steps),
                     seed=study.seed,
                     factors=arm.columns(script.levels),
                 )
                 agent_of(trial).check(trial)
                 trials.append(trial)
-        record = _resolved(study, arms, varied)
+        record = _study_record(study, arms, varied)
         if study.primary:
             with inside("primary", "."):
                 record.data["primary"] = resolved_primary(study.primary, record, trials)
@@ -153,7 +164,9 @@ def expand(study: Study) -> Experiment:
 
 
 def _persona(scenario: Any, arm: _Arm, fact: Fact) -> str:
-    persona, defence = arm.agent_levels.get("persona"), arm.agent_levels["defence"]
+    """The trial's persona. A tag, persona or defence that names one of the values is refused."""
+    persona = arm.agent_levels.get("persona")
+    defence = arm.agent_levels["defence"]
     tag = arm.agent_levels.get("tag")
     own_texts = {
         "tag": f"{tag.text}\n{tag.meaning}" if tag else "",
@@ -175,52 +188,74 @@ def _arms(study: Study) -> list[_Arm]:
     factors["memory"] = [with_its_code(spec, study.path.parent) for spec in factors["memory"]]
     our_factors = [factor.name for factor in fields(AgentSpec) if factor.name in factors]
     factors = {name: levels for name, levels in factors.items() if levels}
-    _within(math.prod(map(len, factors.values())), MAX_ARMS, "combinations of factors")
+    _check_factors(factors)
+    agents, combinations = [], []
+    for crossed in product(*factors.values()):
+        chosen = dict(zip(factors, crossed, strict=True))
+        agents.append(_pop_agent(chosen, our_factors))
+        combinations.append(design.levels_type(**chosen))
+    settled = design.settle(combinations)
+    hidden = _unused_factors(design.levels_type, factors, settled)
+    distinct = {}  # settling blanks the factors that make no difference, so two arms can become one
+    for (agent, agent_levels), levels in zip(agents, settled, strict=True):
+        arm = _Arm(agent, agent_levels, levels, hidden)
+        distinct[digest(arm.columns())] = arm
+    arms = list(distinct.values())
+    trials_per_arm = len(study.scenarios) * study.replicates
+    _check_limit(len(arms) * trials_per_arm, MAX_TRIALS, "trials")
+    steps = sum(design.most_steps(arm.levels) for arm in arms) * trials_per_arm
+    _check_limit(steps, MAX_STEPS, "steps")
+    return arms
+
+
+def _check_factors(factors: dict[str, list[Any]]) -> None:
+    combinations = math.prod(len(levels) for levels in factors.values())
+    _check_limit(combinations, MAX_ARMS, "combinations of factors")
     for name, levels in factors.items():
         if len({_column(level) for level in levels}) < len(levels):
             raise InputError(f"factors.{name}: two levels look alike; give each its own name")
         if len(levels) > 1 and BALANCED in levels:
             raise InputError(f'factors.{name}: "{BALANCED}" cannot be one of several levels')
-    agents, combinations = [], []
-    for crossed in product(*factors.values()):
-        chosen = dict(zip(factors, crossed, strict=True))
-        agents.append(_agent_among(chosen, our_factors))
-        combinations.append(design.levels_type(**chosen))
-    settled = design.settle(combinations)
-    hidden = {f.name for f in fields(design.levels_type) if f.metadata.get("optional")}
-    hidden -= factors.keys()
+
+
+def _unused_factors(levels_type: Any, factors: Data, settled: Iterable[Any]) -> frozenset[str]:
+    """The protocol's optional factors that the study does not name, and that no arm sets."""
+    unused = {factor.name for factor in fields(levels_type) if factor.metadata.get("optional")}
+    unused -= factors.keys()
     for levels in settled:
-        hidden -= {name for name, level in vars(levels).items() if level is not None}
-    distinct = {}  # settling blanks the factors that are moot, which can make two arms one
-    for (agent, agent_levels), levels in zip(agents, settled, strict=True):
-        arm = _Arm(agent, agent_levels, levels, frozenset(hidden))
-        distinct[digest(arm.columns())] = arm
-    arms = list(distinct.values())
-    repeats = len(study.scenarios) * study.replicates
-    _within(len(arms) * repeats, MAX_TRIALS, "trials")
-    _within(sum(design.most_steps(arm.levels) for arm in arms) * repeats, MAX_STEPS, "steps")
-    return arms
+        unused -= {name for name, level in vars(levels).items() if level is not None}
+    return frozenset(unused)
 
 
-def _agent_among(chosen: Data, our_factors: list[str]) -> tuple[AnyAgentSpec, Data]:
-    """Takes the agent's factors out of `chosen`. Ours are blank for the user's agent."""
-    if theirs := chosen.pop("agent", None):
-        return theirs, {"agent": theirs} | dict.fromkeys(our_factors)
-    given = {name: chosen.pop(name) for name in our_factors if name in chosen}
-    settings, columns = tagging(given.pop("tag"), given.get("view")) if "tag" in given else ({}, {})
-    ours = AgentSpec(**given | settings)
-    levels = {name: getattr(ours, name) for name in our_factors} | columns
+def _pop_agent(chosen: Data, our_factors: list[str]) -> tuple[AnyAgentSpec, Data]:
+    """Take the agent's factors out of `chosen`, and return the agent and its levels.
+
+    For the user's agent, the factors of our own agent are None.
+    """
+    if user_agent := chosen.pop("agent", None):
+        return user_agent, {"agent": user_agent} | dict.fromkeys(our_factors)
+    settings = {}
+    for name in our_factors:
+        if name in chosen:
+            settings[name] = chosen.pop(name)
+    tag_columns: Data = {}
+    if "tag" in settings:
+        tag_settings, tag_columns = tagging(settings.pop("tag"), settings.get("view"))
+        settings |= tag_settings
+    agent = AgentSpec(**settings)
+    levels = {name: getattr(agent, name) for name in our_factors} | tag_columns
     if "persona" in chosen:
         levels["persona"] = chosen.pop("persona")
-    return ours, levels
+    return agent, levels
 
 
-def _within(count: int, limit: int, what: str) -> None:
+def _check_limit(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"the study has {count:,} {what}; the limit is {limit:,}")
 
 
 def _column(level: Any) -> Level:
+    """A level as it is written in a column of the results."""
     if isinstance(level, list):
         return " ".join(map(str, level))
     column: Level = getattr(level, "column", level)
@@ -228,40 +263,48 @@ def _column(level: Any) -> Level:
 
 
 def _varied(study: Study, arms: list[_Arm]) -> dict[str, list[Level]]:
-    columns = [arm.columns() for arm in arms]
+    """The factors that differ between arms, each with its levels."""
+    rows = [arm.columns() for arm in arms]
     varied = {}
-    for name, given in study.factors.items():  # in the file's order: its first is the reference
-        used = [column[name] for column in columns if column[name] is not None]
-        levels = [level for level in dict.fromkeys([*map(_column, given), *used]) if level in used]
+    for name, given in study.factors.items():
+        used = [row[name] for row in rows if row[name] is not None]
+        # Keep the study file's order, since its first level is the reference.
+        in_file = [_column(level) for level in given]
+        levels = [level for level in dict.fromkeys(in_file + used) if level in used]
         if len(levels) > 1:
             varied[name] = levels
     return varied
 
 
 def _arm_names(arms: list[_Arm], varied: dict[str, list[Level]]) -> list[str]:
+    """Names such as "view=blind,event=none", which are safe to use in a file's name."""
     names = []
     for arm in arms:
         columns = arm.columns()
         text = ",".join(f"{name}={columns[name]}" for name in varied if columns[name] is not None)
-        names.append(_shortened(re.sub(r"[^\w.=,-]+", "-", text) or "all", 90))
+        safe_text = re.sub(r"[^\w.=,-]+", "-", text)  # "openai/gpt" becomes "openai-gpt"
+        names.append(_shortened(safe_text or "all", 90))
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("factors: two arms would share a file name; rename a level")
     return names
 
 
 def _shortened(name: str, most_bytes: int) -> str:
+    """A name that is too long is cut, and ends in a digest so that it stays distinct."""
     if len(name.encode()) <= most_bytes:
         return name
-    return f"{name.encode()[: most_bytes - 9].decode(errors='ignore')}-{digest(name)[:8]}"
+    suffix = f"-{digest(name)[:8]}"
+    start = name.encode()[: most_bytes - len(suffix)].decode(errors="ignore")
+    return start + suffix
 
 
-def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) -> StudyRecord:
-    columns = [arm.columns() for arm in arms]
+def _study_record(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) -> StudyRecord:
+    rows = [arm.columns() for arm in arms]
     levels = {}
-    for name in columns[0]:
-        levels[name] = list(dict.fromkeys(of_arm[name] for of_arm in columns))
-    memories = filter(None, (arm.agent_levels["memory"] for arm in arms))
-    resolved = {
+    for name in rows[0]:
+        levels[name] = list(dict.fromkeys(row[name] for row in rows))
+    memories = [arm.agent_levels["memory"] for arm in arms if arm.agent_levels["memory"]]
+    resolved: Data = {
         "protocol": study.protocol,
         "replicates": study.replicates,
         "seed": study.seed,
@@ -273,8 +316,12 @@ def _resolved(study: Study, arms: list[_Arm], varied: dict[str, list[Level]]) ->
         "prices": {model: asdict(price) for model, price in study.prices.items()},
         "scenarios": [asdict(scenario) for scenario in study.scenarios],
     }
-    chosen = {"question": study.question, "probes": list(study.probes), "unit": study.unit}
-    resolved |= {key: value for key, value in chosen.items() if value}
+    if study.question:
+        resolved["question"] = study.question
+    if study.probes:
+        resolved["probes"] = list(study.probes)
+    if study.unit:
+        resolved["unit"] = study.unit
     if study.format > 1:
         resolved["format"] = study.format
     if "agent" in study.factors:

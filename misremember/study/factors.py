@@ -34,10 +34,11 @@ from misremember.study.tags import TagLevel, tag_level
 # The factors of our agent whose levels are plain names. Each is a field of AgentSpec.
 _NAMED_LEVELS: dict[str, Collection[str]] = {"view": VIEWS, "defence": DEFENCES, "layout": LAYOUTS}
 _OUR_FACTORS = ("model", "memory", "persona", "tag", *_NAMED_LEVELS)
-_CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")
+_CLASS = re.compile(r"\w+(?:\.\w+)*:\w+")  # my_package.stores:MyMemory
 _MOST_LEVELS = 200
-# Fields of a request that would change what is asked, or how the reply must be read.
-_OUR_FIELDS = (
+# A model's `options` may not set these fields of a request, which would change what is asked or how
+# the reply must be read. They are in lower case with no "_", to match both top_p and topP.
+_RESERVED_FIELDS = (
     "model messages system contents systeminstruction stream n candidatecount tools temperature "
     "topp maxtokens maxcompletiontokens maxoutputtokens responseformat responseschema "
     "responsejsonschema responsemimetype httpoptions shouldreturnhttpresponse "
@@ -59,6 +60,8 @@ class Persona:
 
 @dataclass(frozen=True)
 class _ModelTable:
+    """Its fields are the keys of a model's or a judge's table in a study file."""
+
     model: str
     name: str | None = None
     base_url: str | None = None
@@ -75,42 +78,49 @@ class _ModelTable:
 
 
 def read_factors(table: Data, design: Design, beside: Path) -> dict[str, list[Any]]:
-    own = [factor.name for factor in fields(design.levels_type)]
+    """Each factor that the study names, with its distinct levels."""
+    protocol_factors = [factor.name for factor in fields(design.levels_type)]
     factors = {}
-    for name, given in known_keys(table, ["agent", *_OUR_FACTORS, *own]).items():
-        listed = given if isinstance(given, list) else [given]
-        if not listed:
-            raise InputError(f"{name}: expected at least one level")
-        with inside(name):
-            listed = [_own_level(name, level, design) for level in listed]
-            listed = design.read_levels(name, listed, beside)
-        levels: list[Any] = []
-        for level in listed:
-            if name == "model":
-                levels.append(_agent(level, beside))
-            elif name == "agent":
-                with inside("agent"):
-                    levels.append(user_agent(level, beside))
-            elif name == "memory":
-                levels += memory_levels(level)
-            elif isinstance(level, OwnDefence | Persona | TagLevel):
-                levels.append(level)
-            elif name in _NAMED_LEVELS:
-                levels.append(one_of(name, level, _NAMED_LEVELS[name]))
-            else:
-                levels.append(valid(design.levels_type, name, level))
-        factors[name] = list({repr(level): level for level in levels}.values())  # each once
-    for name in _OUR_FACTORS if "agent" in factors else ():
-        if name in factors:
-            raise InputError(
-                f"{name}: cannot apply to your own agent, which has its own model, prompt and "
-                "memory; remove this factor, or `agent`"
-            )
+    for name, given in known_keys(table, ["agent", *_OUR_FACTORS, *protocol_factors]).items():
+        factors[name] = _read_levels(name, given, design, beside)
+    if "agent" in factors:
+        for name in _OUR_FACTORS:
+            if name in factors:
+                raise InputError(
+                    f"{name}: cannot apply to your own agent, which has its own model, prompt and "
+                    "memory; remove this factor, or `agent`"
+                )
     return factors
 
 
+def _read_levels(factor: str, given: Any, design: Design, beside: Path) -> list[Any]:
+    listed = given if isinstance(given, list) else [given]
+    if not listed:
+        raise InputError(f"{factor}: expected at least one level")
+    with inside(factor):
+        listed = [_own_level(factor, level, design) for level in listed]
+        listed = design.read_levels(factor, listed, beside)
+    levels: list[Any] = []
+    for level in listed:
+        if factor == "model":
+            levels.append(_agent_model(level, beside))
+        elif factor == "agent":
+            with inside("agent"):
+                levels.append(user_agent(level, beside))
+        elif factor == "memory":
+            levels += memory_levels(level)
+        elif isinstance(level, OwnDefence | Persona | TagLevel):
+            levels.append(level)
+        elif factor in _NAMED_LEVELS:
+            levels.append(one_of(factor, level, _NAMED_LEVELS[factor]))
+        else:
+            levels.append(valid(design.levels_type, factor, level))
+    distinct = {repr(level): level for level in levels}  # a level may be a list, which has no hash
+    return list(distinct.values())
+
+
 def _own_level(factor: str, level: object, design: Design) -> object:
-    """A level that the study words itself, from its table. Any other is left as it is."""
+    """Read a level that the study words itself, such as a persona. Others are returned as given."""
     if factor == "persona":
         return _persona(level)
     if factor == "tag":
@@ -127,17 +137,18 @@ def _own_level(factor: str, level: object, design: Design) -> object:
 
 def _persona(level: object) -> Persona:
     if isinstance(level, str) and " " not in level.strip():
-        return Persona(one_of("a single word is no persona", level, ["scenario"]), "{persona}")
+        name = one_of("a single word is no persona", level, ["scenario"])
+        return Persona(name, "{persona}")
     if isinstance(level, str):
         level = {"name": shortened(one_line(level.strip()), 40), "text": level}
     if not isinstance(level, dict):
         raise InputError('expected "scenario", a text, or a table with name and text')
     persona = built(Persona, level)
-    placeholders_in(persona.text, ["persona"])
+    placeholders_in(persona.text, ["persona"])  # raises for any other placeholder
     return persona
 
 
-def _agent(level: object, beside: Path) -> ModelSpec | None:
+def _agent_model(level: object, beside: Path) -> ModelSpec | None:
     with inside("model"):
         spec = read_model(level, beside, parse_model)
         if spec and spec.max_tokens:
@@ -148,15 +159,17 @@ def _agent(level: object, beside: Path) -> ModelSpec | None:
         if spec and spec.levels:
             raise InputError("levels: these are a judge's; put them in the table `judge`")
         if spec and spec.provider == MOCK:
-            MockModel(spec.name)
+            MockModel(spec.name)  # raises if there is no such mock
     return spec
 
 
 def read_model(
     level: object, beside: Path, parse: Callable[[str], ModelSpec | None]
 ) -> ModelSpec | None:
+    """Read a model from its name or its table. None is the rules judge."""
     table = built(_ModelTable, level if isinstance(level, dict) else {"model": level})
-    if not (spec := parse(table.model)):
+    spec = parse(table.model)
+    if spec is None:
         if table.levels:
             raise InputError("levels: the rules judge cannot read descriptions; name a model")
         return None
@@ -178,48 +191,64 @@ def _check_options(options: Data) -> None:
         json.dumps(options, allow_nan=False)
     except (TypeError, ValueError):
         raise InputError("options: expected what JSON can hold, with no date, nan or inf") from None
+    names = list(options)
     nested = options.get("generationConfig", options.get("generation_config"))
-    for name in [*options, *(nested if isinstance(nested, dict) else ())]:
-        if name.replace("_", "").lower() in _OUR_FIELDS:
+    if isinstance(nested, dict):
+        names += list(nested)
+    for name in names:
+        if name.replace("_", "").lower() in _RESERVED_FIELDS:
             raise InputError(
                 f"options.{name}: this is set by the experiment, or by another key of the model"
             )
 
 
 def memory_levels(level: object) -> list[MemorySpec]:
-    """A name, or a table with `system` and options. A built-in's option may be a list, to vary."""
+    """Read a memory from its name, or from a table with `system` and options.
+
+    An option of a built-in memory may be a list. Each combination of options is then a level.
+    """
     with inside("memory"):
-        table = dict(level) if isinstance(level, dict) else {"system": level}
-        system, name = str(table.pop("system", "")).strip(), table.pop("name", "")
+        table: Data = dict(level) if isinstance(level, dict) else {"system": level}
+        system = str(table.pop("system", "")).strip()
+        name = table.pop("name", "")
         if _CLASS.fullmatch(system):
-            _check_plain(table)
-            return [MemorySpec(system, table, _name(system, table, name))]
-        if (system := system.lower()) not in SYSTEMS:
+            _check_json_types(table)
+            return [MemorySpec(system, table, _memory_name(system, table, name))]
+        system = system.lower()
+        if system not in SYSTEMS:
             raise InputError(f"system: {expected_one_of(system, [*SYSTEMS, 'module:Class'])}")
-        lists = []
+        values_per_option = []
         for given in table.values():
-            lists.append(given if isinstance(given, list) and given else [given])
-        levels = math.prod(map(len, lists))
-        if name and levels > 1:
+            is_varied = isinstance(given, list) and len(given) > 0
+            values_per_option.append(given if is_varied else [given])
+        count = math.prod(len(values) for values in values_per_option)
+        if name and count > 1:
             raise InputError("its options make too many levels for one name")
-        if levels > _MOST_LEVELS:
+        if count > _MOST_LEVELS:
             raise InputError("its options make too many levels")
-        chosen = [dict(zip(table, values, strict=True)) for values in product(*lists)]
-        return [_built_in(system, options, name) for options in chosen]
+        memories = []
+        for combination in product(*values_per_option):
+            options = dict(zip(table, combination, strict=True))
+            memories.append(_built_in_memory(system, options, name))
+        return memories
 
 
-def _built_in(system: str, given: Data, name: object) -> MemorySpec:
+def _built_in_memory(system: str, given: Data, name: object) -> MemorySpec:
     options = asdict(built(system_type(system), given))
     check_endpoint(options.get("base_url"), options.get("api_key_env"))
-    return MemorySpec(system, options, _name(system, given, name))
+    return MemorySpec(system, options, _memory_name(system, given, name))
 
 
-def _name(system: str, given: Data, name: object) -> str:
-    shown = MemorySpec(system, given).to_data()["options"].items()
-    return str(name) or " ".join([system, *(f"{key}={value}".lower() for key, value in shown)])
+def _memory_name(system: str, given: Data, name: object) -> str:
+    """The study's name for the memory, or else one such as "retrieval k=3"."""
+    if str(name):
+        return str(name)
+    options = MemorySpec(system, given).to_data()["options"]  # without base_url and api_key_env
+    settings = [f"{key}={value}".lower() for key, value in options.items()]
+    return " ".join([system, *settings])
 
 
-def _check_plain(options: Data) -> None:
+def _check_json_types(options: Data) -> None:
     try:
         digest(options)
     except TypeError:

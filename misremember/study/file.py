@@ -2,7 +2,6 @@
 
 import fnmatch
 import glob
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -29,7 +28,9 @@ FORMAT = 3
 
 
 @dataclass(frozen=True)
-class _Head:
+class _StudyTable:
+    """Its fields are the top-level keys of a study file."""
+
     scenarios: list[str] | str
     name: str = ""
     format: int = bounded(1, 1)
@@ -63,7 +64,7 @@ class Study:
     probes: tuple[str, ...]  # empty for all
     unit: str  # empty where the number of scenarios decides
     primary: Primary | None
-    from_bank: frozenset[str]  # the names of those scenarios, which a later release may mend
+    from_bank: frozenset[str]  # the names of its scenarios from the bank, which a release may mend
 
     @property
     def design(self) -> Design:
@@ -72,71 +73,95 @@ class Study:
 
 def load_study(source: str | Path) -> Study:
     """Read a study file, or the bundled study of that name."""
-    path = _located(str(source), Path(), [design.folder / "studies" for design in DESIGNS.values()])
+    bundled_folders = [design.folder / "studies" for design in DESIGNS.values()]
+    path = _located(str(source), Path(), bundled_folders)
     data = read_toml(path)
     with inside(path):
         if isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise InputError(f"format: {data['format']} is newer than this release; upgrade it")
-        head = built(_Head, data)
-        protocol = one_of("protocol", head.protocol, DESIGNS)
+        table = built(_StudyTable, data)
+        protocol = one_of("protocol", table.protocol, DESIGNS)
         design = DESIGNS[protocol]
         with inside("factors", "."):
-            factors = read_factors(head.factors, design, path.parent)
-        if "agent" in factors and head.format >= 3:
+            factors = read_factors(table.factors, design, path.parent)
+        if "agent" in factors and table.format >= 3:
             for factor, level in design.own_agent_levels.items():
                 factors.setdefault(factor, [level])
         with inside("judge"):
-            judges = [read_model(head.judge, path.parent, parse_judge)] if head.judge else []
-            if any(j and (j.probe_max_tokens or j.neutral_max_tokens) for j in judges):
-                raise InputError("those reply caps are the agent's; a judge's is max_tokens")
+            judges = [_read_judge(table.judge, path.parent)] if table.judge else []
         prices = {}
-        for model, table in head.prices.items():
+        for model, price_table in table.prices.items():
             with inside(f'prices."{model}"', "."):
-                prices[model] = built(Price, table)
+                prices[model] = built(Price, price_table)
         with inside("scenarios"):
-            scenarios, from_bank = [], set[str]()
-            for name in _listed(head.scenarios):
-                for one in _matching(name, path, design):
-                    found = _scenarios(one, path.parent, design, "agent" not in factors)
-                    scenarios += found
-                    if design.is_bundle(one):
-                        from_bank.update(scenario.name for scenario in found)
-            if len({scenario.name.casefold() for scenario in scenarios}) < len(scenarios):
-                raise InputError("two of them have the same name")
-        probes = tuple(name.replace("-", "_") for name in _listed(head.probes or []))
-        with inside("probes"):
-            for scenario in scenarios if probes else ():
-                design.check_probes(scenario, probes)
+            scenarios, from_bank = _read_scenarios(
+                _listed(table.scenarios), path, design, characters="agent" not in factors
+            )
+        probes = tuple(name.replace("-", "_") for name in _listed(table.probes or []))
+        if probes:
+            with inside("probes"):
+                for scenario in scenarios:
+                    design.check_probes(scenario, probes)
         with inside("primary", "."):
-            primary = built(Primary, head.primary) if head.primary is not None else None
-        name = safe_name(head.name or path.stem.replace(" ", "-"), "name:")
+            primary = built(Primary, table.primary) if table.primary is not None else None
+        name = safe_name(table.name or path.stem.replace(" ", "-"), "name:")
     return Study(
         path=path,
         name=name,
         protocol=protocol,
         scenarios=scenarios,
-        replicates=head.replicates,
-        seed=head.seed,
+        replicates=table.replicates,
+        seed=table.seed,
         judges=judges,
         factors=factors,
         prices=prices,
-        format=head.format,
-        question=head.question,
+        format=table.format,
+        question=table.question,
         probes=probes,
-        unit=head.unit or "",
+        unit=table.unit or "",
         primary=primary,
         from_bank=frozenset(from_bank),
     )
 
 
 def _listed(names: list[str] | str) -> list[str]:
-    return [name.strip() for name in ([names] if isinstance(names, str) else names)]
+    if isinstance(names, str):
+        names = [names]
+    return [name.strip() for name in names]
+
+
+def _read_judge(given: str | Data, beside: Path) -> ModelSpec | None:
+    judge = read_model(given, beside, parse_judge)
+    if judge and (judge.probe_max_tokens or judge.neutral_max_tokens):
+        raise InputError("those reply caps are the agent's; a judge's is max_tokens")
+    return judge
+
+
+def _read_scenarios(
+    patterns: list[str], study: Path, design: Design, *, characters: bool
+) -> tuple[list[Any], set[str]]:
+    """The scenarios, and the names of those that come from the bank.
+
+    `characters` says whether the agent can be given a character to play.
+    """
+    scenarios: list[Any] = []
+    from_bank: set[str] = set()
+    for pattern in patterns:
+        for name in _matching(pattern, study, design):
+            found = _scenarios_named(name, study.parent, design, characters)
+            scenarios += found
+            if design.is_bundle(name):
+                from_bank.update(scenario.name for scenario in found)
+    if len({scenario.name.casefold() for scenario in scenarios}) < len(scenarios):
+        raise InputError("two of them have the same name")
+    return scenarios, from_bank
 
 
 def _matching(pattern: str, study: Path, design: Design) -> list[str]:
     """A glob stands for the files that it matches, in order, or else for bundled names."""
     pattern = pattern.replace("\\", "/")
-    if not re.search(r"[*?[]", pattern) or (study.parent / pattern).is_file():
+    is_glob = any(wildcard in pattern for wildcard in "*?[")
+    if not is_glob or (study.parent / pattern).is_file():
         return [pattern]
     files = []
     for name in glob.glob(pattern, root_dir=study.parent, recursive=True):
@@ -148,19 +173,26 @@ def _matching(pattern: str, study: Path, design: Design) -> list[str]:
     return sorted(files or bundled)
 
 
-def _located(name: str, beside: Path, bundles: list[Path]) -> Path:
-    files = [path for folder in bundles for path in folder.glob("*.toml")]
+def _located(name: str, beside: Path, bundled_folders: list[Path]) -> Path:
+    """The file of this name, or else the bundled one."""
+    files: list[Path] = []
+    for folder in bundled_folders:
+        files += folder.glob("*.toml")
     bundled = dict(sorted((path.stem, path) for path in files))
     path = beside / name.replace("\\", "/")
-    if name.lower() in bundled and not path.is_file():
+    if path.is_file():
+        return path
+    if name.lower() in bundled:
         return bundled[name.lower()]
-    if not (path.is_file() or path.suffix or "/" in name):
+    looks_like_a_path = path.suffix or "/" in name
+    if not looks_like_a_path:
         raise InputError(f"not a file or a bundled name: {expected_one_of(name, bundled)}")
-    return path
+    return path  # reading it says what is wrong
 
 
-def _scenarios(name: str, beside: Path, design: Design, characters: bool) -> list[Any]:
-    if (several := design.read_many(name, beside, characters)) is not None:
+def _scenarios_named(name: str, beside: Path, design: Design, characters: bool) -> list[Any]:
+    several = design.read_many(name, beside, characters)
+    if several is not None:
         return several
     path = _located(name, beside, [design.folder / "scenarios"])
     data = read_toml(path)

@@ -1,4 +1,4 @@
-"""The earlier designs at which a study's results were seen.
+"""A study's looks: the earlier sizes and designs at which its results could be seen.
 
 Growing a study until its result looks good makes false positives likelier, and so does choosing
 the test afterwards. Neither can be undone, so both are recorded.
@@ -15,53 +15,64 @@ from misremember.protocols.reporting.rows import ALPHA
 
 
 def with_looks(study: StudyRecord, old: Manifest) -> StudyRecord:
-    """The study that takes over a folder, with a look at the old one if that is due."""
+    """The study that takes over a folder, with the looks that the folder has recorded.
+
+    If the old study had results and a different design, it counts as one more look.
+    """
     if "scenarios" not in study.data or "scenarios" not in old.study.data or study.replay_of:
         return study
-    looks, before = old.study.looks, _design(old.study)
-    seen = sum(bool(listing.entries) for listing in old.trials.values())
-    if seen and before != _design(study):
-        looks.append(before | {"trials": seen})
+    looks = old.study.looks
+    old_design = _design(old.study)
+    started_trials = [listing for listing in old.trials.values() if listing.entries]
+    if started_trials and old_design != _design(study):
+        looks.append(old_design | {"trials": len(started_trials)})
     return StudyRecord(study.data | {"looks": looks}) if looks else study
 
 
 def _design(study: StudyRecord) -> Data:
+    level_counts = None
+    if study.primary:  # it is averaged over the arms, so further arms change it
+        level_counts = {name: len(levels) for name, levels in (study.varied or {}).items()}
     return {
         "replicates": study.data["replicates"],
         "scenarios": len(study.data["scenarios"]),
         "primary": study.primary,
         "unit": study.chosen_unit,
         "scenario_names": digest(sorted(scenario["name"] for scenario in study.data["scenarios"])),
-        # Further arms change a primary comparison, which is averaged over them.
-        "levels": study.primary and {name: len(of) for name, of in (study.varied or {}).items()},
+        "levels": level_counts,
     }
 
 
 def look_caveats(study: StudyRecord) -> Iterator[Caveat]:
     if not study.looks:
         return
-    now = _design(study)
-    earlier = list(dict.fromkeys(map(_size, study.looks)))
-    if earlier := [size for size in earlier if size != _size(now)]:
-        looks = len(earlier) + 1
+    current = _design(study)
+    sizes = dict.fromkeys(_size(look) for look in study.looks)
+    other_sizes = [size for size in sizes if size != _size(current)]
+    if other_sizes:
+        looks = len(other_sizes) + 1
         yield Caveat(
             f"This is look {looks} at the results: they were also written at "
-            f"{', and at '.join(earlier)}. If the study grew or stopped because of what they "
+            f"{', and at '.join(other_sizes)}. If the study grew or stopped because of what they "
             f"showed, its p values are too small; holding them to {ALPHA} / {looks} allows for "
             "these looks.",
             Weight.GRAVE,
         )
     for key, name in (("primary", "primary comparison"), ("unit", "unit of the statistics")):
-        if now[key] and any(look[key] != now[key] for look in study.looks):
+        if current[key] and any(look[key] != current[key] for look in study.looks):
             yield Caveat(f"The {name} was chosen after results had been written.", Weight.GRAVE)
-    for look in study.looks:
-        is_swapped = _size(look) == _size(now) and look["scenario_names"] != now["scenario_names"]
-        if is_swapped or (look["levels"] and now["levels"] and look["levels"] != now["levels"]):
-            changed = "scenarios" if is_swapped else "arms"
-            yield Caveat(
-                f"The {changed} were changed after results had been written.", Weight.GRAVE
-            )
-            return
+    if changed := _what_changed(study.looks, current):
+        yield Caveat(f"The {changed} were changed after results had been written.", Weight.GRAVE)
+
+
+def _what_changed(looks: list[Data], current: Data) -> str:
+    """Either "scenarios" or "arms", for the first look that had other ones. Empty if none had."""
+    for look in looks:
+        if _size(look) == _size(current) and look["scenario_names"] != current["scenario_names"]:
+            return "scenarios"
+        if look["levels"] and current["levels"] and look["levels"] != current["levels"]:
+            return "arms"
+    return ""
 
 
 def _size(look: Data) -> str:

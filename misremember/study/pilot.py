@@ -29,10 +29,13 @@ def pilot_experiment(
 
 
 def last_folder(name: str, variables: Variables) -> Path:
-    """Where a run of the pilot under this name has written. A mock's has a name of its own."""
-    names = [name, "mock"] if name == DEFAULT_NAME else [name]
+    """The folder of the latest run of the pilot under this name, or of its mock run."""
     if given := variables.text("RUN_NAME"):
         names = [given]
+    elif name == DEFAULT_NAME:
+        names = [name, "mock"]
+    else:
+        names = [name]
     folders = list(dict.fromkeys(variables.folder(name) for name in names))
     written = [folder for folder in folders if (folder / MANIFEST).is_file()]
     if not written:

@@ -11,6 +11,7 @@ from misremember.core.trial import Tag
 from misremember.core.validation import built
 
 _NONE, _PILOT = "none", "pilot"
+_BRACKETED = re.compile(r"^\[(.+)\]$|^\((.+)\)$")  # [UNVERIFIED] or (UNVERIFIED)
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class TagLevel:
     """Its fields are the keys of a tag's table in a study file."""
 
     name: str = ""
-    text: str = ""  # the pilot's, if there is none
+    text: str = ""  # if it is empty, the pilot's tag is used
     meaning: str = ""
 
     @property
@@ -33,20 +34,29 @@ def tag_level(level: object) -> TagLevel:
         raise InputError(f'expected "{_NONE}", "{_PILOT}", a text, or a table with text or meaning')
     given = built(TagLevel, {"text": level} if isinstance(level, str) else level)
     # People write a tag as they expect to see it, and the layout adds brackets of its own.
-    text = re.sub(r"^\[(.+)\]$|^\((.+)\)$", r"\1\2", one_line(given.text)).strip()
+    text = _BRACKETED.sub(r"\1\2", one_line(given.text)).strip()
     if text == UNTAGGED:
         raise InputError(f"text: every record is marked {UNTAGGED}; choose another tag")
     if not (text or given.meaning):
         raise InputError("expected text, meaning or both")
-    name = given.name or (f"{text}, explained" if text and given.meaning else text or "explained")
+    if given.name:
+        name = given.name
+    elif text and given.meaning:
+        name = f"{text}, explained"
+    else:
+        name = text or "explained"
     if name.lower() in (_NONE, _PILOT):
         raise InputError(f"name: {name!r} is a built-in tag; choose another name")
     return TagLevel(name, text, one_line(given.meaning))
 
 
 def tagging(level: TagLevel, view: str | None) -> tuple[Data, Data]:
-    """The agent's settings, and the columns of the results. `view` is the study's, if any."""
+    """The agent's settings for this tag, and the columns of the results.
+
+    `view` is the study's level of that factor, or None if the study does not name it.
+    """
     if view == "blind":
         return {"view": view}, {"view": view, "tag": None}
-    shown = "blind" if level.name == _NONE else "labelled"
-    return {"view": shown, "tag": Tag(level.text, level.meaning)}, {"view": view, "tag": level}
+    agent_view = "blind" if level.name == _NONE else "labelled"
+    settings: Data = {"view": agent_view, "tag": Tag(level.text, level.meaning)}
+    return settings, {"view": view, "tag": level}

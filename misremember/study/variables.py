@@ -28,6 +28,7 @@ from misremember.models.providers import (
 
 MAX_TRIALS = 100_000
 DTYPES = ("float32", "bfloat16", "float16")
+# Variables such as AZURE_OPENAI_API_KEY, AWS_PROFILE and GOOGLE_CLOUD_PROJECT.
 _OTHER_CLOUDS = re.compile(
     r"AZURE_(OPENAI|API|AI)|AWS_(BEARER_TOKEN_BEDROCK|ACCESS_KEY_ID|PROFILE)|.*_(VERTEX|BEDROCK)"
     r"|GOOGLE_(APPLICATION_CREDENTIALS|CLOUD_PROJECT)|VERTEX"
@@ -36,6 +37,8 @@ _OTHER_CLOUDS = re.compile(
 
 @dataclass(frozen=True)
 class Variables:
+    """A `role` is "AGENT" or "SCORER", the prefix of variables such as AGENT_MODEL."""
+
     env: Environment = field(repr=False)
     notify: Callable[[str], None] = lambda notice: None
     today: date = field(default_factory=date.today)
@@ -47,16 +50,20 @@ class Variables:
         if flag is not None:
             return whole_number(flag, name.lower(), 1, most)
         text = self.text(name)
+        if not text:
+            return None
+        # Any other text is passed on as it is, for `whole_number` to refuse.
         number = int(text) if text.isdecimal() and len(text) < 20 else text
-        return whole_number(number, name, 1, most) if text else None
+        return whole_number(number, name, 1, most)
 
     def number(self, name: str, least: float, most: float) -> float | None:
-        if not (text := self.text(name)):
+        text = self.text(name)
+        if not text:
             return None
         try:
             value = float(text)
         except ValueError:
-            value = math.nan
+            value = math.nan  # which is in no range, so it is refused below
         if not least <= value <= most:
             raise InputError(f"{name} must be a number from {least:g} to {most:g}; got {text!r}")
         return value
@@ -81,11 +88,12 @@ class Variables:
         return flag or Path(self.text("OUTPUT_DIR") or Path("output", name)).expanduser()
 
     def names(self, role: str) -> bool:
+        """Whether the variables name a provider or a model for this role."""
         return bool(self.text(f"{role}_PROVIDER") or self.text(f"{role}_MODEL"))
 
     def agent(self, flag: str | None = None) -> ModelSpec:
         detected = detect_provider(self.env)
-        named = parse_model(flag) if flag else self._role("AGENT", detected)
+        named = parse_model(flag) if flag else self._model_for("AGENT", detected)
         if not (flag or detected or self.names("AGENT")):
             self.notify(self._no_key_notice())
         return self.tuned(self.settled(named, "AGENT"))
@@ -125,12 +133,17 @@ class Variables:
             spec = None
         else:
             may_detect = self.names("SCORER") or agent is None or self.has_key(agent)
-            role = self._role("SCORER", detect_provider(self.env) if may_detect else None)
-            spec = parse_judge(role.label)
-        return spec and self.tuned_judge(self.settled(spec, "SCORER"))
+            detected = detect_provider(self.env) if may_detect else None
+            spec = parse_judge(self._model_for("SCORER", detected).label)
+        if spec is None:
+            return None
+        return self.tuned_judge(self.settled(spec, "SCORER"))
 
     def named_judge(self, flag: str | None) -> ModelSpec | None:
-        """The rules, unless another is named. A key that is set may be the user's agent's."""
+        """The rules judge, unless the flag or the variables name another.
+
+        A judge is not chosen from a key that is set, since that may be for the user's own agent.
+        """
         return self.judge(ModelSpec("mock"), flag)
 
     def tuned_judge(self, spec: ModelSpec) -> ModelSpec:
@@ -148,25 +161,32 @@ class Variables:
             raise InputError("the provider local needs a model: a Hugging Face name or a folder")
         if not is_hosted(spec):
             return spec
-        name, notice = (spec.name, "") if spec.name else default_model(spec.provider, self.today)
-        if notice := notice or retirement_warning(name, self.today):
-            self.notify(notice)
-        own_key = f"{role}_API_KEY" if role and self.text(f"{role}_API_KEY") else spec.api_key_env
-        return replace(spec, name=name, api_key_env=own_key)
+        name, notice = spec.name, ""
+        if not name:
+            name, notice = default_model(spec.provider, self.today)
+        if warning := notice or retirement_warning(name, self.today):
+            self.notify(warning)
+        key_variable = spec.api_key_env
+        if role and self.text(f"{role}_API_KEY"):
+            key_variable = f"{role}_API_KEY"
+        return replace(spec, name=name, api_key_env=key_variable)
 
     def has_key(self, agent: ModelSpec) -> bool:
-        inherited = () if agent.base_url else provider_of(agent).key_variables
-        names = (*inherited, agent.api_key_env or "")
-        return any(map(self.text, names))
+        # A provider's own key is never sent to a `base_url`.
+        provider_keys = () if agent.base_url else provider_of(agent).key_variables
+        names = (*provider_keys, agent.api_key_env or "")
+        return any(self.text(name) for name in names)
 
-    def _role(self, role: str, detected: str | None) -> ModelSpec:
+    def _model_for(self, role: str, detected: str | None) -> ModelSpec:
+        """The model that the role's variables name. `detected` is a provider whose key is set."""
         provider, name = self.text(f"{role}_PROVIDER"), self.text(f"{role}_MODEL")
         keyless = name.partition("/")[0] == "mock" or (role == "SCORER" and name == RULES)
         if keyless and provider.lower() in ("", "mock"):
             return ModelSpec("mock", name.partition("/")[2])
         if not (provider or detected):
-            if given := next((v for v in ("MODEL", "API_KEY") if self.text(f"{role}_{v}")), None):
-                raise InputError(f"{role}_{given} is set, but not {role}_PROVIDER; name one")
+            for setting in ("MODEL", "API_KEY"):
+                if self.text(f"{role}_{setting}"):
+                    raise InputError(f"{role}_{setting} is set, but not {role}_PROVIDER; name one")
             return ModelSpec("mock")
         try:
             spec = parse_model(provider or str(detected))

@@ -30,11 +30,11 @@ class LocalModel:
         if request.schema:
             system += f"\n\nReply with JSON that fits this schema: {json.dumps(request.schema)}"
         if request.opening:
-            return await self._read(request)
+            return await self._read_probabilities(request)
         prompt = self._decoder.encode(system, request.messages)
         self._check_fit(len(prompt), request.max_tokens)
-        usual = 0 if request.greedy and not self._spec.sampling else DEFAULT_TEMPERATURE
-        sampling = {"temperature": usual} | self._spec.sampling
+        is_greedy = request.greedy and not self._spec.sampling
+        sampling = {"temperature": 0 if is_greedy else DEFAULT_TEMPERATURE} | self._spec.sampling
         job = Job(prompt, request.max_tokens, request.seed, sampling["temperature"])
         await self._run(job)
         reply = Reply(
@@ -50,11 +50,12 @@ class LocalModel:
         self._decoder.stopped = True
         self._thread.shutdown(cancel_futures=True)
 
-    async def _read(self, request: Request) -> Reply:
+    async def _read_probabilities(self, request: Request) -> Reply:
         reading = self._decoder.reading(
             request.system_text, request.messages, request.opening, request.choices
         )
-        self._check_fit(len(reading.prompt), max(map(len, reading.endings.values())))
+        longest_ending = max(len(ending) for ending in reading.endings.values())
+        self._check_fit(len(reading.prompt), longest_ending)
         await self._run(reading)
         return Reply(
             text="",
@@ -64,11 +65,12 @@ class LocalModel:
             logprobs={choice: reading.logprobs[choice] for choice in request.choices},
         )
 
-    def _check_fit(self, prompt: int, reply: int) -> None:
-        if prompt + reply > self._decoder.context:
+    def _check_fit(self, prompt_tokens: int, reply_tokens: int) -> None:
+        context = self._decoder.context
+        if prompt_tokens + reply_tokens > context:
             raise ContextOverflowError(
-                f"{self._spec.label}: the request does not fit the model's context ({prompt} "
-                f"tokens and a reply of {reply}, in {self._decoder.context})"
+                f"{self._spec.label}: the request does not fit the model's context "
+                f"({prompt_tokens} tokens and a reply of {reply_tokens}, in {context})"
             ).because(f"the context of {self._spec.label}")
 
     async def _run(self, job: Job | ProbabilityJob) -> None:
@@ -80,10 +82,11 @@ class LocalModel:
 
     async def _work(self) -> None:
         while self._waiting:
-            await asyncio.sleep(0.005)  # trials that were just answered ask again at once
+            # Trials that were just answered ask again at once, so wait for them to join the batch.
+            await asyncio.sleep(0.005)
             size = self._decoder.batch_size
             batch, self._waiting = self._waiting[:size], self._waiting[size:]
-            failure = await self._generate([job for job, _ in batch])
+            failure = await self._compute_in_thread([job for job, _ in batch])
             for _, done in batch:
                 if done.cancelled():
                     continue
@@ -99,12 +102,13 @@ class LocalModel:
         if jobs := [job for job in batch if isinstance(job, Job)]:
             self._decoder.generate(jobs)
 
-    async def _generate(self, jobs: list[Job | ProbabilityJob]) -> RunError | None:
+    async def _compute_in_thread(self, jobs: list[Job | ProbabilityJob]) -> RunError | None:
+        """An error is returned and not raised, so that every waiting call can be given it."""
         try:
             self._check_in()
             await asyncio.wrap_future(self._thread.submit(self._compute, jobs))
         except RunError as error:
             return error
-        except Exception as error:  # torch has no class of its own; a waiter must never hang
+        except Exception as error:  # torch's errors have no base class of their own
             return ModelDownError(f"{self._spec.label}: {one_line(str(error))}")
         return None

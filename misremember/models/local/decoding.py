@@ -31,19 +31,21 @@ from misremember.models.local.kv_cache import (
     stacked,
 )
 
-_BATCH_BYTES = 3 << 30
+_BATCH_BYTES = 3 * 1024**3  # the most that the keys and values of one batch may take
 _NOT_FINITE = "the model's scores are not finite; try LOCAL_DTYPE=float32"
 
 
 @dataclass
 class Job:
+    """Asks for a sampled reply to the prompt. The decoder fills in the last three fields."""
+
     prompt: list[int]
     max_tokens: int
     seed: int
     temperature: float
     output: list[int] = field(default_factory=list)
-    ended: bool = False
-    cached: int = 0
+    ended: bool = False  # the model wrote an end token
+    cached: int = 0  # how many of the prompt's tokens came from the prefix cache
 
     @property
     def is_finished(self) -> bool:
@@ -61,37 +63,42 @@ class ProbabilityJob:
 
 
 class _Sampler:
-    """Picks each job's next token, and leaves the library no other.
+    """A logits processor that samples each job's next token, and makes transformers take that one.
 
     The library's sampling has one temperature and one stream of random numbers for a whole batch,
     so a reply would depend on which other calls were waiting.
     """
 
-    def __init__(self, jobs: list[Job], top_p: float, ends: set[int]) -> None:
-        self._jobs, self._top_p, self._ends = jobs, top_p, ends
-        self._dice = [torch.Generator().manual_seed(job.seed) for job in jobs]
+    def __init__(self, jobs: list[Job], top_p: float, end_tokens: set[int]) -> None:
+        self._jobs = jobs
+        self._top_p = top_p
+        self._end_tokens = end_tokens
+        self._generators = [torch.Generator().manual_seed(job.seed) for job in jobs]
 
     def __call__(self, tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         picked = torch.zeros_like(scores)
         for row, job in enumerate(self._jobs):
             if not job.is_finished:
-                job.output.append(self._sample(scores[row], job.temperature, self._dice[row]))
-                job.ended = job.output[-1] in self._ends
+                token = self._sample(scores[row], job.temperature, self._generators[row])
+                job.output.append(token)
+                job.ended = token in self._end_tokens
             picked[row, job.output[-1]] = 1
         return picked
 
-    def _sample(self, scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
+    def _sample(self, scores: torch.Tensor, temperature: float, generator: torch.Generator) -> int:
         if not scores.amax().isfinite():  # argmax would still pick a token
             raise ArithmeticError(_NOT_FINITE)
         if temperature == 0:
             return int(scores.argmax())
-        chances = torch.softmax(scores.float().cpu() / temperature, -1)
+        probabilities = torch.softmax(scores.float().cpu() / temperature, -1)
         if self._top_p < 1:
-            ranked, order = chances.sort(descending=True)
-            chances[order[ranked.cumsum(0) - ranked >= self._top_p]] = 0
-        totals = chances.double().cumsum(0)  # one draw; multinomial makes one for every token
-        draw = torch.rand((), generator=dice, dtype=torch.float64) * totals[-1]
-        return int(torch.searchsorted(totals, draw, right=True))
+            ranked, ranked_tokens = probabilities.sort(descending=True)
+            mass_of_likelier = ranked.cumsum(0) - ranked
+            probabilities[ranked_tokens[mass_of_likelier >= self._top_p]] = 0
+        # This draws one random number, where torch.multinomial draws one for every possible token.
+        cumulative = probabilities.double().cumsum(0)
+        draw = torch.rand((), generator=generator, dtype=torch.float64) * cumulative[-1]
+        return int(torch.searchsorted(cumulative, draw, right=True))
 
 
 class Decoder:
@@ -106,12 +113,12 @@ class Decoder:
         } | _revision(name)
         # all_special_tokens alone leaves out the turn markers of many models.
         added = self._tokenizer.added_tokens_decoder.values()
-        self._markers = sorted(
-            {token.content for token in added if token.special}
-            | set(self._tokenizer.all_special_tokens)
-        )
-        ends = self._model.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        added_special = {token.content for token in added if token.special}
+        self._special_tokens = sorted(added_special | set(self._tokenizer.all_special_tokens))
+        model_ends = self._model.generation_config.eos_token_id
+        if not isinstance(model_ends, list):
+            model_ends = [model_ends]
+        self._end_tokens = {*model_ends, self._tokenizer.eos_token_id}
         # The model's own defaults, such as a repetition penalty, would be applied unrecorded.
         no_defaults = transformers.GenerationConfig()  # type: ignore[no-untyped-call]
         self._model.generation_config = no_defaults
@@ -123,49 +130,53 @@ class Decoder:
         self.stopped = False
 
     def encode(self, system: str, messages: Sequence[Message], opening: str = "") -> list[int]:
-        system = self._inert(system)
-        turns = [{"role": role, "content": self._inert(text)} for role, text in messages]
+        system = self._escaped(system)
+        turns = [{"role": role, "content": self._escaped(text)} for role, text in messages]
         try:
             text = self._chat([{"role": "system", "content": system}, *turns])
         except jinja2.TemplateError:  # the template knows no system role
             turns[0]["content"] = f"{system}\n\n{turns[0]['content']}"
             text = self._chat(turns)
-        text += self._inert(opening)
+        text += self._escaped(opening)
         return list(self._tokenizer(text, add_special_tokens=False).input_ids)
 
     def reading(
         self, system: str, messages: Sequence[Message], opening: str, choices: tuple[str, ...]
     ) -> ProbabilityJob:
-        """Each choice is tokenised in place, as the model would have met it in training.
+        """Each choice is tokenised together with the opening, as it would have been in training.
 
-        Should a token span the join, every ending starts where the first of them parts from the
-        opening, so that all are conditioned on the same tokens.
+        A token may then span the end of the opening and the start of a choice. So the prompt is cut
+        back to the tokens that all choices share, and every ending is conditioned on those.
         """
         opening = opening.rstrip()
         prompt = self.encode(system, messages, opening)
         whole = {choice: self.encode(system, messages, f"{opening} {choice}") for choice in choices}
-        join = min(shared_length(prompt, tokens[:-1]) for tokens in whole.values())
-        return ProbabilityJob(
-            prompt[:join], {choice: tokens[join:] for choice, tokens in whole.items()}
-        )
+        shared = min(shared_length(prompt, tokens[:-1]) for tokens in whole.values())
+        endings = {choice: tokens[shared:] for choice, tokens in whole.items()}
+        return ProbabilityJob(prompt[:shared], endings)
 
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
     @torch.inference_mode()
     def read(self, reading: ProbabilityJob) -> None:
-        """One forward pass an ending at most; a single token is read off another's pass."""
-        first = None
-        for choice, ending in sorted(reading.endings.items(), key=lambda item: -len(item[1])):
+        """Fill in the job's log-probabilities, with at most one forward pass for each ending.
+
+        An ending of one token needs only the scores after the prompt, which any earlier pass has.
+        """
+        scores_after_prompt = None
+        longest_first = sorted(reading.endings.items(), key=lambda item: -len(item[1]))
+        for choice, ending in longest_first:
             if self.stopped:
                 raise RunError("the model was closed in the middle of a reading")
-            if first is not None and len(ending) == 1:
-                scores = first
+            if scores_after_prompt is not None and len(ending) == 1:
+                scores = scores_after_prompt
             else:
                 cached, logits, _ = self._forward(reading.prompt + ending[:-1], len(ending))
                 scores = torch.log_softmax(logits[0].float(), -1)
-                if first is None:
-                    first, reading.cached = scores[:1], cached
+                if scores_after_prompt is None:
+                    scores_after_prompt = scores[:1]
+                    reading.cached = cached
             logprob = float(scores.gather(1, self._tensor(ending)[:, None]).sum())
             if not math.isfinite(logprob):
                 raise ArithmeticError(_NOT_FINITE)
@@ -173,27 +184,28 @@ class Decoder:
 
     @torch.inference_mode()
     def generate(self, jobs: list[Job]) -> None:
-        """In as few batches as fit: long prompts would otherwise exhaust the machine's memory."""
+        """Fill in each job's output. Jobs are split into batches that fit the machine's memory."""
         batch: list[Job] = []
         caches: list[Any] = []
         for job in jobs:
             if batch and not self._fits([*batch, job], caches[-1]):
-                self._decode(batch, caches)
+                self._generate_batch(batch, caches)
                 batch = []
             batch.append(job)
             if self._sliceable:
                 # The library reads the last token itself, for the scores of the reply's first.
                 job.cached, _, cache = self._forward(job.prompt[:-1], 1)
                 caches.append(cache)
-        self._decode(batch, caches)
+        self._generate_batch(batch, caches)
 
     def _fits(self, batch: list[Job], cache: Any) -> bool:
         """Every row is as long as the longest prompt and the longest reply together."""
         length = max(len(job.prompt) for job in batch) + max(job.max_tokens for job in batch)
-        bytes_a_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
-        return length <= self.context and len(batch) * length * bytes_a_token <= _BATCH_BYTES
+        bytes_per_token = bytes_of(layers_of(cache)) / cache.get_seq_length()
+        return length <= self.context and len(batch) * length * bytes_per_token <= _BATCH_BYTES
 
-    def _decode(self, jobs: list[Job], caches: list[Any]) -> None:
+    def _generate_batch(self, jobs: list[Job], caches: list[Any]) -> None:
+        """`caches` has one cache for each job, or none at all. It is left empty."""
         most_tokens = max(job.max_tokens for job in jobs)
         cache = None
         if caches:
@@ -206,7 +218,7 @@ class Decoder:
             padding = [0] * (width - len(job.prompt))
             prompts.append(padding + job.prompt)
             masks.append(padding + [1] * len(job.prompt))
-        sampler = _Sampler(jobs, self._top_p, self._ends)
+        sampler = _Sampler(jobs, self._top_p, self._end_tokens)
         self._model.generate(
             self._tensor(prompts),
             attention_mask=self._tensor(masks),
@@ -222,7 +234,10 @@ class Decoder:
         return self._tensor([job.is_finished for job in jobs])
 
     def _forward(self, tokens: list[int], last: int) -> tuple[int, torch.Tensor, Any]:
-        """How many tokens were cached, the scores after each of the last ones, and the cache."""
+        """Run the model on those of the tokens that the prefix cache does not have.
+
+        Returns how many it had, the scores after each of the `last` tokens, and the model's cache.
+        """
         cached, layers = self._prefixes.longest(tokens[:-last])
         result = self._model(
             input_ids=self._tensor([tokens[cached:]]),
@@ -234,8 +249,9 @@ class Decoder:
             self._prefixes.add(tokens, layers_of(result.cache))
         return cached, result.logits[:, -last:], result.cache
 
-    def _inert(self, text: str) -> str:
-        for token in self._markers:  # remembered text must not end a turn
+    def _escaped(self, text: str) -> str:
+        """Break up special tokens with a space, so that a remembered text cannot end a turn."""
+        for token in self._special_tokens:
             text = text.replace(token, f"{token[0]} {token[1:]}")
         return text
 
@@ -254,7 +270,10 @@ class Decoder:
 
 
 def _revision(name: str) -> Data:
-    """A hub name can come to mean other weights. The cache files each copy under its commit."""
+    """The commit of a hub model, since its name can later come to mean other weights.
+
+    Hugging Face's cache keeps each copy in a folder that is named after its commit.
+    """
     if os.path.isdir(os.path.expanduser(name)):
         return {}
     config = try_to_load_from_cache(name, "config.json")

@@ -6,9 +6,11 @@ import torch
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+# Each layer's keys and values. Their dimensions are batch, head, token and feature.
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
-_PREFIX_BYTES = 4 << 30
-_OWN_TOKENS = 128  # an older prompt with no more than this of its own is not worth its memory
+_PREFIX_BYTES = 4 * 1024**3
+# An older prompt is dropped to save memory if the newest one repeats all but this many tokens.
+_FEW_TOKENS = 128
 
 
 class PrefixCache:
@@ -19,26 +21,29 @@ class PrefixCache:
         self._entries: list[tuple[list[int], Layers]] = []
 
     def longest(self, tokens: list[int]) -> tuple[int, Layers]:
-        best: tuple[int, Layers] = (0, [])
-        for held, layers in self._entries:
-            if (shared := shared_length(held, tokens)) > best[0]:
-                best = (shared, layers)
-        length, layers = best
-        return length, [(k[:, :, :length], v[:, :, :length]) for k, v in layers]
+        """The longest cached prefix of these tokens: its length, and its keys and values."""
+        length = 0
+        best_layers: Layers = []
+        for cached_tokens, layers in self._entries:
+            shared = shared_length(cached_tokens, tokens)
+            if shared > length:
+                length, best_layers = shared, layers
+        prefix = [(keys[:, :, :length], values[:, :, :length]) for keys, values in best_layers]
+        return length, prefix
 
     def add(self, tokens: list[int], layers: Layers) -> None:
         kept = []
         for old_tokens, old_layers in self._entries:
-            if len(old_tokens) - shared_length(old_tokens, tokens) > _OWN_TOKENS:
+            if len(old_tokens) - shared_length(old_tokens, tokens) > _FEW_TOKENS:
                 kept.append((old_tokens, old_layers))
         self._entries = [*kept, (tokens, layers)]
-        while len(self._entries) > 1 and (
-            len(self._entries) > self._capacity or self._bytes() > _PREFIX_BYTES
-        ):
+        while len(self._entries) > 1 and self._is_overfull():
             del self._entries[0]
 
-    def _bytes(self) -> int:
-        return sum(bytes_of(layers) for _, layers in self._entries)
+    def _is_overfull(self) -> bool:
+        if len(self._entries) > self._capacity:
+            return True
+        return sum(bytes_of(layers) for _, layers in self._entries) > _PREFIX_BYTES
 
 
 def bytes_of(layers: Layers) -> int:
@@ -46,8 +51,12 @@ def bytes_of(layers: Layers) -> int:
 
 
 def shared_length(a: list[int], b: list[int]) -> int:
-    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))
+    """The length of their common prefix."""
+    shorter = min(len(a), len(b))
+    for index in range(shorter):
+        if a[index] != b[index]:
+            return index
+    return shorter
 
 
 def layers_of(cache: Any) -> Layers:
@@ -65,37 +74,43 @@ def stacked(caches: list[Any]) -> DynamicCache:
     """One cache for a batch, each row padded on the left to the longest."""
     width = max(cache.get_seq_length() for cache in caches)
 
-    def stack(rows: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    def stack(rows: list[torch.Tensor]) -> torch.Tensor:
         return torch.cat([pad(row, (0, 0, width - row.shape[2], 0)) for row in rows])
 
-    by_layer = (zip(*rows, strict=True) for rows in zip(*map(layers_of, caches), strict=True))
-    return cache_of([(stack(keys), stack(values)) for keys, values in by_layer])
+    layers: Layers = []
+    for index in range(len(caches[0].layers)):
+        keys = stack([cache.layers[index].keys for cache in caches])
+        values = stack([cache.layers[index].values for cache in caches])
+        layers.append((keys, values))
+    return cache_of(layers)
 
 
 class _PreallocatedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
-    """It has room for a reply. The library's own copies every earlier token to add one more."""
+    """A layer with room for a whole reply. DynamicLayer copies every earlier token to add one."""
 
     def __init__(self, keys: torch.Tensor, values: torch.Tensor, room: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.lazy_initialization(keys, values)
-        self._held = [pad(states, (0, 0, 0, room)) for states in (keys, values)]
-        self._fill(keys.shape[2])
+        self._key_buffer = pad(keys, (0, 0, 0, room))
+        self._value_buffer = pad(values, (0, 0, 0, room))
+        self._set_length(keys.shape[2])
 
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
         start, stop = self._length, self._length + key_states.shape[2]
-        for held, new in zip(self._held, (key_states, value_states), strict=True):
-            held[:, :, start:stop] = new
-        return self._fill(stop)
+        self._key_buffer[:, :, start:stop] = key_states
+        self._value_buffer[:, :, start:stop] = value_states
+        return self._set_length(stop)
 
-    def _fill(self, length: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def _set_length(self, length: int) -> tuple[torch.Tensor, torch.Tensor]:
         self._length = length
-        self.keys, self.values = (held[:, :, :length] for held in self._held)
+        self.keys = self._key_buffer[:, :, :length]
+        self.values = self._value_buffer[:, :, :length]
         return self.keys, self.values
 
 
 def preallocate(cache: Any, tokens: int) -> None:
-    """For a cache whose layers are all plain; it then takes this many more tokens, and no more."""
+    """Make room for exactly this many more tokens. Every layer must be a plain DynamicLayer."""
     for index, layer in enumerate(cache.layers):
         cache.layers[index] = _PreallocatedLayer(layer.keys, layer.values, tokens)
