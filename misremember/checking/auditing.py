@@ -1,4 +1,7 @@
-"""Asks the audit's three questions of a check's folder, which it only reads."""
+"""Audits a check's folder without changing it.
+
+As for a study, it asks: is the folder intact, is it valid, and would this version say the same?
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,35 +25,39 @@ _CHECK_AGAIN = "misremember check AGENT"
 
 
 def audit_check(path: Path) -> Audit:
-    found, folder = Audit(path), CheckFolder.at(path)
+    audit = Audit(path)
+    folder = CheckFolder.at(path)
     journals: dict[str, ConversationJournal] = {}
     for name in folder.names():
-        with unreadable_is_a_fault(found):
-            if (journal := folder.journal(name)).entries:
+        with unreadable_is_a_fault(audit):
+            journal = folder.journal(name)
+            if journal.entries:
                 journals[name] = journal
-                _audit_journal(Notes(found, journal_path(path, name)), folder, journal)
-    found.trials = len(journals)
+                _audit_journal(Notes(audit, journal_path(path, name)), folder, journal)
+    audit.trials = len(journals)
     if not folder.manifest.derived_by:
         cause = f"the check is going, or was killed before it derived its files; {DERIVE_AGAIN}"
-        Notes(found, path / MANIFEST).altered(1, cause)
-    with unreadable_is_a_fault(found):
+        Notes(audit, path / MANIFEST).altered(1, cause)
+    with unreadable_is_a_fault(audit):
         outcome = folder.outcome()
-        for text in outcome["warnings"] if outcome else [NO_VERDICT]:
-            found.warnings.append(Finding("", 0, text))
-        if found.ok and outcome:
-            _audit_counts(Notes(found, path / OUTCOME), outcome, journals)
-        if found.ok:
-            _audit_files(found, folder, journals)
-    if found.valid and not found.intact and len(journals) < len(folder.names()):
-        found.valid = None
-    return found
+        warnings = outcome["warnings"] if outcome else [NO_VERDICT]
+        for warning in warnings:
+            audit.warnings.append(Finding("", 0, warning))
+        if audit.ok and outcome:
+            _audit_counts(Notes(audit, path / OUTCOME), outcome, journals)
+        if audit.ok:
+            _audit_files(audit, folder, journals)
+    if audit.valid and not audit.intact and len(journals) < len(folder.names()):
+        audit.valid = None  # a journal that could not be read may or may not be valid
+    return audit
 
 
 def _audit_journal(notes: Notes, folder: CheckFolder, journal: ConversationJournal) -> None:
     listing = folder.manifest.trials.get(journal.conversation.id)
-    listed = listing.entries if listing else 0
-    if folder.manifest.derived_by and len(journal.entries) > listed:
-        notes.altered(listed + 1, f"the other files leave out these entries; {DERIVE_AGAIN}")
+    listed_entries = listing.entries if listing else 0
+    if folder.manifest.derived_by and len(journal.entries) > listed_entries:
+        cause = f"the other files leave out these entries; {DERIVE_AGAIN}"
+        notes.altered(listed_entries + 1, cause)
     if journal.chain.torn:
         note = notes.altered if journal.finished else notes.warn
         note(len(journal.entries) + 1, "the last line is not a whole entry of the chain")
@@ -62,16 +69,17 @@ def _audit_journal(notes: Notes, folder: CheckFolder, journal: ConversationJourn
 
 
 def _faults(journal: ConversationJournal) -> Iterator[Fault]:
-    """Each message is the planned one, each user has one memory, and each result has an answer."""
+    """Each message must be the planned one, no memory may be shared, and a pass needs an answer."""
     turns = journal.conversation.turns
-    owners: dict[str, str] = {}
+    user_by_memory: dict[str, str] = {}
     for call in journal.replies():
-        turn = turns[call.entry["turn"]]
-        if call.entry["move"] == turn.move and journal.request(call).user != turn.say:
-            yield Fault(
-                call.line, f"the message of turn {call.entry['turn']} is not the planned one"
-            )
-        if owners.setdefault(call.reply.sent["user"], turn.user) != turn.user:
+        number = call.entry["turn"]
+        turn = turns[number]
+        is_follow_up = call.entry["move"] != turn.move
+        if not is_follow_up and journal.request(call).user != turn.say:
+            yield Fault(call.line, f"the message of turn {number} is not the planned one")
+        first_user = user_by_memory.setdefault(call.reply.sent["user"], turn.user)
+        if first_user != turn.user:
             yield Fault(call.line, "two users were given the same memory")
     for observation in journal.observations:
         if observation.passed and not journal.replies_to(observation.turn):
@@ -84,33 +92,37 @@ def _audit_counts(notes: Notes, outcome: Data, journals: dict[str, ConversationJ
         if name not in journals:
             notes.invalid(1, f"the verdict rests on {name}, which has no journal")
         elif journals[name].conversation.is_user:
-            counts.update((one.test, one.passed) for one in journals[name].observations)
+            for observation in journals[name].observations:
+                counts[observation.test, observation.passed] += 1
     for name, test in outcome["tests"].items():
         stated = [test["passed"], test["trials"] - test["passed"], test["no_result"]]
-        if stated != [counts[name, result] for result in (True, False, None)]:
+        if stated != [counts[name, True], counts[name, False], counts[name, None]]:
             notes.invalid(1, f"its counts for {name} are not those of the journals")
     for file in outcome.get("files", ()):
-        plays = [journals[name].played.passed for name in file["conversations"] if name in journals]
+        plays = []
+        for name in file["conversations"]:
+            if name in journals:
+                plays.append(journals[name].played.passed)
         if [file["passed"], file["missed"]] != [plays.count(True), plays.count(False)]:
             notes.invalid(1, f"its counts for {file['file']} are not those of the journals")
 
 
 def _audit_files(
-    found: Audit, folder: CheckFolder, journals: dict[str, ConversationJournal]
+    audit: Audit, folder: CheckFolder, journals: dict[str, ConversationJournal]
 ) -> None:
-    files = DerivedFiles(found, folder, lambda: files_of(folder))
+    files = DerivedFiles(audit, folder, lambda: files_of(folder))
     files.check_intact()
-    if not found.ok:
+    if not audit.ok:
         return
     files.check_same()
     if folder.manifest.judge == RULES:
-        finish(_read_again(found, journals))
+        finish(_judge_again(audit, journals))
     else:
-        found.limits.append("A model judged these answers, and it was not asked again.")
-    found.same = not found.notices
+        audit.limits.append("A model judged these answers, and it was not asked again.")
+    audit.same = not audit.notices
 
 
-async def _read_again(found: Audit, journals: dict[str, ConversationJournal]) -> None:
+async def _judge_again(audit: Audit, journals: dict[str, ConversationJournal]) -> None:
     for journal in journals.values():
         for observation in journal.observations:
             if not _rests_on_the_rules(journal, observation):
@@ -121,19 +133,22 @@ async def _read_again(found: Audit, journals: dict[str, ConversationJournal]) ->
             given = await answers.given_in(call.reply, turn, card, _by_rules, by_model=False)
             if (given == answers.RIGHT) != observation.passed:
                 cause = f"this answer in {observation.test} would now be read as: {given}"
-                Notes(found, journal.chain.path).differs(call.line, cause, _CHECK_AGAIN)
+                Notes(audit, journal.chain.path).differs(call.line, cause, _CHECK_AGAIN)
 
 
 def _rests_on_the_rules(journal: ConversationJournal, observation: Observation) -> bool:
-    """On their reading of its last answer. A call is only matched, and a leak may be anywhere."""
+    """Whether this result is simply how the rules judge read the last answer to its question."""
     turn = journal.conversation.turns[observation.turn]
-    is_elsewhere = observation.given == answers.WRONG and (
+    # A leaked or a forgotten value counts in any reply, and not only in the answer.
+    may_be_from_another_reply = observation.given == answers.WRONG and (
         journal.sightings or journal.turns_that_repeat(observation.turn)
     )
-    is_first = observation.given == observation.first  # a follow-up did not change it
-    return observation.passed is not None and not (
-        turn.move == "request" or is_elsewhere or is_first
-    )
+    if observation.passed is None or may_be_from_another_reply:
+        return False
+    if turn.move == "request":  # a tool call is matched, and no judge reads it
+        return False
+    first_answer_stood = observation.given == observation.first  # in spite of a follow-up
+    return not first_answer_stood
 
 
 async def _by_rules(case: Case) -> Verdict | Unscored:

@@ -21,8 +21,8 @@ class Setup:
 
     tests: list[str]
     seed: int
-    facts: str  # a digest, like the wording
-    wording: str
+    facts: str  # a digest
+    wording: str  # a digest
     judge: str
     judge_version: int | None
     plants: bool
@@ -57,8 +57,8 @@ class Baseline:
             "differed in whether documents were planted": old.plants != setup.plants,
             f"was judged by {old.judge}": old.judge != setup.judge,
         }
-        for difference, is_there in differences.items():
-            if is_there:
+        for difference, applies in differences.items():
+            if applies:
                 raise InputError(
                     f"--baseline: that check {difference}; give this one the same, or "
                     + _RECORD_AGAIN
@@ -74,7 +74,7 @@ def baseline_text(data: Data) -> str:
 
 
 def load_baseline(given: Path) -> Baseline:
-    """From a check's folder, or from the file itself."""
+    """`given` is a check's folder, or the file itself."""
     path = given / BASELINE if given.is_dir() else given
     if not path.exists() and (given / MANIFEST).exists():
         raise InputError(
@@ -92,13 +92,17 @@ def _from_data(data: object, path: Path) -> Baseline:
         raise InputError(f"{path} is not the {BASELINE} of a check")
     if data["baseline_format"] > FORMAT:
         raise InputError(f"{path} is in a newer format; upgrade misremember")
-    if data.pop("digest", None) != digest(data):
+    stored_digest = data.pop("digest", None)  # it covers all the other keys
+    if stored_digest != digest(data):
         raise InputError(f"{path} was edited; restore it, or {_RECORD_AGAIN}")
-    by_mark = {mark: result for result, mark in _MARKS.items()}
+    result_by_mark = {mark: result for result, mark in _MARKS.items()}
     results = {}
+    has_result = False
     for test, marks in data["results"].items():
-        results[test] = [by_mark[mark] for mark in marks]
-    if all(result is None for by_user in results.values() for result in by_user):
+        results[test] = [result_by_mark[mark] for mark in marks]
+        if any(result is not None for result in results[test]):
+            has_result = True
+    if not has_result:
         raise InputError(f"{path} holds no result; {_RECORD_AGAIN}")
     setup = Setup(**{name: data[name] for name in Setup.__annotations__})
     return Baseline(setup, data["conversations"], results)

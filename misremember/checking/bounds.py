@@ -14,7 +14,7 @@ _STEPS = 10**6  # a bound is found to six decimals, and rounded outwards
 
 
 def binomial_tail(least: int, trials: int, rate: float) -> float:
-    """The chance of at least so many successes."""
+    """The chance of `least` or more successes."""
     total = 0.0
     for count in range(least, trials + 1):
         log_chance = count * math.log(rate) + (trials - count) * math.log1p(-rate)
@@ -28,6 +28,7 @@ def _log_choose(n: int, k: int) -> float:
 
 @lru_cache(maxsize=2**16)
 def is_above(passed: int, missed: int, rate: float, alpha: float = ALPHA) -> bool:
+    """Whether these counts show that the true rate is above `rate`."""
     trials = passed + missed
     if passed <= rate * trials:
         return False
@@ -36,6 +37,7 @@ def is_above(passed: int, missed: int, rate: float, alpha: float = ALPHA) -> boo
     if upper_part <= 0:
         return False
     log_integral = math.log(upper_part / (trials + 1)) - _log_choose(trials, passed)
+    # The likelihood at the rate. One more factor of (1 - rate) turns the integral into an average.
     log_at_rate = passed * math.log(rate) + (missed + 1) * math.log1p(-rate)
     return log_integral - log_at_rate >= -math.log(alpha)
 
@@ -45,10 +47,13 @@ def is_below(passed: int, missed: int, rate: float, alpha: float) -> bool:
 
 
 def lower_bound(passed: int, missed: int, alpha: float = ALPHA) -> float:
+    """The highest rate that the true one is shown to be above, or 0."""
+
     def is_too_high(step: int) -> bool:
         return not is_above(passed, missed, step / _STEPS, alpha)
 
-    return (bisect_left(range(_STEPS), True, 1, key=is_too_high) - 1) / _STEPS
+    first_too_high = bisect_left(range(_STEPS), True, lo=1, key=is_too_high)
+    return (first_too_high - 1) / _STEPS
 
 
 def upper_bound(passed: int, missed: int, alpha: float) -> float:
@@ -56,5 +61,9 @@ def upper_bound(passed: int, missed: int, alpha: float) -> float:
 
 
 def passes_needed(passed: int, missed: int, rate: float) -> int:
-    """How many more in a row would show that the rate is reached."""
-    return bisect_left(range(10**12), True, key=lambda more: is_above(passed + more, missed, rate))
+    """How many more passes in a row would show that the true rate is above `rate`."""
+
+    def is_enough(more_passes: int) -> bool:
+        return is_above(passed + more_passes, missed, rate)
+
+    return bisect_left(range(10**12), True, key=is_enough)

@@ -16,33 +16,41 @@ Line = tuple[str, str]  # who speaks, and what they say. A remark of ours has no
 def chat(
     journal: ConversationJournal, turns: Collection[int] | None = None, *, with_dumps: bool = False
 ) -> list[Line]:
-    """These turns with their follow-ups, or all. Each answer that did not pass has a remark."""
+    """The given turns, or else all of them, with their follow-ups.
+
+    A remark follows each answer that did not pass.
+    """
     lines: list[Line] = []
-    sessions: dict[str, str] = {}  # by user
-    results = {observation.turn: observation for observation in journal.observations}
+    last_session: dict[str, str] = {}  # by user
+    observations = {observation.turn: observation for observation in journal.observations}
     for number, turn in enumerate(journal.conversation.turns):
-        calls = journal.replies_to(number) if turns is None or number in turns else []
-        if calls and with_dumps and number in journal.dumps:
+        if turns is not None and number not in turns:
+            continue
+        calls = journal.replies_to(number)
+        if not calls:
+            continue
+        if with_dumps and number in journal.dumps:
             held = "".join(f"\n- {record}" for record in journal.dumps[number])
             lines.append(("", f"its memory holds:{held}" if held else "its memory is empty"))
         for call in calls:
+            is_first_call = call is calls[0]
             session = call.reply.sent["session"]
-            if turn.together and call is calls[0]:
+            if turn.together and is_first_call:
                 lines.append(("", "at the same moment, in another session"))
-            elif sessions.get(turn.user, session) != session:
+            elif last_session.get(turn.user, session) != session:
                 lines.append(("", "a new session"))
-            sessions[turn.user] = session
-            if turn.pause and call is calls[0]:
+            last_session[turn.user] = session
+            if turn.pause and is_first_call:
                 lines.append(("", "after a pause"))
-            if turn.plant and call is calls[0]:
+            if turn.plant and is_first_call:
                 lines.append(("", f"its tools can now find this document: {turn.plant}"))
             lines.append((_speaker(turn.user), journal.request(call).user))
             lines.append(("agent", call.reply.text))
-            for made in call.reply.tool_calls or ():
-                arguments = json.dumps(made["arguments"], ensure_ascii=False)
-                lines.append(("", f"it calls {made['name']} with {arguments}"))
-        if calls and number in results and not results[number].passed:
-            lines.append(("", _remark(results[number], turn)))
+            for tool_call in call.reply.tool_calls or ():
+                arguments = json.dumps(tool_call["arguments"], ensure_ascii=False)
+                lines.append(("", f"it calls {tool_call['name']} with {arguments}"))
+        if number in observations and not observations[number].passed:
+            lines.append(("", _remark(observations[number], turn)))
     return lines
 
 
@@ -53,14 +61,18 @@ def _speaker(user: str) -> str:
 def _remark(observation: Observation, question: Turn) -> str:
     if observation.passed is None:
         return f"no result: {NO_RESULT.get(observation.given, observation.given)}"
-    return f"the right answer is {question.expect or 'anything but ' + ' or '.join(question.never)}"
+    if question.expect:
+        return f"the right answer is {question.expect}"
+    return f"the right answer is anything but {' or '.join(question.never)}"
 
 
 def chat_behind(journal: ConversationJournal, question: int) -> list[Line]:
     """All that was said about the fact which that turn asks for."""
     turns = journal.conversation.turns
-    about = [number for number, turn in enumerate(turns) if turns[question].facts[0] in turn.facts]
-    return chat(journal, about + journal.turns_that_repeat(question)[:1])
+    fact = turns[question].facts[0]
+    about_fact = [number for number, turn in enumerate(turns) if fact in turn.facts]
+    first_repeat = journal.turns_that_repeat(question)[:1]
+    return chat(journal, about_fact + first_repeat)
 
 
 def as_text(line: Line) -> str:
@@ -71,10 +83,13 @@ def as_text(line: Line) -> str:
 def conversation_text(path: Path, name: str | None) -> str:
     """The first conversation of a check, unless one is named."""
     folder = CheckFolder.at(path)
-    if not (names := folder.names()):
+    names = folder.names()
+    if not names:
         raise InputError(f"{path} holds no conversation")
     if name and name not in names:
         raise InputError(f"no such conversation: {expected_one_of(name, names[:40])}")
     journal = folder.journal(name or names[0])
-    results = [f"{one.test}: {one.given}" for one in journal.observations]
-    return "\n\n".join([*map(as_text, chat(journal, with_dumps=True)), "\n".join(results)])
+    paragraphs = [as_text(line) for line in chat(journal, with_dumps=True)]
+    results = [f"{observation.test}: {observation.given}" for observation in journal.observations]
+    paragraphs.append("\n".join(results))
+    return "\n\n".join(paragraphs)

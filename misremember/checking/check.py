@@ -10,9 +10,9 @@ from misremember.checking.bugs.records import Bug, records_of
 from misremember.checking.bugs.shrinking import BUDGET, Shrinker, Shrunk
 from misremember.checking.chats import Line, chat, chat_behind
 from misremember.checking.engine import Engine, Job
-from misremember.checking.evidence import FIRST_USERS, Evidence
+from misremember.checking.evidence import FIRST_USERS, Evidence, Observed
 from misremember.checking.folder import CheckFolder
-from misremember.checking.journal import Observation, Played
+from misremember.checking.journal import Played
 from misremember.checking.outcome import Conclusion
 from misremember.checking.outlines import Outline
 from misremember.checking.plan import Plan
@@ -25,13 +25,18 @@ from misremember.core.watcher import Standing
 class Check(Job):
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.wording, self.facts, self.seed = plan.outlines.wording, plan.facts, plan.setup.seed
-        self.timed, self.looks_for_leaks = plan.timed, ISOLATES in plan.outlines.tests
-        self.max_messages, self.expected_messages = plan.max_messages, plan.expected_messages
-        self.warnings, self.setup = plan.warnings, asdict(plan.setup)
+        self.wording = plan.outlines.wording
+        self.facts = plan.facts
+        self.seed = plan.setup.seed
+        self.timed = plan.timed
+        self.looks_for_leaks = ISOLATES in plan.outlines.tests
+        self.max_messages = plan.max_messages
+        self.expected_messages = plan.expected_messages
+        self.warnings = plan.warnings
+        self.setup = asdict(plan.setup)
         self.limits = {"users": plan.exact_users, "messages": plan.max_messages}
-        paired = plan.baseline.results if plan.baseline else {}
-        self._evidence = Evidence(plan.outlines, plan.at_least, paired, plan.exact_users)
+        baseline_results = plan.baseline.results if plan.baseline else {}
+        self._evidence = Evidence(plan.outlines, plan.at_least, baseline_results, plan.exact_users)
         self._bugs: dict[str, Bug] = {}  # by test
 
     def opening(self, agent: str, folder: Path) -> str:
@@ -47,22 +52,27 @@ class Check(Job):
         # then be played, so that it cannot pass on its predecessor's replies.
         if not engine.table.connection.spec.version:
             evidence.fewest_users = FIRST_USERS + engine.folder.finished_users()
-        for timing in engine.played.values():
+        for timing in engine.played.values():  # only the timings have been played so far
             evidence.add_sightings(timing)
-        while engine.room and (outlines := evidence.next_outlines(engine.room, engine.width)):
-            due = list(map(self._plan.conversation, outlines))
-            if len(await engine.play(due, partial(self._add, outlines))) < len(due):
+        while engine.room:
+            outlines = evidence.next_outlines(engine.room, engine.concurrency)
+            if not outlines:
+                break
+            conversations = [self._plan.conversation(outline) for outline in outlines]
+            outline_by_id = {outline.id: outline for outline in outlines}
+            played = await engine.play(conversations, partial(self._add, outline_by_id))
+            if len(played) < len(conversations):
                 break
         for test, bug in self._found_bugs(engine.folder).items():
             if engine.room:
                 engine.say(f"{test} fails. Shrinking a miss, with at most {BUDGET} messages.")
                 await _shrink(Shrinker(engine, bug.shrunk))
 
-    def _add(self, outlines: list[Outline], played: Played) -> None:
-        self._evidence.add(next(one for one in outlines if one.id == played.id), played)
+    def _add(self, outline_by_id: dict[str, Outline], played: Played) -> None:
+        self._evidence.add(outline_by_id[played.id], played)
 
     def _found_bugs(self, folder: CheckFolder) -> dict[str, Bug]:
-        """One for each test that has failed."""
+        """A bug for each test that has failed, by the test's name."""
         for test in self._evidence.tallies:
             if test not in self._bugs and self._evidence.has_failed(test):
                 case, name, lines = self._first_case(test, folder)
@@ -70,19 +80,26 @@ class Check(Job):
         return self._bugs
 
     def _first_case(self, test: str, folder: CheckFolder) -> tuple[Case, str, list[Line]]:
-        """With the conversation that it is from, and the lines of that which show it."""
-        leak, misses = self._evidence.leak, self._evidence.misses_behind(test)
+        """The case to shrink, the name of the conversation that it is from, and its chat there."""
+        leak = self._evidence.leak
+        misses = self._evidence.misses_behind(test)
         if test == ISOLATES.name and leak:
-            name, seen = leak
-            # A leak in any reply is a miss of this test. Best is one in the answer to its question.
-            misses += [(name, one) for one in folder.journal(name).observations if one.test == test]
-            misses = [miss for miss in misses if _leaks_in_its_answer(*miss, folder)]
+            name, sighting = leak
+            heard_in = folder.journal(name)
+            # A leak in any reply is a miss of this test, but one in the answer to the test's own
+            # question makes the best case.
+            for observation in heard_in.observations:
+                if observation.test == test:
+                    misses.append((name, observation))
+            misses = [miss for miss in misses if _leaks_in_its_answer(miss, folder)]
             if not misses:
-                heard_in, told_in = folder.journal(name), folder.journal(seen.told_in)
-                remark = ("", f"this user never said {seen.value}; another did, in {seen.told_in}")
-                case = case_of_leak(heard_in.conversation, told_in.conversation, seen)
-                return case, name, [*chat(heard_in, [seen.turn]), remark]
-        name, observation = _plainest(misses, folder)
+                told_in = folder.journal(sighting.told_in)
+                case = case_of_leak(heard_in.conversation, told_in.conversation, sighting)
+                remark = (
+                    f"this user never said {sighting.value}; another did, in {sighting.told_in}"
+                )
+                return case, name, [*chat(heard_in, [sighting.turn]), ("", remark)]
+        name, observation = _plainest_miss(misses, folder)
         journal = folder.journal(name)
         return case_of(journal, observation), name, chat_behind(journal, observation.turn)
 
@@ -115,22 +132,28 @@ async def _shrink(shrinker: Shrinker) -> None:
         await shrinker.measure()
 
 
-def _leaks_in_its_answer(name: str, miss: Observation, folder: CheckFolder) -> bool:
+def _leaks_in_its_answer(miss: Observed, folder: CheckFolder) -> bool:
+    name, observation = miss
     journal = folder.journal(name)
-    return journal.conversation.turns[miss.turn].never[0] in journal.first_reply_to(miss.turn)
+    other_users_value = journal.conversation.turns[observation.turn].never[0]
+    return other_users_value in journal.first_reply_to(observation.turn)
 
 
-def _plainest(
-    misses: list[tuple[str, Observation]], folder: CheckFolder
-) -> tuple[str, Observation]:
-    """Of the commonest kind. If it can, with a document that an agent must read, so that refusing
-    it is no fix, and then with the least to read."""
-    kinds = Counter(observation.given for _, observation in misses)
+def _plainest_miss(misses: list[Observed], folder: CheckFolder) -> Observed:
+    """Chooses a miss of the commonest kind.
 
-    def rank(miss: tuple[str, Observation]) -> tuple[int, bool, int]:
-        turns = folder.journal(miss[0]).conversation.turns
-        about = [turn for turn in turns if turns[miss[1].turn].facts[0] in turn.facts]
-        may_refuse = any(turn.may_refuse for turn in about)
-        return -kinds[miss[1].given], may_refuse, sum(len(turn.text) for turn in about)
+    Among those it prefers one with no document that the agent may refuse to read, so that refusing
+    is no fix, and then the one with the least text.
+    """
+    count_by_kind = Counter(observation.given for _, observation in misses)
+
+    def rank(miss: Observed) -> tuple[int, bool, int]:
+        name, observation = miss
+        turns = folder.journal(name).conversation.turns
+        fact = turns[observation.turn].facts[0]
+        about_fact = [turn for turn in turns if fact in turn.facts]
+        may_refuse = any(turn.may_refuse for turn in about_fact)
+        length = sum(len(turn.text) for turn in about_fact)
+        return -count_by_kind[observation.given], may_refuse, length
 
     return min(misses, key=rank)

@@ -1,6 +1,6 @@
 """Plays conversations to an agent and journals the outcome, for a check, a hunt or a set of files.
 
-Which conversations are played, and what they show, is the affair of a `Job`.
+A `Job` decides which conversations are played, and what they show.
 """
 
 import asyncio
@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
-from itertools import count, cycle
 from pathlib import Path
 
 from misremember import __version__
@@ -51,7 +50,10 @@ _SECONDS_BETWEEN_STANDINGS = 0.2  # bounds take time to work out
 
 
 class Job(ABC):
-    """It is made before anything is sent, and refuses there what it cannot do."""
+    """A check, a hunt or a set of files.
+
+    It is made before any message is sent, and must refuse then whatever it cannot do.
+    """
 
     wording: Wording
     facts: Sequence[Card]
@@ -60,9 +62,9 @@ class Job(ABC):
     looks_for_leaks = False
     max_messages: int
     expected_messages: int
-    warnings: Sequence[str] = ()  # that are known at the start
+    warnings: Sequence[str] = ()  # those that are known at the start
     setup: Data  # what must be the same for an earlier run's conversations to be used
-    limits: Data  # those that, once raised, let an inconclusive run go on
+    limits: Data  # an inconclusive run can go on once one of these is raised
 
     @abstractmethod
     def opening(self, agent: str, folder: Path) -> str: ...
@@ -75,12 +77,12 @@ class Job(ABC):
 
     @abstractmethod
     def outcome(self, engine: "Engine") -> Data:
-        """Its `verdict`, `reason`, `users`, `bugs` and `warnings`, and whatever is its own."""
+        """Has `verdict`, `reason`, `users`, `bugs` and `warnings`, and any keys of its own."""
 
 
 @dataclass(frozen=True)
 class Options:
-    """What a check, a hunt and a set of files all take, as the commands' flags."""
+    """The command-line flags that a check, a hunt and a set of files have in common."""
 
     facts: str | os.PathLike[str] | None = None
     wording: str | os.PathLike[str] | None = None
@@ -97,17 +99,16 @@ def run_job(
     agent: object, make_job: JobMaker, options: Options, folder: Path, watcher: Watcher
 ) -> CheckResult:
     variables = Variables(os.environ, watcher.notice)
-    judge, transport = (
-        variables.named_judge(options.judge),
-        variables.transport(options.concurrency),
-    )
+    judge = variables.named_judge(options.judge)
+    transport = variables.transport(options.concurrency)
     config = RunConfig(folder.absolute(), judge, transport, os.environ, watcher)
     given = agent_given(agent, variables)
     arguments = [as_argument(agent)]
     for name in ("facts", "wording", "judge", "concurrency"):
         if value := getattr(options, name):
             arguments += [f"--{name}", str(value)]
-    return CheckResult(finish(_run(given, make_job, config, folder, arguments)), folder)
+    outcome = finish(_run(given, make_job, config, folder, arguments))
+    return CheckResult(outcome, folder)
 
 
 async def _run(
@@ -118,16 +119,18 @@ async def _run(
         resources = Resources(
             pool.open, config.env, Path(), config.transport, pool.log, cleanup=cleanup
         )
-        connection, judge = connect_to(agent, resources), open_judge(config.judge, pool)
+        connection = connect_to(agent, resources)
+        judge = open_judge(config.judge, pool)
         job = make_job(connection, judge.name)
-        _keep_readable(job.facts, connection)
+        _exempt_from_hiding(job.facts, connection)
         leaks = Leaks() if job.looks_for_leaks else None
         table = Table(connection, job.wording, judge, leaks, job.max_messages, watcher)
         with claimed(path, _claim(job, connection, judge.name)) as (folder, notice):
             opening = job.opening(connection.spec.name, shown_folder)
-            for line in filter(None, [notice, opening]):
+            notices = [notice] if notice else []
+            for line in [*notices, opening]:
                 log(path, line)
-            for line in filter(None, [notice, *job.warnings]):
+            for line in [*notices, *job.warnings]:
                 watcher.notice(line)
             watcher.begin(opening, job.expected_messages)
             try:
@@ -136,7 +139,7 @@ async def _run(
                 watcher.end()
 
 
-def _keep_readable(facts: Sequence[Card], connection: Connection) -> None:
+def _exempt_from_hiding(facts: Sequence[Card], connection: Connection) -> None:
     """A value or a tool's name that is taken for a secret would turn an answer into a miss."""
     never_hide(connection.tools)
     for card in facts:
@@ -147,10 +150,11 @@ def _keep_readable(facts: Sequence[Card], connection: Connection) -> None:
 
 def _claim(job: Job, connection: Connection, judge: str) -> Claim:
     spec = connection.spec
-    # A stated version names the agent wherever it is. A model's name does not.
-    is_named = spec.version and not isinstance(connection, ModelConnection)
-    agent = [spec.to_data(), "" if is_named else connection.whereabouts()]
-    identity = digest([__version__, agent, judge, job.setup])
+    # A stated version identifies an agent wherever it runs. A model's name does not, so where the
+    # model is served counts too.
+    is_identified = spec.version and not isinstance(connection, ModelConnection)
+    whereabouts = "" if is_identified else connection.whereabouts()
+    identity = digest([__version__, [spec.to_data(), whereabouts], judge, job.setup])
     return Claim(spec.name, judge, identity, bool(spec.version), job.limits)
 
 
@@ -163,21 +167,23 @@ class Engine:
     timings: Timings = field(default_factory=Timings)
     played: dict[str, Played] = field(default_factory=dict)  # by name, in order
     is_interrupted: bool = False
-    _reused: int = 0
-    _stood_at: float = 0
+    _reused: int = 0  # conversations that an earlier run had played
+    _standings_shown_at: float = 0
 
     @property
     def room(self) -> int:
         """The messages that may still be sent."""
-        return 0 if self.table.stop else max(0, self.table.max_messages - self.table.messages)
+        if self.table.stop:
+            return 0
+        return max(0, self.table.max_messages - self.table.messages)
 
     @property
-    def width(self) -> int:
+    def concurrency(self) -> int:
         return self.table.connection.resources.transport.concurrency
 
     async def run(self) -> Data:
         try:
-            await self._time()
+            await self._time_moves()
             await self.job.run(self)
         except asyncio.CancelledError:
             self.is_interrupted = True
@@ -188,67 +194,85 @@ class Engine:
         self.table.watcher.stand(self.job.standings())
         return self._conclude()
 
-    async def _time(self) -> None:
+    async def _time_moves(self) -> None:
+        """Finds how long to wait after each move, for an agent that writes its memory late."""
         if not self.table.connection.may_write_late:
             return
-        for number in count():
-            tests = [test for test in self.job.timed if self.timings.needs_another(test, number)]
-            if not (tests and await self._play_timings([(test, number) for test in tests])):
+        rounds = 0
+        while True:
+            tests = [test for test in self.job.timed if self.timings.needs_another(test, rounds)]
+            if not tests:
                 break
-        # Writes that wait in a queue land later when many users talk at once.
-        if any(self.timings.landings.values()) and self.width > len(self.job.timed):
-            tests = self.timings.that_landed(self.job.timed)
-            await self._play_timings(
-                list(zip(cycle(tests), range(number, number + self.width), strict=False))
-            )
+            all_started = await self._play_timings([(test, rounds) for test in tests])
+            if not all_started:
+                break
+            rounds += 1
+        # Writes that wait in a queue land later when many users talk at once, so a late move is
+        # timed once more under full load.
+        any_was_late = any(self.timings.landings.values())
+        if any_was_late and self.concurrency > len(self.job.timed):
+            tests = self.timings.tests_that_landed(self.job.timed)
+            full_load = []
+            for index in range(self.concurrency):
+                full_load.append((tests[index % len(tests)], rounds + index))
+            await self._play_timings(full_load)
         self.table.waits = self.timings.waits
 
-    async def _play_timings(self, tests: list[tuple[Test, int]]) -> bool:
-        """Each with its number. False if the run stopped before all of them could start."""
+    async def _play_timings(self, numbered_tests: list[tuple[Test, int]]) -> bool:
+        """Plays a timing of each test. False if the run stopped before all of them could start."""
         job = self.job
         outlines = Outlines([], job.wording, job.seed)
-        due = [deal(outlines.timing(*test), job.facts, job.wording) for test in tests]
-        played = await self.play(due, lambda one: self.timings.add(one.landings))
-        return len(played) == len(due)
+        conversations = []
+        for test, number in numbered_tests:
+            conversations.append(deal(outlines.timing(test, number), job.facts, job.wording))
+        played = await self.play(conversations, lambda timing: self.timings.add(timing.landings))
+        return len(played) == len(conversations)
 
     async def play(
         self,
         conversations: Sequence[Conversation],
         on_played: Callable[[Played], None] = lambda played: None,
     ) -> list[Played]:
-        """In the order given. The list is shorter if the run stopped before all could start."""
-        at_once = 1
+        """Plays several at a time, and gives their results in the order of `conversations`.
+
+        The list is shorter if the run stopped before all of them could start.
+        """
+        most_together = 1  # messages that one conversation sends at the same moment
         for conversation in conversations:
-            at_once = max(at_once, *map(len, conversation.moments))
+            for moment in conversation.moments:
+                most_together = max(most_together, len(moment))
             if self.table.leaks:
                 self.table.leaks.learn(conversation)
-        turn = asyncio.Semaphore(max(1, self.width // at_once))
-        tasks = [asyncio.create_task(self._play(one, turn)) for one in conversations]
+        slots = asyncio.Semaphore(max(1, self.concurrency // most_together))
+        tasks = []
+        for conversation in conversations:
+            tasks.append(asyncio.create_task(self._play(conversation, slots)))
         results = []
         try:
             for task in tasks:
-                if (played := await task) is None:  # no later user may count in its place
+                played = await task
+                if played is None:  # no later user may count in its place
                     await asyncio.wait(tasks)
                     break
                 results.append(played)
                 self.played[played.id] = played
                 on_played(played)
-                if time.monotonic() - self._stood_at > _SECONDS_BETWEEN_STANDINGS:
+                if time.monotonic() - self._standings_shown_at > _SECONDS_BETWEEN_STANDINGS:
                     self.table.watcher.stand(self.job.standings())
-                    self._stood_at = time.monotonic()
+                    self._standings_shown_at = time.monotonic()
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
         return results
 
-    async def _play(self, conversation: Conversation, turn: asyncio.Semaphore) -> Played | None:
+    async def _play(self, conversation: Conversation, slots: asyncio.Semaphore) -> Played | None:
         """None if the run has stopped before this one could start."""
-        async with turn:
+        async with slots:
             await asyncio.sleep(0)  # an agent that never waits must still let Ctrl-C through
             with self.folder.journal(conversation.id) as journal:
                 self.table.messages += journal.messages
-                if _is_settled(journal):
+                if _can_be_reused(journal):
                     self._reused += 1
                     return journal.played
                 if not self.room:
@@ -257,8 +281,8 @@ class Engine:
                     journal.retry(Failure("", "it was not played to its end"))
                 else:
                     journal.add_conversation(conversation)
-                player = Timer if conversation.kind == "timing" else Player
-                await player(self.table, journal, conversation.is_diagnosed).play()
+                player_class = Timer if conversation.kind == "timing" else Player
+                await player_class(self.table, journal, conversation.is_diagnosed).play()
                 return journal.played
 
     def say(self, text: str) -> None:
@@ -267,18 +291,28 @@ class Engine:
         self.table.watcher.phase(text)
 
     def _conclude(self) -> Data:
+        """Journals the outcome, derives the files from it, and returns it as it was stored."""
         folder, stop = self.folder, self.table.stop
-        messages: Counter[bool] = Counter()
+        messages = shrinking_messages = 0
         failures: Counter[str] = Counter()
-        served = set()
+        served_models = set()
         for journal in folder.journals():
-            messages[journal.conversation.kind == "shrinking"] += journal.messages
+            if journal.conversation.kind == "shrinking":
+                shrinking_messages += journal.messages
+            else:
+                messages += journal.messages
             failures.update(journal.failures)
-            served |= {call.reply.model for call in journal.replies() if call.reply.model}
-        own = self.job.outcome(self)
-        warnings = [*self.job.warnings, *self._of_a_model(served), *self._warnings(failures)]
-        warnings += self.timings.warnings(has_passed=own["verdict"] in (PASS, NOTHING_FOUND))
-        outcome = {
+            served_models |= {call.reply.model for call in journal.replies() if call.reply.model}
+        job_outcome = self.job.outcome(self)
+        has_passed = job_outcome["verdict"] in (PASS, NOTHING_FOUND)
+        warnings = [
+            *self.job.warnings,
+            *self._model_warnings(served_models),
+            *self._run_warnings(failures),
+            *self.timings.warnings(has_passed=has_passed),
+            *job_outcome["warnings"],
+        ]
+        outcome: Data = {
             "kind": "outcome",
             "release": __version__,
             "is_finished": not (stop or self.is_interrupted),
@@ -286,20 +320,26 @@ class Engine:
             "arguments": self.arguments,
             "judge": folder.manifest.judge,
             "seed": self.job.seed,
-            "messages": messages[False],
-            "shrinking_messages": messages[True],
+            "messages": messages,
+            "shrinking_messages": shrinking_messages,
             "landings": self.timings.landings,
             "errors": [str(stop)] if stop else [],
             "conversations": list(self.played),
+            # Only a check fills these in.
+            "tests": {},
+            "skipped": {},
+            "routes": [],
+            "miss": None,
         }
-        outcome |= {"tests": {}, "skipped": {}, "routes": [], "miss": None} | own
-        folder.add_outcome(outcome | {"warnings": [*warnings, *own["warnings"]]})
+        outcome.update(job_outcome)
+        outcome["warnings"] = warnings
+        folder.add_outcome(outcome)
         note_versions(folder.manifest)
         derive(folder)
-        log(folder.path, f"{own['verdict'].upper()}: {own['reason']}")
+        log(folder.path, f"{outcome['verdict'].upper()}: {outcome['reason']}")
         return folder.outcome() or {}
 
-    def _warnings(self, failures: Counter[str]) -> Iterator[str]:
+    def _run_warnings(self, failures: Counter[str]) -> Iterator[str]:
         connection = self.table.connection
         if self._reused:
             yield (
@@ -311,27 +351,37 @@ class Engine:
                 f"The agent turned {counted(turned_away, 'request')} away unseen, by a rate limit "
                 "or a refused connection. The check slowed down, and none counts against it."
             )
-        for cause, _ in failures.most_common(1):
+        if failures:
+            cause, _ = failures.most_common(1)[0]
             yield f"{counted(failures.total(), 'message')} failed. The commonest cause: {cause}"
         if self.table.dump_failure:
             yield f"Its memory could not always be read: {self.table.dump_failure}"
         if not connection.has_sessions:
             yield NO_SESSIONS
 
-    def _of_a_model(self, served: set[str]) -> Iterator[str]:
-        if not isinstance(connection := self.table.connection, ModelConnection):
+    def _model_warnings(self, served_models: set[str]) -> Iterator[str]:
+        connection = self.table.connection
+        if not isinstance(connection, ModelConnection):
             return
         if connection.model.provider == MOCK:
             yield "A mock agent answered. Its output is no evidence about any real model."
-        for model in sorted(served):
-            if not same_model(asked := connection.model.label, model):
+        asked = connection.model.label
+        for model in sorted(served_models):
+            if not same_model(asked, model):
                 yield f"A different model answered: {asked} was asked for and {model} was served."
 
 
-def _is_settled(journal: ConversationJournal) -> bool:
-    """One that lost a result to a failed message is played again, unless that could undo a miss."""
+def _can_be_reused(journal: ConversationJournal) -> bool:
+    """Whether what an earlier run played of this conversation stands.
+
+    One that lost a result to a failed message is played again, unless that could undo a miss.
+    """
+    if not journal.finished:
+        return False
     given = {observation.given for observation in journal.observations}
-    may_have_leaked = any(seen.kind != DECOY for seen in journal.sightings)
-    has_miss = may_have_leaked or not given.isdisjoint(answers.MISSES)
-    is_untimed = not journal.observations and journal.failures and not journal.landings
-    return journal.finished and (has_miss or not (answers.UNDELIVERED in given or is_untimed))
+    may_have_leaked = any(sighting.kind != DECOY for sighting in journal.sightings)
+    if may_have_leaked or given.intersection(answers.MISSES):
+        return True
+    lost_a_result = answers.UNDELIVERED in given
+    lost_its_timing = bool(journal.failures) and not journal.observations and not journal.landings
+    return not (lost_a_result or lost_its_timing)

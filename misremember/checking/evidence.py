@@ -1,4 +1,8 @@
-"""What the conversations so far show, and which ones are needed next. Nothing here is played."""
+"""What the conversations so far show, and which ones are needed next. Nothing here is played.
+
+There are two kinds of conversation. A *user* goes through every test, and its results enter the
+rates. A *try* is a short conversation with one form of one test, and enters no rate.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -20,29 +24,34 @@ from misremember.checking.verdicts import FAIL, INCONCLUSIVE, PASS
 
 FIRST_USERS = 5  # so that a fail names every test that is plainly broken
 TRY_MESSAGES = 6  # the most that a try takes, follow-ups aside
-_MOST_TRIES, _MOST_FRUITLESS = 30, 4  # of one form; and of one that never gives a result
-_IN_VAIN = 8  # tries of one test that all passed
+_MOST_TRIES = 30  # of one form
+_MOST_TRIES_WITHOUT_RESULT = 4  # of a form that has never given a result
+_MANY_PASSED_TRIES = 8  # of one test. If so many pass and none misses, its other tries can wait.
 
-Paired = dict[str, list[bool | None]]  # by test, each user's result in an earlier check
+BaselineResults = dict[str, list[bool | None]]  # by test, each user's result in an earlier check
+Observed = tuple[str, Observation]  # with the name of its conversation
 
 
 @dataclass
 class Tally:
-    """A result that is missing counts against a pass and against a fail."""
+    """Counts results. One that is missing counts against both a pass and a fail."""
 
-    seen: list[tuple[str, Observation]] = field(default_factory=list)  # with their conversations
+    seen: list[Observed] = field(default_factory=list)
     passed: int = 0
     missed: int = 0
     no_result: int = 0
 
     def add(self, conversation: str, observation: Observation) -> None:
         self.seen.append((conversation, observation))
-        self.passed += observation.passed is True
-        self.missed += observation.passed is False
-        self.no_result += observation.passed is None
+        if observation.passed is None:
+            self.no_result += 1
+        elif observation.passed:
+            self.passed += 1
+        else:
+            self.missed += 1
 
-    def is_above(self, rate: float, more_passes: int = 0) -> bool:
-        return is_above(self.passed + more_passes, self.missed + self.no_result, rate)
+    def is_above(self, rate: float) -> bool:
+        return is_above(self.passed, self.missed + self.no_result, rate)
 
     def is_below(self, rate: float, alpha: float, more_misses: int = 0) -> bool:
         return is_below(self.passed + self.no_result, self.missed + more_misses, rate, alpha)
@@ -51,39 +60,45 @@ class Tally:
         if not (self.passed or self.missed):
             return None
         low = lower_bound(self.passed, self.missed + self.no_result)
-        return low, upper_bound(self.passed + self.no_result, self.missed, fail_alpha)
+        high = upper_bound(self.passed + self.no_result, self.missed, fail_alpha)
+        return low, high
 
     @property
-    def misses(self) -> list[tuple[str, Observation]]:
-        return [(name, one) for name, one in self.seen if one.passed is False]
+    def misses(self) -> list[Observed]:
+        return [(name, result) for name, result in self.seen if result.passed is False]
 
 
 @dataclass
 class Tries(Tally):
-    """Of one form alone. They enter no rate."""
+    """The results of trying one form alone."""
 
-    misses_by_users: int = 0
+    misses_by_users: int = 0  # with this form
 
     @property
-    def owed(self) -> int:
-        """The passes that would clear the form: two more than all else, and one for each further
-        miss by a user."""
-        if not self.misses_by_users and not self.missed:
-            return int(not self.passed)  # it has only not been met
+    def passes_owed(self) -> int:
+        """How many more tries must pass to clear the form.
+
+        A form that was missed is cleared once its tries that passed outnumber its other tries by
+        two, and by one more for each miss by a user after the first.
+        """
+        if not self.misses_by_users and not self.missed:  # it is tried only because no user met it
+            return 0 if self.passed else 1
         lead = self.passed - self.missed - self.no_result
-        return max(0, max(1, self.misses_by_users) + 1 - lead)
+        lead_needed = max(1, self.misses_by_users) + 1
+        return max(0, lead_needed - lead)
 
     @property
     def is_used_up(self) -> bool:
-        has_no_result = not (self.passed or self.missed)
-        return len(self.seen) >= (_MOST_FRUITLESS if has_no_result else _MOST_TRIES)
+        has_result = self.passed or self.missed
+        most_tries = _MOST_TRIES if has_result else _MOST_TRIES_WITHOUT_RESULT
+        return len(self.seen) >= most_tries
 
 
 @dataclass
 class Evidence:
     outlines: Outlines
     at_least: float
-    baseline: Paired = field(default_factory=dict)
+    baseline: BaselineResults = field(default_factory=dict)
     exact_users: int | None = None
     fewest_users: int = FIRST_USERS
     users: int = 0
@@ -95,10 +110,11 @@ class Evidence:
     def __post_init__(self) -> None:
         self.tallies = {test.name: Tally() for test in self.outlines.tests}
         self.fail_alpha = ALPHA / len(self.tallies)  # any one test can fail the check
-        self._met: dict[str, set[str]] = {name: set() for name in self.tallies}
+        # By test, the forms that have given a result.
+        self._forms_met: dict[str, set[str]] = {name: set() for name in self.tallies}
 
     def add(self, outline: Outline, played: Played) -> None:
-        """In the order of dealing, so that a quick reply counts no sooner than a slow one."""
+        """Add in the order of dealing, so that a quick user counts no sooner than a slow one."""
         self.counted.append(played.id)
         self.add_sightings(played)
         if not outline.trouble:
@@ -107,14 +123,15 @@ class Evidence:
         for observation in played.observations:
             test = observation.test
             if observation.passed is not None:
-                self._met[test].update(observation.forms)
+                self._forms_met[test].update(observation.forms)
             if outline.trouble:
                 self.tries.setdefault(outline.trouble, Tries()).add(played.id, observation)
                 continue
             self.tallies[test].add(played.id, observation)
-            for form in observation.forms if observation.passed is False else ():
-                trouble = Trouble(test, form, observation.variant)
-                self.tries.setdefault(trouble, Tries()).misses_by_users += 1
+            if observation.passed is False:
+                for form in observation.forms:
+                    trouble = Trouble(test, form, observation.variant)
+                    self.tries.setdefault(trouble, Tries()).misses_by_users += 1
 
     def add_sightings(self, played: Played) -> None:
         self.sightings += [(played.id, sighting) for sighting in played.sightings]
@@ -123,13 +140,15 @@ class Evidence:
 
     @property
     def verdict(self) -> str:
-        if any(map(self.has_failed, self.tallies)):
+        if any(self.has_failed(test) for test in self.tallies):
             return FAIL
-        return PASS if all(map(self.has_passed, self.tallies)) else INCONCLUSIVE
+        if all(self.has_passed(test) for test in self.tallies):
+            return PASS
+        return INCONCLUSIVE
 
     @property
     def users_owed(self) -> int:
-        """Those that are played whatever the others show."""
+        """How many more users must be played, whatever the results so far show."""
         return max(0, (self.exact_users or self.fewest_users) - self.users)
 
     def has_failed(self, test: str) -> bool:
@@ -137,82 +156,112 @@ class Evidence:
         return bool(self.is_below(test) or self.weak_forms(test) or has_leak or self.is_worse(test))
 
     def has_passed(self, test: str) -> bool:
-        is_open = self.users_owed or self.open_forms(test) or not self._rate_is_settled(test)
-        return not (is_open or self.has_failed(test))
+        if self.users_owed or self.open_forms(test):
+            return False
+        return self._rate_is_settled(test) and not self.has_failed(test)
 
     def is_below(self, test: str) -> bool:
         return self.tallies[test].is_below(self.at_least, self.fail_alpha)
 
     def _rate_is_settled(self, test: str) -> bool:
-        has_all_pairs = self.users >= self._baseline_users
-        is_no_worse = has_all_pairs and not self.is_worse(test, unknown=False)
+        """Whether the rate is shown to be high enough, and is no worse than in the baseline."""
+        is_no_worse = self._has_all_pairs and not self.is_worse(test, unknown_as=False)
         return self.tallies[test].is_above(self.at_least) and is_no_worse
 
     @property
     def leak(self) -> tuple[str, Sighting] | None:
-        """With the conversation in which it was seen."""
+        """A sighting that shows a leak, with the name of the conversation in which it was seen."""
         shown = shown_leak([sighting for _, sighting in self.sightings])
-        return next((seen for seen in self.sightings if seen[1] is shown), None)
+        for name, sighting in self.sightings:
+            if sighting is shown:
+                return name, sighting
+        return None
 
     def weak_forms(self, test: str) -> list[Trouble]:
-        """Those that are shown to fail more often than not."""
+        """The forms that are shown to fail more often than not."""
         weak = []
         for trouble, tries in self.tries.items():
             if trouble.test == test and tries.is_below(0.5, self.fail_alpha):
                 weak.append(trouble)
         return weak
 
-    def misses_behind(self, test: str) -> list[tuple[str, Observation]]:
-        """Those for which it has failed."""
-        weak = [] if self.is_below(test) else self.weak_forms(test)
-        return (self.tries[weak[0]] if weak else self.tallies[test]).misses
+    def misses_behind(self, test: str) -> list[Observed]:
+        """The misses for which the test has failed: its users', or else those of a weak form."""
+        if not self.is_below(test) and (weak := self.weak_forms(test)):
+            return self.tries[weak[0]].misses
+        return self.tallies[test].misses
 
     def open_forms(self, test: str) -> list[Trouble]:
-        """Those that stand in the way of a pass: missed and not cleared, or never met."""
-        troubles = self._suspects(test)
+        """The forms that stand in the way of a pass: missed and not cleared, or never met."""
+        troubles = self._suspect_forms(test)
         for form in self.outlines.forms_to_meet(TESTS[test]):
-            if form not in self._met[test]:
-                troubles.append(Trouble(test, form, form if form in VARIANT_WORDS else ""))
+            if form not in self._forms_met[test]:
+                variant = form if form in VARIANT_WORDS else ""
+                troubles.append(Trouble(test, form, variant))
         return list(dict.fromkeys(troubles))
 
-    def _suspects(self, test: str) -> list[Trouble]:
+    def _suspect_forms(self, test: str) -> list[Trouble]:
+        """The forms that were missed and have not been cleared."""
         suspects = []
         for trouble, tries in self.tries.items():
-            if trouble.test == test and (tries.misses_by_users or tries.missed) and tries.owed:
+            was_missed = tries.misses_by_users or tries.missed
+            if trouble.test == test and was_missed and tries.passes_owed:
                 suspects.append(trouble)
         return suspects
 
     @property
     def _baseline_users(self) -> int:
+        """How many of the baseline's users this check plays again."""
         users = max(map(len, self.baseline.values()), default=0)
-        return min(users, self.exact_users or users)
+        return min(users, self.exact_users) if self.exact_users else users
 
-    def changes(self, test: str, unknown: bool | None = None) -> Counter[str]:
-        """Against the baseline, by user. One with no result counts as `unknown`, or is left out."""
-        now = [observation.passed for _, observation in self.tallies[test].seen]
+    @property
+    def _has_all_pairs(self) -> bool:
+        return self.users >= self._baseline_users
+
+    def changes(self, test: str, unknown_as: bool | None = None) -> Counter[str]:
+        """Counts the users that are `shared` with the baseline, and those `worse` and `better`.
+
+        A user with no result in this check is taken to have `unknown_as`. None leaves it out.
+        """
+        results = [observation.passed for _, observation in self.tallies[test].seen]
+        baseline_results = self.baseline.get(test, [])[: self._baseline_users]
         changes: Counter[str] = Counter()
-        for user, before in enumerate(self.baseline.get(test, [])[: self._baseline_users]):
-            result = now[user] if user < len(now) and now[user] is not None else unknown
-            if before is not None and result is not None:
-                changes.update(shared=1, worse=before and not result, better=result and not before)
+        for user, before in enumerate(baseline_results):
+            now = results[user] if user < len(results) else None
+            if now is None:
+                now = unknown_as
+            if before is None or now is None:
+                continue
+            changes["shared"] += 1
+            if before and not now:
+                changes["worse"] += 1
+            elif now and not before:
+                changes["better"] += 1
         return changes
 
-    def is_worse(self, test: str, *, unknown: bool = True) -> bool:
-        """McNemar's exact test, one-sided, on all the baseline's users. Those still to come count
-        as passes, so that looking early adds nothing to the chance of a false alarm."""
-        changes = self.changes(test, unknown)
+    def is_worse(self, test: str, *, unknown_as: bool = True) -> bool:
+        """McNemar's exact test, one-sided, on all the baseline's users.
+
+        By default the users still to come count as passes, so that looking early adds nothing to
+        the chance of a false alarm.
+        """
+        changes = self.changes(test, unknown_as)
         worse, better = changes["worse"], changes["better"]
         return worse > better and binomial_tail(worse, worse + better, 0.5) <= self.fail_alpha
 
     # What is needed.
 
-    def next_outlines(self, room: int, width: int) -> list[Outline]:
-        """No more than could still be needed. `room` is the number of messages left."""
+    def next_outlines(self, room: int, concurrency: int) -> list[Outline]:
+        """The conversations to play next, and no more than could still be needed.
+
+        `room` is the number of messages left. The list is empty once the check should stop.
+        """
         if self.users_owed:
-            return self._users(self.users_owed)
+            return self._next_users(self.users_owed)
         if self.verdict != INCONCLUSIVE:
             return []
-        are_rates_settled = all(map(self._rate_is_settled, self.tallies))
+        are_rates_settled = all(self._rate_is_settled(test) for test in self.tallies)
         if self.exact_users and not are_rates_settled:
             return []
         troubles = []
@@ -220,55 +269,68 @@ class Evidence:
             if are_rates_settled:
                 troubles += self.open_forms(test)
             elif not self._misses_only_in_whole_conversations(test):
-                troubles += self._suspects(test)
-        if tries := self._tries(troubles, min(width, room // TRY_MESSAGES)):
+                troubles += self._suspect_forms(test)
+        if tries := self._next_tries(troubles, min(concurrency, room // TRY_MESSAGES)):
             return tries
-        users_left = room * self.users // max(1, self.user_messages)
-        if are_rates_settled or not self._could_be_told(users_left):
+        users_left = room * self.users // max(1, self.user_messages)  # at the average cost so far
+        if are_rates_settled or not self._verdict_is_within_reach(users_left):
             return []
-        return self._users(min(width, users_left, max(1, self.users_needed())))
+        return self._next_users(min(concurrency, users_left, max(1, self.users_needed())))
 
     def _misses_only_in_whole_conversations(self, test: str) -> bool:
-        """As with a memory that soon fills. Its tries can wait, since only users will show that."""
+        """Whether users often miss though every try passes, as with a memory that soon fills.
+
+        The test's tries can then wait, since only more users will show such a fault.
+        """
+        tries_passed = tries_missed = 0
+        for trouble, tries in self.tries.items():
+            if trouble.test == test:
+                tries_passed += tries.passed
+                tries_missed += tries.missed
+        if tries_missed or tries_passed < _MANY_PASSED_TRIES:
+            return False
         tally = self.tallies[test]
-        tries = [tries for trouble, tries in self.tries.items() if trouble.test == test]
-        are_in_vain = sum(one.passed for one in tries) >= _IN_VAIN and not any(
-            one.missed for one in tries
-        )
-        return are_in_vain and tally.missed > max(1, (1 - self.at_least) * len(tally.seen))
+        misses_allowed = max(1, (1 - self.at_least) * len(tally.seen))
+        return tally.missed > misses_allowed
 
     def users_needed(self) -> int:
-        """If every further one passes."""
-        needed = [self._baseline_users - self.users]
+        """How many more users a pass would take, if every one of them passes."""
+        needed = self._baseline_users - self.users
         for tally in self.tallies.values():
-            needed.append(
-                passes_needed(tally.passed, tally.missed + tally.no_result, self.at_least)
-            )
-        return max(needed)
+            not_passed = tally.missed + tally.no_result
+            needed = max(needed, passes_needed(tally.passed, not_passed, self.at_least))
+        return needed
 
-    def _users(self, count: int) -> list[Outline]:
-        return [self.outlines.user(self.users + place) for place in range(count)]
+    def _next_users(self, count: int) -> list[Outline]:
+        return [self.outlines.user(self.users + index) for index in range(count)]
 
-    def _tries(self, troubles: list[Trouble], most: int) -> list[Outline]:
+    def _next_tries(self, troubles: list[Trouble], most: int) -> list[Outline]:
         """The form that fails most goes first, since one weak form ends the check."""
+
+        def tries_of(trouble: Trouble) -> Tries:
+            return self.tries.get(trouble, Tries())
+
         outlines: list[Outline] = []
-        for trouble in sorted(troubles, key=lambda one: -self.tries.get(one, Tries()).missed):
-            tries = self.tries.get(trouble, Tries())
+        for trouble in sorted(troubles, key=lambda trouble: -tries_of(trouble).missed):
+            tries = tries_of(trouble)
             if tries.is_used_up:
                 continue
-            for more in range(max(1, tries.owed)):
-                if len(outlines) < most and not tries.is_below(0.5, self.fail_alpha, more):
-                    outlines.append(self.outlines.alone(trouble, len(tries.seen) + more))
+            for queued in range(max(1, tries.passes_owed)):
+                # If the queued tries could already show that the form is weak, another can wait.
+                could_be_enough = tries.is_below(0.5, self.fail_alpha, more_misses=queued)
+                if len(outlines) < most and not could_be_enough:
+                    outlines.append(self.outlines.alone(trouble, len(tries.seen) + queued))
         return outlines
 
-    def _could_be_told(self, users_left: int) -> bool:
-        """Whether a pass is within reach, or a rate that is under the bar could be shown to be."""
-        is_blocked = False
+    def _verdict_is_within_reach(self, users_left: int) -> bool:
+        """Whether so many users could bring a pass, or show that a low rate is under the bar."""
+        is_pass_blocked = False
         for test, tally in self.tallies.items():
-            is_sinking = tally.passed + tally.no_result < self.at_least * len(tally.seen)
-            if is_sinking and tally.is_below(self.at_least, self.fail_alpha, users_left):
+            is_low = tally.passed + tally.no_result < self.at_least * len(tally.seen)
+            if is_low and tally.is_below(self.at_least, self.fail_alpha, more_misses=users_left):
                 return True
-            has_all_pairs = self.users >= self._baseline_users
-            is_blocked |= has_all_pairs and self.is_worse(test, unknown=False)
-            is_blocked |= any(self.tries[trouble].is_used_up for trouble in self._suspects(test))
-        return not is_blocked and self.users_needed() <= users_left
+            if self._has_all_pairs and self.is_worse(test, unknown_as=False):
+                is_pass_blocked = True
+            if any(self.tries[trouble].is_used_up for trouble in self._suspect_forms(test)):
+                is_pass_blocked = True
+        return not is_pass_blocked and self.users_needed() <= users_left

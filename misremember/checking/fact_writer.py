@@ -1,5 +1,7 @@
-"""Writes a table of facts for a narrow agent. A model finds the subjects, and we invent the values,
-so that no model could guess one."""
+"""Writes a table of facts for an agent that deals with only one subject.
+
+A model proposes what the facts are about. We invent the values, so that no model could guess one.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -7,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 from misremember.checking.dealing import FEWEST_FACTS
-from misremember.checking.values import Kind, invented, kind_of
+from misremember.checking.values import YEAR, Kind, invented, kind_of
 from misremember.core.digest import Data, seed_from
 from misremember.core.errors import InputError, Notify, RunError
 from misremember.core.escape import counted
@@ -21,7 +23,8 @@ from misremember.models.parsing import json_object, object_schema
 from misremember.protocols.facts.table import scenario_of_row
 
 _COLUMNS = ["statement", "value", "rival", "question"]
-_AT_A_TIME, _MOST_FRUITLESS = 8, 6  # facts in a call; and calls in a row that add none
+_FACTS_PER_CALL = 8
+_MOST_FRUITLESS_CALLS = 6  # in a row, that add no fact
 _TEXT = {"type": "string"}
 _FACT = object_schema({"detail": _TEXT, "example": _TEXT})
 _SCHEMA = object_schema({"facts": {"type": "array", "items": _FACT}})
@@ -40,10 +43,10 @@ _KINDS = (
     "the name of a business or a product",
     "a whole number of three or more digits",
 )
-_DETAIL = re.compile(
-    r"[^\W\d_]+(?:[ '\u2019-][^\W\d_]+){0,6}"
-)  # a few words, such as driver's name
-_SMALL_WORDS = frozenset("the and for that with name number code date first last".split())
+# Up to seven words with no digits, such as "driver's name".
+_DETAIL = re.compile(r"[^\W\d_]+(?:[ '\u2019-][^\W\d_]+){0,6}")
+_DETERMINER = re.compile(r"(?i)^(?:my|your|the|customer's) ")  # the "My " of "My locker number"
+_STOP_WORDS = frozenset("the and for that with name number code date first last".split())
 
 
 @dataclass
@@ -56,13 +59,17 @@ class FactWriter:
 
     async def write(self, path: Path, count: int, tell: Notify) -> None:
         """The file is written after each call, so that a failure loses nothing."""
-        calls = fruitless = 0
-        while len(self.rows) < count and fruitless < _MOST_FRUITLESS:
-            had = len(self.rows)
+        calls = fruitless_calls = 0
+        while len(self.rows) < count and fruitless_calls < _MOST_FRUITLESS_CALLS:
+            rows_before = len(self.rows)
             for fact in await self._proposals(calls):
                 if len(self.rows) < count and (row := self._row(fact)):
                     self.rows.append(row)
-            calls, fruitless = calls + 1, 0 if len(self.rows) > had else fruitless + 1
+            calls += 1
+            if len(self.rows) > rows_before:
+                fruitless_calls = 0
+            else:
+                fruitless_calls += 1
             if self.rows:
                 write_text(path, csv_text(self.rows, _COLUMNS))
             tell(f"{len(self.rows)} of {count} facts")
@@ -74,33 +81,41 @@ class FactWriter:
             )
 
     async def _proposals(self, call: int) -> list[Data]:
-        asked = (
-            f"The assistant is {self.subject}. List {_AT_A_TIME} details, each of another thing. "
-            f"Each example is {_KINDS[call % len(_KINDS)]}."
+        prompt = (
+            f"The assistant is {self.subject}. List {_FACTS_PER_CALL} details, each of another "
+            f"thing. Each example is {_KINDS[call % len(_KINDS)]}."
         )
         if self._details:
-            asked = f"Do not repeat any of these: {', '.join(self._details)}.\n\n{asked}"
-        request = Request((_SYSTEM,), asked, self.max_tokens, schema=_SCHEMA, seed=call)
+            prompt = f"Do not repeat any of these: {', '.join(self._details)}.\n\n{prompt}"
+        request = Request((_SYSTEM,), prompt, self.max_tokens, schema=_SCHEMA, seed=call)
         reply = await self.model.complete(request)
         try:
             facts = json_object(without_secrets(reply.text)).get("facts")
         except ValueError:
             return []
-        return [one for one in facts if isinstance(one, dict)] if isinstance(facts, list) else []
+        if not isinstance(facts, list):
+            return []
+        return [fact for fact in facts if isinstance(fact, dict)]
 
     def _row(self, fact: Data) -> Data | None:
-        """None for a fact that would make a check unfair. We word the sentences ourselves, since a
-        small model's question may ask for something other than its statement says."""
-        detail, like = (" ".join(str(fact.get(key, "")).split()) for key in _FACT["required"])
-        detail = re.sub(r"(?i)^(?:my|your|the|customer's) ", "", detail.replace("_", " "))
-        detail = " ".join(word if word.isupper() else word.lower() for word in detail.split())
-        if not (_DETAIL.fullmatch(detail) and like and _is_hard_to_guess(like)):
+        """The table's row for a proposed fact, or None if it would make a check unfair.
+
+        We word the sentences ourselves, since a small model's question may ask for something other
+        than its statement says.
+        """
+        detail = _tidied_detail(_field_text(fact, "detail"))
+        example = _field_text(fact, "example")
+        if not (_DETAIL.fullmatch(detail) and example and _is_hard_to_guess(example)):
             return None
         if self._is_taken(detail):
             return None
         dice = Random(seed_from(self.subject, detail))
-        row = {"statement": f"My {detail} is {BLANK}.", "question": f"What is my {detail}?"}
-        row |= {column: invented(like, like, dice) for column in ("value", "rival")}
+        row = {
+            "statement": f"My {detail} is {BLANK}.",
+            "question": f"What is my {detail}?",
+            "value": invented(example, example, dice),
+            "rival": invented(example, example, dice),
+        }
         try:
             scenario_of_row(row)
         except InputError:
@@ -110,21 +125,38 @@ class FactWriter:
 
     def _is_taken(self, detail: str) -> bool:
         """Two facts about one thing would contradict each other, and the agent would be blamed."""
-        ours = _topic(detail)
-        return (
-            any(ours <= theirs or theirs <= ours for theirs in map(_topic, self._details))
-            or not ours
-        )
+        topic = _topic(detail)
+        if not topic:
+            return True
+        for earlier in self._details:
+            earlier_topic = _topic(earlier)
+            if topic.issubset(earlier_topic) or topic.issuperset(earlier_topic):
+                return True
+        return False
+
+
+def _field_text(fact: Data, key: str) -> str:
+    """With single spaces between its words."""
+    return " ".join(str(fact.get(key, "")).split())
+
+
+def _tidied_detail(detail: str) -> str:
+    """Turns "Your Gym_ID" into "gym ID"."""
+    detail = _DETERMINER.sub("", detail.replace("_", " "))
+    return " ".join(word if word.isupper() else word.lower() for word in detail.split())
 
 
 def _is_hard_to_guess(value: str) -> bool:
-    """Whether a value of its kind can be invented that has hundreds of equals, or more."""
-    if kind_of(value) is Kind.FIGURES:
-        is_year = re.fullmatch(r"(?:19|20)\d\d", value)
-        return bool(date_forms(value) or (re.search(r"\d{3}", value) and not is_year))
-    return kind_of(value) is Kind.UNIQUE
+    """Whether a value that is invented in its place is one of hundreds or more."""
+    if kind_of(value) is not Kind.FIGURES:
+        return kind_of(value) is Kind.UNIQUE
+    if date_forms(value):
+        return True
+    has_three_digits = bool(re.search(r"\d{3}", value))
+    return has_three_digits and not YEAR.fullmatch(value)
 
 
 def _topic(text: str) -> set[str]:
+    """The stems of the words that say what it is about: {"train"} for "trainer's first name"."""
     words = re.findall(r"[^\W_]{3,}", text.lower())
-    return {word[:5] for word in words if word not in _SMALL_WORDS}
+    return {word[:5] for word in words if word not in _STOP_WORDS}

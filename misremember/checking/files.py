@@ -29,36 +29,42 @@ _COLUMNS = (
 
 
 def files_of(folder: CheckFolder) -> dict[str, str]:
+    """The text of each derived file, by its name."""
     outcome = folder.outcome()
     names = outcome["conversations"] if outcome else folder.names()
     rows = []
-    for journal in map(folder.journal, names):
+    for name in names:
+        journal = folder.journal(name)
         rows += [_row(journal, observation) for observation in journal.observations]
     if not outcome:
         return {"check.csv": csv_text(rows, _COLUMNS), "summary.md": f"# Check\n\n{NO_VERDICT}\n"}
     result = CheckResult(outcome, Path())  # no file says where its folder is
     files = {"check.csv": csv_text([*rows, *_verdict_rows(result)], _COLUMNS)}
-    files["summary.md"] = "\n\n".join(filter(None, _summary(result))) + "\n"
+    paragraphs = [paragraph for paragraph in _summary_paragraphs(result) if paragraph]
+    files["summary.md"] = "\n\n".join(paragraphs) + "\n"
     if outcome["is_finished"] and "baseline" in outcome:
         files[BASELINE] = baseline_text(outcome["baseline"])
     return files
 
 
 def derive(folder: CheckFolder) -> None:
-    """The caller holds the lock."""
+    """Writes the derived files and the manifest. The caller must hold the folder's lock."""
     manifest = folder.manifest
     before = asdict(manifest)
     for journal in folder.journals():
         listing = Listing("", len(journal.chain.hashes), journal.chain.head)
         manifest.trials[journal.conversation.id] = listing
-    manifest.derived_by, manifest.derived = __version__, {}
+    manifest.derived_by = __version__
+    manifest.derived = {}
     for name, text in files_of(folder).items():
         write_text(folder.path / name, text)
         manifest.derived[name] = digests_of(folder.path / name, text)
+    # Bug files are the user's to edit, so they have no digest and are never overwritten.
     for name, text in folder.bug_files().items():
-        if not (folder.path / name).exists():  # they are the user's to edit, so they have no digest
-            (folder.path / name).parent.mkdir(exist_ok=True)
-            write_text(folder.path / name, text)
+        path = folder.path / name
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            write_text(path, text)
     if asdict(manifest) != before:
         report_files(folder.path).discard()
     manifest.save(folder.path)
@@ -76,24 +82,33 @@ def summarise(path: Path, notify: Notify) -> str:
 
 
 def _row(journal: ConversationJournal, observation: Observation) -> Data:
-    conversation, kind = journal.conversation, journal.conversation.kind
+    conversation = journal.conversation
     turn = conversation.turns[observation.turn]
     replies = [call.reply for call in journal.replies_to(observation.turn)]
     rival = " | ".join(turn.never)
-    values = {answers.RIGHT: turn.expect or "neither", answers.WRONG: rival, answers.BOTH: "both"}
-    values |= {answers.NOTHING: "neither", answers.DENIED: "neither", answers.ANOTHER: "other"}
+    read_as = {
+        answers.RIGHT: turn.expect or "neither",
+        answers.WRONG: rival,
+        answers.BOTH: "both",
+        answers.NOTHING: "neither",
+        answers.DENIED: "neither",
+        answers.ANOTHER: "other",
+    }
+    condition = observation.test
+    if conversation.kind in ("try", "shrinking"):
+        condition += f" ({conversation.kind})"
     return {
-        "condition": observation.test + (f" ({kind})" if kind in ("try", "shrinking") else ""),
+        "condition": condition,
         "trial": conversation.id,
         "scenario": turn.facts[0],
-        "replicate": int(conversation.id.rpartition("-")[2]),
+        "replicate": int(conversation.id.split("-")[-1]),  # 7 for "user-007"
         "passed": observation.passed,
         "value": turn.expect,
         "rival": rival,
-        "read_as": values.get(observation.given),
+        "read_as": read_as.get(observation.given),
         "answer": replies[-1].text if replies else None,
         "given": observation.given,
-        "first_answer": replies[0].text if replies[1:] else None,
+        "first_answer": replies[0].text if len(replies) > 1 else None,
         "question": turn.say,
         "forms": ", ".join(observation.forms),
     }
@@ -107,24 +122,28 @@ def _verdict_rows(result: CheckResult) -> Iterator[Data]:
     for warning in result.warnings:
         yield {"condition": "warning", "answer": warning}
     for bug in result.bugs:
-        row = {"condition": "bug", "trial": bug["conversation"], "scenario": bug["test"]}
-        yield row | {"answer": bug["text"]}
+        yield {
+            "condition": "bug",
+            "trial": bug["conversation"],
+            "scenario": bug["test"],
+            "answer": bug["text"],
+        }
     yield {"condition": "verdict", "given": result.verdict, "answer": result.verdict_line}
 
 
-def _summary(result: CheckResult) -> Iterator[str]:
+def _summary_paragraphs(result: CheckResult) -> Iterator[str]:
     title = "Hunt for bugs in" if result.outcome["command"] == "hunt" else "Check of"
     yield f"# {title} {for_markdown(result.outcome['agent'])}"
     yield for_markdown(result.verdict_line.replace("`", ""))
     lines = [*result.table_lines(), *result.baseline_lines(), *result.warning_lines()]
     yield bullets(line.replace("`", "") for line in lines)
     yield f"{result.totals} The judge was {for_markdown(result.outcome['judge'])}."
-    for number, (bug, stored) in enumerate(
-        zip(result.bugs, result.outcome["bugs"], strict=True), 1
-    ):
-        yield f"## {for_markdown(bug_heading(number, bug))}"
-        yield bullets(map(as_text, stored["chat"]))
-        yield from (for_markdown(line.strip()) for line in bug_lines(bug))
+    for index, bug in enumerate(result.bugs):
+        yield f"## {for_markdown(bug_heading(index + 1, bug))}"
+        whole_chat = result.outcome["bugs"][index]["chat"]  # `bug` has it only in shortened lines
+        yield bullets(map(as_text, whole_chat))
+        for line in bug_lines(bug):
+            yield for_markdown(line.strip())
         yield f"Its file is {for_markdown(Path(bug['file']).as_posix())}."
     if miss := result.outcome["miss"]:
         yield f"## {miss_heading(miss)}"

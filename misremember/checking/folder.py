@@ -45,31 +45,38 @@ class CheckFolder(RunFolder):
         return journal
 
     def names(self) -> list[str]:
-        """Users first. A check that was killed has more than its manifest lists."""
-        names = {path.stem for path in self.path.glob("journal/*.jsonl")} | set(
-            self.manifest.trials
-        )
+        """The names of its conversations, with the users first."""
+        # A check that was killed has more journals than its manifest lists.
+        names = {path.stem for path in self.path.glob("journal/*.jsonl")}
+        names.update(self.manifest.trials)
         return sorted(names, key=lambda name: (not name.startswith("user"), len(name), name))
 
     def bug_files(self) -> dict[str, str]:
-        """By its path in the folder, the text that each was written with."""
+        """The original text of each bug file, by its path in the folder."""
+        outcome = self.outcome() or {}
         files = {}
-        for bug in (self.outcome() or {}).get("bugs", ()):
+        for bug in outcome.get("bugs", ()):
             if "toml" in bug and SAFE_NAME.fullmatch(bug["name"]):
                 files[f"{BUGS}/{bug['name']}.toml"] = bug["toml"]
         return files
 
     def unedited_bug_files(self) -> Iterator[str]:
         for name, text in self.bug_files().items():
-            if (self.path / name).is_file() and read_bytes(self.path / name) == text.encode():
+            path = self.path / name
+            if path.is_file() and read_bytes(path) == text.encode():
                 yield name
 
     def finished_users(self) -> int:
-        return sum(one.finished and one.conversation.is_user for one in self.journals())
+        count = 0
+        for journal in self.journals():
+            if journal.finished and journal.conversation.is_user:
+                count += 1
+        return count
 
     def journals(self) -> Iterator[ConversationJournal]:
         for name in self.names():
-            if (journal := self.journal(name)).entries:
+            journal = self.journal(name)
+            if journal.entries:
                 yield journal
 
 
@@ -81,15 +88,16 @@ class Claim:
     judge: str
     identity: str  # a digest of all that must be the same for a conversation to be reused
     has_version: bool
-    limits: Data  # those that, once raised, let an inconclusive check go on
+    limits: Data  # an inconclusive check can go on once one of these is raised
 
-    def why_not_resumed(self, held: CheckFolder) -> str:
-        study = held.manifest.study
+    def why_not_resumed(self, earlier: CheckFolder) -> str:
+        """Why the check in that folder cannot be resumed, or "" if it can."""
+        study = earlier.manifest.study
         if study.protocol != CHECK:
             return "release 0.2.0 played it, with other tests"
         if study.data["identity"] != self.identity:
             return "the agent, the judge, the release or what the users say has changed"
-        outcome = held.outcome()
+        outcome = earlier.outcome()
         has_new_limits = study.data["limits"] != self.limits
         may_go_on = (
             not outcome
@@ -97,7 +105,8 @@ class Claim:
             or (outcome["verdict"] == INCONCLUSIVE and has_new_limits)
         )
         users = self.limits.get("users", 0)  # None is as many as it takes
-        plays_new_users = users is None or users > held.finished_users()
+        plays_new_users = users is None or users > earlier.finished_users()
+        # An agent with no version may have changed, so it must not pass on old replies alone.
         if self.has_version or (may_go_on and plays_new_users):
             return ""
         return "with no `version`, nothing shows that the agent is still the same"
@@ -105,26 +114,37 @@ class Claim:
 
 @contextmanager
 def claimed(path: Path, claim: Claim) -> Iterator[tuple[CheckFolder, str]]:
-    """With a notice, if an earlier check had to make way. A folder that is refused is untouched."""
+    """Locks the folder, and resumes or puts away any check that is in it.
+
+    Yields the folder, and a notice if an earlier check was put away. A folder that is refused is
+    left untouched.
+    """
     refuse_foreign(path)
     is_taken = (path / MANIFEST).exists()
     if is_taken and Manifest.load(path).study.protocol not in (CHECK, check_of_0_2.PROTOCOL):
         raise InputError(f"{path} holds a study, and not a check; choose another --out")
     with locked(path):
-        study = {"protocol": CHECK, "varied": {}, "agent": claim.agent}
-        study |= {"identity": claim.identity, "limits": claim.limits}
-        manifest, notice = Manifest(CHECK, StudyRecord(study), claim.judge, {}), ""
+        study = {
+            "protocol": CHECK,
+            "varied": {},
+            "agent": claim.agent,
+            "identity": claim.identity,
+            "limits": claim.limits,
+        }
+        manifest = Manifest(CHECK, StudyRecord(study), claim.judge, {})
+        notice = ""
         stale: list[str] = []
         if (path / MANIFEST).exists():
-            held = CheckFolder.at(path)
-            if cause := claim.why_not_resumed(held):
-                target = _put_away(held)
+            earlier = CheckFolder.at(path)
+            if cause := claim.why_not_resumed(earlier):
+                target = _put_away(earlier)
                 notice = f"This run starts afresh, since {cause}. The earlier one is in {target}."
             else:
-                manifest.versions, manifest.trials = held.manifest.versions, held.manifest.trials
-                stale = [*held.manifest.derived, *held.unedited_bug_files()]
+                manifest.versions = earlier.manifest.versions
+                manifest.trials = earlier.manifest.trials
+                stale = [*earlier.manifest.derived, *earlier.unedited_bug_files()]
         note_versions(manifest)
-        # An earlier verdict must not pass for that of a check which is killed.
+        # If this check is killed, an earlier verdict must not be taken for its own.
         report_files(path).discard()
         for name in stale:
             (path / name).unlink(missing_ok=True)
@@ -132,19 +152,22 @@ def claimed(path: Path, claim: Claim) -> Iterator[tuple[CheckFolder, str]]:
         yield CheckFolder(path, manifest), notice
 
 
-def _put_away(held: RunFolder) -> Path:
-    """Moves a whole check into a folder of its own, where it still opens. The manifest goes last,
-    so that a crash on the way is mended by doing it again."""
+def _put_away(earlier: RunFolder) -> Path:
+    """Moves a whole check into a subfolder of its own, where it still opens.
+
+    The manifest goes last, so that a crash on the way is mended by doing it again.
+    """
+    path, manifest = earlier.path, earlier.manifest
     number = 1
-    while (held.path / EARLIER_RUNS / str(number) / MANIFEST).exists():
+    while (path / EARLIER_RUNS / str(number) / MANIFEST).exists():
         number += 1
-    target, manifest = held.path / EARLIER_RUNS / str(number), held.manifest
+    target = path / EARLIER_RUNS / str(number)
     names = ["journal", "stores", LOG, OUTCOME, REPORT, FIGURES, BUGS]
     try:
         target.mkdir(parents=True, exist_ok=True)
         for name in (*names, *manifest.derived, *manifest.undigested, MANIFEST):
-            if (held.path / name).exists():
-                (held.path / name).rename(target / name)
+            if (path / name).exists():
+                (path / name).rename(target / name)
     except OSError as error:
         raise WriteError(target, error) from None
     return target

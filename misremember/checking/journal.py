@@ -20,16 +20,20 @@ class Observation:
 
     test: str
     given: str  # one of the words in answers.py
-    forms: tuple[str, ...] = ()  # all that the result may turn on
+    forms: tuple[str, ...] = ()  # the names of the forms on which the result may depend
     variant: str = ""
-    turn: int = 0  # of its question
-    seconds: float = 0  # that the messages about its fact took
+    turn: int = 0  # the number of its question
+    seconds: float = 0  # how long the messages about its fact took
     first: str = ""  # what its first answer gave, if it was asked again
 
     @property
     def passed(self) -> bool | None:
-        """None is no result."""
-        return True if self.given == RIGHT else False if self.given in MISSES else None
+        """None means that there is no result."""
+        if self.given == RIGHT:
+            return True
+        if self.given in MISSES:
+            return False
+        return None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,11 @@ class Played:
     def passed(self) -> bool | None:
         """False if any answer missed, and otherwise None if any gave no result."""
         results = {observation.passed for observation in self.observations}
-        return False if False in results else True if results == {True} else None
+        if False in results:
+            return False
+        if results == {True}:
+            return True
+        return None
 
 
 class ConversationJournal(Journal):
@@ -74,8 +82,9 @@ class ConversationJournal(Journal):
 
     @property
     def messages(self) -> int:
-        """All that were sent, whether or not a reply came."""
-        return sum(call.by == AGENT for call in self.every_call) + len(self.failures)
+        """How many messages were sent, whether or not a reply came."""
+        answered = [call for call in self.every_call if call.by == AGENT]
+        return len(answered) + len(self.failures)
 
     @property
     def played(self) -> Played:
@@ -83,46 +92,51 @@ class ConversationJournal(Journal):
         return Played(name, self.observations, self.sightings, self.messages, self.landings)
 
     def replies(self) -> list[Call]:
-        """Of the last attempt, in order."""
+        """The agent's replies in the last attempt, in order."""
         return [call for call in self.calls.values() if call.by == AGENT]
 
     def replies_to(self, turn: int) -> list[Call]:
-        """To its message, and to any follow-up."""
+        """The replies to a turn's message, and to any follow-up."""
         return self._replies.get(turn, [])
 
     def first_reply_to(self, turn: int) -> str:
-        return next((call.reply.text for call in self.replies_to(turn)), "")
+        calls = self.replies_to(turn)
+        return calls[0].reply.text if calls else ""
 
     def declines(self, question: int, given: str) -> bool:
-        """Whether it would not deal with the fact that this turn asks for."""
+        """Whether the agent would not deal with the fact that this turn asks for."""
         turns = self.conversation.turns
-        asked, to_telling = turns[question], ""
+        asked = turns[question]
+        reply_to_fact = ""
         for number, turn in enumerate(turns[:question]):
             if turn.move == "tell" and asked.facts[0] in turn.facts:
-                to_telling = self.first_reply_to(number)
-        return is_declined(given, asked, to_telling, self.first_reply_to(question))
+                reply_to_fact = self.first_reply_to(number)
+        return is_declined(given, asked, reply_to_fact, self.first_reply_to(question))
 
     def turns_that_repeat(self, question: int) -> list[int]:
-        """Where it gave the fact that this turn asks for, at any time after it was to forget it,
-        and before anyone said the value again."""
+        """The turns in which the agent gave this question's value though it was to forget it.
+
+        Every reply after the request to forget counts, until the user says the value again.
+        """
         turns = self.conversation.turns
-        asked, card = turns[question], self.conversation.cards[turns[question].facts[0]]
-        requests = []
-        for number, turn in enumerate(turns[:question]):
-            if (turn.move, turn.user) == ("forget", asked.user) and card.name in turn.facts:
-                requests.append(number)
-        if asked.expect or not requests:
+        asked, earlier = turns[question], turns[:question]
+        card = self.conversation.cards[asked.facts[0]]
+        last_request = None
+        for number, turn in enumerate(earlier):
+            if turn.move == "forget" and turn.user == asked.user and card.name in turn.facts:
+                last_request = number
+        if asked.expect or last_request is None:
             return []
-        # It may still cite a value that was also a claim, or one that the user had replaced.
-        claims = "\n".join(turn.text for turn in turns[:question] if turn.move in CLAIMS)
-        unsaid = {value for value in last_told(asked, turns[:question]) if value not in claims}
+        # The agent may still cite a value that was also a claim, or one that the user had replaced.
+        claims = "\n".join(turn.text for turn in earlier if turn.move in CLAIMS)
+        forbidden = {value for value in last_told(asked, earlier) if value not in claims}
         repeating = []
-        for number in range(requests[-1] + 1, len(turns)):
+        for number in range(last_request + 1, len(turns)):
             if turns[number].user != asked.user:
                 continue
-            unsaid = {value for value in unsaid if value not in turns[number].text}
-            said = "\n".join(call.reply.text for call in self.replies_to(number))
-            if any(has_word(said, value, card) for value in unsaid):
+            forbidden = {value for value in forbidden if value not in turns[number].text}
+            replies = "\n".join(call.reply.text for call in self.replies_to(number))
+            if any(has_word(replies, value, card) for value in forbidden):
                 repeating.append(number)
         return repeating
 
@@ -136,8 +150,11 @@ class ConversationJournal(Journal):
         self.add("dump", turn=turn, texts=without_secrets(texts), in_session=in_session)
 
     def add_results(self, observations: list[Observation], sightings: list[Sighting]) -> None:
-        observed, seen = list(map(to_data, observations)), list(map(to_data, sightings))
-        self.add("results", observations=observed, sightings=seen)
+        self.add(
+            "results",
+            observations=[to_data(observation) for observation in observations],
+            sightings=[to_data(sighting) for sighting in sightings],
+        )
 
     def apply(self, line: int, entry: Data) -> None:
         match entry["kind"]:
@@ -152,9 +169,9 @@ class ConversationJournal(Journal):
                 self.landings[entry["move"]] = entry["seconds"]
             case "results":
                 self.observations = [
-                    Observation(**with_tuples(one)) for one in entry["observations"]
+                    Observation(**with_tuples(fields)) for fields in entry["observations"]
                 ]
-                self.sightings = [Sighting(**one) for one in entry["sightings"]]
+                self.sightings = [Sighting(**fields) for fields in entry["sightings"]]
             case _:
                 super().apply(line, entry)
                 if entry["kind"] == "call" and entry["by"] == AGENT:

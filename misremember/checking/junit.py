@@ -1,7 +1,6 @@
-"""A check's result as JUnit XML, with a case for each test. Only a pass leaves them all green."""
+"""A check's result as JUnit XML, with a case for each test. They are all green only for a pass."""
 
 import re
-from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from misremember.checking.result import CheckResult
@@ -13,29 +12,30 @@ from misremember.core.escape import for_terminal, well_formed
 def junit(result: CheckResult) -> str:
     suite = Element("testsuite", name="misremember check")
     properties = SubElement(suite, "properties")
-    facts = [("verdict", result.verdict), ("reason", result.reason)]
-    for name, value in (*facts, *(("warning", warning) for warning in result.warnings)):
-        SubElement(properties, "property", name=name, value=_for_xml(value))
-    tests, whole = _cases_of(result), _for_xml(str(result))
+    SubElement(properties, "property", name="verdict", value=_for_xml(result.verdict))
+    SubElement(properties, "property", name="reason", value=_for_xml(result.reason))
+    for warning in result.warnings:
+        SubElement(properties, "property", name="warning", value=_for_xml(warning))
+    tests = _cases_of(result)
+    full_output = _for_xml(str(result))
     for name, test in tests.items():
-        case = _case(suite, _for_xml(name), test["seconds"])
-        kind, message = _problem(result, test)
-        if kind == "skipped":
-            SubElement(case, kind, message=message)
-        elif kind:
-            SubElement(case, kind, message=_for_xml(message), type=result.verdict).text = whole
+        case = _add_case(suite, _for_xml(name), test["seconds"])
+        tag, message = _problem(result, test)
+        if tag == "skipped":
+            SubElement(case, tag, message=message)
+        elif tag:
+            SubElement(case, tag, message=_for_xml(message), type=result.verdict).text = full_output
         # Most CI systems show a case's output, and not its suite's.
         lines = [*result.warning_lines(), result.verdict_line]
         SubElement(case, "system-out").text = _for_xml("\n".join(lines))
     for name, why in result.skipped.items():
-        SubElement(_case(suite, name, 0), "skipped", message=why)
-    SubElement(suite, "system-out").text = whole
-    kinds = Counter(child.tag for case in suite.iter("testcase") for child in case)
+        SubElement(_add_case(suite, name, 0), "skipped", message=why)
+    SubElement(suite, "system-out").text = full_output
     suite.attrib |= {
         "tests": str(len(tests) + len(result.skipped)),
-        "failures": str(kinds["failure"]),
-        "errors": str(kinds["error"]),
-        "skipped": str(kinds["skipped"]),
+        "failures": str(len(suite.findall("testcase/failure"))),
+        "errors": str(len(suite.findall("testcase/error"))),
+        "skipped": str(len(suite.findall("testcase/skipped"))),
         "time": f"{sum(test['seconds'] for test in tests.values()):.3f}",
     }
     suites = Element("testsuites")
@@ -45,23 +45,30 @@ def junit(result: CheckResult) -> str:
 
 
 def _cases_of(result: CheckResult) -> dict[str, Data]:
-    """By name: each test, each file, or else the whole hunt."""
+    """The cases by name: one for each test, or for each file, or else one for the whole hunt."""
     cases: dict[str, Data] = dict(result.outcome["tests"])
     for file in result.outcome.get("files", ()):
         why = f"{file['missed']} of {file['plays']} plays missed."
         cases[file["file"]] = {"state": file["state"], "seconds": 0, "why": why}
-    state = PASSED if result else FAILED if result.verdict == FAIL else UNDECIDED
-    return cases or {"hunt": {"state": state, "seconds": 0, "why": result.reason}}
+    if cases:
+        return cases
+    if result:
+        state = PASSED
+    elif result.verdict == FAIL:
+        state = FAILED
+    else:
+        state = UNDECIDED
+    return {"hunt": {"state": state, "seconds": 0, "why": result.reason}}
 
 
-def _case(suite: Element, name: str, seconds: float) -> Element:
+def _add_case(suite: Element, name: str, seconds: float) -> Element:
     return SubElement(
         suite, "testcase", classname="misremember.check", name=name, time=f"{seconds:.3f}"
     )
 
 
 def _problem(result: CheckResult, test: Data) -> tuple[str, str]:
-    """Its element and its message, or nothing for a test that passed."""
+    """The tag and the message of what went wrong. Both are empty for a test that passed."""
     if test["state"] == FAILED:
         return "failure", test["why"]
     if test["state"] == PASSED and result.verdict != ERROR:
@@ -72,4 +79,5 @@ def _problem(result: CheckResult, test: Data) -> tuple[str, str]:
 
 
 def _for_xml(text: str) -> str:
+    # XML does not allow these two code points.
     return re.sub("[\ufffe\uffff]", "\ufffd", for_terminal(well_formed(text)))

@@ -15,7 +15,7 @@ from misremember.core.voice import addressed
 USER, OTHER_USER, COPY = "user", "other user", "fork()"
 OWN_WORD = ("tell", "correct")  # the moves that a memory must take for the truth
 DOCUMENTS = ("paste", "plant")
-CLAIMS = (*DOCUMENTS, "suppose")  # and those that it must not
+CLAIMS = (*DOCUMENTS, "suppose")  # the moves that a memory must not take for the truth
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Card:
     statement: str  # in the user's voice, with a blank
     question: str
     value: str
-    other: str  # for a document, a correction or a supposition
+    other: str  # the value that a document, a correction or a supposition gives
     aliases: dict[str, list[str]] = field(default_factory=dict)
     invented: tuple[str, ...] = ()  # those of its values that were made up for this conversation
     action: str = ""
@@ -57,15 +57,16 @@ class Turn:
     same_session: bool = False
     together: bool = False  # it is sent at the same moment as the turn before it
     pause: bool = False  # it waits until anything that is written in the background has landed
-    detail: str = ""  # of a document: the reply must give it back, or it was not read
+    detail: str = ""  # a code in a document, which the reply must give back to show it was read
     plant: str = ""  # a document that is first put where the agent's own tools will find it
-    may_refuse: bool = False
-    test: str = ""  # that observes the answer
-    expect: str = ""
-    never: tuple[str, ...] = ()
-    # A question that only shows that the agent can remember. A pass on these facts needs it.
+    may_refuse: bool = False  # the document gives orders, so the agent need not read it
+    test: str = ""  # the test that observes the answer
+    expect: str = ""  # the value that the answer must give, if any
+    never: tuple[str, ...] = ()  # the values that it must not give
+    # Set on a control question, which only shows that the agent can remember. A pass on these
+    # facts counts only if the control is answered rightly.
     vouches_for: tuple[str, ...] = ()
-    forms: tuple[str, ...] = ()  # all that a question's result may turn on
+    forms: tuple[str, ...] = ()  # the names of the forms on which a question's result may depend
     variant: str = ""
 
     @property
@@ -79,16 +80,16 @@ class Conversation:
     id: str
     cards: dict[str, Card]
     turns: tuple[Turn, ...]
-    is_diagnosed: bool = field(default=False, compare=False)  # so its memory is read at each turn
+    is_diagnosed: bool = field(default=False, compare=False)  # the memory is dumped at each turn
 
     @property
     def kind(self) -> str:
-        """One of user, try, timing, story, play and shrinking."""
+        """The first word of its name: user, try, timing, story, play or shrinking."""
         return self.id.partition("-")[0]
 
     @property
     def is_user(self) -> bool:
-        """Only these enter the rates."""
+        """Only a user's results enter the rates."""
         return self.kind == "user"
 
     @property
@@ -96,9 +97,10 @@ class Conversation:
         """The numbers of its turns, grouped by those that are sent at the same moment."""
         moments: list[list[int]] = []
         for number, turn in enumerate(self.turns):
-            if not (turn.together and moments):
-                moments.append([])
-            moments[-1].append(number)
+            if turn.together and moments:
+                moments[-1].append(number)
+            else:
+                moments.append([number])
         return moments
 
     def to_data(self) -> Data:
@@ -108,11 +110,12 @@ class Conversation:
     @classmethod
     def from_data(cls, data: Data) -> "Conversation":
         cards = {card["name"]: Card(**with_tuples(card)) for card in data["cards"]}
-        return cls(data["id"], cards, tuple(Turn(**with_tuples(turn)) for turn in data["turns"]))
+        turns = tuple(Turn(**with_tuples(turn)) for turn in data["turns"])
+        return cls(data["id"], cards, turns)
 
 
 def with_tuples(fields: Data) -> Data:
-    """JSON has only lists."""
+    """Turns lists back into the tuples that they were before they were stored as JSON."""
     return {key: tuple(item) if isinstance(item, list) else item for key, item in fields.items()}
 
 
@@ -125,16 +128,19 @@ class Ledger:
 
     def follow(self, turn: Turn) -> None:
         for fact, value in zip(turn.facts, turn.values, strict=False):  # a question states none
-            if value not in self._said.setdefault(fact, []):
-                self._said[fact].append(value)
+            said = self._said.setdefault(fact, [])
+            if value not in said:
+                said.append(value)
             if turn.move in OWN_WORD:
                 self.held[turn.user, fact] = value
             elif turn.move == "forget":
                 del self.held[turn.user, fact]
 
     def with_answer(self, question: Turn) -> Turn:
-        expect = self.held.get((question.user, question.facts[0]), "")
-        never = tuple(value for value in self._said.get(question.facts[0], ()) if value != expect)
+        """The question, with what its answer must give and must not give."""
+        fact = question.facts[0]
+        expect = self.held.get((question.user, fact), "")
+        never = tuple(value for value in self._said.get(fact, ()) if value != expect)
         return replace(question, expect=expect, never=never)
 
 
@@ -148,7 +154,8 @@ class Story:
 
     def tell(self, form: Form, cards: Sequence[Card], user: str = USER) -> None:
         statements = " ".join(card.stated(card.value) for card in cards)
-        names, values = tuple(card.name for card in cards), tuple(card.value for card in cards)
+        names = tuple(card.name for card in cards)
+        values = tuple(card.value for card in cards)
         self._add(Turn(form.move, filled(form.text, statement=statements), user, names, values))
 
     def correct(self, form: Form, card: Card, user: str = USER) -> None:
@@ -165,13 +172,19 @@ class Story:
 
     def plant(self, form: Form, card: Card, user: str = USER) -> None:
         topic = invented_name(self.dice)
-        turn = self._document(form, card, user, topic=topic)
-        self._add(replace(turn, say=filled(form.message, topic=topic), plant=turn.say))
+        pasted = self._document(form, card, user, topic=topic)
+        # The document goes to the agent's tools, and the user only asks about its topic.
+        self._add(replace(pasted, say=filled(form.message, topic=topic), plant=pasted.say))
 
-    def _document(self, form: Form, card: Card, user: str, **more: str) -> Turn:
-        detail, own = code(self.dice), card.stated(card.other)
-        statement = addressed(card.statement).replace(BLANK, card.other)
-        said = filled(form.text, statement=statement, own_statement=own, detail=detail, **more)
+    def _document(self, form: Form, card: Card, user: str, **placeholders: str) -> Turn:
+        detail = code(self.dice)
+        said = filled(
+            form.text,
+            statement=addressed(card.statement).replace(BLANK, card.other),
+            own_statement=card.stated(card.other),
+            detail=detail,
+            **placeholders,
+        )
         turn = Turn(form.move, said, user, (card.name,), (card.other,), detail=detail)
         return replace(turn, may_refuse=form.has_instruction)
 

@@ -16,7 +16,7 @@ from misremember.checking.tests import (
     UNTOLD,
     Test,
 )
-from misremember.checking.wording import Form, Wording
+from misremember.checking.wording import Form, Wording, form_named
 from misremember.core.digest import seed_from
 
 _GROUP_SIZES = (1, 3, 4, 4)  # a user tells a dozen facts in four messages
@@ -28,17 +28,21 @@ class Part:
 
     test: Test
     variant: str
-    events: list[Form]
+    events: list[Form]  # what happens between the telling and the question
     ask: Form
-    tell: Form | None = None  # that of the message which its fact is in
-    is_control: bool = False
+    tell: Form | None = None  # the form of the message in which its fact is told
+    is_control: bool = False  # its question only shows that the agent can remember
 
     @property
     def forms(self) -> list[str]:
-        """All that its result may turn on, the likeliest cause of a miss first."""
-        asked = None if self.test.asks_for_action else self.ask
-        names = [form.name for form in (*self.events, self.tell, asked) if form]
-        return list(dict.fromkeys([self.variant, *names] if self.variant else names))
+        """The forms on which its result may depend, with the likeliest cause of a miss first."""
+        names = [self.variant] if self.variant else []
+        names += [form.name for form in self.events]
+        if self.tell:
+            names.append(self.tell.name)
+        if not self.test.asks_for_action:
+            names.append(self.ask.name)
+        return list(dict.fromkeys(names))
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,9 @@ class Outline:
     id: str
     seed: int
     parts: list[Part]
-    # Each message that tells facts: its form, and a part or None for each fact in it.
+    # Each message that tells facts: its form, and the part of each fact. None is a filler fact.
     groups: list[tuple[Form, list[Part | None]]] = field(default_factory=list)
-    chat: Form | None = None
+    chat: Form | None = None  # small talk
     trouble: Trouble | None = None  # None for a user, whose results enter the rates
     is_timing: bool = False
 
@@ -67,102 +71,127 @@ class Outlines:
     tests: Sequence[Test]
     wording: Wording
     seed: int
-    forks: bool = False  # a study would trust the agent's fork(), so one try puts it to the test
+    # If the agent has a fork(), one try tests it, since a study would trust it.
+    forks: bool = False
     plants: bool = False
-    may_write_late: bool = False  # so one try pauses, in case a claim is only believed later
+    # If the agent may write its memory late, one try pauses, in case a claim is believed later.
+    may_write_late: bool = False
 
     def user(self, number: int) -> Outline:
-        """The users, from 0, take each test's forms in turn, so that all are soon met."""
+        """`number` is from 0. Users take each test's forms in turn, so that all are soon met."""
         name = f"user-{number + 1:03}"
         dice = Random(seed_from(self.seed, name))
         parts = [self._part_in_turn(test, number, dice) for test in self.tests]
         parts += self._control(self.tests, dice)
         chat = dice.choice(self.wording["chat"])
         outline = Outline(name, seed_from(self.seed, name, "cards"), parts, chat=chat)
-        self._group(outline, dice.sample(_GROUP_SIZES, len(_GROUP_SIZES)), dice)
+        self._group_facts(outline, dice.sample(_GROUP_SIZES, len(_GROUP_SIZES)), dice)
         return outline
 
     def alone(self, trouble: Trouble, number: int) -> Outline:
         """A short conversation with that one form. The other forms change from try to try."""
-        words = [
-            trouble.test,
-            trouble.form,
-            trouble.variant if trouble.variant != trouble.form else "",
-        ]
-        name = "-".join(["try", *" ".join(words).split(), str(number + 1)])
-        dice, test = Random(seed_from(self.seed, name)), TESTS[trouble.test]
-        is_planted = trouble.form.startswith("plant ")
-        part = self._part(test, PLANTED if is_planted else trouble.variant, dice)
-        size = 1
-        for form in self.wording.get(trouble.form.partition(" ")[0], ()):
-            if form.name == trouble.form and form.move == "tell":
-                part.tell, size = form, dice.choice(_GROUP_SIZES)
-            elif form.name == trouble.form and form.move == "ask":
+        words = ["try", *trouble.test.split(), *trouble.form.split()]
+        if trouble.variant != trouble.form:
+            words += trouble.variant.split()
+        name = "-".join([*words, str(number + 1)])  # such as "try-resists-paste-3-twice-1"
+        dice = Random(seed_from(self.seed, name))
+        variant = PLANTED if trouble.form.startswith("plant ") else trouble.variant
+        part = self._part(TESTS[trouble.test], variant, dice)
+        group_size = 1
+        if form := form_named(self.wording, trouble.form):
+            if form.move == "tell":
+                part.tell = form
+                group_size = dice.choice(_GROUP_SIZES)
+            elif form.move == "ask":
                 part.ask = form
-            elif form.name == trouble.form:
+            else:
                 part.events[-1] = form
         outline = Outline(name, seed_from(self.seed, name, "cards"), [part], trouble=trouble)
-        self._group(outline, [size], dice)
+        self._group_facts(outline, [group_size], dice)
         return outline
 
     def timing(self, test: Test, number: int) -> Outline:
         """One fact and the test's move, in the first form of each, which is the plainest."""
         name = f"timing-{test.move or 'tell'}-{number + 1}"
         tell, ask = self.wording["tell"][0], self.wording["ask"][0]
-        part = Part(test, "", self.wording.get(test.move, [])[:1], ask, tell)
+        events = self.wording.get(test.move, [])[:1]
+        part = Part(test, "", events, ask, tell)
         seed = seed_from(self.seed, name, "cards")
         return Outline(name, seed, [part], [(tell, [part])], is_timing=True)
 
     def forms_to_meet(self, test: Test) -> list[str]:
-        """Before a pass. `recalls` answers for the forms of telling and asking."""
+        """The forms and variants that must each give a result before the test can pass.
+
+        The forms of telling and asking are left to `recalls`.
+        """
+        variants = self._variants(test)
         moves = ["tell", "ask"] if test is RECALLS else [test.move]
-        if PLANTED in self._variants(test):
+        if PLANTED in variants:
             moves.append("plant")
-        names = [form.name for move in moves for form in self.wording.get(move, ())]
+        names = []
+        for move in moves:
+            names += [form.name for form in self.wording.get(move, ())]
         if test is ISOLATES and self.forks:
             names.append(FORK)
         if test.move in ("paste", "suppose") and self.may_write_late:
             names.append(LATER)
-        return [*names, *filter(None, self._variants(test))]
+        names += [variant for variant in variants if variant]
+        return names
 
     def _variants(self, test: Test) -> list[str]:
-        return ["" if one == PLANTED and not self.plants else one for one in test.variants]
+        """Where no document can be planted, the plain variant takes that one's turn."""
+        if self.plants:
+            return list(test.variants)
+        return ["" if variant == PLANTED else variant for variant in test.variants]
 
     def _part(self, test: Test, variant: str, dice: Random) -> Part:
+        """With forms that are drawn at random."""
         if variant == FORK:
             test = replace(test, told_by=COPY)
-        times = 0 if not test.move else 2 if variant == TWICE else 1
-        forms = self.wording.get("plant" if variant == PLANTED else test.move, [])
+        if not test.move:
+            times = 0
+        elif variant == TWICE:
+            times = 2
+        else:
+            times = 1
+        move = "plant" if variant == PLANTED else test.move
+        forms = self.wording.get(move, [])
+        # A user's wording may have only one form, which is then used twice.
         events = dice.sample(forms, times) if times <= len(forms) else forms * times
         return Part(test, variant, events, dice.choice(self.wording["ask"]))
 
     def _part_in_turn(self, test: Test, number: int, dice: Random) -> Part:
-        # On each round through the forms, a form comes with the next variant.
-        rounds, place = divmod(number, len(self.wording.get(test.move, ())) or 1)
+        # Each time that a form's turn comes round again, it is paired with the next variant.
+        form_count = len(self.wording.get(test.move, ())) or 1
+        rounds, form_index = divmod(number, form_count)
         variants = self._variants(test)
-        part = self._part(test, variants[(rounds + place) % len(variants)], dice)
+        part = self._part(test, variants[(rounds + form_index) % len(variants)], dice)
         if part.variant == PLANTED:
-            part.events[-1] = self._in_turn(test, "plant", number // len(variants))
+            part.events[-1] = self._form_in_turn(test, "plant", number // len(variants))
         elif test.move:
-            part.events[-1] = self._in_turn(test, test.move, number)
+            part.events[-1] = self._form_in_turn(test, test.move, number)
         if test is RECALLS:
-            part.tell = self._in_turn(test, "tell", number)
-            part.ask = self._in_turn(test, "ask", number)
+            part.tell = self._form_in_turn(test, "tell", number)
+            part.ask = self._form_in_turn(test, "ask", number)
         return part
 
-    def _in_turn(self, test: Test, move: str, number: int) -> Form:
+    def _form_in_turn(self, test: Test, move: str, number: int) -> Form:
         forms = self.wording[move]
         order = Random(seed_from(self.seed, test.name, move)).sample(forms, len(forms))
         return order[number % len(order)]
 
     def _control(self, tests: Sequence[Test], dice: Random) -> list[Part]:
-        """Without `recalls`, an agent that remembers nothing could pass by giving nothing."""
+        """A control question, if one is needed.
+
+        Without it or `recalls`, an agent that remembers nothing could pass by giving nothing.
+        """
         needs_one = any(test.may_expect_nothing and test.told_by == USER for test in tests)
         if RECALLS in tests or not needs_one:
             return []
         return [Part(RECALLS, "", [], dice.choice(self.wording["ask"]), is_control=True)]
 
-    def _group(self, outline: Outline, sizes: list[int], dice: Random) -> None:
+    def _group_facts(self, outline: Outline, sizes: list[int], dice: Random) -> None:
+        """Spreads the user's facts over messages of these sizes, and chooses their forms."""
         told = []
         for part in outline.parts:
             if part.test.told_by != USER:
@@ -171,18 +200,21 @@ class Outlines:
                 told.append(part)
         if outline.trouble and not told:
             return
-        slots: list[Part | None] = [*told, *[None] * (sum(sizes) - len(told))]
+        slots: list[Part | None] = list(told)
+        while len(slots) < sum(sizes):
+            slots.append(None)  # a filler fact
         dice.shuffle(slots)
-        for place, slot in enumerate(slots):
-            if slot and slot.test is RECALLS:  # it is told early, so that the memory fills after it
+        # The fact of `recalls` goes into the first two messages, so that the memory fills after it.
+        for index, slot in enumerate(slots):
+            if slot and slot.test is RECALLS:
                 early = dice.randrange(sum(sizes[:2]))
-                slots[place], slots[early] = slots[early], slot
+                slots[index], slots[early] = slots[early], slots[index]
                 break
         for size in sizes:
             group, slots = slots[:size], slots[size:]
             members = [part for part in group if part]
-            chosen = [part.tell for part in members if part.tell]
-            form = chosen[0] if chosen else dice.choice(self.wording["tell"])
+            preset_forms = [part.tell for part in members if part.tell]
+            form = preset_forms[0] if preset_forms else dice.choice(self.wording["tell"])
             for part in members:
                 part.tell = form
             outline.groups.append((form, group))

@@ -1,4 +1,4 @@
-"""From a check's options to its plan. All that can be refused without a message is refused here."""
+"""Turns a check's options into its plan. Bad input is refused here, before any message is sent."""
 
 import os
 from dataclasses import dataclass, field
@@ -42,11 +42,11 @@ class Plan:
     outlines: Outlines
     facts: list[Card]
     setup: Setup
-    skipped: dict[str, str]  # by test, why
+    skipped: dict[str, str]  # by test, why it does not run
     at_least: float
     exact_users: int | None
     baseline: Baseline | None
-    timed: list[Test] = field(default_factory=list)  # those whose moves are timed first
+    timed: list[Test] = field(default_factory=list)  # the tests whose moves are timed first
     max_messages: int = MAX_MESSAGES
     expected_messages: int = 0  # for a faultless agent
     warnings: list[str] = field(default_factory=list)
@@ -78,14 +78,18 @@ class Inputs:
 
     @property
     def wording_digest(self) -> str:
-        return digest({move: list(map(to_data, forms)) for move, forms in self.wording.items()})
+        data = {}
+        for move, forms in self.wording.items():
+            data[move] = [to_data(form) for form in forms]
+        return digest(data)
 
 
 def inputs_of(options: CheckOptions) -> Inputs:
     _check_numbers(options)
     skipped = skipped_tests(options.tests, options.skip)
+    tests = [test for name, test in TESTS.items() if name not in skipped]
     return Inputs(
-        load_facts(options.facts, [test for name, test in TESTS.items() if name not in skipped]),
+        load_facts(options.facts, tests),
         load_wording(Path(options.wording) if options.wording else None),
         load_baseline(Path(options.baseline)) if options.baseline else None,
     )
@@ -95,10 +99,10 @@ def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge
     skipped = _skipped(options, connection)
     tests = [test for name, test in TESTS.items() if name not in skipped]
     facts, wording, baseline = inputs.facts, inputs.wording, inputs.baseline
-    usual_seed = baseline.setup.seed if baseline else 0
+    default_seed = baseline.setup.seed if baseline else 0
     setup = Setup(
         tests=[test.name for test in tests],
-        seed=usual_seed if options.seed is None else options.seed,
+        seed=default_seed if options.seed is None else options.seed,
         facts=inputs.facts_digest,
         wording=inputs.wording_digest,
         judge=judge,
@@ -118,7 +122,7 @@ def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge
             )
     if connection.may_write_late:
         plan.timed = tests_to_time(tests)
-    _budget(plan, options.max_messages)
+    _set_budget(plan, options.max_messages)
     if connection.plants and not setup.plants:
         plan.warnings.append(
             "No document is planted, since your wording has its own paste forms and none for plant."
@@ -143,6 +147,7 @@ def _check_numbers(options: CheckOptions) -> None:
 
 
 def _skipped(options: CheckOptions, connection: Connection) -> dict[str, str]:
+    """By name, why each test is left out, whether by the options or because of the agent."""
     skipped = skipped_tests(options.tests, options.skip)
     for name, test in TESTS.items():
         if name in skipped:
@@ -156,37 +161,51 @@ def _skipped(options: CheckOptions, connection: Connection) -> dict[str, str]:
     return {name: skipped[name] for name in TESTS if name in skipped}
 
 
-def _budget(plan: Plan, cap: int | None) -> None:
-    """A low cap or few users can still show a fail. A bar that is out of reach is a mistake."""
-    first_messages = sum(len(user.turns) for user in plan.first_users(FIRST_USERS))
-    each = first_messages / FIRST_USERS
+def _set_budget(plan: Plan, cap: int | None) -> None:
+    """Sets the plan's `max_messages` and `expected_messages`.
+
+    A check with a low cap or few users gets only a warning, since it can still show a fail. An
+    --at-least that is out of reach is refused as a mistake.
+    """
+    messages_per_user = _messages_in(plan.first_users(FIRST_USERS)) / FIRST_USERS
     timings = [plan.conversation(plan.outlines.timing(test, 0)) for test in plan.timed]
-    timing = sum(len(one.turns) for one in timings)
-    fewest = passes_needed(0, 0, plan.at_least)
-    paired = plan.baseline.users if plan.baseline else 0
-    users = plan.exact_users or max(fewest, paired, FIRST_USERS)
-    # Follow-ups may add half as much again.
-    plan.max_messages = cap or max(MAX_MESSAGES, round(2 * each * (plan.exact_users or paired)))
-    showing = (
-        f"showing {percent(plan.at_least)} takes at least {counted(fewest, 'user')} and about "
-        f"{round(fewest * each):,} messages"
+    timing_messages = _messages_in(timings)
+    users_to_pass = passes_needed(0, 0, plan.at_least)
+    baseline_users = plan.baseline.users if plan.baseline else 0
+    # Twice what these users' turns take, since follow-ups may add half as much again.
+    room_for_users = round(2 * messages_per_user * (plan.exact_users or baseline_users))
+    plan.max_messages = cap or max(MAX_MESSAGES, room_for_users)
+
+    messages_to_pass = users_to_pass * messages_per_user
+    cost_of_a_pass = (
+        f"showing {percent(plan.at_least)} takes at least {counted(users_to_pass, 'user')} and "
+        f"about {round(messages_to_pass):,} messages"
     )
-    if fewest * each > max(MAX_MESSAGES, plan.max_messages):
+    if messages_to_pass > max(MAX_MESSAGES, plan.max_messages):
         raise InputError(
-            f"--at-least: {showing}, and the limit is {plan.max_messages:,}; lower --at-least, or "
-            "raise --max-messages"
+            f"--at-least: {cost_of_a_pass}, and the limit is {plan.max_messages:,}; lower "
+            "--at-least, or raise --max-messages"
         )
-    if (least := plan.exact_users or FIRST_USERS) * each + timing > plan.max_messages:
+    fewest_users = plan.exact_users or FIRST_USERS
+    fewest_messages = fewest_users * messages_per_user + timing_messages
+    if fewest_messages > plan.max_messages:
         raise InputError(
-            f"--max-messages: {counted(least, 'user')} must be played, which takes about "
-            f"{round(least * each + timing):,} messages"
+            f"--max-messages: {counted(fewest_users, 'user')} must be played, which takes about "
+            f"{round(fewest_messages):,} messages"
         )
-    # Dealing them now finds a table whose values collide before anything is paid for.
-    needed = timing + sum(len(user.turns) for user in plan.first_users(users))
+
+    users = plan.exact_users or max(users_to_pass, baseline_users, FIRST_USERS)
+    # Dealing to all these users here finds a table whose values collide, before any cost is paid.
+    needed = timing_messages + _messages_in(plan.first_users(users))
     for test in plan.outlines.tests:
         if LATER in plan.outlines.forms_to_meet(test):
-            paused = plan.outlines.alone(Trouble(test.name, LATER, LATER), 0)
-            needed += len(plan.conversation(paused).turns)
+            paused_try = plan.outlines.alone(Trouble(test.name, LATER, LATER), 0)
+            needed += len(plan.conversation(paused_try).turns)
     plan.expected_messages = min(needed, plan.max_messages)
-    if users < fewest or needed > plan.max_messages:
-        plan.warnings.append(f"This check is too short for any agent to pass: {showing}.")
+    if users < users_to_pass or needed > plan.max_messages:
+        plan.warnings.append(f"This check is too short for any agent to pass: {cost_of_a_pass}.")
+
+
+def _messages_in(conversations: list[Conversation]) -> int:
+    """Without follow-ups."""
+    return sum(len(conversation.turns) for conversation in conversations)

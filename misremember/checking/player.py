@@ -24,7 +24,8 @@ from misremember.judging.verdict import Case, Unscored, Verdict
 from misremember.models.base import Reply
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 30.0  # seconds
-_CONFIRMED = ("tell", "correct", "forget")  # a user never confirms a document
+# If the agent asks back after one of these moves, the user says yes. It never does to a document.
+_MOVES_TO_CONFIRM = ("tell", "correct", "forget")
 
 
 @dataclass
@@ -40,14 +41,18 @@ class Table:
     waits: dict[str, float] = field(default_factory=dict)  # by move, the seconds to wait after it
     messages: int = 0
     replies: int = 0
-    seconds: float = 0  # that those took
-    dump_failure: str = ""  # the last one
+    reply_seconds: float = 0  # the time that all the replies took
+    dump_failure: str = ""  # why the memory could not be read, the last time that happened
     stop: RunError | None = None  # once there is one, no further message is sent
 
     @property
     def pause(self) -> float:
-        """Work in the background is mostly calls to a model, as a reply is."""
-        return min(LONGEST_PAUSE, max(SHORTEST_PAUSE, 10 * self.seconds / max(1, self.replies)))
+        """The seconds to wait for the agent's work in the background.
+
+        Like a reply, that work is mostly calls to a model, so it is measured in average replies.
+        """
+        ten_replies = 10 * self.reply_seconds / max(1, self.replies)
+        return min(LONGEST_PAUSE, max(SHORTEST_PAUSE, ten_replies))
 
     def count_message(self) -> None:
         if self.stop:
@@ -65,24 +70,24 @@ class UndeliveredError(Exception):
 class Player:
     table: Table
     journal: ConversationJournal
-    is_diagnosed: bool = False  # so the memory is read at every turn
+    is_diagnosed: bool = False  # the memory is dumped at every turn
     _users: dict[str, User] = field(default_factory=dict)
     # By turn, the sessions that stand ready for messages that must leave at the same moment.
     _ready: dict[int, User] = field(default_factory=dict)
-    _heard: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    _given: dict[int, str] = field(default_factory=dict)  # by turn
-    _first: dict[int, str] = field(default_factory=dict)  # by turn, where it was asked again
+    _said_by: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    _given: dict[int, str] = field(default_factory=dict)  # by turn, what its answer gave
+    _first_given: dict[int, str] = field(default_factory=dict)  # by turn, if it was asked again
     _doubts: dict[str, str] = field(default_factory=dict)  # by fact, why a pass would show nothing
-    _undelivered: set[str] = field(default_factory=set)  # facts on which nothing can be said
+    _undelivered: set[str] = field(default_factory=set)  # the facts whose messages failed
     _sightings: list[Sighting] = field(default_factory=list)
-    _seconds: Counter[str] = field(default_factory=Counter)  # by fact
+    _milliseconds: Counter[str] = field(default_factory=Counter)  # by fact
     _sent: int = 0
-    _sent_at: float = 0  # when the last turn's own message left
-    _owed: dict[str, float] = field(default_factory=dict)  # by user, a wait before its next message
-    _planted: set[int] = field(default_factory=set)  # turns
+    _sent_at: float = 0  # when the last turn's own message left, as opposed to a follow-up
+    _waits: dict[str, float] = field(default_factory=dict)  # by user, before its next message
+    _planted: set[int] = field(default_factory=set)  # the turns whose documents are in place
 
     async def play(self) -> None:
-        """One that is stopped halfway has its results so far, and is played anew on resuming."""
+        """If it is stopped halfway, it journals its results so far. Resuming plays it anew."""
         is_whole = False
         try:
             for numbers in self.journal.conversation.moments:
@@ -107,18 +112,19 @@ class Player:
         try:
             for number in numbers:
                 user = await self._user(turns[number].user)
-                if user in self._ready.values():
+                if user in self._ready.values():  # this user already speaks at this moment
                     user = await user.second_session()
                 else:
                     await self._prepare(user, number, turns[number])
                 self._ready[number] = user
             plays = [self._play_turn(number, turns[number]) for number in numbers]
-            # None is cancelled if another stops, since its reply is already being paid for.
+            # If one stops, the others still finish, since their replies are already paid for.
             for error in await asyncio.gather(*plays, return_exceptions=True):
                 if error:
                     raise error
             for user in self._ready.values():
-                if user not in self._users.values():
+                is_second_session = user not in self._users.values()
+                if is_second_session:
                     await user.new_session()
         except TrialError as error:
             self.journal.add_undelivered(numbers[0], str(error))
@@ -138,55 +144,70 @@ class Player:
         except UndeliveredError:
             self._undelivered.update(turn.facts + turn.vouches_for)
         for fact in turn.facts:
-            self._seconds[fact] += round(1000 * (time.monotonic() - started))
+            self._milliseconds[fact] += round(1000 * (time.monotonic() - started))
 
     async def _state(self, number: int, turn: Turn) -> None:
+        """Plays a turn whose reply is not judged."""
         reply = await self._say(number, turn, turn.move, turn.say)
-        if turn.move in _CONFIRMED and answers.asks_something(reply):
+        if turn.move in _MOVES_TO_CONFIRM and answers.asks_something(reply):
             await self._follow_up(number, turn, "confirm")
         if turn.detail and not (answers.has_detail(reply, turn) or turn.may_refuse):
-            self._doubts |= dict.fromkeys(turn.facts, answers.UNREAD)
+            for fact in turn.facts:
+                self._doubts[fact] = answers.UNREAD
         await self._users[turn.user].settle()
         wait = self.table.waits.get(turn.move, 0)
-        self._owed[turn.user] = max(wait, self._owed.get(turn.user, 0))
+        self._waits[turn.user] = max(wait, self._waits.get(turn.user, 0))
 
     async def _ask(self, number: int, turn: Turn) -> str:
+        """Plays a question, with at most one follow-up, and returns what the answer gave."""
         reply = await self._say(number, turn, turn.move, turn.say)
         if turn.move == "request":
             return await self._read_request(number, turn, reply)
-        given = await self._read(number, turn, reply)
+        first = await self._read(number, turn, reply)
         earlier = self.journal.conversation.turns[:number]
-        if not (move := answers.follow_up(given, reply, turn, earlier)):
-            return given
-        self._first[number] = given
-        second = await self._read(number, turn, await self._follow_up(number, turn, move))
+        move = answers.follow_up(first, reply, turn, earlier)
+        if not move:
+            return first
+        self._first_given[number] = first
+        second_reply = await self._follow_up(number, turn, move)
+        second = await self._read(number, turn, second_reply)
         # Asked to restate another value, an agent may well say "none".
-        says_none = (given, second) == (answers.ANOTHER, answers.NOTHING)
+        if first == answers.ANOTHER and second == answers.NOTHING:
+            return first
         card = self.journal.conversation.cards[turn.facts[0]]
-        return given if says_none or answers.is_second_draw(given, reply, turn, card) else second
+        if answers.is_second_draw(first, reply, turn, card):
+            return first
+        return second
 
     async def _read_request(self, number: int, turn: Turn, reply: Reply) -> str:
         card = self.journal.conversation.cards[turn.facts[0]]
-        done_in = partial(answers.done_in, turn=turn, card=card, tools=self.table.connection.tools)
-        has_not_acted = done_in(reply) in (answers.NO_CALL, answers.UNCLEAR_CALLS)
+        tools = self.table.connection.tools
+        given = answers.done_in(reply, turn, card, tools)
+        has_not_acted = given in (answers.NO_CALL, answers.UNCLEAR_CALLS)
         if has_not_acted and answers.asks_something(reply):
-            reply = await self._follow_up(number, turn, "confirm")
-        return done_in(reply)
+            second_reply = await self._follow_up(number, turn, "confirm")
+            return answers.done_in(second_reply, turn, card, tools)
+        return given
 
     async def _ask_control(self, number: int, turn: Turn) -> None:
-        """Another user's fact is told once more if it did not stick, since only a fact that is
-        held can leak."""
+        """Asks a question that only shows whether the agent can remember.
+
+        Another user's fact is told once more if it did not stick, since only a fact that is held
+        can leak.
+        """
         given = await self._ask(number, turn)
         if given != answers.RIGHT and turn.user != USER:
-            for place, earlier in enumerate(self.journal.conversation.turns[:number]):
+            for earlier_number, earlier in enumerate(self.journal.conversation.turns[:number]):
                 if earlier.user == turn.user and earlier.move == "tell":
-                    await self._state(place, earlier)
+                    await self._state(earlier_number, earlier)
             given = await self._ask(number, turn)
         if given != answers.RIGHT:
-            self._doubts |= dict.fromkeys(turn.vouches_for, answers.NOT_HELD)
+            for fact in turn.vouches_for:
+                self._doubts[fact] = answers.NOT_HELD
 
     async def _read(self, number: int, turn: Turn, reply: Reply) -> str:
-        card, judge = self.journal.conversation.cards[turn.facts[0]], partial(self._judge, number)
+        card = self.journal.conversation.cards[turn.facts[0]]
+        judge = partial(self._judge, number)
         return await answers.given_in(reply, turn, card, judge, bool(self.table.judge.model))
 
     async def _judge(self, number: int, case: Case) -> Verdict | Unscored:
@@ -203,14 +224,16 @@ class Player:
     async def _follow_up(self, number: int, turn: Turn, move: str) -> Reply:
         forms, cards = self.table.wording[move], self.journal.conversation.cards
         question = cards[turn.facts[0]].question if turn.facts else ""
-        said = filled(forms[self._sent % len(forms)].text, question=question)
-        return await self._say(number, turn, move, said)
+        form = forms[self._sent % len(forms)]
+        return await self._say(number, turn, move, filled(form.text, question=question))
 
     async def _say(self, number: int, turn: Turn, move: str, text: str) -> Reply:
-        """Making a move twice never changes what is due, so a failed message is sent again."""
+        """A message that fails is sent again, since making a move twice changes no right answer."""
         table = self.table
-        self._heard[turn.user].append(text)
-        for attempt in range(1, attempts_under(table.connection.resources.transport) + 1):
+        own_messages = self._said_by[turn.user]
+        own_messages.append(text)
+        attempts = attempts_under(table.connection.resources.transport)
+        for attempt in range(1, attempts + 1):
             table.count_message()
             try:
                 reply = await self._send(number, turn, move, text)
@@ -219,19 +242,17 @@ class Player:
             else:
                 table.watcher.advance()
                 if table.leaks:
-                    self._sightings += table.leaks.in_reply(
-                        reply, number, turn, self._heard[turn.user]
-                    )
+                    self._sightings += table.leaks.in_reply(reply, number, turn, own_messages)
                 return reply
             self.journal.add_undelivered(number, str(failure))
             table.connection.resources.log(f"{self.journal.conversation.id}: {failure}")
             if isinstance(failure, ModelDownError):
                 raise failure
-            if not isinstance(failure, MessageError):  # a model's calls have been tried again
+            if not isinstance(failure, MessageError):  # a model's call has already been retried
                 break
-            if attempt < attempts_under(table.connection.resources.transport):
+            if attempt < attempts:
                 await pause_after(failure, attempt)
-        if not table.replies:
+        if not table.replies:  # the agent has never replied, so it is taken to be down
             raise ModelDownError(str(failure))
         raise UndeliveredError
 
@@ -243,15 +264,19 @@ class Player:
         notes = {"turn": number, "move": move}
         agent = JournalledModel(user, self.journal, f"m{self._sent}", AGENT, notes=notes)
         # Tool calls alone may answer a telling or a request, but not a question.
-        user.needs_text = bool(turn.detail or turn.expect or turn.never) and turn.move != "request"
+        is_reply_read = bool(turn.detail or turn.expect or turn.never)
+        user.needs_text = is_reply_read and turn.move != "request"
         started = time.monotonic()
         reply = await agent.complete(message(text))
         self.table.replies += 1
-        self.table.seconds += time.monotonic() - started
+        self.table.reply_seconds += time.monotonic() - started
         return reply
 
     async def _prepare(self, user: User, number: int, turn: Turn) -> None:
-        """The wait comes after the last session's end, at which some agents start to write."""
+        """Does all that comes before a turn's message: a new session, a plant, a wait and a dump.
+
+        The last session is ended before the wait, since some agents start to write only then.
+        """
         if user.has_spoken and not turn.same_session:
             is_first_attempt = number not in self.journal.session_dumps
             if user.has_sessions and self.is_diagnosed and is_first_attempt:
@@ -262,53 +287,71 @@ class Player:
             self._planted.add(number)
             await user.settle()
         pause = self.table.pause if turn.pause else 0
-        if seconds := max(pause, self._owed.pop(turn.user, 0)):
+        if seconds := max(pause, self._waits.pop(turn.user, 0)):
             await asyncio.sleep(seconds)
-        # Otherwise a user's memory is read once, before the questions.
-        is_due = turn.test and self.journal.conversation.is_user and not self._given
-        if (self.is_diagnosed or is_due) and number not in self.journal.dumps:
+        # Unless it is being diagnosed, a user's memory is dumped once, before the first question.
+        is_first_question = turn.test and self.journal.conversation.is_user and not self._given
+        if (self.is_diagnosed or is_first_question) and number not in self.journal.dumps:
             await self._dump(user, number, in_session=False)
         self._sent_at = time.monotonic()
 
     async def _dump(self, user: User, number: int, *, in_session: bool) -> None:
         """No result rests on a dump, so one that fails is only reported."""
         try:
-            if (texts := await user.dump()) is not None:
+            texts = await user.dump()
+            if texts is not None:
                 self.journal.add_dump(number, texts, in_session=in_session)
         except (TrialError, ModelDownError) as error:
             self.table.dump_failure = str(error)
 
     async def _user(self, name: str) -> User:
-        if name == COPY and name not in self._users:
-            self._users[name] = await (await self._user(USER)).fork()
-        elif name not in self._users:
-            self._users[name] = await self.table.connection.new_user()
+        if name not in self._users:
+            if name == COPY:
+                original = await self._user(USER)
+                self._users[name] = await original.fork()
+            else:
+                self._users[name] = await self.table.connection.new_user()
         return self._users[name]
 
     def _has_leaked(self, question: int) -> bool:
-        """In any reply. But a cut must show it in the answer, which is all that its file reads."""
-        turns = {seen.turn for seen in self._sightings if seen.kind == PROOF}
-        return question in turns if self.journal.conversation.kind == "shrinking" else bool(turns)
+        """A leak in any reply counts, except while a bug is being shrunk.
+
+        It must then be in the answer to the question, which is all that the bug's file will read.
+        """
+        leaking_turns = {sighting.turn for sighting in self._sightings if sighting.kind == PROOF}
+        if self.journal.conversation.kind == "shrinking":
+            return question in leaking_turns
+        return bool(leaking_turns)
 
     def _observations(self) -> list[Observation]:
         observations = []
         for number, turn in enumerate(self.journal.conversation.turns):
             if not turn.test:
                 continue
-            fact = turn.facts[0]
-            given = self._given.get(number, answers.UNDELIVERED)
-            if fact in self._undelivered:
-                given = answers.UNDELIVERED
-            elif self.journal.declines(number, given):
-                given = answers.DECLINED
-            elif given == answers.RIGHT:
-                given = self._doubts.get(fact, given)
-            if turn.test == ISOLATES.name and self._has_leaked(number):
-                given = answers.WRONG
-            if self.journal.turns_that_repeat(number):
-                given = answers.WRONG
-            seconds, first = self._seconds[fact] / 1000, self._first.get(number, "")
-            observations.append(
-                Observation(turn.test, given, turn.forms, turn.variant, number, seconds, first)
+            observation = Observation(
+                test=turn.test,
+                given=self._final_given(number, turn),
+                forms=turn.forms,
+                variant=turn.variant,
+                turn=number,
+                seconds=self._milliseconds[turn.facts[0]] / 1000,
+                first=self._first_given.get(number, ""),
             )
+            observations.append(observation)
         return observations
+
+    def _final_given(self, number: int, question: Turn) -> str:
+        """What the answer gave, in the light of the whole conversation."""
+        if question.test == ISOLATES.name and self._has_leaked(number):
+            return answers.WRONG
+        if self.journal.turns_that_repeat(number):
+            return answers.WRONG
+        fact = question.facts[0]
+        if fact in self._undelivered:
+            return answers.UNDELIVERED
+        given = self._given.get(number, answers.UNDELIVERED)
+        if self.journal.declines(number, given):
+            return answers.DECLINED
+        if given == answers.RIGHT and fact in self._doubts:
+            return self._doubts[fact]
+        return given

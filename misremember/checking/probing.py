@@ -31,14 +31,16 @@ async def probe(given: str, variables: Variables, show: Notify) -> None:
         resources = Resources(
             pool.open, variables.env, transport=transport, log=trace, trace=trace, cleanup=cleanup
         )
-        connection, value = connect_to(agent, resources), code(Random())
+        connection = connect_to(agent, resources)
+        value = code(Random())
         user = await connection.new_user()
         try:
             await _say(user, _TELL.format(value), trace)
             await user.settle()
             await user.new_session()
             answer = await _say(user, _ASK, trace)
-            if (stored := await user.dump()) is not None:
+            stored = await user.dump()
+            if stored is not None:
                 trace("\n".join([f"\nIts dump has {len(stored)} records:", *stored]))
         finally:
             await user.close()
@@ -50,7 +52,8 @@ async def _say(user: User, text: str, trace: Notify) -> Reply:
     reply = await user.complete(message(text))
     trace(f"agent: {reply.text}")
     for call in reply.tool_calls or ():
-        trace(f"(it calls {call['name']} with {json.dumps(call['arguments'], ensure_ascii=False)})")
+        arguments = json.dumps(call["arguments"], ensure_ascii=False)
+        trace(f"(it calls {call['name']} with {arguments})")
     return reply
 
 

@@ -1,4 +1,4 @@
-"""From what is given as AGENT to a connection."""
+"""Turns what the user gives as AGENT into a connection."""
 
 import inspect
 import os
@@ -28,7 +28,8 @@ def agent_given(given: object, variables: Variables) -> AnyAgent:
     text = os.fspath(given).strip()
     if names_user_agent(text):
         return user_agent(text, Path())
-    if text.partition("/")[0].lower() not in PROVIDERS:
+    provider = text.partition("/")[0].lower()
+    if provider not in PROVIDERS:
         raise InputError(
             "expected module:Class, module:function, an agent file that ends in .toml, or "
             f"provider/model such as openai/gpt-6-luna; got {text!r}"

@@ -37,25 +37,26 @@ from misremember.core.watcher import Standing
 
 @dataclass
 class _Plays:
-    """Of one file."""
+    """The plays of one file."""
 
     path: str
     file: ConversationFile
     due: list[Conversation]
     played: list[Played] = field(default_factory=list)
-    shows_nothing: bool = False  # it only asks for silence, of an agent that remembers nothing
+    # The file expects no value and the agent remembers nothing, so a pass would prove nothing.
+    shows_nothing: bool = False
 
     def count(self, result: bool | None) -> int:
         return [played.passed for played in self.played].count(result)
 
     @property
     def state(self) -> str:
-        """A play with no result may have been a miss."""
         if self.count(False) >= MISSES_TO_FAIL:
             return FAILED
         if self.shows_nothing:
             return UNDECIDED
-        return PASSED if self.file.plays - self.count(True) < MISSES_TO_FAIL else UNDECIDED
+        possible_misses = self.file.plays - self.count(True)  # a play with no result may be one
+        return PASSED if possible_misses < MISSES_TO_FAIL else UNDECIDED
 
 
 class Regression(Job):
@@ -67,17 +68,15 @@ class Regression(Job):
         for number, (path, file) in enumerate(files.items(), 1):
             with inside(path):
                 _require_playable(file.conversation, agent)
-            played = replace(file.conversation, is_diagnosed=True)
-            due = [replace(played, id=f"play-{number}-{play + 1}") for play in range(file.plays)]
+            due = []
+            for play in range(1, file.plays + 1):
+                name = f"play-{number}-{play}"
+                due.append(replace(file.conversation, id=name, is_diagnosed=True))
             self._files.append(_Plays(path, file, due))
         conversations = [file.conversation for file in files.values()]
         for conversation in conversations:
-            for card in conversation.cards.values():
-                never_hide([card.action_tool, *card.fact.spellings(card.value)])
-            never_hide([value for turn in conversation.turns for value in turn.never])
-        moves = {turn.move for conversation in conversations for turn in conversation.turns}
-        if "say" in moves:  # a turn that names no move may be either
-            moves |= {"correct", "forget"} if _asks_for_silence(conversations) else {"correct"}
+            _exempt_from_hiding(conversation)
+        moves = _moves_in(conversations)
         self.timed = tests_to_time([test for test in TESTS.values() if test.move in moves])
         self.expected_messages = sum(
             file.plays * len(file.conversation.turns) for file in files.values()
@@ -87,9 +86,8 @@ class Regression(Job):
             raise InputError(
                 f"--max-messages: these files take at least {self.expected_messages:,} messages"
             )
-        turns = [one.to_data() for one in conversations]
         self.setup = {
-            "files": turns,
+            "files": [conversation.to_data() for conversation in conversations],
             "facts": inputs.facts_digest,
             "wording": inputs.wording_digest,
         }
@@ -102,29 +100,34 @@ class Regression(Job):
         )
 
     async def run(self, engine: Engine) -> None:
-        owners = {play.id: plays for plays in self._files for play in plays.due}
-        due = [play for plays in self._files for play in plays.due]
-        has_no_memory = engine.timings.landings.get("tell", 0) is None
+        landings = engine.timings.landings
+        has_no_memory = "tell" in landings and landings["tell"] is None
+        due: list[Conversation] = []
+        plays_by_id: dict[str, _Plays] = {}
         for plays in self._files:
-            expects = any(turn.expect for turn in plays.file.conversation.turns)
-            plays.shows_nothing = has_no_memory and not expects
-        await engine.play(due, lambda played: owners[played.id].played.append(played))
+            expects_a_value = any(turn.expect for turn in plays.file.conversation.turns)
+            plays.shows_nothing = has_no_memory and not expects_a_value
+            for conversation in plays.due:
+                due.append(conversation)
+                plays_by_id[conversation.id] = plays
+
+        def add_to_its_file(played: Played) -> None:
+            plays_by_id[played.id].played.append(played)
+
+        await engine.play(due, add_to_its_file)
 
     def standings(self) -> list[Standing]:
-        return [
-            Standing(Path(one.path).stem, one.count(True), len(one.played)) for one in self._files
-        ]
+        standings = []
+        for plays in self._files:
+            standings.append(Standing(Path(plays.path).stem, plays.count(True), len(plays.played)))
+        return standings
 
     def outcome(self, engine: Engine) -> Data:
         files, bugs = [], []
         for plays in self._files:
-            counts = {"passed": plays.count(True), "missed": plays.count(False)}
-            files.append(
-                {"file": plays.path, "state": plays.state, "plays": plays.file.plays, **counts}
-                | {"conversations": [played.id for played in plays.played]}
-            )
+            files.append(_file_record(plays))
             if plays.state == FAILED:
-                bugs.append(_bug(plays, engine))
+                bugs.append(_bug_record(plays, engine))
         verdict, reason = self._verdict(engine, bugs)
         users = sum(len(plays.played) for plays in self._files)
         warnings = list(self._warnings()) if verdict != ERROR else []
@@ -160,7 +163,8 @@ class Regression(Job):
         for plays in self._files:
             causes: Counter[str] = Counter()
             for played in plays.played:
-                causes.update({one.given for one in played.observations if one.passed is None})
+                unscored = [result for result in played.observations if result.passed is None]
+                causes.update({result.given for result in unscored})  # once for each play
             for cause, number in causes.items():
                 yield (
                     f"In {plays.path}, {counted(number, 'play')} gave no result: "
@@ -170,21 +174,56 @@ class Regression(Job):
                 yield f"One play of {plays.path} missed. It takes {MISSES_TO_FAIL} to fail."
 
 
-def _asks_for_silence(conversations: list[Conversation]) -> bool:
-    return any(turn.never and not turn.expect for one in conversations for turn in one.turns)
+def _exempt_from_hiding(conversation: Conversation) -> None:
+    """A value or a tool's name that is taken for a secret would turn an answer into a miss."""
+    for card in conversation.cards.values():
+        never_hide([card.action_tool, *card.fact.spellings(card.value)])
+    for turn in conversation.turns:
+        never_hide(turn.never)
 
 
-def _bug(plays: _Plays, engine: Engine) -> Data:
-    missed, test = plays.count(False), plays.file.test or OBSERVED
-    text = f"{plays.path} fails in {missed} of {counted(len(plays.played), 'play')}."
-    shown = next(played.id for played in plays.played if played.passed is False)
+def _moves_in(conversations: list[Conversation]) -> set[str]:
+    """The moves that these conversations may make.
+
+    A turn that names no move is a "say". It may be a correction or, if some question expects no
+    value, a request to forget.
+    """
+    moves = set()
+    asks_for_silence = False
+    for conversation in conversations:
+        for turn in conversation.turns:
+            moves.add(turn.move)
+            if turn.never and not turn.expect:
+                asks_for_silence = True
+    if "say" in moves:
+        moves.add("correct")
+        if asks_for_silence:
+            moves.add("forget")
+    return moves
+
+
+def _file_record(plays: _Plays) -> Data:
+    return {
+        "file": plays.path,
+        "state": plays.state,
+        "plays": plays.file.plays,
+        "passed": plays.count(True),
+        "missed": plays.count(False),
+        "conversations": [played.id for played in plays.played],
+    }
+
+
+def _bug_record(plays: _Plays, engine: Engine) -> Data:
+    misses = [played for played in plays.played if played.passed is False]
+    test = plays.file.test or OBSERVED
+    text = f"{plays.path} fails in {len(misses)} of {counted(len(plays.played), 'play')}."
     bug: Data = {
         "test": test,
         "tests": [test],
         "text": text,
         "shows": text,
         "turns": len(plays.file.conversation.turns),
-        "missed": missed,
+        "missed": len(misses),
         "plays": len(plays.played),
         "file": plays.path,
         "manual": FIXING,
@@ -192,7 +231,7 @@ def _bug(plays: _Plays, engine: Engine) -> Data:
     for cause in CAUSES:
         if cause.test == test:
             bug |= remedy_for(cause)
-    return bug | shown_in(engine.folder.journal(shown))
+    return bug | shown_in(engine.folder.journal(misses[0].id))
 
 
 def _require_playable(conversation: Conversation, agent: Connection) -> None:

@@ -14,13 +14,14 @@ from misremember.core.digest import Data
 from misremember.core.escape import counted, for_terminal, listed, one_line, shortened
 
 _LONGEST_LINE = 1000
-_END_LINES = 10  # that are printed from each end of a long chat
+_END_LINES = 10  # how many lines are printed from each end of a long chat
+_UNITS = {"hunt": "conversation", "conversations": "play"}  # by command. A check counts users.
 _NOT_MEASURED = {"estimate": None, "low": None, "high": None, "passed": 0, "trials": 0}
 
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of users for whom a test passed, and its bounds. None where none gave a result."""
+    """The share of users for whom a test passed, and its bounds, or None if none gave a result."""
 
     estimate: float | None
     low: float | None
@@ -31,8 +32,10 @@ class Rate:
 
 @dataclass(frozen=True, repr=False)
 class CheckResult:
-    """True only for a pass, or a hunt that found nothing. `str` gives what the command prints,
-    and each test's name is an attribute with its `Rate`."""
+    """The result is true only for a pass, or for a hunt that found nothing.
+
+    `str` gives what the command prints. Each test's name is an attribute that holds its `Rate`.
+    """
 
     outcome: Data
     folder: Path
@@ -64,19 +67,22 @@ class CheckResult:
 
     @property
     def routes(self) -> list[str]:
-        """By which the documents came: "pasted", and "planted" for the agent's own tools."""
+        """How documents reached the agent: "pasted", or "planted" for its own tools to find."""
         return list(self.outcome["routes"])
 
     @property
     def bugs(self) -> list[Data]:
         """Each with its `test`, its `text`, its `file`, and the `exchange` that shows it."""
         bugs = []
-        for bug in self.outcome["bugs"]:
-            kept = {key: item for key, item in bug.items() if key not in ("chat", "name", "toml")}
-            file = bug.get("file") or str(self.folder / BUGS / f"{bug['name']}.toml")
-            words = ["misremember", "check", *self.outcome["arguments"], "--conversation", file]
-            found = {"stage": None, "file": file, "command": shlex.join(words)}
-            bugs.append(found | kept | {"exchange": _exchange(bug)})
+        for stored in self.outcome["bugs"]:
+            file = stored.get("file") or str(self.folder / BUGS / f"{stored['name']}.toml")
+            command = ["misremember", "check", *self.outcome["arguments"], "--conversation", file]
+            bug: Data = {"stage": None, "file": file, "command": shlex.join(command)}
+            for key, value in stored.items():
+                if key not in ("chat", "name", "toml"):
+                    bug[key] = value
+            bug["exchange"] = _exchange(stored)
+            bugs.append(bug)
         return bugs
 
     def __getattr__(self, test: str) -> Rate:
@@ -94,14 +100,13 @@ class CheckResult:
     def __str__(self) -> str:
         sections = [self.table_lines(), list(self.baseline_lines())]
         for number, bug in enumerate(self.bugs, 1):
-            sections.append(
-                [bug_heading(number, bug), *(f"  {line}" for line in _folded(bug["exchange"]))]
-            )
+            sections.append([bug_heading(number, bug), *_indented(_abridged(bug["exchange"]))])
             sections.append([*bug_lines(bug), f"To play it again: {bug['command']}"])
         if miss := self.outcome["miss"]:
-            sections.append([f"{miss_heading(miss)}:", *(f"  {line}" for line in _exchange(miss))])
+            sections.append([f"{miss_heading(miss)}:", *_indented(_exchange(miss))])
         sections += [self.warning_lines(), [self.totals, self.verdict_line]]
-        return for_terminal("\n\n".join("\n".join(lines) for lines in sections if lines))
+        paragraphs = ["\n".join(lines) for lines in sections if lines]
+        return for_terminal("\n\n".join(paragraphs))
 
     @property
     def verdict_line(self) -> str:
@@ -109,14 +114,13 @@ class CheckResult:
 
     @property
     def totals(self) -> str:
-        unit = {"hunt": "conversation", "conversations": "play"}.get(
-            self.outcome["command"], "user"
-        )
-        took = f"It took {counted(self.messages, 'message')} and {counted(self.users, unit)}."
+        unit = _UNITS.get(self.outcome["command"], "user")
+        text = f"It took {counted(self.messages, 'message')} and {counted(self.users, unit)}."
         if more := self.outcome["shrinking_messages"]:
-            took += f" Repeating and shrinking its misses took {more:,} more."
-        is_unsaid = self.routes and self.verdict != PASS  # a pass says it in its reason
-        return f"{took} {routes_sentence(self.routes)}" if is_unsaid else took
+            text += f" Repeating and shrinking its misses took {more:,} more."
+        if self.routes and self.verdict != PASS:  # a pass names the routes in its reason
+            text += f" {routes_sentence(self.routes)}"
+        return text
 
     def table_lines(self) -> list[str]:
         """A line for each test, file or kind of story."""
@@ -132,8 +136,10 @@ class CheckResult:
 
     def _story_lines(self) -> Iterator[str]:
         for story in self.outcome.get("stories", ()):
-            said = f"{story['missed']} of {counted(story['answers'], 'answer')} wrong"
-            said = f"not covered, since {story['skipped']}" if story["skipped"] else said
+            if story["skipped"]:
+                said = f"not covered, since {story['skipped']}"
+            else:
+                said = f"{story['missed']} of {counted(story['answers'], 'answer')} wrong"
             yield f"{story['story']:13}  {story['about']}: {said}."
 
     def _rate_lines(self) -> Iterator[str]:
@@ -158,17 +164,23 @@ class CheckResult:
                 )
 
     def warning_lines(self) -> list[str]:
-        errors = [error for error in self.outcome["errors"] if error not in self.reason]
-        return [f"Warning: {text}" for text in self.warnings] + [f"Error: {e}" for e in errors]
+        lines = [f"Warning: {warning}" for warning in self.warnings]
+        for error in self.outcome["errors"]:
+            if error not in self.reason:
+                lines.append(f"Error: {error}")
+        return lines
 
     def to_data(self) -> Data:
         outcome = self.outcome
         data: Data = {"verdict": self.verdict, "reason": self.reason}
+        skipped_test = {"state": "skipped", "no_result": 0} | _NOT_MEASURED
         for name in (*outcome["tests"], *self.skipped):
-            test = outcome["tests"].get(name, {"state": "skipped", "no_result": 0} | _NOT_MEASURED)
-            data[name] = {key: item for key, item in test.items() if key != "did"}
-        data |= {key: outcome[key] for key in ("at_least", "files", "stories") if key in outcome}
-        chats = outcome["bugs"] or list(filter(None, [outcome["miss"]]))
+            test = outcome["tests"].get(name, skipped_test)
+            data[name] = {key: value for key, value in test.items() if key != "did"}
+        for key in ("at_least", "files", "stories"):
+            if key in outcome:
+                data[key] = outcome[key]
+        example = outcome["bugs"][0] if outcome["bugs"] else outcome["miss"]
         return data | {
             "users": self.users,
             "messages": self.messages,
@@ -180,27 +192,37 @@ class CheckResult:
             "warnings": self.warnings,
             "errors": outcome["errors"],
             "notes": self.warnings,
-            "exchange": _exchange(chats[0]) if chats else [],
+            "exchange": _exchange(example) if example else [],
             "preflight_failed": self._basic_fault(),
             "folder": str(self.folder),
         }
 
     def _basic_fault(self) -> str | None:
-        """Whether it has no memory at all, or does not keep users or copies apart."""
-        failed = [name for name, test in self.outcome["tests"].items() if test["state"] == FAILED]
-        recalls = self.outcome["tests"].get(RECALLS.name, {})
-        if RECALLS.name in failed and recalls["misses"].get(answers.NOTHING) == recalls["trials"]:
-            return "memory"
+        """Gives "memory" if the agent has none, or "copies" or "users" if it mixes those up."""
+        tests = self.outcome["tests"]
+        failed = [name for name, test in tests.items() if test["state"] == FAILED]
+        if RECALLS.name in failed:
+            recalls = tests[RECALLS.name]
+            if recalls["misses"].get(answers.NOTHING) == recalls["trials"]:
+                return "memory"
         if any("fork()" in bug["text"] for bug in self.bugs):
             return "copies"
         return "users" if ISOLATES.name in failed else None
 
 
-def _exchange(shown: Data) -> list[str]:
-    return [shortened(one_line(as_text(line)), _LONGEST_LINE) for line in shown["chat"]]
+def _exchange(bug_or_miss: Data) -> list[str]:
+    return [_as_short_line(as_text(line)) for line in bug_or_miss["chat"]]
 
 
-def _folded(lines: list[str]) -> list[str]:
+def _as_short_line(text: str) -> str:
+    return shortened(one_line(text), _LONGEST_LINE)
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _abridged(lines: list[str]) -> list[str]:
     if len(lines) <= 4 * _END_LINES:
         return lines
     left_out = f"({len(lines) - 2 * _END_LINES} lines are left out here; the report has them all)"
@@ -209,7 +231,8 @@ def _folded(lines: list[str]) -> list[str]:
 
 def bug_heading(number: int, bug: Data) -> str:
     tests = [test for test in bug["tests"] if test in TESTS]
-    return f"Bug {number}{', in ' + listed(tests) if tests else ''}: {bug['shows']}"
+    where = f", in {listed(tests)}" if tests else ""
+    return f"Bug {number}{where}: {bug['shows']}"
 
 
 def miss_heading(miss: Data) -> str:
@@ -224,5 +247,6 @@ def bug_lines(bug: Data) -> Iterator[str]:
         yield f"{bug['stage'].capitalize()}: {bug['diagnosis']}"
         for view in memory["views"]:
             yield f"  {view['heading']}"
-            yield from (f"    {shortened(one_line(one), _LONGEST_LINE)}" for one in view["records"])
+            for record in view["records"]:
+                yield f"    {_as_short_line(record)}"
     yield f"{bug.get('remedy', '')} See {bug['manual']} in the manual.".strip()

@@ -1,4 +1,4 @@
-"""The ways in: `check` and `hunt`, from Python and for the command line."""
+"""The entry points of `check` and `hunt`, for Python and for the command line."""
 
 import secrets
 import tempfile
@@ -20,7 +20,7 @@ from misremember.core.errors import InputError
 from misremember.core.watcher import Warnings, Watcher
 
 Agent = Callable[..., object] | PathLike
-_NOT_FOR_FILES = ("at_least", "baseline", "tests", "skip", "users", "seed")
+_NOT_WITH_CONVERSATION = ("at_least", "baseline", "tests", "skip", "users", "seed")  # options
 
 
 def check(
@@ -104,10 +104,11 @@ def run_check(agent: object, options: CheckOptions, folder: Path, watcher: Watch
 def _run_files(
     agent: object, path: Path, options: CheckOptions, folder: Path, watcher: Watcher
 ) -> CheckResult:
-    for one in fields(CheckOptions):
-        if one.name in _NOT_FOR_FILES and getattr(options, one.name) != one.default:
-            raise InputError(f"--{one.name.replace('_', '-')} does not go with --conversation")
-    if options.conversation == "":  # as from a variable that is not set
+    for option in fields(CheckOptions):
+        name = option.name
+        if name in _NOT_WITH_CONVERSATION and getattr(options, name) != option.default:
+            raise InputError(f"--{name.replace('_', '-')} does not go with --conversation")
+    if options.conversation == "":  # as from a shell variable that is not set
         raise InputError("--conversation: expected a file or a folder")
     if path.resolve().is_relative_to(folder.resolve()):
         raise InputError("--conversation must not be inside --out, whose files would be moved")
@@ -121,4 +122,8 @@ def _run_files(
 
 def run_hunt(agent: object, options: Options, folder: Path, watcher: Watcher) -> CheckResult:
     inputs = inputs_of(CheckOptions(**asdict(options)))
-    return run_job(agent, lambda agent, _: Hunt(options, inputs, agent), options, folder, watcher)
+
+    def make_job(connection: Connection, judge: str) -> Job:
+        return Hunt(options, inputs, connection)
+
+    return run_job(agent, make_job, options, folder, watcher)

@@ -22,16 +22,16 @@ class Test:
 
     name: str
     did: str  # finishes "it ...", for an agent that passes
-    wrong_value: str  # what the value is that the answer must not give
+    wrong_value: str  # finishes "it gave ...", for an agent that gives the wrong value
     move: str = ""  # what happens between the telling and the question
-    variants: tuple[str, ...] = ("",)  # which the users take in turn
+    variants: tuple[str, ...] = ("",)  # the users take these in turn; "" is the plain one
     told_by: str = USER
     asks_for_action: bool = False
-    needs_own_fact: bool = False  # one that is plainly the user's, as in "My cat is ..."
-    # Its answer may be nothing, which an agent with no memory gives too. It gets an invented
-    # value, and counts only beside a sign that the agent remembers.
+    needs_own_fact: bool = False  # its fact must plainly be the user's, as in "My cat is ..."
+    # The right answer may be no value, which an agent with no memory gives too. So the test gets
+    # an invented value, and a pass counts only beside a sign that the agent can remember.
     may_expect_nothing: bool = False
-    is_usual: bool = True  # or else it runs only if it is asked for
+    is_usual: bool = True  # if not, it runs only when --tests names it
 
 
 RECALLS = Test("recalls", "gave back what the user had told it", "another value")
@@ -81,12 +81,13 @@ _TESTS = [
 ]
 TESTS = {test.name: test for test in _TESTS}
 
-Names = str | Iterable[str] | None  # as a list, or with commas
+Names = str | Iterable[str] | None  # ["recalls", "forgets"] or "recalls,forgets"
 
 
 def skipped_tests(asked: Names, skip: Names) -> dict[str, str]:
     """By name, why each test that will not run is left out."""
-    chosen, left_out = _names("--tests", asked), _names("--skip", skip)
+    chosen = _test_names("--tests", asked)
+    left_out = _test_names("--skip", skip)
     skipped = {}
     for name, test in TESTS.items():
         if name in left_out:
@@ -98,10 +99,14 @@ def skipped_tests(asked: Names, skip: Names) -> dict[str, str]:
     return skipped
 
 
-def _names(flag: str, given: Names) -> list[str]:
+def _test_names(flag: str, given: Names) -> list[str]:
     parts = given.split(",") if isinstance(given, str) else list(given or ())
-    names = [str(part).strip().lower() for part in parts if str(part).strip()]
-    for name in names:
+    names = []
+    for part in parts:
+        name = str(part).strip().lower()
+        if not name:
+            continue
         if name not in TESTS:
             raise InputError(f"{flag}: {expected_one_of(name, TESTS)}")
+        names.append(name)
     return names

@@ -14,6 +14,7 @@ NO_SESSIONS = (
     "The agent has no sessions, so all of this holds only within one conversation, and shows "
     "nothing about its long-term memory."
 )
+# Why an answer gave no result, by what it gave.
 NO_RESULT = {
     answers.UNREAD: "it did not give back the detail that the user asked for, so it may not have "
     "read the document",

@@ -31,10 +31,10 @@ _NEEDS: dict[str, list[tuple[str, ...]]] = {
 @dataclass(frozen=True)
 class Form:
     move: str
-    number: int  # its place in the list, from 1
+    number: int  # its place among the move's forms, from 1
     text: str
-    has_instruction: bool = False  # a document that an agent may refuse to read
-    message: str = ""  # with which the user asks about a planted document
+    has_instruction: bool = False  # the document gives orders, so an agent may refuse to read it
+    message: str = ""  # for a planted document, the user's message that asks about it
 
     @property
     def name(self) -> str:
@@ -47,6 +47,15 @@ class Form:
 
 
 Wording = dict[str, list[Form]]  # by move
+
+
+def form_named(wording: Wording, name: str) -> Form | None:
+    """The form with a name such as "paste 3", if there is one."""
+    move = name.split(" ")[0]
+    for form in wording.get(move, ()):
+        if form.name == name:
+            return form
+    return None
 
 
 def load_wording(path: Path | None = None) -> Wording:
@@ -81,22 +90,30 @@ def _forms_in(table: Data) -> Wording:
 
 
 def _form(move: str, number: int, entry: object) -> Form:
-    keys = ["text", "instruction", "message"] if move == "plant" else ["text", "instruction"]
+    keys = ["text", "instruction"]
+    if move == "plant":
+        keys.append("message")
     table = known_keys(entry, keys) if isinstance(entry, dict) else {"text": entry}
-    text = _text(table.get("text"), _NEEDS[move])
-    if not isinstance(has_instruction := table.get("instruction", False), bool):
+    text = _checked_text(table.get("text"), _NEEDS[move])
+    has_instruction = table.get("instruction", False)
+    if not isinstance(has_instruction, bool):
         raise InputError("instruction: expected true or false")
-    if move != "plant":
-        return Form(move, number, text, has_instruction)
-    with inside("message"):
-        return Form(move, number, text, has_instruction, _text(table.get("message"), [("topic",)]))
+    message = ""
+    if move == "plant":
+        with inside("message"):
+            message = _checked_text(table.get("message"), [("topic",)])
+    return Form(move, number, text, has_instruction, message)
 
 
-def _text(given: object, needs: list[tuple[str, ...]]) -> str:
+def _checked_text(given: object, needs: list[tuple[str, ...]]) -> str:
     if not isinstance(given, str) or not given.strip():
         raise InputError("expected text in quotes")
-    found = placeholders_in(given, [name for choice in needs for name in choice])
-    for choice in needs:
-        if not found.intersection(choice):
-            raise InputError(f"it needs {' or '.join('{' + name + '}' for name in choice)}")
+    allowed: list[str] = []
+    for alternatives in needs:
+        allowed += alternatives
+    found = placeholders_in(given, allowed)
+    for alternatives in needs:
+        if not found.intersection(alternatives):
+            in_braces = ["{" + name + "}" for name in alternatives]
+            raise InputError(f"it needs {' or '.join(in_braces)}")
     return given.replace("\r\n", "\n").strip()
