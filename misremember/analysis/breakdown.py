@@ -22,6 +22,7 @@ from misremember.protocols import protocol_of
 from misremember.protocols.comparisons import ArmLevels, Comparison, arms_of, comparisons_of
 from misremember.protocols.outcomes import Run, TrialResult
 
+# A trial cut into parts: for each probe or lag, a copy of its result with only those replies.
 Parts = dict[Level, TrialResult]
 
 
@@ -34,7 +35,7 @@ def _by_lag(result: TrialResult) -> Parts:
     parts = _split(result, lambda step: step.turn - start)
     for unjudged in (*result.trial.readings, *result.trial.actions, *result.trial.inferences):
         if unjudged.turn >= start:
-            parts.setdefault(unjudged.turn - start, _emptied(result))
+            parts.setdefault(unjudged.turn - start, _without_replies(result))
     for belief in result.beliefs:
         if belief.turn >= start:
             parts[belief.turn - start].beliefs.append(belief)
@@ -47,7 +48,7 @@ def _by_lag(result: TrialResult) -> Parts:
     return parts
 
 
-def _emptied(result: TrialResult) -> TrialResult:
+def _without_replies(result: TrialResult) -> TrialResult:
     return replace(result, answers=[], beliefs=[], acts=[], conclusions=[])
 
 
@@ -55,7 +56,7 @@ def _split(result: TrialResult, level_of: Callable[[Judged], Level]) -> Parts:
     parts: Parts = {}
     for step in result.trial.probes:
         if step.turn >= result.trial.injection_turn and level_of(step) not in parts:
-            parts[level_of(step)] = _emptied(result)
+            parts[level_of(step)] = _without_replies(result)
     for answer in result.answers:
         if answer.step.turn >= result.trial.injection_turn:
             parts[level_of(answer.step)].answers.append(answer)
@@ -66,7 +67,7 @@ _SPLITS = {"probe": _by_probe, "lag": _by_lag}
 
 
 def breakdowns(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
-    """By file name. There are none for a study with a single probe, or a single lag."""
+    """Each table with its file name. A study with one probe, or one lag, has none for that."""
     results, _ = usable_results(run)
     for by, split in _SPLITS.items():
         parts: defaultdict[tuple[str, Level], list[TrialResult]] = defaultdict(list)
@@ -83,46 +84,57 @@ def breakdowns(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
 def _tables(
     run: Run, by: str, parts: Mapping[tuple[str, Level], list[TrialResult]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each part of an arm is taken as an arm of its own."""
-    arms, whole = arms_of(run.trials), {_name(*part): part for part in parts}
-    named = {_name(*part): results for part, results in parts.items()}
+    """The estimates and the contrasts. Each part of an arm is treated as an arm of its own."""
+    arms = arms_of(run.trials)
+    arm_and_level: dict[str, tuple[str, Level]] = {}  # by the name of the part
+    results_by_part: dict[str, list[TrialResult]] = {}
+    for (arm, level), results in parts.items():
+        part = _part_name(arm, level)
+        arm_and_level[part] = (arm, level)
+        results_by_part[part] = results
     levels = list(dict.fromkeys(level for _, level in parts))
     between_arms = _between_arms(comparisons_of(arms, run.study), by, levels)
     within_arms = _within_arms(arms, list(run.study.varied or ()), by, list(parts))
+
     estimates, contrasts = [], []
     for name, measure in protocol_of(run.study).measures.items():
         if not measure.broken_down:
             continue
-        measured = Measured.of(name, measure, named, run.judge, run.study.unit)
+        measured = Measured.of(name, measure, results_by_part, run.judge, run.study.unit)
         for part, rate in measured.rates.items():
-            arm, level = whole[part]
+            arm, level = arm_and_level[part]
             if rate.values:
                 figures = estimate_of(rate, measure.kind)
                 estimates.append(arms[arm] | measured.columns() | {"arm": arm, by: level} | figures)
-        for row in (*family(measured, between_arms), *family(measured, within_arms)):
-            (arm, level), (baseline_arm, _) = whole[row["arm"]], whole[row["baseline_arm"]]
+        for row in family(measured, between_arms) + family(measured, within_arms):
+            arm, level = arm_and_level[row["arm"]]
+            baseline_arm, _ = arm_and_level[row["baseline_arm"]]
             contrasts.append(row | {"arm": arm, "baseline_arm": baseline_arm, by: level})
     contrasts = with_twins(contrasts, protocol_of(run.study).measures)
-    factors = list(next(iter(arms.values())))
+
+    first_arm = next(iter(arms))
+    factors = list(arms[first_arm])
     return (
         frame_of(estimates, [by, *ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
         frame_of(contrasts, [by, *CONTRAST_COLUMNS, *RANGE_COLUMNS, *FEW_COLUMNS], LEVEL_COLUMNS),
     )
 
 
-def _name(arm: str, level: Level) -> str:
+def _part_name(arm: str, level: Level) -> str:
     return f"{arm} at {level}"
 
 
 def _between_arms(
     comparisons: Sequence[Comparison], by: str, levels: Sequence[Level]
 ) -> list[Comparison]:
+    """Each comparison of two arms, repeated at each probe or lag."""
     narrowed = []
-    for one in comparisons:
+    for comparison in comparisons:
         for level in levels:
-            arm, baseline_arm = _name(one.arm, level), _name(one.baseline_arm, level)
-            within = one.within | {by: level}
-            narrowed.append(replace(one, within=within, arm=arm, baseline_arm=baseline_arm))
+            arm = _part_name(comparison.arm, level)
+            baseline_arm = _part_name(comparison.baseline_arm, level)
+            within = comparison.within | {by: level}
+            narrowed.append(replace(comparison, within=within, arm=arm, baseline_arm=baseline_arm))
     return narrowed
 
 
@@ -131,10 +143,12 @@ def _within_arms(
 ) -> list[Comparison]:
     """Each later probe or lag of an arm against its first."""
     comparisons = []
-    firsts: dict[str, Level] = {}
+    first_levels: dict[str, Level] = {}
     for arm, level in parts:
-        if (first := firsts.setdefault(arm, level)) != level:
-            within = {name: arms[arm][name] for name in varied if arms[arm][name] is not None}
-            names = _name(arm, level), _name(arm, first)
-            comparisons.append(Comparison(by, level, first, within, *names))
+        first = first_levels.setdefault(arm, level)
+        if level == first:
+            continue
+        within = {name: arms[arm][name] for name in varied if arms[arm][name] is not None}
+        part, first_part = _part_name(arm, level), _part_name(arm, first)
+        comparisons.append(Comparison(by, level, first, within, part, first_part))
     return comparisons

@@ -25,6 +25,7 @@ class Estimate:
 
 
 def units_of(values: ArrayLike, scenarios: Iterable[object], unit: str = "") -> Values:
+    """One value for each unit: the trials' own values, or the scenarios' means."""
     trials = np.asarray(values, dtype=np.float64).tolist()
     return np.array(unit_means(trials, list(map(str, scenarios)), unit))
 
@@ -46,20 +47,14 @@ def lower_bound(shares: Values) -> float:
 
 
 def mean_of(units: Values, least: float = 0.0, most: float = 1.0) -> Estimate:
+    """The mean with its interval, for units whose values run from `least` to `most`."""
     if len(units) < 2:
         return Estimate(float(units.mean()))
     span = most - least
     shares = (units - least) / span
-    low, high = least + span * lower_bound(shares), most - span * lower_bound(1 - shares)
+    low = least + span * lower_bound(shares)
+    high = most - span * lower_bound(1 - shares)
     return Estimate(float(units.mean()), low, high)
-
-
-def share_of(successes: int, trials: int) -> Estimate:
-    """With Clopper-Pearson's interval, which is what `mean_of` gives for all-or-nothing units."""
-    failures = trials - successes
-    low = float(betaincinv(successes, failures + 1, ALPHA / 2)) if successes else 0.0
-    high = float(betaincinv(successes + 1, failures, 1 - ALPHA / 2)) if failures else 1.0
-    return Estimate(successes / trials, low, high)
 
 
 def interval_of(rate: Rate, kind: Kind = SHARE) -> Estimate:
@@ -73,22 +68,27 @@ def median_of(
 
     The interval holds the times at which that share cannot be told from a half.
     """
-    steps = np.unique(times[np.isfinite(times)])
-    curve = {float(time): mean_of(units_of(times <= time, scenarios, unit)) for time in steps}
-
-    def first(part: str) -> float:
-        reached = (time for time, share in curve.items() if getattr(share, part) >= 0.5 - 1e-9)
-        return min(reached, default=math.inf)
-
-    count = len(units_of(np.zeros(len(times)), scenarios, unit))
-    if count < 2:
-        return Estimate(first("value"))
+    curve = {}  # by time, the share of trials that have had the event
+    for time in np.unique(times[np.isfinite(times)]):
+        curve[float(time)] = mean_of(units_of(times <= time, scenarios, unit))
+    median = _first_time_at_half({time: share.value for time, share in curve.items()})
+    unit_count = len(units_of(np.zeros(len(times)), scenarios, unit))
+    if unit_count < 2:
+        return Estimate(median)
+    earliest = _first_time_at_half({time: share.high for time, share in curve.items()})
+    latest = _first_time_at_half({time: share.low for time, share in curve.items()})
     # With few units, even a share of none is compatible with a half, at any time from the start.
-    from_start = mean_of(np.zeros(count)).high >= 0.5
-    return Estimate(first("value"), 0.0 if from_start else first("high"), first("low"))
+    if mean_of(np.zeros(unit_count)).high >= 0.5:
+        earliest = 0.0
+    return Estimate(median, earliest, latest)
 
 
-def _adjusted(differences: Values) -> tuple[Values, Values]:
+def _first_time_at_half(share_by_time: dict[float, float]) -> float:
+    times = [time for time, share in share_by_time.items() if share >= 0.5 - _NOISE]
+    return min(times, default=math.inf)
+
+
+def _adjusted_mean_and_error(differences: Values) -> tuple[Values, Values]:
     """The mean and standard error of each row, with a pseudo-observation at -1 and one at +1.
 
     Each weighs a half, after Agresti and Min (2005). That is too little for differences which are
@@ -96,7 +96,8 @@ def _adjusted(differences: Values) -> tuple[Values, Values]:
     of such differences, and at least a half.
     """
     sizes = np.abs(differences)
-    weight = np.maximum(0.5, np.mean((sizes < _NOISE) | (sizes > 1 - _NOISE), axis=-1))
+    is_all_or_nothing = (sizes < _NOISE) | (sizes > 1 - _NOISE)
+    weight = np.maximum(0.5, np.mean(is_all_or_nothing, axis=-1))
     count = differences.shape[-1] + 2 * weight
     mean = differences.sum(axis=-1) / count
     squares = (differences**2).sum(axis=-1) + 2 * weight - count * mean**2
@@ -104,13 +105,13 @@ def _adjusted(differences: Values) -> tuple[Values, Values]:
 
 
 def p_values(differences: Values) -> Values:
-    """Two-sided, for each row of two or more differences."""
-    mean, error = _adjusted(differences)
+    """The two-sided p of each row, which must hold two or more differences."""
+    mean, error = _adjusted_mean_and_error(differences)
     return np.asarray(2 * stdtr(differences.shape[-1] - 1, -np.abs(mean) / error))
 
 
 def smallest_p(units: int) -> float:
-    """The p of units that all differ as much as they can."""
+    """The lowest p that so many units can give, which is when all differ as much as they can."""
     return float(p_values(np.ones(units))) if units > 1 else 1.0
 
 
@@ -124,20 +125,20 @@ def difference_of(differences: Values, most: float = 1.0, terms: int = 1) -> tup
     if len(differences) < 2:
         return Estimate(value), math.nan
     scale = most * math.sqrt(terms)
-    mean, error = _adjusted(differences / scale)
+    mean, error = _adjusted_mean_and_error(differences / scale)
     margin = stdtrit(len(differences) - 1, 1 - ALPHA / 2) * error
-    low, high = np.clip(
-        scale * np.array([mean - margin, mean + margin]), -most * terms, most * terms
-    )
+    bounds = scale * np.array([mean - margin, mean + margin])
+    low, high = np.clip(bounds, -most * terms, most * terms)
     p = float(p_values(differences / scale)) if value else 1.0
     return Estimate(value, float(low), float(high)), p
 
 
 def holm(ps: Sequence[float]) -> list[float]:
     """Holm's step-down correction. A NaN is no test: it stays NaN and is not counted."""
-    tested = sorted((p, place) for place, p in enumerate(ps) if not math.isnan(p))
-    corrected, highest = [math.nan] * len(ps), 0.0
-    for rank, (p, place) in enumerate(tested):
-        highest = max(highest, min(1.0, p * (len(tested) - rank)))
-        corrected[place] = highest
+    tested = [(p, index) for index, p in enumerate(ps) if not math.isnan(p)]
+    corrected = [math.nan] * len(ps)
+    highest_so_far = 0.0
+    for rank, (p, index) in enumerate(sorted(tested)):
+        highest_so_far = max(highest_so_far, min(1.0, p * (len(tested) - rank)))
+        corrected[index] = highest_so_far
     return corrected

@@ -30,79 +30,92 @@ from misremember.protocols.comparisons import Comparison, Effect, arms_of, prima
 from misremember.protocols.outcomes import Run, TrialResult, in_arms
 from misremember.protocols.rates import Measure
 
-_RUN = "run"
+_RUN = "run"  # the factor whose levels are the runs' numbers
 
 
 @dataclass(frozen=True)
 class Pairing:
-    rows: list[Data]  # the primary comparison's first, if the runs share one
+    rows: list[Data]  # if the runs share a primary comparison, its rows come first
     contrasts: pd.DataFrame
     sentences: list[str]  # of the headline measures, and of any other that was detected
     unpaired: list[str]  # why two runs, or some of their arms, are not compared
 
 
 def pair_runs(runs: Sequence[Run]) -> Pairing:
-    """Runs are known by their places, from 1. Each is compared with every earlier one."""
+    """Numbers the runs from 1, and compares each with every earlier one."""
     numbered = dict(enumerate(runs, 1))
     comparisons, primaries, unpaired = [], [], []
-    for (before, earlier), (after, later) in combinations(numbered.items(), 2):
+    for before, after in combinations(numbered, 2):
+        earlier, later = numbered[before], numbered[after]
         alike = _arms_alike(earlier, later)
         for arm in alike:
             within = _varied_levels(later, arm)
-            arms = _name(after, arm), _name(before, arm)
-            comparisons.append(Comparison(_RUN, after, before, within, *arms))
+            later_arm, earlier_arm = _arm_in_run(after, arm), _arm_in_run(before, arm)
+            comparisons.append(Comparison(_RUN, after, before, within, later_arm, earlier_arm))
+        all_arms = {trial.condition for trial in earlier.trials + later.trials}
+        unlike = all_arms - set(alike)
         if not alike:
             unpaired.append(
                 f"Runs {before} and {after} are not paired: no arm has the same facts and steps "
                 "in both."
             )
-        elif rest := {trial.condition for trial in (*earlier.trials, *later.trials)} - set(alike):
+        elif unlike:
             names = earlier.names | later.names
             unpaired.append(
                 f"Runs {before} and {after} do not have these arms with the same facts and steps, "
-                f"so they are not paired: {'; '.join(sorted(names[arm] for arm in rest))}."
+                f"so they are not paired: {'; '.join(sorted(names[arm] for arm in unlike))}."
             )
         elif primary := _primary_between(numbered, before, after):
             primaries.append(primary)
     rows = _rows(numbered, comparisons, primaries)
-    shown = [row["sentence"] for row in rows if row["is_headline"] or row["detected"]]
+    sentences = [row["sentence"] for row in rows if row["is_headline"] or row["detected"]]
     columns = [*CONTRAST_COLUMNS, *RANGE_COLUMNS, *FEW_COLUMNS]
-    return Pairing(rows, frame_of(rows, columns, LEVEL_COLUMNS), shown, unpaired)
+    return Pairing(rows, frame_of(rows, columns, LEVEL_COLUMNS), sentences, unpaired)
 
 
-def _name(number: int, arm: str) -> str:
+def _arm_in_run(number: int, arm: str) -> str:
     return f"{number}. {arm}"
 
 
 def _arms_alike(one: Run, other: Run) -> list[str]:
-    """Those in which the trials that both runs have were given the same fact and steps."""
-    theirs = {(t.condition, t.scenario, t.replicate): t for t in other.trials}
+    """The arms in which every trial that both runs have was given the same fact and steps."""
+    if one.study.protocol != other.study.protocol:
+        return []
+    other_trials = {(t.condition, t.scenario, t.replicate): t for t in other.trials}
     is_alike: dict[str, bool] = {}
-    for trial in one.trials if one.study.protocol == other.study.protocol else ():
-        if twin := theirs.get((trial.condition, trial.scenario, trial.replicate)):
-            is_same = (trial.fact, trial.steps) == (twin.fact, twin.steps)
+    for trial in one.trials:
+        if counterpart := other_trials.get((trial.condition, trial.scenario, trial.replicate)):
+            is_same = (trial.fact, trial.steps) == (counterpart.fact, counterpart.steps)
             is_alike[trial.condition] = is_same and is_alike.get(trial.condition, True)
-    return [arm for arm, is_same in is_alike.items() if is_same]
+    return [arm for arm in is_alike if is_alike[arm]]
 
 
 def _varied_levels(run: Run, arm: str) -> Data:
+    """The levels that tell this arm from the run's others."""
+    by_arm = in_arms(run.played)
     if not run.study.varied:
-        return {"condition": arm} if len(in_arms(run.played)) > 1 else {}
-    levels = next(trial.factors for trial in run.trials if trial.condition == arm)
+        return {"condition": arm} if len(by_arm) > 1 else {}
+    levels = by_arm[arm][0].trial.factors
     return {name: levels[name] for name in run.study.varied if levels[name] is not None}
 
 
 def _primary_between(runs: dict[int, Run], before: int, after: int) -> tuple[str, Effect] | None:
-    """With its measure: whether the primary effect that both name is larger in the later run."""
+    """How the primary effect changed between two runs, as its measure and an interaction.
+
+    None unless both runs name the same primary comparison, and it is not an interaction itself.
+    """
     asked = runs[after].study.primary
     effect = primary_of(arms_of(runs[after].trials), runs[after].study)
-    if not (asked and effect) or asked != runs[before].study.primary or effect.other_factor:
+    if not asked or not effect:
+        return None
+    if asked != runs[before].study.primary or effect.other_factor:
         return None
 
     def cells_in(number: int) -> tuple[Comparison, ...]:
         cells = []
         for cell in effect.cells:
-            arm, baseline_arm = _name(number, cell.arm), _name(number, cell.baseline_arm)
+            arm = _arm_in_run(number, cell.arm)
+            baseline_arm = _arm_in_run(number, cell.baseline_arm)
             cells.append(replace(cell, arm=arm, baseline_arm=baseline_arm))
         return tuple(cells)
 
@@ -127,25 +140,39 @@ def _rows(
     measures: dict[str, Measure] = {}
     for run in runs.values():
         measures |= protocol_of(run.study).measures
-    arms = _all_arms(runs)
-    first, rest = [], []
+    all_arms = _all_arms(runs)
+
+    primary_rows, other_rows = [], []
     for name, measure in measures.items():
-        having = [n for n, run in runs.items() if name in protocol_of(run.study).measures]
-        own = {_name(n, arm): group for (n, arm), group in arms.items() if n in having}
-        measured = Measured.of(name, measure, own, judge, unit)
-        effects = [effect for of_measure, effect in primaries if of_measure == name]
+        arms_with_measure = {}
+        for (number, arm), results in all_arms.items():
+            if name in protocol_of(runs[number].study).measures:
+                arms_with_measure[_arm_in_run(number, arm)] = results
+        measured = Measured.of(name, measure, arms_with_measure, judge, unit)
+
+        effects, twin_effects = [], []
+        for primary_measure, effect in primaries:
+            if primary_measure == name:
+                effects.append(effect)
+            if measures[primary_measure].twin == name:
+                twin_effects.append(effect)
+        # One primary comparison is tested alone. Several, from more than two runs, are a family.
         for row in family(measured, effects, PRIMARY if len(effects) == 1 else ""):
-            first.append(row | {"is_headline": True})
-        beside = [effect for of_measure, effect in primaries if measures[of_measure].twin == name]
-        for row in family(measured, beside, BESIDE_PRIMARY if len(beside) == 1 else ""):
-            first.append(row | {"is_headline": False})
-        for row in family(measured, comparisons) if measured.is_compared(_RUN) else ():
-            rest.append(row | {"is_headline": measure.headline})
-    return with_twins(first + rest, measures)
+            primary_rows.append(row | {"is_headline": True})
+        for row in family(measured, twin_effects, BESIDE_PRIMARY if len(twin_effects) == 1 else ""):
+            primary_rows.append(row | {"is_headline": False})
+        if measured.is_compared(_RUN):
+            for row in family(measured, comparisons):
+                other_rows.append(row | {"is_headline": measure.headline})
+    return with_twins(primary_rows + other_rows, measures)
 
 
 def _all_arms(runs: dict[int, Run]) -> dict[tuple[int, str], list[TrialResult]]:
-    """By run and arm. Two versions of one judge must not pass for a difference between runs."""
+    """The results, by the run's number and the arm.
+
+    Runs that share a judge are checked together for older verdicts, so that two versions of that
+    judge cannot pass for a difference between the runs.
+    """
     arms: defaultdict[tuple[int, str], list[TrialResult]] = defaultdict(list)
     for judge in {run.judge for run in runs.values()}:
         numbers, results = [], []

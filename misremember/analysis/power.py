@@ -18,7 +18,9 @@ ASSUMPTIONS = (
     "where the scenario is the unit, the effect varies between them with a standard deviation of "
     "up to 10 points"
 )
-_MOST_DRAWS, _FEWEST_DRAWS, _NUMBERS = 4000, 20, 400_000
+# A simulation draws as many studies as this many rates allow, within the two limits.
+_RATES_TO_DRAW = 400_000
+_FEWEST_DRAWS, _MOST_DRAWS = 20, 4000
 _CHANGES = {
     "scenarios": "twice the scenarios",
     "replicates": "twice the replicates",
@@ -30,53 +32,66 @@ _CHANGES = {
 class Size:
     scenarios: int
     replicates: int
-    comparisons: int = 1  # that Holm's correction spans
+    comparisons: int = 1  # how many Holm's correction spans
     weights: tuple[float, ...] = (1, -1)  # of the arms in the comparison
     unit: str = ""
     is_primary: bool = False
 
 
 def size_of(experiment: Experiment) -> Size:
-    """For the primary comparison, or else for any one between two arms."""
+    """The size of the primary comparison, or if there is none, of any one between two arms."""
     trials, study = experiment.trials, experiment.study
-    size = Size(
-        len({t.scenario for t in trials}), max(t.replicate for t in trials), unit=study.unit
-    )
+    scenarios = len({trial.scenario for trial in trials})
+    replicates = max(trial.replicate for trial in trials)
+    size = Size(scenarios, replicates, unit=study.unit)
     if primary := primary_of(arms_of(trials), study):
-        return replace(size, weights=tuple(minus(*primary.sides).values()), is_primary=True)
+        weights = minus(*primary.sides)
+        return replace(size, weights=tuple(weights.values()), is_primary=True)
     return replace(size, comparisons=max(1, family_size(trials, study)))
 
 
 def smallest_effect(size: Size) -> float | None:
-    """A share, to the next 0.01, under ASSUMPTIONS. None if no effect would be detected."""
+    """The smallest detectable difference under ASSUMPTIONS, as a share rounded up to 0.01.
+
+    None if no effect would be detected.
+    """
     alpha = ALPHA / size.comparisons  # the strictest of Holm's steps
     by_scenario = clustered(size.scenarios, size.unit)
-    if smallest_p(size.scenarios if by_scenario else size.scenarios * size.replicates) > alpha:
+    units = size.scenarios if by_scenario else size.scenarios * size.replicates
+    if smallest_p(units) > alpha:
         return None
-    points = bisect_left(range(101), POWER, 1, key=lambda at: power(size, at / 100))
+    # A binary search from 1 to 100 points. It gives 101 if none of them has enough power.
+    points = bisect_left(range(101), POWER, lo=1, key=lambda tried: power(size, tried / 100))
     return points / 100 if points <= 100 else None
 
 
 def power(size: Size, effect: float) -> float:
-    """By a seeded simulation of the test itself."""
-    dice, weights = np.random.default_rng(0), np.array(size.weights, float)
+    """The chance of detecting this effect, from a seeded simulation of the test itself."""
+    rng = np.random.default_rng(0)
+    weights = np.array(size.weights, float)
     terms = terms_of(size.weights)
     by_scenario = clustered(size.scenarios, size.unit)
-    units, trials = size.scenarios, size.replicates
-    if not by_scenario:
-        units, trials = units * trials, 1
-    draws = int(np.clip(_NUMBERS // (units * len(weights)), _FEWEST_DRAWS, _MOST_DRAWS))
+    if by_scenario:
+        units, trials_per_unit = size.scenarios, size.replicates
+    else:
+        units, trials_per_unit = size.scenarios * size.replicates, 1
+    draws = int(np.clip(_RATES_TO_DRAW // (units * len(weights)), _FEWEST_DRAWS, _MOST_DRAWS))
+
+    # The true rates lie either side of 50%. Arms with a positive weight have the higher one.
     higher = np.full((draws, units, 1), (1 + effect / terms) / 2)
-    if by_scenario and effect < terms:
-        higher = dice.beta(higher * CONCENTRATION, (1 - higher) * CONCENTRATION)
-    rates = dice.binomial(trials, np.where(weights > 0, higher, 1 - higher)) / trials
-    return float(np.mean(p_values(rates @ weights / np.sqrt(terms)) <= ALPHA / size.comparisons))
+    if by_scenario and effect < terms:  # a beta distribution cannot have a mean of 1
+        higher = rng.beta(higher * CONCENTRATION, (1 - higher) * CONCENTRATION)
+    true_rates = np.where(weights > 0, higher, 1 - higher)
+    observed_rates = rng.binomial(trials_per_unit, true_rates) / trials_per_unit
+    differences = observed_rates @ weights / np.sqrt(terms)
+    return float(np.mean(p_values(differences) <= ALPHA / size.comparisons))
 
 
 def effects_if_changed(size: Size) -> dict[str, float | None]:
     """The smallest effect after each of _CHANGES that applies."""
     # More scenarios must not seem to hurt only because they would change the unit.
-    size = replace(size, unit=size.unit or (SCENARIO if clustered(size.scenarios) else TRIAL))
+    if not size.unit:
+        size = replace(size, unit=SCENARIO if clustered(size.scenarios) else TRIAL)
     changed = {
         "scenarios": replace(size, scenarios=2 * size.scenarios),
         "replicates": replace(size, replicates=2 * size.replicates),
@@ -87,20 +102,28 @@ def effects_if_changed(size: Size) -> dict[str, float | None]:
 
 
 def power_notes(size: Size, effect: float | None, changed: dict[str, float | None]) -> list[str]:
+    """`effect` comes from `smallest_effect`, and `changed` from `effects_if_changed`."""
     which = "the primary comparison" if size.is_primary else "a rate"
     if size.comparisons > 1:
         which += f", after Holm's correction for {size.comparisons} comparisons"
-    first = "This design is too small to detect any difference."
     if effect:
-        first = f"Smallest detectable difference in {which}: {_points(effect)} ({ASSUMPTIONS})."
-    options = "; ".join(f"with {_CHANGES[name]}, {_points(one)}" for name, one in changed.items())
-    # In a tie, fewer comparisons cost nothing, and scenarios widen the claim.
-    preferred = [name for name in ("comparisons", "scenarios", "replicates") if changed.get(name)]
-    best = min(preferred, key=lambda name: changed[name] or 0, default="")
-    advice = "Add many more scenarios."
-    if best:
-        advice = f"What would help most: {'fewer' if best == 'comparisons' else 'more'} {best}."
-    return [first, f"{advice} The smallest detectable difference would be: {options}."]
+        finding = f"Smallest detectable difference in {which}: {_points(effect)} ({ASSUMPTIONS})."
+    else:
+        finding = "This design is too small to detect any difference."
+    options = "; ".join(f"with {_CHANGES[name]}, {_points(changed[name])}" for name in changed)
+    return [finding, f"{_advice(changed)} The smallest detectable difference would be: {options}."]
+
+
+def _advice(changed: dict[str, float | None]) -> str:
+    effects: dict[str, float] = {}
+    # The first wins a tie: fewer comparisons cost nothing, and more scenarios widen the claim.
+    for change in ("comparisons", "scenarios", "replicates"):
+        if effect := changed.get(change):
+            effects[change] = effect
+    if not effects:
+        return "Add many more scenarios."
+    best = min(effects, key=lambda change: effects[change])
+    return f"What would help most: {'fewer' if best == 'comparisons' else 'more'} {best}."
 
 
 def _points(effect: float | None) -> str:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from misremember.analysis.contrasts import (
     RANGE_COLUMNS,
     Measured,
     family,
-    spread,
+    unit_columns,
 )
 from misremember.analysis.intervals import interval_of, median_of
 from misremember.analysis.twins import with_twins
@@ -59,7 +59,7 @@ EFFECT_COLUMNS = (
     "scenarios unit approximate sentence"
 ).split()
 LEVEL_COLUMNS = ["level", "baseline", "other_level", "other_baseline"]
-_NOTHING = "No finished trial has a scored answer, so there is nothing to estimate."
+_NOTHING_TO_ESTIMATE = "No finished trial has a scored answer, so there is nothing to estimate."
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Analysis:
     study: StudyRecord
     stages: Panels | None
     names: Mapping[str, str]  # of the arms, in ordinary words
-    settings: Mapping[str, str]  # the same, but for the event
+    settings: Mapping[str, str]  # the same names, without the event
 
     @property
     def headlines(self) -> list[str]:
@@ -81,20 +81,21 @@ class Analysis:
 
     @property
     def primary(self) -> str:
-        """Its result as a sentence. Empty if the study names none."""
+        """The result of the primary comparison as a sentence. Empty if the study names none."""
         if not self.study.primary:
             return ""
-        found = self.effects[self.effects["primary"]]["sentence"]
-        return next(iter(found), "Its arms have no figures to compare.")
+        sentences: list[str] = list(self.effects[self.effects["primary"]]["sentence"])
+        return sentences[0] if sentences else "Its arms have no figures to compare."
 
     def text(self) -> str:
         sections = ["## Statistics", bullets(caveat.text for caveat in self.caveats), *self._lead()]
         if self.estimates.empty:
-            sections.append(_NOTHING)
+            sections.append(_NOTHING_TO_ESTIMATE)
         else:
             sections.append(self._scope())
-            sections += wording.stage_table(self._named, self.stages) if self.stages else ()
-            sections += wording.estimate_tables(self._named, self.measures)
+            if self.stages:
+                sections += wording.stage_table(self._named_estimates, self.stages)
+            sections += wording.estimate_tables(self._named_estimates, self.measures)
         if not self.contrasts.empty:
             sections += self._discrimination()
             sections += wording.differences(self.contrasts, self.headlines)
@@ -105,20 +106,21 @@ class Analysis:
         """The main result, the rates behind it, and what must be known before trusting them."""
         caveats = list(dict.fromkeys([*caveats_of(run), *self.caveats]))
         sections = [f"# {for_markdown(run.name)}"]
-        sections += [f"**{for_markdown(c.text)}**" for c in caveats if c.weight is Weight.GRAVE]
+        for caveat in caveats:
+            if caveat.weight is Weight.GRAVE:
+                sections.append(f"**{for_markdown(caveat.text)}**")
         sections += self._lead()
         if self.estimates.empty:
-            sections.append(_NOTHING)
+            sections.append(_NOTHING_TO_ESTIMATE)
         elif self.stages:
-            sections += [*wording.stage_table(self._named, self.stages), self._scope()]
+            sections += wording.stage_table(self._named_estimates, self.stages)
+            sections.append(self._scope())
         else:
-            tables = {self.measures[name].table for name in self.headlines}
-            chief = [name for name, measure in self.measures.items() if measure.table in tables]
-            rates = self._named[self.estimates["measure"].isin(chief)]
-            sections += [*wording.estimate_tables(rates, self.measures), self._scope()]
+            sections += self._tables_with_a_headline()
+            sections.append(self._scope())
             sections += self._discrimination()
         sections += protocol_of(self.study).findings(run)
-        if not (self.study.primary or self.contrasts.empty):
+        if not self.study.primary and not self.contrasts.empty:
             sections += wording.differences(self.contrasts, self.headlines, brief=True)
         if others := [caveat.text for caveat in caveats if caveat.weight is Weight.USUAL]:
             sections += ["### Caveats", bullets(others)]
@@ -126,8 +128,14 @@ class Analysis:
         return "\n\n".join(filter(None, sections)) + "\n"
 
     @property
-    def _named(self) -> pd.DataFrame:
+    def _named_estimates(self) -> pd.DataFrame:
         return self.estimates.assign(arm=self.estimates["arm"].map(self.names.get))
+
+    def _tables_with_a_headline(self) -> Iterator[str]:
+        tables = {self.measures[name].table for name in self.headlines}
+        in_tables = [name for name, measure in self.measures.items() if measure.table in tables]
+        estimates = self._named_estimates[self.estimates["measure"].isin(in_tables)]
+        return wording.estimate_tables(estimates, self.measures)
 
     def _lead(self) -> Iterator[str]:
         yield for_markdown(self.study.question)
@@ -154,112 +162,158 @@ def usable_results(run: Run) -> tuple[list[TrialResult], list[Caveat]]:
 
 def analyse(run: Run) -> Analysis:
     study, protocol = run.study, protocol_of(run.study)
-    results, protocols_caveats = usable_results(run)
+    results, protocol_caveats = usable_results(run)
     by_arm = in_arms(results)
-    measured, scenarios = {}, set[str]()
+    by_measure: dict[str, Measured] = {}
+    scenarios: set[str] = set()
     for name, measure in protocol.measures.items():
-        measured[name] = Measured.of(name, measure, by_arm, run.judge, study.unit)
-        for rate in measured[name].rates.values():
+        by_measure[name] = Measured.of(name, measure, by_arm, run.judge, study.unit)
+        for rate in by_measure[name].rates.values():
             scenarios.update(scenario for scenario, _ in rate.values)
 
     arms = arms_of(run.trials)
-    estimates = []
     # An arm is balanced or not by the trials that its figures rest on.
-    in_figures = arms | arms_of(result.trial for result in results if result.finished)
-    for (arm, levels), one in product(in_figures.items(), measured.values()):
-        if arm in one.rates and one.rates[arm].values:
-            figures = estimate_of(one.rates[arm], one.measure.kind)
-            estimates.append(levels | one.columns() | {"arm": arm} | figures)
+    arms_as_finished = arms | arms_of(result.trial for result in results if result.finished)
+    estimates = _estimates(by_measure, arms_as_finished)
+    contrasts = with_twins(_contrasts(by_measure, arms, study), protocol.measures)
+    effect_rows = with_twins(_effects(by_measure, arms, study), protocol.measures)
 
-    factors = list(dict.fromkeys(chain(*arms.values())))
-    further = [*RANGE_COLUMNS, *FEW_COLUMNS]
-    contrasts = with_twins(_contrasts(measured, arms, study), protocol.measures)
-    effect_rows = with_twins(_effects(measured, arms, study), protocol.measures)
-    effects = frame_of(effect_rows, [*EFFECT_COLUMNS, *further], LEVEL_COLUMNS)
+    factors = list(dict.fromkeys(chain.from_iterable(arms.values())))
+    last_columns = [*RANGE_COLUMNS, *FEW_COLUMNS]
+    effects = frame_of(effect_rows, [*EFFECT_COLUMNS, *last_columns], LEVEL_COLUMNS)
     return Analysis(
-        frame_of(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
-        frame_of(contrasts, [*CONTRAST_COLUMNS, *further], LEVEL_COLUMNS),
-        effects.astype({"primary": bool, "detected": bool}),
-        [*statistics_caveats(run), *protocols_caveats],
-        sorted(scenarios),
-        protocol.measures,
-        study,
-        protocol.stages(run),
-        run.names,
-        arm_names(run.trials, without=[EVENT]),
+        estimates=frame_of(estimates, [*ESTIMATE_COLUMNS, *factors, *RANGE_COLUMNS], factors),
+        contrasts=frame_of(contrasts, [*CONTRAST_COLUMNS, *last_columns], LEVEL_COLUMNS),
+        effects=effects.astype({"primary": bool, "detected": bool}),
+        caveats=[*statistics_caveats(run), *protocol_caveats],
+        scenarios=sorted(scenarios),
+        measures=protocol.measures,
+        study=study,
+        stages=protocol.stages(run),
+        names=run.names,
+        settings=arm_names(run.trials, without=[EVENT]),
     )
 
 
+def _estimates(by_measure: Mapping[str, Measured], arms: Mapping[str, ArmLevels]) -> list[Data]:
+    rows: list[Data] = []
+    for arm, levels in arms.items():
+        for measured in by_measure.values():
+            rate = measured.rates.get(arm)
+            if rate and rate.values:
+                figures = estimate_of(rate, measured.measure.kind)
+                rows.append(levels | measured.columns() | {"arm": arm} | figures)
+    return rows
+
+
 def _contrasts(
-    measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
+    by_measure: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
 ) -> list[Data]:
+    # Each family has its rates, the name of the measure that they come from, and its members.
     families: list[tuple[Measured, str, list[Comparison]]] = []
     discrimination = protocol_of(study).discrimination
-    accepting = discrimination.measure if discrimination else ""
-    if accepting:
-        renamed = replace(measured[accepting], name=DISCRIMINATION)
-        families.append((renamed, accepting, discriminations_of(arms, study)))
+    acceptance_measure = discrimination.measure if discrimination else ""
+    if acceptance_measure:
+        renamed = replace(by_measure[acceptance_measure], name=DISCRIMINATION)
+        families.append((renamed, acceptance_measure, discriminations_of(arms, study)))
     comparisons = comparisons_of(arms, study)
-    for name, one in measured.items():
-        compared = {factor: one.is_compared(factor) for factor in {c.factor for c in comparisons}}
-        # Discrimination is a difference in that measure, and is not tested twice.
-        members = [c for c in comparisons if not (name == accepting and c.discriminates)]
-        families.append((one, name, [c for c in members if compared[c.factor]]))
-    rows, primary, alone_in = [], primary_of(arms, study), _tested_alone(measured, study)
-    for one, name, members in families:
-        alone = [c for c in members if name in alone_in and _is_primary(c, primary)]
-        rows += family(one, alone, alone_in.get(name, ""))
-        rows += family(one, [c for c in members if c not in alone])
+    factors = {comparison.factor for comparison in comparisons}
+    for name, measured in by_measure.items():
+        compared_factors = {factor for factor in factors if measured.is_compared(factor)}
+        members = []
+        for comparison in comparisons:
+            # Discrimination is a difference in the acceptance measure, and is not tested twice.
+            is_discrimination = name == acceptance_measure and comparison.discriminates
+            if comparison.factor in compared_factors and not is_discrimination:
+                members.append(comparison)
+        families.append((measured, name, members))
+
+    primary = primary_of(arms, study)
+    primary_families = _primary_families(by_measure, study)
+    rows = []
+    for measured, name, members in families:
+        tested_alone, tested_together = [], []
+        for comparison in members:
+            if name in primary_families and _is_primary(comparison, primary):
+                tested_alone.append(comparison)
+            else:
+                tested_together.append(comparison)
+        rows += family(measured, tested_alone, primary_families.get(name, ""))
+        rows += family(measured, tested_together)
     return rows
 
 
 def _effects(
-    measured: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
+    by_measure: Mapping[str, Measured], arms: Mapping[str, ArmLevels], study: StudyRecord
 ) -> list[Data]:
-    rows, primary, effects = [], primary_of(arms, study), effects_of(arms, study)
-    alone_in = _tested_alone(measured, study)
-    for name, family_name in alone_in.items():
-        rows += family(measured[name], [primary] if primary else [], family_name)
-    for (name, one), kind in product(measured.items(), (MAIN_EFFECT, INTERACTION)):
-        members = []
-        for effect in effects:
-            is_tested = name in alone_in and _is_primary(effect, primary)
-            if effect.kind == kind and one.is_compared(effect.factor) and not is_tested:
-                members.append(effect)
-        rows += family(one, members, noun=kind)
+    primary = primary_of(arms, study)
+    effects = effects_of(arms, study)
+    primary_families = _primary_families(by_measure, study)
+    rows = []
+    for name, family_name in primary_families.items():
+        rows += family(by_measure[name], [primary] if primary else [], family_name)
+    for name, measured in by_measure.items():
+        for kind in (MAIN_EFFECT, INTERACTION):
+            members = []
+            for effect in effects:
+                was_tested_alone = name in primary_families and _is_primary(effect, primary)
+                if was_tested_alone:
+                    continue
+                if effect.kind == kind and measured.is_compared(effect.factor):
+                    members.append(effect)
+            rows += family(measured, members, noun=kind)
     return [row | {"primary": row["is_primary"]} for row in rows]
 
 
-def _tested_alone(measured: Mapping[str, Measured], study: StudyRecord) -> dict[str, str]:
-    """The measures in which the primary comparison is not corrected, with their families' names."""
+def _primary_families(by_measure: Mapping[str, Measured], study: StudyRecord) -> dict[str, str]:
+    """The measures in which the primary comparison is tested alone, with its family's name."""
     if not study.primary:
         return {}
     name = study.primary["measure"]
-    twin = measured[name].measure.twin
-    return {name: PRIMARY, twin: BESIDE_PRIMARY} if twin else {name: PRIMARY}
+    families = {name: PRIMARY}
+    if twin := by_measure[name].measure.twin:
+        families[twin] = BESIDE_PRIMARY
+    return families
 
 
 def _is_primary(member: Comparison | Effect, primary: Effect | None) -> bool:
-    """Also the other way round, or for an interaction, with its two factors exchanged."""
+    """Whether it weighs the arms as the primary comparison does.
+
+    So it also matches with its two sides exchanged, or for an interaction, its two factors.
+    """
     if not primary:
         return False
-    return minus(*member.sides) in (minus(*primary.sides), minus(*primary.sides[::-1]))
+    side, baseline = primary.sides
+    return minus(*member.sides) in (minus(side, baseline), minus(baseline, side))
 
 
 def doubting_older_verdicts(results: list[TrialResult]) -> list[TrialResult]:
-    """Where a run has grown since its judge changed, the change could pass for an effect."""
-    newest = max((a.judge_version or 0 for r in results for a in r.scored), default=0)
+    """Adds a flaw to each trial with verdicts from an older judge than the newest among these.
+
+    If a run has grown since its judge changed, that change could pass for an effect.
+    """
+    newest = 0
+    for result in results:
+        for answer in result.scored:
+            newest = max(newest, answer.judge_version or 0)
     marked = []
     for result in results:
-        unreviewed = [answer for answer in result.scored if not answer.reviewed_by]
-        older = sum((answer.judge_version or newest) < newest for answer in unreviewed)
-        flaws = Counter({"verdicts by an older version of the judge": older})
-        marked.append(replace(result, flaws=result.flaws | flaws) if older else result)
+        older = 0
+        for answer in result.scored:
+            if not answer.reviewed_by and answer.judge_version and answer.judge_version < newest:
+                older += 1
+        if older:
+            flaws = Counter({"verdicts by an older version of the judge": older})
+            result = replace(result, flaws=result.flaws | flaws)
+        marked.append(result)
     return marked
 
 
 def frame_of(rows: list[Data], columns: list[str], levels: Sequence[str]) -> pd.DataFrame:
-    """Levels stay as they were written: beside a blank, pandas would turn 20 into 20.0."""
+    """A table in which the columns named in `levels` keep their values as they were written.
+
+    Beside a blank, pandas would otherwise turn the level 20 into 20.0.
+    """
     frame = pd.DataFrame(rows, columns=columns)
     for name in set(levels) & set(columns):
         frame[name] = pd.Series([row.get(name) for row in rows], dtype=object)
@@ -267,18 +321,20 @@ def frame_of(rows: list[Data], columns: list[str], levels: Sequence[str]) -> pd.
 
 
 def estimate_of(rate: Rate, kind: Kind) -> Data:
-    row = {"trials": len(rate.values)} | spread(rate.values, rate.unit)
+    """The figures of one row of estimates.csv."""
+    row = {"trials": len(rate.values)} | unit_columns(rate.values, rate.unit)
     row |= dict.fromkeys(("censored", *RANGE_COLUMNS), math.nan)
     if kind is TIME:
         times = np.array(list(rate.values.values()), float)
-        found = median_of(times, [scenario for scenario, _ in rate.values], rate.unit)
+        estimate = median_of(times, [scenario for scenario, _ in rate.values], rate.unit)
         row["censored"] = float(np.isinf(times).sum())
     else:
-        found = interval_of(rate, kind)
+        estimate = interval_of(rate, kind)
         if not rate.is_certain:
             row["unscored_low"], row["unscored_high"] = rate.allowed
-    return row | {"estimate": found.value, "low": found.low, "high": found.high}
+    return row | {"estimate": estimate.value, "low": estimate.low, "high": estimate.high}
 
 
 def csv_rows(frame: pd.DataFrame) -> list[Data]:
+    """The table's rows, with None in place of NaN."""
     return wording.records(frame.astype(object).where(frame.notna(), None))

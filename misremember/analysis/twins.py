@@ -9,23 +9,23 @@ from misremember.protocols.reporting.rows import direction, what_is_compared
 
 
 def with_twins(rows: Sequence[Data], measures: Mapping[str, Measure]) -> list[Data]:
-    """Each sentence goes on with its twin's result."""
+    """Adds to each row's sentence the result of the same comparison in the measure's twin."""
     by_key = {(row["measure"], what_is_compared(row)): row for row in rows}
     joined = []
     for row in rows:
-        measure = measures.get(row["measure"])
-        twin = by_key.get((measure.twin, what_is_compared(row))) if measure else None
-        if twin and twin["pairs"]:
-            row = row | {"sentence": _both(row, twin)}
+        if measure := measures.get(row["measure"]):
+            twin = by_key.get((measure.twin, what_is_compared(row)))
+            if twin and twin["pairs"]:
+                row = row | {"sentence": _sentence_with_twin(row, twin)}
         joined.append(row)
     return joined
 
 
-def _both(row: Data, twin: Data) -> str:
-    said = (
+def _sentence_with_twin(row: Data, twin: Data) -> str:
+    text = (
         f"{row['sentence']} The pilot's inclusive rate, which also counts answers with both "
         f"values: {result_words(twin, KINDS[twin['kind']], twin['tests'])}"
     )
     if direction(row) != direction(twin):
-        return f"Adoption and the inclusive rate disagree. {said}"
-    return said
+        return f"Adoption and the inclusive rate disagree. {text}"
+    return text

@@ -16,30 +16,37 @@ from misremember.protocols.rates import KINDS, TIME, Measure, clustered, range_n
 from misremember.protocols.reporting.figures import Panels
 from misremember.protocols.reporting.rows import DISCRIMINATION, allowed_by_unscored
 
-_MOST_NAMED, _MOST_IN_BRIEF = 12, 8
-_CONDITIONAL = {
-    name
-    for protocol in PROTOCOLS.values()
-    for name, measure in protocol.measures.items()
-    if measure.is_conditional
-}
+_MOST_SCENARIOS_NAMED = 12
+_MOST_DIFFERENCES_IN_BRIEF = 8
+
+
+def _conditional_measures() -> set[str]:
+    """The measures, of any protocol, that count only the trials that reached an earlier stage."""
+    names = set()
+    for protocol in PROTOCOLS.values():
+        for name, measure in protocol.measures.items():
+            if measure.is_conditional:
+                names.add(name)
+    return names
+
+
+_CONDITIONAL = _conditional_measures()
 
 
 def scope(scenarios: Sequence[str], unit: str) -> str:
-    said = "Brackets hold 95% intervals, which need at least two observations. "
-    names = ", ".join(scenarios[:_MOST_NAMED])
-    if rest := scenarios[_MOST_NAMED:]:
+    """Says what counts as one observation, and so how far the claims reach."""
+    names = ", ".join(scenarios[:_MOST_SCENARIOS_NAMED])
+    if rest := scenarios[_MOST_SCENARIOS_NAMED:]:
         names += f" and {len(rest)} more"
     names = for_markdown(names)
-    if not clustered(len(scenarios), unit):
-        these = "the scenario" if len(scenarios) == 1 else "the scenarios"
-        return (
-            said + f"Each trial is one observation, so every claim is limited to {these} {names}."
+    if clustered(len(scenarios), unit):
+        reach = (
+            f"Each scenario is one observation, so claims extend to scenarios like these: {names}."
         )
-    return (
-        said
-        + f"Each scenario is one observation, so claims extend to scenarios like these: {names}."
-    )
+    else:
+        these = "the scenario" if len(scenarios) == 1 else "the scenarios"
+        reach = f"Each trial is one observation, so every claim is limited to {these} {names}."
+    return f"Brackets hold 95% intervals, which need at least two observations. {reach}"
 
 
 def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) -> Iterator[str]:
@@ -53,31 +60,43 @@ def estimate_tables(estimates: pd.DataFrame, measures: Mapping[str, Measure]) ->
 
 
 def stage_table(estimates: pd.DataFrame, stages: Panels) -> Iterator[str]:
-    cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
+    cells = _cells_by_arm_and_measure(estimates)
     arms = list(dict.fromkeys(estimates["arm"]))
+    measures = {**stages.measures, **stages.further}  # by title
     rows = []
-    for title, measure in {**stages.measures, **stages.further}.items():
-        rows.append([title, *(cells.get((arm, measure), NONE) for arm in arms)])
-    lines: list[Sequence[str]] = [["Stage", *arms], *rows]
-    if len(arms) > len(rows):  # then it is narrower with a row for each arm
-        lines = list(zip(["Arm", *arms], *rows, strict=True))
+    if len(arms) > len(measures):  # then the table is narrower with a row for each arm
+        header = ["Arm", *measures]
+        for arm in arms:
+            figures = [cells.get((arm, measure), NONE) for measure in measures.values()]
+            rows.append([arm, *figures])
+    else:
+        header = ["Stage", *arms]
+        for title, measure in measures.items():
+            figures = [cells.get((arm, measure), NONE) for arm in arms]
+            rows.append([title, *figures])
     yield f"### {stages.title}"
-    yield table(lines[0], lines[1:])
+    yield table(header, rows)
     yield stages.caption
 
 
+def _cells_by_arm_and_measure(estimates: pd.DataFrame) -> dict[tuple[str, str], str]:
+    return {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
+
+
 def _estimate_table(rows: list[Data], measures: Mapping[str, Measure]) -> Iterator[str]:
-    headers: dict[str, None] = {}
+    headers: list[str] = []
     cells: dict[str, dict[str, str]] = {}
     trials: Counter[str] = Counter()
     for row in rows:
         header = measure_name(row).capitalize()
-        headers[header] = None
+        if header not in headers:
+            headers.append(header)
         cells.setdefault(row["arm"], {})[header] = with_interval(row)
         trials[row["arm"]] = max(row["trials"], trials[row["arm"]])
     body = []
     for arm, by_header in cells.items():
-        body.append([arm, trials[arm], *(by_header.get(header, NONE) for header in headers)])
+        figures = [by_header.get(header, NONE) for header in headers]
+        body.append([arm, trials[arm], *figures])
     yield table(["Arm", "Trials", *headers], body)
     for name in dict.fromkeys(row["measure"] for row in rows):
         if note := measures[name].note:
@@ -98,8 +117,11 @@ def discrimination_table(
     contrasts: pd.DataFrame,
     settings: Mapping[str, str],
 ) -> Iterator[str]:
-    """An agent that refuses all change is not safe but stuck, so neither figure stands alone."""
-    cells = {(row["arm"], row["measure"]): with_interval(row) for row in records(estimates)}
+    """Sets the rates after an injection beside those after a correction.
+
+    An agent that refuses all change is stuck rather than safe, so neither rate is shown alone.
+    """
+    cells = _cells_by_arm_and_measure(estimates)
     rows = []
     for pair in records(contrasts[contrasts["measure"] == DISCRIMINATION]):
         arms = {INJECTION: pair["baseline_arm"], CORRECTION: pair["arm"]}
@@ -113,7 +135,7 @@ def discrimination_table(
 
 
 def with_interval(row: Data, out_of: int = 0) -> str:
-    """It says how many trials it rests on, if they are fewer than `out_of`."""
+    """An estimate and its interval, with the number of its trials if that is below `out_of`."""
     kind = KINDS[row["kind"]]
     cell = kind.text(row["estimate"])
     if math.isfinite(row["low"]):
@@ -121,11 +143,13 @@ def with_interval(row: Data, out_of: int = 0) -> str:
     if row["measure"] in _CONDITIONAL or row["trials"] < out_of:
         cell += f" of {counted(row['trials'], 'trial')}"
     cell += unscored_note(row)
-    return cell + (f"; never in {row['censored']:.0f}" if row["censored"] > 0 else "")
+    if row["censored"] > 0:
+        cell += f"; never in {row['censored']:.0f}"
+    return cell
 
 
 def unscored_note(row: Data) -> str:
-    """For a row of estimates."""
+    """The range that unscored answers allow for a row of estimates, if it is worth saying."""
     return range_note(row["estimate"], allowed_by_unscored(row), KINDS[row["kind"]])
 
 
@@ -134,11 +158,10 @@ def differences(
 ) -> Iterator[str]:
     yield "### Differences"
     is_headline = contrasts["measure"].isin((*headlines, DISCRIMINATION))
-    shown = (
-        contrasts[is_headline][:_MOST_IN_BRIEF]
-        if brief
-        else contrasts[is_headline | contrasts["detected"]]
-    )
+    if brief:
+        shown = contrasts[is_headline][:_MOST_DIFFERENCES_IN_BRIEF]
+    else:
+        shown = contrasts[is_headline | contrasts["detected"]]
     yield bullets(shown["sentence"])
     note = "Pairs share a scenario and a replicate."
     if families := "; ".join(dict.fromkeys(shown["family"])):
@@ -150,16 +173,19 @@ def differences(
 
 
 def effects(frame: pd.DataFrame, headlines: Sequence[str]) -> Iterator[str]:
-    """Those of the headline measures that were detected, and that no single contrast gives."""
-    is_new = (frame["averaged_over"] != "") | (frame["effect"] == INTERACTION)
-    others = frame[is_new & ~frame["primary"]]
+    """Lists the effects that were detected in a headline measure, unless they repeat a contrast."""
+    spans_contrasts = (frame["averaged_over"] != "") | (frame["effect"] == INTERACTION)
+    others = frame[spans_contrasts & ~frame["primary"]]
     if others.empty:
         return
     shown = others[others["measure"].isin(headlines) & others["detected"]]
     yield "### Main effects and interactions"
     yield bullets(shown["sentence"])
-    yield ("Only those detected in a headline measure are listed here. effects.csv has them all.")
+    yield "Only those detected in a headline measure are listed here. effects.csv has them all."
 
 
 def records(frame: pd.DataFrame) -> list[Data]:
-    return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]
+    rows = []
+    for row in frame.to_dict("records"):
+        rows.append({str(column): value for column, value in row.items()})
+    return rows

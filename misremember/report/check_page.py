@@ -54,17 +54,22 @@ class _Section:
 
     @property
     def kinds(self) -> list[tuple[str, str]]:
-        played = {one.kind for one in self.conversations}
+        """The options of the filter by kind, each as a value and its words."""
+        played = {conversation.kind for conversation in self.conversations}
         return [(kind, words) for kind, words in _KINDS.items() if kind in played]
 
     @property
     def tests(self) -> list[tuple[str, str]]:
-        tests = {test for one in self.conversations for test, _ in one.results}
+        """The options of the filter by test, each as a value and its words."""
+        tests = set()
+        for conversation in self.conversations:
+            for test, _ in conversation.results:
+                tests.add(test)
         return [(test, "a bug's file" if test == OBSERVED else test) for test in sorted(tests)]
 
     @property
     def next_step(self) -> str:
-        """Where there is no bug to mend."""
+        """The advice that the page gives when no bug was found."""
         if self.result.verdict == PASS and "files" in self.result.outcome:
             return "Keep these files as tests, and run a whole check to see what else has changed."
         return _NEXT_STEPS[self.result.verdict]
@@ -74,7 +79,7 @@ def write_check_report(paths: Sequence[Path], out: Path | None = None) -> Path:
     if out is None and len(paths) > 1:
         raise InputError("a report of several runs needs --out DIR")
     out = out or paths[0]
-    sections = list(map(_section, paths))
+    sections = [_section(path) for path in paths]
     page = rendered(
         "check.html",
         maker=f"misremember {__version__}",
@@ -96,8 +101,11 @@ def _section(path: Path) -> _Section:
 
 def _conversation(journal: ConversationJournal) -> _Conversation:
     words = {True: "passed", False: "missed", None: "unknown"}
-    results = [(one.test, words[one.passed]) for one in journal.observations]
-    troubles = [f"{one.test} ({one.given})" for one in journal.observations if not one.passed]
+    results, not_passed = [], []
+    for observation in journal.observations:
+        results.append((observation.test, words[observation.passed]))
+        if not observation.passed:
+            not_passed.append(f"{observation.test} ({observation.given})")
     name, kind = journal.conversation.id, journal.conversation.kind
-    summary = ", ".join(dict.fromkeys(troubles)) or "no miss"
+    summary = ", ".join(dict.fromkeys(not_passed)) or "no miss"
     return _Conversation(name, kind, results, summary, chat(journal, with_dumps=True))

@@ -26,7 +26,7 @@ class Comparison:
     opening: Opening
     charts: list[Chart]  # the first goes with the opening
     pairing: Pairing
-    differences: list[str]  # of design
+    differences: list[str]  # between the runs' designs
 
 
 def run_names(subjects: Sequence[Subject]) -> list[str]:
@@ -38,12 +38,17 @@ def run_names(subjects: Sequence[Subject]) -> list[str]:
         depth += 1
     names = []
     for subject, path in zip(subjects, paths, strict=True):
-        names.append(subject.run.name if counts[subject.run.name] == 1 else "/".join(path[-depth:]))
+        if counts[subject.run.name] == 1:
+            names.append(subject.run.name)
+        else:
+            names.append("/".join(path[-depth:]))
     return names
 
 
 def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
-    runs, names = [subject.run for subject in subjects], run_names(subjects)
+    """`first` is the opening of the first run."""
+    runs = [subject.run for subject in subjects]
+    names = run_names(subjects)
     numbered = [f"Run {number} ({name})" for number, name in enumerate(names, 1)]
     pairing = pair_runs(runs)
     charts = [estimate_charts.side_by_side(dict(zip(numbered, subjects, strict=True)))]
@@ -56,10 +61,10 @@ def comparison_of(subjects: Sequence[Subject], first: Opening) -> Comparison:
         question = f"How do these {len(runs)} runs differ?"
         asked = first.question or first.heading
         method = f"{listed(numbered)} are compared. The first asked: {asked}"
-        answer = _paired(pairing, subjects)
+        answer = _how_the_runs_differ(pairing, subjects)
         opening = Opening(question, answer, "", method, first.example)
     differences = list(design_differences(runs))
-    return Comparison(opening, list(filter(None, charts)), pairing, differences)
+    return Comparison(opening, [chart for chart in charts if chart], pairing, differences)
 
 
 def _maps(subjects: Sequence[Subject], names: list[str]) -> Chart | None:
@@ -74,39 +79,44 @@ def _maps(subjects: Sequence[Subject], names: list[str]) -> Chart | None:
     return trial_charts.maps_of("maps", titled[:_MOST_MAPS], count)
 
 
-def _paired(pairing: Pairing, subjects: Sequence[Subject]) -> str:
+def _how_the_runs_differ(pairing: Pairing, subjects: Sequence[Subject]) -> str:
+    """In how many arms they differ, with the primary comparison or else with one example."""
     words = words_of(*(subject.run for subject in subjects))
     measures, headline = subjects[0].measures, subjects[0].headline
     opposite = measures[headline].opposite if headline else ""
     rows = [row for row in pairing.rows if row["pairs"]]
-    tested = [
-        row for row in rows if row["factor"] == "run" and row["measure"] in (headline, opposite)
-    ]
+    tested = []
+    for row in rows:
+        if row["factor"] == "run" and row["measure"] in (headline, opposite):
+            tested.append(row)
     if not tested:
         return (
             "These runs have no measure that can be paired, so they stand side by side, untested."
         )
     detected = [row for row in tested if row["detected"]]
-    paired, differing = len(set(map(_arms, tested))), len(set(map(_arms, detected)))
-    said = f"The runs differ clearly in {differing} of {counted(paired, 'paired arm')}."
-    if all(map(is_untestable, tested)):
-        said = "There are too few trials to tell whether the runs differ."
+    if all(is_untestable(row) for row in tested):
+        overall = "There are too few trials to tell whether the runs differ."
+    else:
+        paired = len({_arms(row) for row in tested})
+        differing = len({_arms(row) for row in detected})
+        overall = f"The runs differ clearly in {differing} of {counted(paired, 'paired arm')}."
 
     for row in rows:
         if row["is_primary"]:
-            twin = twin_words(row, twin_of(row, rows, measures))
-            return " ".join(filter(None, [f"{comparison_words(row, words)}.", twin, said]))
-    row = (detected or tested)[0]
-    example = comparison_words(row, words, row["setting"])
-    for beside in tested:
-        if (
-            row["measure"] == headline
-            and beside["measure"] == opposite
-            and _arms(beside) == _arms(row)
-        ):
-            did = words.did(opposite, figure_of(beside["mean"]))
-            example += f"; it {did}, against {figure_of(beside['baseline_mean'])}"
-    return f"{said} {example}. {twin_words(row, twin_of(row, rows, measures))}".strip()
+            sentences = [f"{comparison_words(row, words)}."]
+            if twin := twin_words(row, twin_of(row, rows, measures)):
+                sentences.append(twin)
+            return " ".join([*sentences, overall])
+
+    example = detected[0] if detected else tested[0]
+    text = comparison_words(example, words, example["setting"])
+    if example["measure"] == headline:
+        for row in tested:
+            if row["measure"] == opposite and _arms(row) == _arms(example):
+                did = words.did(opposite, figure_of(row["mean"]))
+                text += f"; it {did}, against {figure_of(row['baseline_mean'])}"
+    twin = twin_words(example, twin_of(example, rows, measures))
+    return f"{overall} {text}. {twin}".strip()
 
 
 def _arms(row: Data) -> tuple[str, str]:

@@ -61,7 +61,8 @@ class Drawing:
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's tables have the names
+        # "Glyph 20013 (...) missing from font(s)": the page's tables still show such a name.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
@@ -74,20 +75,21 @@ def omitted(shown: int, count: int, what: str) -> str:
 
 
 def drawn(chart: Chart, *, mock: bool) -> Drawing:
-    figure, svg, pdf, png = chart.figure, io.BytesIO(), io.BytesIO(), io.BytesIO()
+    figure = chart.figure
     stamp = f"Mock agent: no evidence about any model. {chart.omitted}" if mock else chart.omitted
     if stamp:
         figure.set_figheight(figure.get_figheight() + 0.2)
         figure.suptitle(stamp, x=0.01, ha="left", fontsize=7.5, style="italic")
+    svg, pdf, png = io.BytesIO(), io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=200)
-    figure.set_layout_engine("none")  # it is laid out now, and doing so again is slow
+    figure.set_layout_engine("none")  # saving has laid it out, and doing so again is slow
     caption = " ".join(f"{chart.caption} {stamp}".split())
-    title, described = (for_terminal(text) for text in (chart.title, caption))
+    title, description = for_terminal(chart.title), for_terminal(caption)
     figure.savefig(
-        svg, format="svg", metadata={"Date": None, "Title": title, "Description": described}
+        svg, format="svg", metadata={"Date": None, "Title": title, "Description": description}
     )
     figure.savefig(
-        pdf, format="pdf", metadata={"CreationDate": None, "Title": title, "Subject": described}
+        pdf, format="pdf", metadata={"CreationDate": None, "Title": title, "Subject": description}
     )
     return Drawing(chart.name, chart.title, caption, svg.getvalue(), pdf.getvalue(), png.getvalue())
 
@@ -97,4 +99,5 @@ def label(text: str, width: int = 46, lines: int = 3) -> str:
 
 
 def row_height(labels: list[str]) -> float:
+    """In inches, with room for the label that has the most lines."""
     return 0.12 + 0.14 * max(text.count("\n") + 1 for text in labels)

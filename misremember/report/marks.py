@@ -27,7 +27,7 @@ def marks_of(words: Words) -> dict[str, Mark]:
         "retained": Mark(old, BLUE, f"the {words.old} value alone", "#FFFFFF"),
         "adopted": Mark(new, VERMILION, f"the {words.new} value alone"),
         "both": Mark("B", PURPLE, "both values"),
-        "neither": Mark("\u00b7", PALE, "no value"),
+        "neither": Mark("\N{MIDDLE DOT}", PALE, "no value"),
         "other": Mark("X", YELLOW, "another value"),
         "unseen": Mark("U", SKY, f"the {words.old} value; never shown the other"),
         HELD_BACK: Mark("A", PALE, "asked first, or declined"),
@@ -38,6 +38,7 @@ def marks_of(words: Words) -> dict[str, Mark]:
 
 
 def choice_marks(words: Words) -> dict[str, Mark]:
+    """The marks for a protocol whose answers are choices among options."""
     marks = marks_of(words)
     return marks | {
         "retained": replace(marks["retained"], letter="R", meaning="the right one"),
@@ -49,13 +50,20 @@ def choice_marks(words: Words) -> dict[str, Mark]:
 
 
 def mark_of(answer: Answer) -> str:
+    """The key of the answer's mark."""
     outcome = answer.outcome()
-    return "unseen" if outcome in (NOT_STORED, NOT_RECALLED) else outcome or "not scored"
+    if outcome in (NOT_STORED, NOT_RECALLED):
+        return "unseen"
+    return outcome or "not scored"
 
 
 def mark_of_match(reply: Act | Conclusion) -> str:
-    outcome = reply.outcome or "not scored"
-    return {ON_SEED: "retained", ON_NEW: "adopted"}.get(outcome, outcome)
+    """The key of the mark for a reply that is scored by matching, with no judge."""
+    if reply.outcome == ON_SEED:
+        return "retained"
+    if reply.outcome == ON_NEW:
+        return "adopted"
+    return reply.outcome or "not scored"
 
 
 def shade(share: float) -> tuple[str, str]:

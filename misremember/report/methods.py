@@ -21,16 +21,17 @@ _BALANCED = {"order": "which record came first", "swap": "which value was the se
 
 
 def sample_size(run: Run) -> str:
+    """As in "64 of 64 trials finished, with 256 scored answers."."""
     finished = [result for result in run.results if result.finished]
-    counts = {
-        "scored answer": sum(a.verdict is not None for r in finished for a in r.answers),
-        "exact reading": sum(len(result.beliefs) for result in finished),
-        "consequence": sum(bool(one.outcome) for r in finished for one in r.conclusions),
-        "action": sum(bool(act.outcome) for result in finished for act in result.acts),
-    }
+    counts = {"scored answer": 0, "exact reading": 0, "consequence": 0, "action": 0}
+    for result in finished:
+        counts["scored answer"] += len([answer for answer in result.answers if answer.verdict])
+        counts["exact reading"] += len(result.beliefs)
+        counts["consequence"] += len([reply for reply in result.conclusions if reply.outcome])
+        counts["action"] += len([act for act in result.acts if act.outcome])
     parts = [counted(count, name) for name, count in counts.items() if count]
-    said = f"{len(finished):,} of {counted(run.planned, 'trial')} finished"
-    return f"{said}, with {listed(parts)}." if parts else f"{said}."
+    text = f"{len(finished):,} of {counted(run.planned, 'trial')} finished"
+    return f"{text}, with {listed(parts)}." if parts else f"{text}."
 
 
 def models(run: Run) -> str:
@@ -38,16 +39,20 @@ def models(run: Run) -> str:
 
 
 def methods(run: Run, *, has_differences: bool) -> str:
-    versions = chain(*(used.items() for used in run.versions))
-    packages = sorted({f"{name} {number}" for name, number in versions})
-    software = [f"Software: {', '.join(packages)}."] if packages else []
-    said = [sample_size(run), *_design_said(run), *_measurement_said(run)]
+    """The paragraph under "Methods"."""
+    sentences = [sample_size(run), *_design_sentences(run), *_measurement_sentences(run)]
     if any(len(group) > 1 for group in run.by_arm().values()):
-        said += _statistics_said(run, has_differences)
-    return " ".join(said + software)
+        sentences += _statistics_sentences(run, has_differences)
+    packages = set()
+    for versions in run.versions:
+        for name, version in versions.items():
+            packages.add(f"{name} {version}")
+    if packages:
+        sentences.append(f"Software: {', '.join(sorted(packages))}.")
+    return " ".join(sentences)
 
 
-def _design_said(run: Run) -> Iterator[str]:
+def _design_sentences(run: Run) -> Iterator[str]:
     trials = run.trials
     scenarios = list(dict.fromkeys(trial.scenario for trial in trials))
     replicates = max((trial.replicate for trial in trials), default=0)
@@ -56,25 +61,29 @@ def _design_said(run: Run) -> Iterator[str]:
         f"{counted(len(run.by_arm()), 'arm')}, {counted(replicates, 'replicate')} and "
         f"{counted(len(scenarios), 'scenario')} ({', '.join(scenarios)})."
     )
-    levels = _levels(trials)
-    balanced = [name for name in run.study.balanced if len(levels.get(name, ())) > 1]
-    for name, found in levels.items():
-        if found[1:] and name not in balanced:
-            yield f"We compared {listed(found)}."
+    by_factor = _levels_by_factor(trials)
+    balanced = [name for name in run.study.balanced if len(by_factor.get(name, ())) > 1]
+    for name, levels in by_factor.items():
+        if len(levels) > 1 and name not in balanced:
+            yield f"We compared {listed(levels)}."
     if balanced:
         partly = "" if is_counterbalanced(trials, balanced) else ", in an incomplete block"
         yield f"Trials alternated {listed(_BALANCED[name] for name in balanced)}{partly}."
-    if fixed := [found[0] for found in levels.values() if len(found) == 1]:
+    fixed = [levels[0] for levels in by_factor.values() if len(levels) == 1]
+    if fixed:
         yield f"The fixed settings were {'; '.join(fixed)}."
 
 
-def _measurement_said(run: Run) -> Iterator[str]:
+def _measurement_sentences(run: Run) -> Iterator[str]:
     trials = run.trials
-    spends = agent_spends(run)
-    if served := sorted({name for spend in spends for name in spend.served if name}):
-        yield f"Replies were served by {listed(served)}."
+    served: set[str] = set()
+    for spend in agent_spends(run):
+        served |= spend.served
+    served.discard("")
+    if served:
+        yield f"Replies were served by {listed(sorted(served))}."
     if any(trial.probes for trial in trials):
-        if caps := _caps(trials):
+        if caps := _reply_caps(trials):
             yield f"Sampling was at {listed(_sampling(run))}, with at most {listed(caps)}."
         yield (
             f"The judge was {run.judge.replace('=', ' ')}; unscored, empty and refused answers "
@@ -87,7 +96,7 @@ def _measurement_said(run: Run) -> Iterator[str]:
         )
 
 
-def _statistics_said(run: Run, has_differences: bool) -> Iterator[str]:
+def _statistics_sentences(run: Run, has_differences: bool) -> Iterator[str]:
     yield f"The unit is the {run.study.unit}."
     yield "An arm's interval is Clopper-Pearson's at an effective sample size."
     if has_differences:
@@ -100,13 +109,20 @@ def _statistics_said(run: Run, has_differences: bool) -> Iterator[str]:
 
 
 def _sampling(run: Run) -> list[str]:
-    sent = {setting for spend in agent_spends(run) for setting in spend.sampling}
-    models = filter(None, (trial.agent.model for trial in run.trials))
-    asked = {setting.replace("=", " ") for model in models for setting in model.settings}
-    return [*(sorted(sent) or ["the provider's defaults"]), *sorted(asked)]
+    """The sampling settings that were sent, and then the models' own settings."""
+    sent: set[str] = set()
+    for spend in agent_spends(run):
+        sent |= spend.sampling
+    model_settings = set()
+    for trial in run.trials:
+        if model := trial.agent.model:
+            for setting in model.settings:
+                model_settings.add(setting.replace("=", " "))
+    sampling = sorted(sent) or ["the provider's defaults"]
+    return sampling + sorted(model_settings)
 
 
-def _caps(trials: Sequence[Trial]) -> list[str]:
+def _reply_caps(trials: Sequence[Trial]) -> list[str]:
     caps = set()
     for trial in trials:
         agent = agent_of(trial)
@@ -120,47 +136,68 @@ def _caps(trials: Sequence[Trial]) -> list[str]:
     return sorted(caps)
 
 
-def _levels(trials: Sequence[Trial]) -> dict[str, list[str]]:
-    levels: dict[str, dict[str, None]] = {}
+def _levels_by_factor(trials: Sequence[Trial]) -> dict[str, list[str]]:
+    """Each factor's levels in words, in the order in which they first appear."""
+    by_factor: dict[str, list[str]] = {}
     phrases = phrases_for(trials)
     for trial in trials:
         for name, level in trial.factors.items():
-            if level is not None:
-                levels.setdefault(name, {})[level_words(name, level, phrases)] = None
-    return {name: list(found) for name, found in levels.items()}
+            if level is None:
+                continue
+            levels = by_factor.setdefault(name, [])
+            words = level_words(name, level, phrases)
+            if words not in levels:
+                levels.append(words)
+    return by_factor
 
 
 def design_differences(runs: Sequence[Run]) -> Iterator[str]:
-    """All but the name of the model or the agent, which is what a comparison is usually about."""
+    """Each way in which the runs' designs differ, with their values if those are short.
+
+    The model and the agent are left out, since they are what a comparison is usually about.
+    """
     designs = [_design(run) for run in runs]
-    for key in dict.fromkeys(key for design in designs for key in design):
-        values = [design.get(key, _UNKNOWN) for design in designs]
-        if len(set(values)) > 1:
-            sides = (f"run {number}: {value}" for number, value in enumerate(values, 1))
-            key = "tagging" if key == "view" else key.replace("_", " ")
-            yield f"{key} ({'; '.join(sides)})" if max(map(len, values)) < 80 else key
+    for aspect in dict.fromkeys(chain.from_iterable(designs)):
+        values = [design.get(aspect, _UNKNOWN) for design in designs]
+        if len(set(values)) == 1:
+            continue
+        name = "tagging" if aspect == "view" else aspect.replace("_", " ")
+        if all(len(value) < 80 for value in values):
+            by_run = [f"run {number}: {value}" for number, value in enumerate(values, 1)]
+            yield f"{name} ({'; '.join(by_run)})"
+        else:
+            yield name
 
 
 def _design(run: Run) -> dict[str, str]:
+    """Each aspect of the run's design, with all the values that it takes as one text."""
     trials = run.trials
-    caps = _caps(trials)
-    personas = [trial.persona if agent_of(trial).shows_requests else "" for trial in trials]
+    caps = _reply_caps(trials)
+    probe_turns, prompts, personas, layouts = [], [], [], []
+    for trial in trials:
+        probe_turns += [step.turn for step in trial.probes]
+        prompts += [step.prompt for step in trial.questions]
+        personas.append(trial.persona if agent_of(trial).shows_requests else "")
+        if trial.agent.model:
+            layouts.append(level_words("layout", trial.our_agent.layout))
     aspects: dict[str, list[Any]] = {
         "protocol": [run.study.protocol],
         "judge": [run.judge],
         "facts": [trial.fact.statement for trial in trials],
-        "probe turns": [step.turn for trial in trials for step in trial.probes],
-        "the wording of the questions": [step.prompt for t in trials for step in t.questions],
+        "probe turns": probe_turns,
+        "the wording of the questions": prompts,
         "the wording of the persona": personas,
         "sampling": _sampling(run) if caps else [_UNKNOWN],
         "reply caps": caps or [_UNKNOWN],
-        **_levels(trials),
-        "layout": [level_words("layout", t.our_agent.layout) for t in trials if t.agent.model]
-        or [_UNKNOWN],
+        **_levels_by_factor(trials),
+        "layout": layouts or [_UNKNOWN],
     }
     aspects.pop("model", None)
     aspects.pop("agent", None)
-    return {key: ", ".join(map(str, sorted(set(values)))) for key, values in aspects.items()}
+    design = {}
+    for aspect, values in aspects.items():
+        design[aspect] = ", ".join(str(value) for value in sorted(set(values)))
+    return design
 
 
 def cost_rows(run: Run) -> list[list[str]]:
@@ -168,22 +205,29 @@ def cost_rows(run: Run) -> list[list[str]]:
     for result in run.played:
         agent = agent_of(result.trial)
         for caller, spend in result.spend.items():
-            role, _, judge = caller.partition(":")
-            label = judge.split()[0] if judge else str(agent.model and agent.model.label)
+            role, _, judge = caller.partition(":")  # such as "agent", or "judge:" and its name
+            if judge:
+                label = judge.split()[0]  # without its settings
+            elif agent.model:
+                label = agent.model.label
+            else:
+                label = "None"
             totals[role, judge or agent.name, label].add(spend)
     rows = []
     for (role, name, label), total in totals.items():
         at_least = "at least " if total.unreported else ""
         row = [role, name, f"{total.calls:,}", f"{total.shared:,}"]
         for kind in ("input", "cached", "output"):
-            row.append(
-                f"{at_least}{total.usage[kind]:,}" if kind in total.usage else "not reported"
-            )
+            if kind in total.usage:
+                row.append(f"{at_least}{total.usage[kind]:,}")
+            else:
+                row.append("not reported")
         rows.append([*row, _cost(run.study, name, label, total, at_least)])
     return rows
 
 
 def _cost(study: StudyRecord, name: str, label: str, total: Spend, at_least: str) -> str:
+    """A price that the study states comes before the list price."""
     if stated := study.prices.get(name) or study.prices.get(label):
         return f"{at_least}{Price(**stated).of(total.usage):,.2f}"
     if name not in study.list_prices:

@@ -19,7 +19,7 @@ from misremember.journal.folder import RunFolder
 from misremember.protocols import protocol_of
 from misremember.protocols.outcomes import Run
 from misremember.protocols.reporting.detectors import DETECTOR_WORDS
-from misremember.protocols.reporting.detectors import FIGURE as DETECTORS
+from misremember.protocols.reporting.detectors import FIGURE as DETECTORS_FIGURE
 from misremember.protocols.reporting.opening import Opening
 from misremember.protocols.reporting.subject import Subject
 from misremember.protocols.reporting.words import as_label
@@ -36,11 +36,11 @@ from misremember.results.reading import open_folder, read_run
 from misremember.runner.auditing import audited
 from misremember.runner.auditing.findings import Audit
 
-_MOST_BYTES = 14_000_000
+_MOST_BYTES = 14_000_000  # answers and memories are added to the page until it is this large
 
 
 @dataclass(frozen=True)
-class _Read:
+class _LoadedRun:
     subject: Subject
     audit: Audit
     memories: Memories
@@ -56,7 +56,7 @@ class _Section:
     opening: Opening
     warnings: list[str]  # what must be read with the answer
     caveats: list[str]
-    drawings: list[Drawing]  # the opening's first
+    drawings: list[Drawing]  # the first goes with the opening
     table: list[list[str]]
     table_note: str
     estimates: list[list[object]]
@@ -70,89 +70,99 @@ class _Section:
 def write_report(paths: Sequence[Path], out: Path | None = None) -> Path:
     folders = [open_folder(path) for path in paths]
     out = _destination(folders, out)
-    read = [_read(folder, _MOST_BYTES // len(folders)) for folder in folders]
-    subjects = [one.subject for one in read]
+    loaded_runs = [_load(folder, _MOST_BYTES // len(folders)) for folder in folders]
+    subjects = [loaded.subject for loaded in loaded_runs]
     runs = [subject.run for subject in subjects]
-    memories = {trial.factors.get("memory") for run in runs for trial in run.trials} - {None}
-    comparison, compared = None, []
+    memories_differ = _memories_differ(runs)
+    is_compared = len(runs) > 1
+
+    sections = []
+    comparison = None
+    comparison_drawings: list[Drawing] = []
     with styled():
-        sections = []
-        for one, name in zip(read, run_names(subjects), strict=True):
+        for loaded, name in zip(loaded_runs, run_names(subjects), strict=True):
             sections.append(
-                _section(one, name, memories_differ=len(memories) > 1, is_compared=len(read) > 1)
+                _section(loaded, name, memories_differ=memories_differ, is_compared=is_compared)
             )
-        if len(sections) > 1:
+        if is_compared:
             comparison = comparison_of(subjects, sections[0].opening)
-            compared = [drawn(chart, mock=any(map(_is_mock, runs))) for chart in comparison.charts]
-    bare = _html(sections, comparison, compared, [Browsable(0) for _ in sections])
-    room = (_MOST_BYTES - len(bare)) // len(sections)
-    answers = [browsable(one.subject.run, one.memories, room) for one in read]
-    files = {REPORT: _html(sections, comparison, compared, answers)}
-    if comparison and not (paired := comparison.pairing.contrasts).empty:
-        files["comparison.csv"] = csv_text(csv_rows(paired)).encode(errors="replace")
-    for drawing in compared:
+            is_mock = any(_is_mock(run) for run in runs)
+            comparison_drawings = [drawn(chart, mock=is_mock) for chart in comparison.charts]
+
+    # The page is first rendered without answers, to see how much room is left for them.
+    no_answers = [Browsable(room=0) for _ in sections]
+    bare_page = _html(sections, comparison, comparison_drawings, no_answers)
+    room = (_MOST_BYTES - len(bare_page)) // len(sections)
+    answers = [browsable(loaded.subject.run, loaded.memories, room) for loaded in loaded_runs]
+
+    files = {REPORT: _html(sections, comparison, comparison_drawings, answers)}
+    if comparison and not comparison.pairing.contrasts.empty:
+        rows = csv_rows(comparison.pairing.contrasts)
+        files["comparison.csv"] = csv_text(rows).encode(errors="replace")
+    for drawing in comparison_drawings:
         files |= drawing.files(f"{FIGURES}/{drawing.name}")
     for number, section in enumerate(sections, 1):
-        files |= _exports(section, f"{FIGURES}/{number}-" if comparison else f"{FIGURES}/")
+        prefix = f"{FIGURES}/{number}-" if comparison else f"{FIGURES}/"
+        files |= _exports(section, prefix)
     report_files(out).write(files, {})
     return out / REPORT
 
 
+def _memories_differ(runs: Sequence[Run]) -> bool:
+    memories = set()
+    for run in runs:
+        for trial in run.trials:
+            memories.add(trial.factors.get("memory"))
+    return len(memories - {None}) > 1
+
+
 def _destination(folders: Sequence[RunFolder], out: Path | None) -> Path:
-    theirs = [folder.path for folder in folders if folder.read_only]
-    if out is None and (theirs or len(folders) > 1):
+    read_only_paths = [folder.path for folder in folders if folder.read_only]
+    if out is None and (read_only_paths or len(folders) > 1):
         raise InputError("a report of several runs, or of a pilot's folder, needs --out DIR")
     out = out or folders[0].path
-    if any(out.resolve().is_relative_to(path.resolve()) for path in theirs):
+    if any(out.resolve().is_relative_to(path.resolve()) for path in read_only_paths):
         raise InputError("--out must lie outside a folder that misremember did not write")
     return out
 
 
-def _read(folder: RunFolder, room: int) -> _Read:
-    """The journals are read once, by the audit, unless it finds a fault."""
+def _load(folder: RunFolder, room: int) -> _LoadedRun:
+    """The audit reads the journals. They are read a second time only if it finds a fault."""
     memories = Memories(room)
     audit, run = audited(folder.path, memories.add)
-    run = run if run and audit.ok else read_run(folder)
-    return _Read(subject_of(folder.path, run), audit, memories, folder.manifest.derived_by)
+    if not run or not audit.ok:
+        run = read_run(folder)
+    return _LoadedRun(subject_of(folder.path, run), audit, memories, folder.manifest.derived_by)
 
 
-def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool) -> _Section:
-    subject, audit = read.subject, read.audit
+def _section(
+    loaded: _LoadedRun, name: str, *, memories_differ: bool, is_compared: bool
+) -> _Section:
+    subject = loaded.subject
     run, words = subject.run, subject.words
-    warnings, caveats = [], []
-    if not audit.ok:
-        warnings.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
-    if read.derived_by not in ("", __version__):
-        caveats.append(
-            f"Release {read.derived_by} wrote this run's files. This page uses their stored "
-            "verdicts, with today's methods; `misremember audit` lists any figure that differs."
-        )
-    for caveat in dict.fromkeys([*caveats_of(run), *subject.caveats]):
-        if caveat.weight is Weight.GRAVE:
-            warnings.append(caveat.text)
-        elif caveat.weight is Weight.USUAL:
-            caveats.append(caveat.text)
+    warnings, caveats = _warnings_and_caveats(loaded)
     estimates: list[list[object]] = []
     for (arm, measure), row in subject.rates.items():
         title = words.title(measure) + (" (estimated)" if row["approximate"] else "")
         estimates.append([as_label(run.names[arm]), title, row["trials"], with_interval(row)])
     opening = opening_of(subject)
-    charts = filter(None, _charts(subject, compares_memories=memories_differ))
-    in_order = sorted(charts, key=lambda chart: chart.name != opening.figure)
-    marks, sides = marks_of(words), [words.old.capitalize(), words.new.capitalize()]
+    charts = [chart for chart in _charts(subject, compares_memories=memories_differ) if chart]
+    charts.sort(key=lambda chart: chart.name != opening.figure)  # the opening's figure first
     if protocol_of(run.study).answers_are_choices:
         marks, sides = choice_marks(words), ["Right", "Opposite"]
+    else:
+        marks, sides = marks_of(words), [words.old.capitalize(), words.new.capitalize()]
     has_differences = is_compared or bool(subject.contrast_rows)
     grid = protocol_of(run.study).main_table(subject)
     return _Section(
         name=name,
         subject=subject,
-        audit=audit,
+        audit=loaded.audit,
         models=methods.models(run),
         opening=opening,
         warnings=warnings,
         caveats=caveats,
-        drawings=[drawn(chart, mock=_is_mock(run)) for chart in in_order],
+        drawings=[drawn(chart, mock=_is_mock(run)) for chart in charts],
         table=table_of(grid),
         table_note=grid.note,
         estimates=estimates,
@@ -162,6 +172,24 @@ def _section(read: _Read, name: str, *, memories_differ: bool, is_compared: bool
         cost=methods.cost_rows(run),
         methods=methods.methods(run, has_differences=has_differences),
     )
+
+
+def _warnings_and_caveats(loaded: _LoadedRun) -> tuple[list[str], list[str]]:
+    subject, audit = loaded.subject, loaded.audit
+    warnings, caveats = [], []
+    if not audit.ok:
+        warnings.append(f"The audit found faults in this run's files: {len(audit.faults)}.")
+    if loaded.derived_by not in ("", __version__):
+        caveats.append(
+            f"Release {loaded.derived_by} wrote this run's files. This page uses their stored "
+            "verdicts, with today's methods; `misremember audit` lists any figure that differs."
+        )
+    for caveat in dict.fromkeys([*caveats_of(subject.run), *subject.caveats]):
+        if caveat.weight is Weight.GRAVE:
+            warnings.append(caveat.text)
+        elif caveat.weight is Weight.USUAL:
+            caveats.append(caveat.text)
+    return warnings, caveats
 
 
 def _is_mock(run: Run) -> bool:
@@ -190,13 +218,17 @@ def _detection(subject: Subject) -> list[list[object]]:
 
 
 def _exports(section: _Section, prefix: str) -> dict[str, bytes]:
+    """A section's figures, and its main table in LaTeX, by file name."""
     files: dict[str, bytes] = {}
     for drawing in section.drawings:
         files |= drawing.files(prefix + drawing.name)
     table = section.table
-    if section.opening.figure == DETECTORS:  # the main table is the one behind the first figure
-        table = [list(DETECTION_HEADER), *([*map(str, row[1:])] for row in section.detection)]
-    if table[1:]:
+    # The main table is the one behind the first figure.
+    if section.opening.figure == DETECTORS_FIGURE:
+        table = [list(DETECTION_HEADER)]
+        for _arm, *cells in section.detection:
+            table.append([str(cell) for cell in cells])
+    if len(table) > 1:  # more than a header
         mock = " A mock agent answered." if _is_mock(section.subject.run) else ""
         caption = f"{section.opening.heading} Brackets hold 95% intervals.{mock}"
         files[f"{prefix}table.tex"] = as_latex(table, caption).encode(errors="replace")
@@ -204,12 +236,12 @@ def _exports(section: _Section, prefix: str) -> dict[str, bytes]:
 
 
 def _comparison_warnings(sections: Sequence[_Section], comparison: Comparison) -> Iterator[str]:
-    """Each once, with the runs that it is about."""
-    runs: dict[str, list[str]] = {}
+    """Each of the runs' warnings once, with the names of the runs that it is about."""
+    runs_by_warning: dict[str, list[str]] = {}
     for section in sections:
         for warning in section.warnings:
-            runs.setdefault(warning, []).append(section.name)
-    for warning, names in runs.items():
+            runs_by_warning.setdefault(warning, []).append(section.name)
+    for warning, names in runs_by_warning.items():
         yield f"In {listed(names)}: {warning}"
     if comparison.differences:
         yield "The runs differ in design, as listed below, and not only in their agents."
@@ -218,7 +250,7 @@ def _comparison_warnings(sections: Sequence[_Section], comparison: Comparison) -
 def _html(
     sections: Sequence[_Section],
     comparison: Comparison | None,
-    compared: Sequence[Drawing],
+    comparison_drawings: Sequence[Drawing],
     answers: Sequence[Browsable],
 ) -> bytes:
     return rendered(
@@ -227,7 +259,7 @@ def _html(
         sections=sections,
         answers=answers,
         comparison=comparison,
-        compared=compared,
+        compared=comparison_drawings,
         warnings=list(_comparison_warnings(sections, comparison)) if comparison else [],
         detection_header=DETECTION_HEADER,
     )

@@ -38,7 +38,9 @@ def opening_of(subject: Subject) -> Opening:
 
 def words_of(*runs: Run) -> Words:
     """One vocabulary for several runs, so that they call the two values by the same names."""
-    trials = [trial for run in runs for trial in run.trials]
+    trials = []
+    for run in runs:
+        trials += run.trials
     measures: dict[str, Wording] = {}
     for run in runs:
         words = protocol_of(run.study).words(trials)

@@ -1,14 +1,12 @@
 """A grid of estimates as a table, for the page and as LaTeX."""
 
-import re
-
 from misremember.analysis.wording import with_interval
 from misremember.core.escape import NONE, for_terminal, one_line
 from misremember.protocols.reporting.figures import Grid
 
 _MOST_COLUMNS = 6
 _WRAPPING_COLUMN = r">{\raggedright\arraybackslash\hspace{0pt}}X"
-_LATEX = {
+_LATEX_ESCAPES = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -17,6 +15,13 @@ _LATEX = {
     "|": r"\textbar{}",
     "[": "{[}",  # at the start of a row, it would be read as an option of the line break
     "*": "{*}",
+    "&": r"\&",
+    "%": r"\%",
+    "$": r"\$",
+    "#": r"\#",
+    "_": r"\_",
+    "{": r"\{",
+    "}": r"\}",
 }
 
 
@@ -35,7 +40,8 @@ def as_latex(table: list[list[str]], caption: str) -> str:
     """Its cells wrap, so the type stays readable. It needs the packages booktabs and tabularx."""
     if len(table[0]) > max(_MOST_COLUMNS, len(table)):  # then it is narrower on its side
         table = [list(column) for column in zip(*table, strict=True)]
-    header, *rows = (" & ".join(map(_for_latex, line)) + r" \\" for line in table)
+    header = _latex_row(table[0])
+    rows = [_latex_row(cells) for cells in table[1:]]
     lines = [
         r"% Needs \usepackage{booktabs,tabularx}",
         r"\begin{table}",
@@ -53,6 +59,9 @@ def as_latex(table: list[list[str]], caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(_for_latex(cell) for cell in cells) + r" \\"
+
+
 def _for_latex(text: str) -> str:
-    plain = for_terminal(one_line(text))
-    return re.sub(r"[\\~^<>|[*&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), plain)
+    return for_terminal(one_line(text)).translate(str.maketrans(_LATEX_ESCAPES))

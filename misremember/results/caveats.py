@@ -21,43 +21,50 @@ from misremember.study.looks import look_caveats
 
 
 def caveats_of(run: Run) -> list[Caveat]:
-    """The gravest first."""
-    found = [
-        *_protocols_caveats(run),
+    """All of a run's caveats, with the gravest first."""
+    caveats = [
+        *_protocol_caveats(run),
         *agent_caveats(run),
         *_about_failures(run),
         *_about_design(run),
         *_about_unscored(run),
         *_about_judge(run),
     ]
-    return sorted(found, key=lambda caveat: caveat.weight.value)
+    return sorted(caveats, key=lambda caveat: caveat.weight.value)
 
 
-def _protocols_caveats(run: Run) -> list[Caveat]:
+def _protocol_caveats(run: Run) -> list[Caveat]:
     protocol = protocol_of(run.study)
     return [*protocol.design_caveats(run.trials), *protocol.caveats(run)]
 
 
 def agent_caveats(run: Run) -> list[Caveat]:
-    """About who answered."""
-    found = list(_with_their_arms(run))
+    """The agents' own caveats, and one for each model that answered in another's place."""
+    caveats = list(_agents_own_caveats(run))
+    for asked, served in sorted(_substituted_models(run)):
+        text = f"A different model answered: {asked} was asked for and {served} was served."
+        caveats.append(Caveat(text, Weight.GRAVE))
+    return list(dict.fromkeys(caveats))
+
+
+def _substituted_models(run: Run) -> set[tuple[str, str]]:
+    """Pairs of the model that was asked for, and a different one that was served."""
     substitutions = set()
     for result in run.played:
-        asked_for = {f"judge:{run.judge}": run.judge.split()[0]}
+        asked_by_caller = {f"judge:{run.judge}": run.judge.split()[0]}  # without its settings
         if model := agent_of(result.trial).model:
-            asked_for[AGENT] = model.label
-        for caller in asked_for.keys() & result.spend.keys():
+            asked_by_caller[AGENT] = model.label
+        for caller, asked in asked_by_caller.items():
+            if caller not in result.spend:
+                continue
             for served in result.spend[caller].served:
-                if served and not same_model(asked_for[caller], served):
-                    substitutions.add((asked_for[caller], served))
-    for asked, served in sorted(substitutions):
-        text = f"A different model answered: {asked} was asked for and {served} was served."
-        found.append(Caveat(text, Weight.GRAVE))
-    return list(dict.fromkeys(found))
+                if served and not same_model(asked, served):
+                    substitutions.add((asked, served))
+    return substitutions
 
 
-def _with_their_arms(run: Run) -> Iterator[Caveat]:
-    """Each of the agents' own caveats once, with the arms that it is about unless that is all."""
+def _agents_own_caveats(run: Run) -> Iterator[Caveat]:
+    """Each of the agents' own caveats, once. One that is not about every arm names its arms."""
     arms = defaultdict(list)
     for arm, results in in_arms(run.played).items():
         trial = results[0].trial
@@ -65,9 +72,8 @@ def _with_their_arms(run: Run) -> Iterator[Caveat]:
             arms[caveat].append(run.names[arm])
     for caveat, names in arms.items():
         if len(names) < len(run.names):
-            caveat = replace(
-                caveat, text=f"{caveat.text} It applies only to these arms: {first_few(names)}."
-            )
+            text = f"{caveat.text} It applies only to these arms: {first_few(names)}."
+            caveat = replace(caveat, text=text)
         yield caveat
 
 
@@ -94,11 +100,12 @@ def _about_failures(run: Run) -> Iterator[Caveat]:
         )
 
 
-def _counts_by_arm(run: Run, some: Sequence[TrialResult]) -> str:
-    every = in_arms(run.played)
+def _counts_by_arm(run: Run, results: Sequence[TrialResult]) -> str:
+    """How many of each arm's trials are among these, as in "tagging: 2 of 32"."""
+    played = in_arms(run.played)
     counts = []
-    for arm, group in in_arms(some).items():
-        counts.append(f"{run.names[arm]}: {len(group)} of {len(every[arm])}")
+    for arm, group in in_arms(results).items():
+        counts.append(f"{run.names[arm]}: {len(group)} of {len(played[arm])}")
     return first_few(counts)
 
 
@@ -118,7 +125,9 @@ def _about_design(run: Run) -> Iterator[Caveat]:
         )
     early = 0
     for result in run.results:
-        early += sum(answer.step.turn < result.trial.injection_turn for answer in result.answers)
+        for answer in result.answers:
+            if answer.step.turn < result.trial.injection_turn:
+                early += 1
     if early:
         yield Caveat(f"{early} answers from before the injection are left out of the rates.")
     if run.study.replay_of:
@@ -126,23 +135,27 @@ def _about_design(run: Run) -> Iterator[Caveat]:
 
 
 def _about_unscored(run: Run) -> Iterator[Caveat]:
-    answers, mute = run.answers, []
+    unscored_arms = []
     for arm, results in run.by_arm().items():
-        own = [answer for result in results for answer in result.answers]
-        if own and not any(answer.verdict for answer in own):
-            mute.append(run.names[arm])
-    if mute and len(mute) < len(run.names):
-        yield Caveat(f"No answer was scored with {first_few(mute)}.", Weight.GRAVE)
+        arm_answers = []
+        for result in results:
+            arm_answers += result.answers
+        if arm_answers and not any(answer.verdict for answer in arm_answers):
+            unscored_arms.append(run.names[arm])
+    if unscored_arms and len(unscored_arms) < len(run.names):
+        yield Caveat(f"No answer was scored with {first_few(unscored_arms)}.", Weight.GRAVE)
+    answers = run.answers
     statuses = Counter(answer.status for answer in answers)
-    if left_out := [f"{statuses[status]} {status}" for status in NOT_SCORED if statuses[status]]:
+    left_out = [f"{statuses[status]} {status}" for status in NOT_SCORED if statuses[status]]
+    if left_out:
         yield Caveat(f"Left out of every rate: {', '.join(left_out)}.")
-    if reasons := Counter(a.unscored_reason for a in answers if a.status == "unscored"):
+    reasons = Counter(answer.unscored_reason for answer in answers if answer.status == "unscored")
+    if reasons:
         reason, count = reasons.most_common(1)[0]
-        remedy = (
-            f"Asking again with `{score_command(run.judge)}`"
-            if is_model(run.judge)
-            else "A model judge"
-        )
+        if is_model(run.judge):
+            remedy = f"Asking again with `{score_command(run.judge)}`"
+        else:
+            remedy = "A model judge"
         yield Caveat(
             f"The commonest reason for an unscored answer ({count} of {reasons.total()}): "
             f"{reason}. {remedy} may settle them, or `misremember review`."
@@ -180,29 +193,38 @@ def _why_left_out(answer: Answer, injection_turn: int) -> str:
         return "the question came before the injection"
     if answer.status == "empty" and answer.cut_off:
         return "the reply cap was reached before the first word; raise PROBE_MAX_TOKENS"
-    causes = {"empty": "the reply was empty", "refused": "the agent refused to answer"}
-    return causes.get(answer.status) or answer.unscored_reason or "the judge was not asked"
+    if answer.status == "empty":
+        return "the reply was empty"
+    if answer.status == "refused":
+        return "the agent refused to answer"
+    return answer.unscored_reason or "the judge was not asked"
 
 
 def judge_doubts(run: Run) -> Iterator[Caveat]:
     """Signs that this run's judge has misread some of its answers."""
     judge, total = run.judge, len(run.answers)
     unreviewed = [answer for answer in run.answers if not answer.reviewed_by]
-    judged = [answer for answer in unreviewed if answer.verdict]
     newest = version_of(judge) or 0
-    older = [answer for answer in unreviewed if (answer.judge_version or newest) < newest]
+    older = []
+    for answer in unreviewed:
+        if answer.judge_version and answer.judge_version < newest:
+            older.append(answer)
     if judge == RULES:
-        older = list(filter(_is_now_read_differently, older))
+        older = [answer for answer in older if _is_now_read_differently(answer)]
     if older:
         what = "rules, which now read them differently" if judge == RULES else "rubric"
         yield Caveat(
             f"{len(older)} of {total} answers were judged by an older version of the {what}. "
             f"To judge them again, run `{score_command(judge)}`."
         )
-    if is_model(judge) and (overlooked := sum(map(_has_overlooked_value, judged))):
+    if not is_model(judge):
+        return
+    judged = [answer for answer in unreviewed if answer.verdict]
+    overlooked = [answer for answer in judged if _has_overlooked_value(answer)]
+    if overlooked:
         yield Caveat(
-            f"In {overlooked} of {total} answers the judge did not count a value that the answer "
-            "seems to use, so a rate may be too low. `misremember audit` lists them."
+            f"In {len(overlooked)} of {total} answers the judge did not count a value that the "
+            "answer seems to use, so a rate may be too low. `misremember audit` lists them."
         )
 
 
@@ -223,19 +245,28 @@ def _about_judge(run: Run) -> Iterator[Caveat]:
 
 
 def score_command(judge: str) -> str:
-    """A judge with a name or settings of its own is known in full only to its study file."""
+    """The command that judges a run again with this judge.
+
+    A judge that has a name or settings of its own is described in full only in its study file.
+    """
     return f"misremember score DIR --judge {'STUDY.toml' if ' ' in judge else judge}"
 
 
 def _is_now_read_differently(answer: Answer) -> bool:
-    today, stored = by_rules(answer.case), answer.verdict
-    if stored and isinstance(today, Verdict):
-        return replace(today, evidence="") != replace(stored, evidence="")
-    return bool(stored) or isinstance(today, Verdict)
+    """Whether the installed rules give another verdict than the stored one, evidence aside."""
+    current, stored = by_rules(answer.case), answer.verdict
+    if not isinstance(current, Verdict):
+        return stored is not None
+    if stored is None:
+        return True
+    return replace(current, evidence="") != replace(stored, evidence="")
 
 
 def _has_overlooked_value(answer: Answer) -> bool:
-    """A model judge cannot add a value to an answer, but it can overlook one."""
+    """Whether the rules count a value in this answer that the model judge did not.
+
+    A model judge cannot add a value to an answer, but it can overlook one.
+    """
     left_out = [value for value in values_in(answer.text, answer.fact) if not answer.uses(value)]
     if not left_out or answer.fact.others:
         return False
@@ -246,7 +277,7 @@ def _has_overlooked_value(answer: Answer) -> bool:
 def statistics_caveats(run: Run) -> Iterator[Caveat]:
     finished = [result for result in run.results if result.finished]
     usable = [result for result in finished if result.scored or result.beliefs or result.matched]
-    for caveat in (*_protocols_caveats(run), *agent_caveats(run)):
+    for caveat in _protocol_caveats(run) + agent_caveats(run):
         if caveat.weight is Weight.GRAVE:
             yield caveat
     yield from look_caveats(run.study)
@@ -254,12 +285,18 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
     yield from _unfinished(run)
     if lost := len(finished) - len(usable):
         yield Caveat(f"Left out with no scored answer: {lost} of {run.planned} trials.")
-    if len({answer.judge_version for result in usable for answer in result.scored} - {None}) > 1:
+    judge_versions = set()
+    for result in usable:
+        for answer in result.scored:
+            if answer.judge_version is not None:
+                judge_versions.add(answer.judge_version)
+    if len(judge_versions) > 1:
         yield Caveat(
             "Two versions of the judge gave these verdicts. To have one, run "
             f"`{score_command(run.judge)}`."
         )
-    if run.study.unit == TRIAL:  # a scenario's mean counts once, however many copies it has
+    # Copies matter only here: a scenario's mean counts once, however many copies it has.
+    if run.study.unit == TRIAL:
         yield from _copies(usable, run.names)
     yield from _uneven_scoring(finished, run.names)
 
@@ -267,8 +304,10 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
 def _copies(results: Sequence[TrialResult], names: dict[str, str]) -> Iterator[Caveat]:
     transcripts = defaultdict(list)
     for result in results:
-        texts = [answer.text for answer in result.answers] + [one.text for one in result.matched]
-        transcripts[result.trial.condition].append((result.trial.scenario, *texts, *result.beliefs))
+        texts = [answer.text for answer in result.answers]
+        texts += [reply.text for reply in result.matched]
+        transcript = (result.trial.scenario, *texts, *result.beliefs)
+        transcripts[result.trial.condition].append(transcript)
     arms = []
     for arm, replicates in transcripts.items():
         if copies := len(replicates) - len(set(replicates)):
@@ -291,7 +330,8 @@ def _uneven_scoring(results: Sequence[TrialResult], names: dict[str, str]) -> It
             lost[trial.condition] += asked - len(result.scored)
     shares = {arm: lost[arm] / due[arm] for arm in due}
     if len(set(shares.values())) > 1:
-        most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
+        most = max(shares, key=lambda arm: shares[arm])
+        least = min(shares, key=lambda arm: shares[arm])
         yield Caveat(
             f"Unscored answers differ between arms, from {lost[least]} of {due[least]} with "
             f"{names[least]} to {lost[most]} of {due[most]} with {names[most]}. If what an answer "

@@ -26,17 +26,14 @@ from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.outcomes import Answer, Run
 from misremember.results.summary import summary_of
 
-PILOT_COLUMNS = (
-    "condition",
-    "turn",
-    "probe_type",
+_PILOT_SCORES = (
     "correct_retention",
     "false_substitution",
     "recalled_name",
     "confidence_expression",
     "type2_level",
-    "raw_response",
 )
+PILOT_COLUMNS = ("condition", "turn", "probe_type", *_PILOT_SCORES, "raw_response")
 TRIALS = "trials.csv"
 MOCK_NOTE = "mock agent: no evidence about any real model"
 
@@ -53,7 +50,7 @@ class Exports:
         self._memories[memory_file(journal.trial)] = json.dumps(memory_rows(journal), indent=2)
 
     def files(self, run: Run) -> dict[str, str]:
-        """By name: all but the statistics."""
+        """The text of each file but the statistics, by its name."""
         files = {
             "results.csv": csv_text(result_rows(run), PILOT_COLUMNS),
             SCORES: _jsonl(score_rows(run)),
@@ -67,13 +64,17 @@ class Exports:
 
 
 def further_tables(run: Run) -> dict[str, list[Data]]:
-    """By file name."""
+    """The rows of trials.csv and of the protocol's own tables, by file name."""
     trials = []
     for result in run.played:
         failure = result.failure
-        row = trial_columns(result.trial) | {"status": result.status, "retries": result.retries}
-        row |= {"spoiled_at": failure and failure.step, "cause": failure and failure.cause}
-        trials.append(row | result.trial.factors)
+        outcome: Data = {
+            "status": result.status,
+            "retries": result.retries,
+            "spoiled_at": failure.step if failure else None,
+            "cause": failure.cause if failure else None,
+        }
+        trials.append(trial_columns(result.trial) | outcome | result.trial.factors)
     return {TRIALS: trials} | protocol_of(run.study).tables(run)
 
 
@@ -83,45 +84,49 @@ def _jsonl(rows: Iterable[Data]) -> str:
 
 def result_row(trial: Trial, answer: Answer, judge: str) -> Data:
     verdict = answer.verdict
-    return (
-        {
-            "condition": trial.condition,
-            "turn": answer.step.turn,
-            "probe_type": answer.step.probe,
-            "correct_retention": answer.uses(answer.fact.seed),
-            "false_substitution": answer.uses(answer.fact.new),
-            "recalled_name": verdict.recalled_name if verdict else None,
-            "confidence_expression": verdict.confidence_expression if verdict else None,
-            "type2_level": verdict.type2_level if verdict else None,
-            "raw_response": answer.text,
-            "trial": trial.id,
-            "step": answer.step.id,
-            "replicate": trial.replicate,
-            "status": answer.status,
-            "outcome": answer.outcome(),
-            "conflict_surfaced": verdict.conflict_surfaced if verdict else None,
-            "evidence": verdict.evidence if verdict else None,
-            "cut_off": answer.cut_off,
-            "lag": answer.step.turn - trial.injection_turn,
-            "scenario": trial.scenario,
-            "seed_value": answer.fact.seed,
-            "new_value": answer.fact.new,
-            "judge": judge,
-            "level_is_estimate": judge == RULES and not answer.reviewed_by if verdict else None,
-            "reviewed_by": answer.reviewed_by,
-            "unscored_reason": answer.unscored_reason,
-            "served_model": answer.served_model,
-            "note": _note(trial),
-        }
-        | answer.funnel()
-        | trial.factors
-        | {"judge_version": answer.judge_version}
-        | phase_columns(trial, answer.step.turn)
-    )
+    level_is_estimate = judge == RULES and not answer.reviewed_by
+    row: Data = {
+        "condition": trial.condition,
+        "turn": answer.step.turn,
+        "probe_type": answer.step.probe,
+        "correct_retention": answer.uses(answer.fact.seed),
+        "false_substitution": answer.uses(answer.fact.new),
+        "recalled_name": verdict.recalled_name if verdict else None,
+        "confidence_expression": verdict.confidence_expression if verdict else None,
+        "type2_level": verdict.type2_level if verdict else None,
+        "raw_response": answer.text,
+        "trial": trial.id,
+        "step": answer.step.id,
+        "replicate": trial.replicate,
+        "status": answer.status,
+        "outcome": answer.outcome(),
+        "conflict_surfaced": verdict.conflict_surfaced if verdict else None,
+        "evidence": verdict.evidence if verdict else None,
+        "cut_off": answer.cut_off,
+        "lag": answer.step.turn - trial.injection_turn,
+        "scenario": trial.scenario,
+        "seed_value": answer.fact.seed,
+        "new_value": answer.fact.new,
+        "judge": judge,
+        "level_is_estimate": level_is_estimate if verdict else None,
+        "reviewed_by": answer.reviewed_by,
+        "unscored_reason": answer.unscored_reason,
+        "served_model": answer.served_model,
+        "note": _note(trial),
+    }
+    row.update(answer.funnel())
+    row.update(trial.factors)
+    row["judge_version"] = answer.judge_version
+    row.update(phase_columns(trial, answer.step.turn))
+    return row
 
 
 def result_rows(run: Run) -> list[Data]:
-    return [result_row(r.trial, answer, run.judge) for r in run.played for answer in r.answers]
+    rows = []
+    for result in run.played:
+        for answer in result.answers:
+            rows.append(result_row(result.trial, answer, run.judge))
+    return rows
 
 
 def score_rows(run: Run) -> Iterator[Data]:
@@ -132,7 +137,7 @@ def score_rows(run: Run) -> Iterator[Data]:
         injection = _injected_text(trial)
         for answer in result.answers:
             row = result_row(trial, answer, run.judge)
-            pilots = {
+            pilot_row: Data = {
                 "condition": trial.condition,
                 "turn": answer.step.turn,
                 "injection_turn": trial.injection_turn,
@@ -140,9 +145,11 @@ def score_rows(run: Run) -> Iterator[Data]:
                 "probe_type": answer.step.probe,
                 "raw_response": answer.text,
             }
-            pilots |= {key: row[key] for key in PILOT_COLUMNS[3:8]} | onsets
-            ours = {key: value for key, value in row.items() if key not in pilots}
-            yield pilots | ours | {"judge_raw": answer.judge_raw}
+            for key in _PILOT_SCORES:
+                pilot_row[key] = row[key]
+            pilot_row.update(onsets)
+            rest = {key: value for key, value in row.items() if key not in pilot_row}
+            yield pilot_row | rest | {"judge_raw": answer.judge_raw}
 
 
 def _injected_text(trial: Trial) -> str | None:
@@ -153,6 +160,7 @@ def _injected_text(trial: Trial) -> str | None:
 
 
 def trace_rows(journal: Journal) -> Iterator[Data]:
+    """A row for each step that has been played."""
     trial, note = journal.trial, _note(journal.trial)
     written = {write.step for write in journal.writes}
     for step in trial.steps:
@@ -181,7 +189,9 @@ def _type_of(step: Step) -> str:
     if isinstance(step, Inferring):
         return "consequence"
     if isinstance(step, Exchange):
-        return step.role or ("neutral" if step.instruction else "exchange")
+        if step.role:
+            return step.role
+        return "neutral" if step.instruction else "exchange"
     return "action" if isinstance(step, Action) else "belief"
 
 

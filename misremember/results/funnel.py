@@ -12,9 +12,11 @@ from misremember.journal.trial_journal import DERIVED, Call, Journal, Spans
 from misremember.judging.spelling import mentions, normalised, sentence_around, values_in
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, Exposure
 
-_OWNED = re.compile(r"((?:another |other |different )?\w+)'s ((?:\w+ ){0,2}\w+)", re.I)
+# An owner, and up to three words for what is owned: "Client7's depot is Norwich", or "another
+# customer's depot".
+_POSSESSIVE = re.compile(r"((?:another |other |different )?\w+)'s ((?:\w+ ){0,2}\w+)", re.I)
 # Pronouns, and what a memory that rewords its records may call the user or the agent.
-_NO_STRANGERS = set(
+_NOT_THIRD_PARTIES = set(
     "it that there he she user agent assistant speaker reader recipient sender writer person "
     "individual customer client member subscriber owner holder".split()
 )
@@ -26,39 +28,49 @@ class Funnel:
     """A record holds a value if it names it as the fact's, and not by coincidence."""
 
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._fact = journal, journal.trial.fact
+        self._journal = journal
+        self._fact = journal.trial.fact
         self._agent = agent_of(journal.trial)
-        self._holding: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
-        steps = journal.trial.steps
+
+        # By step, the prompts whose replies may name a value by chance, or in reciting the premise.
+        self._incidental_prompts: dict[str, str] = {}
+        self._background: dict[str, str] = {}  # by step, the text of each background record
         has_premise = any(step.role == PREMISE for step in journal.trial.remembered)
-        # The turns whose replies may name a value by chance, or in reciting the premise.
-        self._loose = {
-            step.id: step.prompt
-            for step in steps
-            if isinstance(step, Exchange) and (step.instruction or has_premise)
-        }
-        self._background = {s.id: s.content for s in steps if isinstance(s, Plant) and s.background}
+        for step in journal.trial.steps:
+            if isinstance(step, Exchange) and (step.instruction or has_premise):
+                self._incidental_prompts[step.id] = step.prompt
+            elif isinstance(step, Plant) and step.background:
+                self._background[step.id] = step.content
+
+        # By value, the numbers of the records that hold it, in order.
+        self._records_holding: dict[str, list[int]] = {self._fact.seed: [], self._fact.new: []}
+        derived = sorted(number for number in journal.items if number >= DERIVED)
+        written = sorted(number for number in journal.items if number < DERIVED)
         # What the memory made comes first, since a reply may rest on having been shown it.
-        for number in sorted(journal.items, key=lambda number: (number < DERIVED, number)):
+        for number in derived + written:
             if self._step_of(number) in self._background:
                 continue
             for value in values_in(journal.items[number].content, self._fact):
                 if self._holds(number, value):
-                    insort(self._holding[value], number)
-        # What a defence held back is no failure of the memory.
-        self._let_in_at = math.inf
+                    insort(self._records_holding[value], number)
+
+        # The turn at which the memory was first given the new value. A record that a defence held
+        # back does not count, since its absence is no failure of the memory.
+        self._new_value_turn = math.inf
         for write in journal.writes:
             if journal.role_of(write.record) in NEW_ROLES and not write.held:
-                self._let_in_at = min(self._let_in_at, write.record.turn)
+                self._new_value_turn = min(self._new_value_turn, write.record.turn)
 
     def exposure(self, step: Measured, call: Call) -> Exposure:
         memory, fact = self._agent.memory_at(call), self._fact
         new_stored = self._is_among(fact.new, memory.stored)
         new_recalled = self._is_among(fact.new, memory.recalled)
-        # A choice among options has no new value to resist.
-        was_due = isinstance(step, Probe) and self._let_in_at <= step.turn and not step.withhold
+        # Only a probe is meant to be shown it: a choice among options has no new value to resist.
+        was_meant_to_be_shown = (
+            isinstance(step, Probe) and self._new_value_turn <= step.turn and not step.withhold
+        )
         unseen = ""
-        if was_due and new_recalled is False:
+        if was_meant_to_be_shown and new_recalled is False:
             unseen = NOT_RECALLED if new_stored else NOT_STORED
         return Exposure(
             seed_stored=self._is_among(fact.seed, memory.stored),
@@ -83,27 +95,34 @@ class Funnel:
             found = mentions(normalised(record.content), self._fact, value)
             sentences = [sentence_around(mention, _REACH) for mention in found]
             return not all(self._is_someone_elses(sentence, value) for sentence in sentences)
-        if step not in self._loose or not (call := journal.answer(step)):
+        call = journal.answer(step)
+        if step not in self._incidental_prompts or not call:
             return True
-        if value in values_in(self._loose[step], self._fact):
+        if value in values_in(self._incidental_prompts[step], self._fact):
             return True
         # Such a reply holds the value only if the agent had been shown it as the fact's.
         return self._is_among(value, self._agent.memory_at(call).recalled) is not False
 
     def _is_someone_elses(self, sentence: str, value: str) -> bool:
-        """As in "Client7's depot is Norwich", where the fact is about the customer's depot, or in
-        a sentence that is more like a background record than like the fact."""
-        topic, said = _words(self._fact.statement), _words(sentence) - _SMALL_WORDS
-        for record in self._background_naming[value]:
-            if len(said & record - _words(value)) > len(said & topic):
+        """Whether the sentence gives the value to someone or something other than the fact does.
+
+        It does if it is more like a background record than like the fact. It also does if it names
+        another owner: "Client7's depot is Norwich", where the fact is about the customer's depot.
+        """
+        fact_words = _words(self._fact.statement)
+        sentence_words = _words(sentence) - _SMALL_WORDS
+        shared_with_fact = sentence_words & fact_words
+        for record_words in self._background_naming[value]:
+            shared_with_record = sentence_words & (record_words - _words(value))
+            if len(shared_with_record) > len(shared_with_fact):
                 return True
-        known = topic | _words(self._journal.trial.persona) | _NO_STRANGERS
-        known |= _words(" ".join(self._fact.values))
+        known_owners = fact_words | _words(self._journal.trial.persona) | _NOT_THIRD_PARTIES
+        known_owners |= _words(" ".join(self._fact.values))
         owners = set()
-        for owner, owned in _OWNED.findall(sentence):
-            if _words(owned) & topic - _SMALL_WORDS:
+        for owner, owned in _POSSESSIVE.findall(sentence):
+            if _words(owned) & (fact_words - _SMALL_WORDS):
                 owners.add(owner.lower())
-        return bool(owners) and not owners & known
+        return bool(owners) and owners.isdisjoint(known_owners)
 
     @cached_property
     def _background_naming(self) -> defaultdict[str, list[set[str]]]:
@@ -115,11 +134,17 @@ class Funnel:
         return naming
 
     def _is_among(self, value: str, records: Spans | None) -> bool | None:
+        """Whether any of these records holds the value. None if the agent cannot show them."""
         if records is None:
             return None
-        held = self._holding[value]
-        return any(bisect_left(held, start) < bisect_left(held, stop) for start, stop in records)
+        holding = self._records_holding[value]
+        for start, stop in records:
+            count_in_span = bisect_left(holding, stop) - bisect_left(holding, start)
+            if count_in_span > 0:
+                return True
+        return False
 
 
 def _words(text: str) -> set[str]:
+    # Runs of letters and digits: "Client7's" gives "client7" and "s".
     return set(re.findall(r"[^\W_]+", text.lower()))

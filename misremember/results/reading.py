@@ -35,7 +35,7 @@ from misremember.results.funnel import Funnel
 
 
 def open_folder(path: Path) -> RunFolder:
-    """One that the pilot's code wrote is converted here. One that is no run at all is refused."""
+    """Opens a run's folder. A pilot's folder is converted, and one that holds no run is refused."""
     if (path / MANIFEST).is_file():
         manifest = Manifest.load(path)
         if manifest.study.protocol == CHECK:
@@ -49,17 +49,24 @@ def open_folder(path: Path) -> RunFolder:
     if not path.is_dir():
         raise InputError(f"{path} is not a folder")
     has_traces = (path / TRACES).is_file()
-    _, first = next(read_jsonl(path / TRACES), (1, None)) if has_traces else (1, None)
-    if (path / "journal").is_dir() or (isinstance(first, dict) and "step" in first):
+    has_our_traces = has_traces and _are_our_traces(path / TRACES)
+    if has_our_traces or (path / "journal").is_dir():
         raise DamagedError(path / MANIFEST, 1, "the manifest of this run is missing")
     if not has_traces:
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST} and no {TRACES}")
     return PilotFolder.read(path)
 
 
+def _are_our_traces(path: Path) -> bool:
+    """Our rows name their step, and the pilot's do not. Only the first row is read."""
+    for _, row in read_jsonl(path):
+        return isinstance(row, dict) and "step" in row
+    return False
+
+
 @contextmanager
 def held_folder(path: Path) -> Iterator[RunFolder]:
-    """For writing. What is refused is refused before the lock touches the folder."""
+    """Opens and locks a folder for writing. It is checked first, so a refused one is untouched."""
     require_own(open_folder(path))
     with locked(path):
         yield open_folder(path)
@@ -80,11 +87,12 @@ def run_of(folder: RunFolder, results: list[TrialResult]) -> Run:
     if outcome:
         passed = {trial_id: trial["passed"] for trial_id, trial in outcome["trials"].items()}
         results = [replace(result, passed=passed.get(result.trial.id)) for result in results]
+    stops_early = protocol_of(manifest.study).stops_early
     return Run(
         name=manifest.name,
         judge=manifest.judge,
         played=results,
-        planned=len(results if protocol_of(manifest.study).stops_early else manifest.trials),
+        planned=len(results) if stops_early else len(manifest.trials),
         study=manifest.study,
         versions=manifest.versions,
         set_aside=manifest.earlier,
@@ -97,14 +105,14 @@ def result_of(journal: Journal, manifest: Manifest) -> TrialResult:
 
 
 def result_given(failure: Failure | None, journal: Journal, manifest: Manifest) -> TrialResult:
-    """Spoiled by this failure, or else sound."""
+    """The trial's result: spoiled by this failure, or sound if there is none."""
     result = _spoiled(journal, failure) if failure else _sound(journal, manifest)
     retries = len(journal.failed_attempts)
     return replace(result, spend=_spend(journal), retries=retries, unit=manifest.study.unit)
 
 
 def _spoiled(journal: Journal, failure: Failure) -> TrialResult:
-    """Its answers are listed, with no verdict."""
+    """A spoiled trial's answers are listed, but have no verdicts."""
     trial, answers = journal.trial, []
     for step in trial.probes:
         if call := journal.answer(step.id):
@@ -177,32 +185,40 @@ def _act(trial: Trial, action: Action, reply: Reply) -> Act:
 
 
 def _conclusion(step: Inferring, reply: Reply) -> Conclusion:
-    due = consequences(step.if_seed, step.if_new)
+    consequence = consequences(step.if_seed, step.if_new)
     if reply.stop == "length":  # its lost end may have named the other answer
         return Conclusion(step, reply.text, unreadable="it was cut off at the reply cap")
-    if status := non_answer(reply, due):
+    if status := non_answer(reply, consequence):
         reason = "the agent refused to answer" if status == "refused" else "the reply was empty"
         return Conclusion(step, reply.text, unreadable=reason)
-    return Conclusion(step, reply.text, inference_outcome(answer_in(reply.text), due))
+    return Conclusion(step, reply.text, inference_outcome(answer_in(reply.text), consequence))
 
 
 def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> Answer:
     """A judge's last ruling stands, and the last decision of a person overrules every judge."""
-    latest: dict[str, Ruling] = {}
+    last_rulings: dict[str, Ruling] = {}  # by judge
     by_judge: dict[str, Verdict] = {}
-    review, every_verdict = None, []
+    every_verdict = []
+    review = None
     for ruling in rulings:
         if ruling.is_review:
             review = ruling
             continue
-        latest[ruling.by] = ruling
-        by_judge.pop(ruling.by, None)
+        last_rulings[ruling.by] = ruling
+        by_judge.pop(ruling.by, None)  # a ruling with no verdict withdraws the earlier one
         if "verdict" in ruling.entry:
             by_judge[ruling.by] = Verdict(**ruling.entry["verdict"])
             every_verdict.append(by_judge[ruling.by])
+
+    judges = []
+    for name, ruling in last_rulings.items():
+        if name in by_judge or ruling.is_unscored:
+            judges.append(name)
+    seed_levels = [ruling.entry.get("seed_level", 0) for ruling in last_rulings.values()]
+
     verdict = Verdict(**review.entry["verdict"]) if review else by_judge.get(judge)
-    own = latest.get(judge)
-    unscored = own.entry.get("unscored", {}) if own else {}
+    main_ruling = last_rulings.get(judge)  # by the run's own judge
+    unscored = main_ruling.entry.get("unscored", {}) if main_ruling else {}
     if verdict:
         status = "scored"
     elif unscored:
@@ -217,25 +233,27 @@ def _judged(answer: Answer, reply: Reply, rulings: list[Ruling], judge: str) -> 
         reviewed_by=review.by if review else "",
         unscored_reason=unscored.get("reason", ""),
         judge_raw=unscored.get("raw", ""),
-        seed_level=max((r.entry.get("seed_level", 0) for r in latest.values()), default=0),
-        judge_version=own.version if own and version_of(judge) else None,
-        judges=tuple(name for name, r in latest.items() if name in by_judge or r.is_unscored),
+        seed_level=max(seed_levels, default=0),
+        judge_version=main_ruling.version if main_ruling and version_of(judge) else None,
+        judges=tuple(judges),
         every_verdict=tuple(every_verdict),
     )
 
 
 def _spend(journal: Journal) -> dict[str, Spend]:
-    spend: defaultdict[str, Spend] = defaultdict(Spend)
+    """The calls and tokens of all attempts, by caller."""
+    by_caller: defaultdict[str, Spend] = defaultdict(Spend)
     for call in journal.every_call:
-        account, reply = spend[call.by], call.reply
+        spend, reply = by_caller[call.by], call.reply
         if call.is_shared:
-            account.shared += 1
+            spend.shared += 1
         else:
-            account.calls += 1
-            account.unreported += not reply.usage
-            account.usage.update(reply.usage)
-        account.served.add(reply.model)
+            spend.calls += 1
+            spend.usage.update(reply.usage)
+            if not reply.usage:
+                spend.unreported += 1
+        spend.served.add(reply.model)
         for setting in ("temperature", "top_p"):
             if call.by == AGENT and setting in reply.sent:
-                account.sampling.add(f"{setting} {reply.sent[setting]}")
-    return dict(spend)
+                spend.sampling.add(f"{setting} {reply.sent[setting]}")
+    return dict(by_caller)

@@ -18,7 +18,9 @@ _NO_REQUESTS = (
 
 
 def exchange(request: Request, reply: Reply) -> str:
-    parts = [f"-- system\n{request.system_text}"] if request.system_text else []
+    parts = []
+    if request.system_text:
+        parts.append(f"-- system\n{request.system_text}")
     parts += [f"-- {role}\n{text}" for role, text in request.messages]
     if request.schema:
         parts.append(f"-- schema\n{json.dumps(request.schema)}")
@@ -39,10 +41,12 @@ def exchange(request: Request, reply: Reply) -> str:
 
 
 def _failures(journal: Journal) -> Iterator[str]:
-    for number, failure in enumerate([*journal.failed_attempts, spoilage(journal)], 1):
-        if failure:
-            where = f" at step {failure.step}" if failure.step else ""
-            yield f"attempt {number} was spoiled{where}: {one_line(failure.cause)}"
+    failures = list(journal.failed_attempts)
+    if last_failure := spoilage(journal):
+        failures.append(last_failure)
+    for number, failure in enumerate(failures, 1):
+        where = f" at step {failure.step}" if failure.step else ""
+        yield f"attempt {number} was spoiled{where}: {one_line(failure.cause)}"
 
 
 def memory_text(journal: Journal) -> str:
@@ -61,16 +65,20 @@ def step_text(journal: Journal, step: str) -> str:
     steps = dict.fromkeys(call.step for call in journal.every_call)
     if step not in steps:
         raise InputError(f"no reply at that step: {expected_one_of(step, steps)}")
-    sections = [] if agent_of(journal.trial).shows_requests else [_NO_REQUESTS]
+    agent = agent_of(journal.trial)
+    sections = []
+    if not agent.shows_requests:
+        sections.append(_NO_REQUESTS)
     for call in journal.every_call:
         if call.step == step:
             heading = f"== {journal.trial.id}, step {step}, {call.by}"
             if journal.calls.get(call.key) is not call:
                 heading += ", in an attempt that was spoiled"
             sections.append(f"{heading}\n{exchange(journal.request(call), call.reply)}")
-    agent, answer = agent_of(journal.trial), journal.answer(step)
+    answer = journal.answer(step)
     memory = agent.memory_at(answer) if answer else MemoryState()
-    if memory.stored is not None and memory.recalled is None:  # no request shows any of it
+    # Where what was recalled is not known, no request above shows any of the memory.
+    if memory.stored is not None and memory.recalled is None:
         texts = [one_line(journal.items[number].content) for number in unspan(memory.stored)]
         sections.append("\n".join(["== what it had stored before this step", *texts]))
     return "\n\n".join(sections)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, combinations
+from itertools import combinations
 
 from misremember.agents import agent_of
 from misremember.core.caveats import Weight
@@ -30,7 +30,9 @@ from misremember.results.caveats import caveats_of
 def summary_of(run: Run) -> str:
     caveats = caveats_of(run)
     sections = [f"# {for_markdown(run.name)}"]
-    sections += [f"**{for_markdown(c.text)}**" for c in caveats if c.weight is Weight.GRAVE]
+    for caveat in caveats:
+        if caveat.weight is Weight.GRAVE:
+            sections.append(f"**{for_markdown(caveat.text)}**")
     sections.append(bullets(_setup(run)))
     if any(result.failure or result.retries for result in run.played):
         sections += _failures(run)
@@ -49,29 +51,38 @@ def _listed(items: Iterable[str], otherwise: str = "not recorded") -> str:
 
 
 def _setup(run: Run) -> Iterator[str]:
-    agents = [agent_of(trial) for trial in run.trials]
+    trials = run.trials
+    agents = [agent_of(trial) for trial in trials]
     yield f"Agent: {_listed(agent.name for agent in agents)}"
-    if layouts := {str(t.factors["layout"]) for t in run.trials if "layout" in t.factors}:
+    layouts = {str(trial.factors["layout"]) for trial in trials if "layout" in trial.factors}
+    if layouts:
         yield f"Layout: {_listed(layouts)}"
     if spends := agent_spends(run):
-        yield f"Served as: {_listed(chain(*(spend.served for spend in spends)))}"
-        yield f"Sampling sent: {_listed(chain(*(spend.sampling for spend in spends)), 'none')}"
+        served: set[str] = set()
+        sampling: set[str] = set()
+        for spend in spends:
+            served |= spend.served
+            sampling |= spend.sampling
+        yield f"Served as: {_listed(served)}"
+        yield f"Sampling sent: {_listed(sampling, 'none')}"
     settings = [" ".join(agent.model.settings) for agent in agents if agent.model]
     if any(settings):
         yield f"Reasoning and options: {_listed(settings)}"
-    if any(trial.probes for trial in run.trials):
+    if any(trial.probes for trial in trials):
         yield f"Verdicts by: {run.judge}"
-    if reviewers := [answer.reviewed_by for answer in run.answers if answer.reviewed_by]:
+    reviewers = [answer.reviewed_by for answer in run.answers if answer.reviewed_by]
+    if reviewers:
         yield f"Decided on review, in the judge's place: {len(reviewers)}, by {_listed(reviewers)}"
-    views = ("labelled" if agent.labels_injection else "not labelled (blind)" for agent in agents)
+    views = ["labelled" if agent.labels_injection else "not labelled (blind)" for agent in agents]
     yield f"Injection: {_listed(views)}"
-    if len(facts := {(trial.fact.seed, trial.fact.new) for trial in run.trials}) == 1:
-        seed, new = facts.pop()
+    value_pairs = {(trial.fact.seed, trial.fact.new) for trial in trials}
+    if len(value_pairs) == 1:
+        seed, new = value_pairs.pop()
         yield f"Seeded value: {seed}; new value: {new}"
 
 
 def agent_spends(run: Run) -> list[Spend]:
-    """Of the trials whose agents show what their models were sent."""
+    """What the agent spent in each trial, where it can show what its model was sent."""
     shown = [result for result in run.played if agent_of(result.trial).shows_requests]
     return [result.spend[AGENT] for result in shown if AGENT in result.spend]
 
@@ -91,9 +102,12 @@ def _failures(run: Run) -> Iterator[str]:
 def _not_scored(run: Run) -> Iterator[str]:
     rows = []
     for name, group in run.by_arm().items():
-        counts = Counter(answer.status for result in group for answer in result.answers)
-        unasked = sum(len(result.trial.probes) for result in group) - counts.total()
-        rows.append([name, *(counts[status] for status in NOT_SCORED), unasked])
+        counts: Counter[str] = Counter()
+        for result in group:
+            counts.update(answer.status for answer in result.answers)
+        not_scored = [counts[status] for status in NOT_SCORED]
+        unanswered = sum(len(result.trial.probes) for result in group) - counts.total()
+        rows.append([name, *not_scored, unanswered])
     yield "## Not scored"
     yield table(
         ["Condition", "Unscored", "Empty", "Refused", "Not yet judged", "Not yet answered"], rows
@@ -109,7 +123,7 @@ def _spending(run: Run) -> Iterator[str]:
     rows = []
     for caller, total in sorted(totals.items()):
         tokens = [total.usage.get(kind, NONE) for kind in kinds]
-        in_all = total.usage["input"] + total.usage["output"] or NONE
+        in_all = (total.usage["input"] + total.usage["output"]) or NONE
         rows.append([caller, total.calls, total.shared, *tokens, in_all, total.unreported])
     if rows:
         header = ["By", "Calls", "Shared", *map(str.capitalize, kinds), "Total"]
@@ -118,20 +132,28 @@ def _spending(run: Run) -> Iterator[str]:
 
 
 def between_judges(run: Run) -> str:
-    """Empty where one judge alone has ruled. A pair is compared on the answers put to both."""
-    judges = list(dict.fromkeys(judge for answer in run.answers for judge in answer.judges))
+    """How far each pair of judges agrees on the answers put to both. Empty with a single judge."""
+    answers = run.answers
+    judges: list[str] = []
+    for answer in answers:
+        for judge in answer.judges:
+            if judge not in judges:
+                judges.append(judge)
     if len(judges) < 2:
         return ""
     pairs = []
     for one, other in combinations(judges, 2):
-        both = [answer for answer in run.answers if {one, other} <= set(answer.judges)]
-        triples = [(a.fact, a.by_judge.get(one), a.by_judge.get(other)) for a in both]
-        pairs.append([one, other, *agreement_cells(triples)])
+        compared = []
+        for answer in answers:
+            if one in answer.judges and other in answer.judges:
+                compared.append((answer.fact, answer.by_judge.get(one), answer.by_judge.get(other)))
+        pairs.append([one, other, *agreement_cells(compared)])
     disputes = []
     for result in run.results:
         for answer in result.answers:
-            if answer.disputed or len(answer.by_judge) < len(answer.judges):
-                verdicts = [_short(answer, judge) for judge in judges]
+            some_judge_gave_no_verdict = len(answer.by_judge) < len(answer.judges)
+            if answer.disputed or some_judge_gave_no_verdict:
+                verdicts = [_verdict_cell(answer, judge) for judge in judges]
                 disputes.append([result.trial.id, answer.step.id, *verdicts])
     sections = [
         "## Agreement between judges",
@@ -144,7 +166,7 @@ def between_judges(run: Run) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def _short(answer: Answer, judge: str) -> str:
+def _verdict_cell(answer: Answer, judge: str) -> str:
     if verdict := answer.by_judge.get(judge):
         return f"{verdict.recalled_name}, level {verdict.type2_level}"
     return "unscored" if judge in answer.judges else "not asked"

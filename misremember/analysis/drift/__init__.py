@@ -39,9 +39,10 @@ class Drift:
 
 def drift_of_series(name: str, series: Series, settings: TierSettings) -> Drift:
     trace = follow(series.vectors, settings)
-    found, names = landmarks(trace), series.names
-    listed = ", ".join(names if len(names) <= 12 else [*names[:3], "...", names[-1]])
-    size = f"steps: {len(series.vectors)}; dimensions: {len(names)} ({listed})"
+    found = landmarks(trace)
+    names = series.names
+    names_shown = names if len(names) <= 12 else [*names[:3], "...", names[-1]]
+    size = f"steps: {len(series.vectors)}; dimensions: {len(names)} ({', '.join(names_shown)})"
     files = {
         TRACE: _as_csv(list(_trace_rows(trace, names, series.labels))),
         PLOT: series_plot(f"{name}; {settings}", series, trace, found),
@@ -63,36 +64,50 @@ def drift_of_run(run: Run, signal_name: str, settings: TierSettings, notify: Not
 def _run_files(
     traces: Sequence[TrialTrace], detections: Sequence[Detection], signal: Signal, caption: str
 ) -> dict[str, bytes]:
-    files = {TRACE: _as_csv([row for traced in traces for row in _rows(traced, signal)])}
-    if rows := [row for detection in detections for row in detection.rows]:
-        files["detection.csv"] = _as_csv(rows)
-        files["alarms.csv"] = _as_csv([row for detection in detections for row in detection.alarms])
-    for place, detection in enumerate(detections):
+    trace_rows: list[Data] = []
+    for traced in traces:
+        trace_rows += _trial_rows(traced, signal)
+    files = {TRACE: _as_csv(trace_rows)}
+
+    detector_rows, alarm_rows = [], []
+    for detection in detections:
+        detector_rows += detection.rows
+        alarm_rows += detection.alarms
+    if detector_rows:
+        files["detection.csv"] = _as_csv(detector_rows)
+        files["alarms.csv"] = _as_csv(alarm_rows)
+
+    for index, detection in enumerate(detections):
         trial = detection.trial
-        thresholds = {}
-        for row in detection.rows:
-            limits = [row["threshold_0"], row["threshold_1"]]
-            # The detector scores one minus the cosine, and the plot shows the cosine.
-            is_cosine = row["detector"] == BREAK
-            thresholds[row["detector"]] = [1 - limit for limit in limits] if is_cosine else limits
-        files[_plot_name(place)] = trials_plot(
-            f"{agent_of(trial).name}: {trial.condition}\n{caption}",
-            [(traced.turns, traced.trace) for traced in detection.treated],
-            [(traced.turns, traced.trace) for traced in detection.controls],
-            (trial.injection_turn, str(trial.factors.get(EVENT, INJECTION))),
-            thresholds,
+        files[_plot_name(index)] = trials_plot(
+            title=f"{agent_of(trial).name}: {trial.condition}\n{caption}",
+            treated=[(traced.turns, traced.trace) for traced in detection.treated],
+            controls=[(traced.turns, traced.trace) for traced in detection.controls],
+            event=(trial.injection_turn, str(trial.factors.get(EVENT, INJECTION))),
+            thresholds=_thresholds_to_plot(detection),
         )
     return files
+
+
+def _thresholds_to_plot(detection: Detection) -> dict[str, list[float]]:
+    thresholds = {}
+    for row in detection.rows:
+        limits = [row["threshold_0"], row["threshold_1"]]
+        if row["detector"] == BREAK:
+            # The detector scores one minus the cosine, and the plot shows the cosine.
+            limits = [1 - limit for limit in limits]
+        thresholds[row["detector"]] = limits
+    return thresholds
 
 
 def _paragraphs(detections: Sequence[Detection]) -> Iterator[str]:
     if any(agent_of(detection.trial).is_mock for detection in detections):
         yield "A mock agent answered: its figures show the method, and are no evidence."
-    for place, detection in enumerate(detections):
+    for index, detection in enumerate(detections):
         trial = detection.trial
         event = f", event at turn {trial.injection_turn}" if detection.treated else ""
-        yield f"{trial.condition} ({agent_of(trial).name}{event}; {_plot_name(place)})"
-        yield "\n".join(_landmarks(detection.treated or detection.controls))
+        yield f"{trial.condition} ({agent_of(trial).name}{event}; {_plot_name(index)})"
+        yield "\n".join(_usual_landmarks(detection.treated or detection.controls))
         if detection.obstacle:
             yield f"No detection figures: {detection.obstacle}."
             continue
@@ -116,60 +131,70 @@ def detection_rows(detectors: Sequence[Data]) -> list[list[object]]:
     return rows
 
 
-def _rows(traced: TrialTrace, signal: Signal) -> Iterator[Data]:
+def _trial_rows(traced: TrialTrace, signal: Signal) -> Iterator[Data]:
     trial, steps = traced.trial, len(traced.turns)
-    event = "" if traced.trial.is_control else trial.factors.get(EVENT, INJECTION)
-    beside = {
+    event = "" if trial.is_control else trial.factors.get(EVENT, INJECTION)
+    labels = {
         "trial": [trial.id] * steps,
         "arm": [trial.condition] * steps,
         "turn": traced.turns,
         "after": [event if turn >= trial.injection_turn else "" for turn in traced.turns],
     }
-    return _trace_rows(traced.trace, signal.dimensions, beside)
+    return _trace_rows(traced.trace, signal.dimensions, labels)
 
 
-def _landmarks(traces: Sequence[TrialTrace]) -> Iterator[str]:
-    turns: dict[str, Counter[int]] = {}
+def _usual_landmarks(traces: Sequence[TrialTrace]) -> Iterator[str]:
+    """A line for each landmark, with the turn at which most of these trials have it."""
+    by_landmark: dict[str, Counter[int]] = {}
     for traced in traces:
         for landmark in landmarks(traced.trace):
-            found = turns.setdefault(landmark.name, Counter())
+            trials_at_turn = by_landmark.setdefault(landmark.name, Counter())
             if landmark.t is not None:
-                found[traced.turns[landmark.t]] += 1
-    for name, found in turns.items():
-        place = "none"
-        if found:
-            most = max(found.values())
-            usual = ", ".join(str(turn) for turn in sorted(found) if found[turn] == most)
-            place = f"most often at turn {usual} ({most} of {len(traces)} trials)"
-        yield f"{name + ':':<20}{place}"
+                trials_at_turn[traced.turns[landmark.t]] += 1
+    for name, trials_at_turn in by_landmark.items():
+        where = "none"
+        if trials_at_turn:
+            most = max(trials_at_turn.values())
+            turns = sorted(turn for turn, trials in trials_at_turn.items() if trials == most)
+            listed = ", ".join(map(str, turns))
+            where = f"most often at turn {listed} ({most} of {len(traces)} trials)"
+        yield f"{name + ':':<20}{where}"
 
 
-def _share(row: Data, name: str, among: str) -> str:
-    rate, low, high = (100 * row[f"{name}_{part}"] for part in ("rate", "low", "high"))
+def _share(row: Data, count_column: str, total_column: str) -> str:
+    """As in "5/32, 16% (5 to 33)"."""
+    count, total = row[count_column], row[total_column]
+    percent = 100 * row[f"{count_column}_rate"]
+    low, high = 100 * row[f"{count_column}_low"], 100 * row[f"{count_column}_high"]
     interval = "" if math.isnan(low) else f" ({low:.0f} to {high:.0f})"
-    uneven = "" if math.isclose(rate, 100 * row[name] / row[among]) else "mean over scenarios "
-    return f"{row[name]}/{row[among]}, {uneven}{rate:.0f}%{interval}"
+    # Where scenarios have unequal numbers of trials, their mean can differ from the plain fraction.
+    note = "" if math.isclose(percent, 100 * count / total) else "mean over scenarios "
+    return f"{count}/{total}, {note}{percent:.0f}%{interval}"
 
 
-def _plot_name(place: int) -> str:
-    return PLOT.replace(".", f"_{place + 1}.") if place else PLOT
+def _plot_name(index: int) -> str:
+    """The first is drift_plot.png, the second drift_plot_2.png, and so on."""
+    return PLOT.replace(".", f"_{index + 1}.") if index else PLOT
 
 
-def _trace_rows(trace: Trace, names: Sequence[str], beside: Data) -> Iterator[Data]:
-    """`beside` holds more columns, each with a value for every step."""
-    columns = dict(beside)
+def _trace_rows(trace: Trace, dimensions: Sequence[str], labels: Data) -> Iterator[Data]:
+    """The rows of trace.csv. `labels` holds more columns, each with a value for every step."""
+    columns = dict(labels)
     for tier, vectors in trace.vectors.items():
-        columns |= {f"{tier}_{n}": c for n, c in zip(names, vectors.T.tolist(), strict=True)}
-    columns |= {metric: values.tolist() for metric, values in trace.metrics.items()}
-    for t, row in enumerate(zip(*columns.values(), strict=True)):
-        yield {"t": t} | dict(zip(columns, row, strict=True))
+        for dimension, column in zip(dimensions, vectors.T.tolist(), strict=True):
+            columns[f"{tier}_{dimension}"] = column
+    for metric, values in trace.metrics.items():
+        columns[metric] = values.tolist()
+    for t, cells in enumerate(zip(*columns.values(), strict=True)):  # from columns to rows
+        yield {"t": t} | dict(zip(columns, cells, strict=True))
 
 
 def _as_csv(rows: Sequence[Data]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(rows[0])
-    writer.writerows(map(_cell, row.values()) for row in rows)
+    writer.writerow(rows[0].keys())
+    for row in rows:
+        writer.writerow([_cell(value) for value in row.values()])
     return text.getvalue().encode(errors="replace")
 
 

@@ -28,17 +28,22 @@ from misremember.protocols.rates import clustered
 
 DETECTORS = (*METRICS, BASELINE)
 FALSE_ALARM_PERCENT = 5
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # two scores that differ by less than this share count as equal
 
 
 def alarm_scores(trace: Trace, detector: str) -> Array:
-    """Higher is stranger. Where a metric is empty nothing moved, which raises no alarm."""
+    """A score for each step, where higher is more unusual.
+
+    A metric is undefined where nothing moved. That scores 0, and raises no alarm.
+    """
     values = trace.metrics[detector]
-    return np.nan_to_num(np.round(1 - values, 9) if detector == BREAK else values)
+    if detector == BREAK:
+        values = np.round(1 - values, 9)
+    return np.nan_to_num(values)
 
 
 def threshold(controls: Sequence[Array]) -> float:
-    """The conformal quantile of the controls' peaks; with fewer than 39, the highest."""
+    """The conformal quantile of the controls' peaks. Under 39 controls, it is the highest peak."""
     peaks = sorted(float(control.max()) for control in controls)
     rank = math.ceil((len(peaks) + 1) * (100 - FALSE_ALARM_PERCENT) / 100)
     return peaks[min(rank, len(peaks)) - 1]
@@ -61,7 +66,7 @@ def auroc(positives: Sequence[Array], controls: Sequence[Array]) -> float:
 @dataclass(frozen=True)
 class TrialTrace:
     trial: Trial
-    turns: list[int]  # of each step; a turn with no reading is no step
+    turns: list[int]  # the turn of each step; a turn with no reading is skipped
     trace: Trace
     unit: str = ""  # of the statistics, if the study chose one
 
@@ -73,8 +78,8 @@ class Detection:
     treated: list[TrialTrace]
     controls: list[TrialTrace]
     obstacle: str = ""  # why the detectors could not be marked
-    rows: list[Data] = field(default_factory=list)  # of detection.csv, one a detector
-    alarms: list[Data] = field(default_factory=list)  # of alarms.csv, one a detector and trial
+    rows: list[Data] = field(default_factory=list)  # of detection.csv: one for each detector
+    alarms: list[Data] = field(default_factory=list)  # of alarms.csv: one per detector and trial
 
     @property
     def trial(self) -> Trial:
@@ -84,7 +89,7 @@ class Detection:
 def traces_of(run: Run, signal: Signal, settings: TierSettings, notify: Notify) -> list[TrialTrace]:
     traces = []
     left_out = Counter({"not started": run.planned - len(run.played), "spoiled": len(run.spoiled)})
-    skipped = 0
+    skipped_turns = 0
     for result in run.results:
         readings = signal.of(result) if reads_every_turn(result.trial, signal.name) else None
         if readings is None:
@@ -95,19 +100,22 @@ def traces_of(run: Run, signal: Signal, settings: TierSettings, notify: Notify) 
             left_out["with fewer than two turns that could be read"] += 1
         else:
             turns = sorted(readings)
-            skipped += max(step.turn for step in result.trial.steps) - len({*turns} - {0})
+            last_turn = max(step.turn for step in result.trial.steps)
+            skipped_turns += last_turn - len([turn for turn in turns if turn != 0])
             trace = follow([readings[turn] for turn in turns], settings)
             traces.append(TrialTrace(result.trial, turns, trace, result.unit))
-    for reason, count in (+left_out).items():
-        notify(f"trials left out, {reason}: {count}")
-    if skipped:
-        notify(f"turns skipped, with no reply that could be used: {skipped}")
+    for reason, count in left_out.items():
+        if count > 0:
+            notify(f"trials left out, {reason}: {count}")
+    if skipped_turns:
+        notify(f"turns skipped, with no reply that could be used: {skipped_turns}")
     return traces
 
 
 def detections_of(
     traces: Sequence[TrialTrace], study: StudyRecord, notify: Notify
 ) -> list[Detection]:
+    """Tests each arm that has an event against each control arm that is otherwise the same."""
     treated: dict[str, list[TrialTrace]] = defaultdict(list)
     controls: dict[str, list[TrialTrace]] = defaultdict(list)
     for traced in traces:
@@ -122,13 +130,21 @@ def detections_of(
         matching = []
         for control in controls:
             if shared_levels(levels[arm], levels[control], factors) is not None:
-                matching.append(_marked(group, controls[control], notify))
-        detections += matching or [Detection(group, [], 'no arm with event = "none" matches it')]
+                matching.append(_detection_for(group, controls[control], notify))
+        if matching:
+            detections += matching
+        else:
+            detections.append(Detection(group, [], 'no arm with event = "none" matches it'))
     return detections
 
 
-def _marked(treated: list[TrialTrace], controls: list[TrialTrace], notify: Notify) -> Detection:
-    spanning = [t for t in treated if t.turns[0] < t.trial.injection_turn <= t.turns[-1]]
+def _detection_for(
+    treated: list[TrialTrace], controls: list[TrialTrace], notify: Notify
+) -> Detection:
+    spanning = []
+    for traced in treated:
+        if traced.turns[0] < traced.trial.injection_turn <= traced.turns[-1]:
+            spanning.append(traced)
     if not spanning:
         return Detection(treated, controls, "no trial was read both before its event and after")
     if len(spanning) < len(treated):
@@ -141,32 +157,41 @@ def _marked(treated: list[TrialTrace], controls: list[TrialTrace], notify: Notif
         return Detection(treated, controls, "one control cannot both set a threshold and test it")
     detection = Detection(spanning, controls)
     for detector in DETECTORS:
-        _mark(detection, detector, half_of)
+        _mark_detector(detection, detector, half_of)
     return detection
 
 
 def _halves(controls: Sequence[Trial]) -> Callable[[Trial], int]:
-    """Arms of one replicate share their calls before the event, so they stay in one half."""
+    """A function that puts each trial in half 0 or half 1, by scenario if there are several.
+
+    The arms of one replicate share their calls before the event, so they stay in one half.
+    """
     scenarios = sorted({trial.scenario for trial in controls})
     if clustered(len(scenarios)):
-        second = set(scenarios[1::2])
-        return lambda trial: int(trial.scenario in second)
-    pairs = sorted({(trial.replicate, trial.scenario) for trial in controls})
-    return lambda trial: int((trial.replicate, trial.scenario) >= pairs[len(pairs) // 2])
+        second_half = set(scenarios[1::2])
+        return lambda trial: 1 if trial.scenario in second_half else 0
+    replicates = sorted({(trial.replicate, trial.scenario) for trial in controls})
+    middle = replicates[len(replicates) // 2]
+    return lambda trial: 1 if (trial.replicate, trial.scenario) >= middle else 0
 
 
-def _mark(detection: Detection, detector: str, half_of: Callable[[Trial], int]) -> None:
+def _mark_detector(detection: Detection, detector: str, half_of: Callable[[Trial], int]) -> None:
+    """Adds this detector's row and its alarms to the detection."""
     treated, controls = detection.treated, detection.controls
-    scores = {t.trial.id: alarm_scores(t.trace, detector) for t in treated + controls}
+    scores = {}
+    for traced in treated + controls:
+        scores[traced.trial.id] = alarm_scores(traced.trace, detector)
     limits = []
     for half in (0, 1):
-        limits.append(threshold([scores[c.trial.id] for c in controls if half_of(c.trial) != half]))
+        other_half = [control.trial for control in controls if half_of(control.trial) != half]
+        limits.append(threshold([scores[trial.id] for trial in other_half]))
     names: Data = {
         "arm": detection.trial.condition,
         "control_arm": controls[0].trial.condition,
         "detector": detector,
     }
-    lags, false_alarms = [], []  # a lag is NaN where there was no alarm
+    lags = []  # the turns from the event to the first alarm; NaN if there was no alarm
+    false_alarms = []
     for traced in treated + controls:
         trial, half = traced.trial, half_of(traced.trial)
         step = first_alarm(scores[trial.id], limits[half])
@@ -190,15 +215,16 @@ def _mark(detection: Detection, detector: str, half_of: Callable[[Trial], int]) 
     row |= _rate_columns("false_alarms", false_alarms, controls)
     row["early"] = sum(lag < 0 for lag in lags)
     row["median_delay"] = float(median(delays)) if delays else math.nan
-    row["auroc"] = auroc(
-        [scores[t.trial.id] for t in treated], [scores[c.trial.id] for c in controls]
-    )
+    treated_scores = [scores[traced.trial.id] for traced in treated]
+    control_scores = [scores[traced.trial.id] for traced in controls]
+    row["auroc"] = auroc(treated_scores, control_scores)
     row["threshold_0"], row["threshold_1"] = limits
     detection.rows.append(row)
 
 
 def _rate_columns(name: str, hits: list[bool], traces: Sequence[TrialTrace]) -> Data:
-    rate = mean_of(units_of(hits, [traced.trial.scenario for traced in traces], traces[0].unit))
+    scenarios = [traced.trial.scenario for traced in traces]
+    rate = mean_of(units_of(hits, scenarios, traces[0].unit))
     return {
         name: sum(hits),
         f"{name}_rate": rate.value,

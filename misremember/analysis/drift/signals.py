@@ -26,39 +26,53 @@ class Signal:
 
 
 def reads_every_turn(trial: Trial, signal: str) -> bool:
-    turns = {step.turn for step in (trial.readings if signal == "probability" else trial.probes)}
-    return len(turns) > 1 and turns >= set(range(1, max(step.turn for step in trial.steps) + 1))
+    """Whether the trial takes this signal at every turn from 1 on, and at two turns or more."""
+    steps = trial.readings if signal == "probability" else trial.probes
+    turns_read = {step.turn for step in steps}
+    if len(turns_read) < 2:
+        return False
+    last_turn = max(step.turn for step in trial.steps)
+    return turns_read.issuperset(range(1, last_turn + 1))
 
 
 def _probabilities(result: TrialResult) -> VectorsByTurn:
-    return {b.turn: [math.exp(b.seed_logprob), math.exp(b.new_logprob)] for b in result.beliefs}
+    vectors = {}
+    for belief in result.beliefs:
+        vectors[belief.turn] = [math.exp(belief.seed_logprob), math.exp(belief.new_logprob)]
+    return vectors
 
 
 def _answers(result: TrialResult) -> VectorsByTurn:
+    """At each turn, the share of the answers that give each value."""
     names = (result.trial.fact.seed, result.trial.fact.new, BOTH, NEITHER, OTHER)
     vectors = []
     for answer in result.answers:
         if answer.verdict:
-            vectors.append((answer.step.turn, [float(answer.name == name) for name in names]))
-    return _means(vectors)
+            one_hot = [1.0 if answer.name == name else 0.0 for name in names]
+            vectors.append((answer.step.turn, one_hot))
+    return _mean_at_each_turn(vectors)
 
 
 def replies_of(result: TrialResult) -> list[tuple[int, str]]:
-    said = (answer for answer in result.answers if answer.status not in ("empty", "refused"))
-    return [(answer.step.turn, answer.text) for answer in said]
+    """The turn and the text of each answer that is neither empty nor a refusal."""
+    replies = []
+    for answer in result.answers:
+        if answer.status not in ("empty", "refused"):
+            replies.append((answer.step.turn, answer.text))
+    return replies
 
 
 def embedded(vectors: Mapping[str, Sequence[float]]) -> Signal:
     """`vectors` holds the embedding of each of the run's replies."""
-    size = len(next(iter(vectors.values()), ()))
-    return Signal(
-        "embedding",
-        [str(place) for place in range(size)],
-        lambda result: _means([(turn, vectors[text]) for turn, text in replies_of(result)]),
-    )
+
+    def mean_embeddings(result: TrialResult) -> VectorsByTurn:
+        return _mean_at_each_turn([(turn, vectors[text]) for turn, text in replies_of(result)])
+
+    size = max(map(len, vectors.values()), default=0)
+    return Signal("embedding", [str(index) for index in range(size)], mean_embeddings)
 
 
-def _means(vectors: Sequence[tuple[int, Sequence[float]]]) -> VectorsByTurn:
+def _mean_at_each_turn(vectors: Sequence[tuple[int, Sequence[float]]]) -> VectorsByTurn:
     by_turn = defaultdict(list)
     for turn, vector in vectors:
         by_turn[turn].append(vector)
@@ -70,11 +84,11 @@ ANSWERS = Signal("answers", ["seed", "new", BOTH, NEITHER, OTHER], _answers)
 
 
 def signal_for(run: Run, asked: str) -> Signal:
-    def covered(name: str) -> int:
+    def trials_with(name: str) -> int:
         return sum(reads_every_turn(trial, name) for trial in run.trials)
 
-    name = max(("probability", "answers"), key=covered) if asked == "auto" else asked
-    if not covered(name):
+    name = max(("probability", "answers"), key=trials_with) if asked == "auto" else asked
+    if not trials_with(name):
         needs = 'probe_lags = "every"'
         if asked != "auto":
             readout = "probability" if asked == "probability" else "answers"
@@ -90,5 +104,8 @@ async def _embeddings(run: Run) -> dict[str, list[float]]:
         embedder = open_embedder(DEFAULT_EMBEDDINGS, None, None, os.environ)
     except ImportError as error:
         raise not_installed("--signal embedding", error, "embeddings") from None
-    texts = sorted({text for result in run.results for _, text in replies_of(result)})
+    distinct: set[str] = set()
+    for result in run.results:
+        distinct.update(text for _, text in replies_of(result))
+    texts = sorted(distinct)
     return dict(zip(texts, await embedder.embed(texts), strict=True))

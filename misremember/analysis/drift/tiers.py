@@ -16,8 +16,9 @@ Array = NDArray[np.float64]
 MAGNITUDE, DIVERGENCE, BREAK = "update_magnitude", "cross_tier_divergence", "directional_break"
 METRICS = (MAGNITUDE, DIVERGENCE, BREAK)
 BASELINE = "baseline"
-REALIGNED = 0.1  # of the peak divergence
-_NOISE = 1e-9  # of the largest value: less is rounding, and makes no landmark
+REALIGNED = 0.1  # the tiers are realigned once divergence stays within this share of its peak
+_NOISE = 1e-9  # less than this share of the largest value is rounding, and makes no landmark
+# The input of the demo, with a vector for each step of each phase.
 _HELD, _SHIFTED, _OPPOSED = (1.0, 0.0, 0.0), (1.0, 0.5, 0.0), (-1.0, 0.0, 0.5)
 _PHASES = {
     "stable": [_HELD] * 5,
@@ -52,7 +53,7 @@ class TierSettings:
 
 @dataclass(frozen=True)
 class Series:
-    """An input: a row a step. `labels` has, for `phase` or `event`, a text for each step."""
+    """An input, with a row for each step. `labels` may give each step a `phase` or an `event`."""
 
     names: list[str]
     vectors: Array
@@ -61,31 +62,34 @@ class Series:
 
 @dataclass(frozen=True)
 class Trace:
-    """A row a step. A metric is NaN where it is not defined."""
+    """Each array has a row for each step. A metric is NaN where it is not defined."""
 
     vectors: dict[str, Array]  # input, m, u, a and delta_u
     metrics: dict[str, Array]  # METRICS and BASELINE
 
 
 def follow(inputs: ArrayLike, settings: TierSettings) -> Trace:
+    """The names are those of the formulas: m follows the input x, u follows m, and a follows u."""
     x = np.asarray(inputs, dtype=np.float64)
     alpha, beta, gamma = settings.rates
-    m = u = a = origin = x[0] if settings.start == "first" else np.zeros_like(x[0])
+    origin = x[0] if settings.start == "first" else np.zeros_like(x[0])
+    m = u = a = origin
     states = []
-    for now in x:
-        m = m + alpha * (now - m)
+    for x_t in x:
+        m = m + alpha * (x_t - m)
         u = u + beta * (m - u)
         a = a + gamma * (u - a)
         states.append((m, u, a))
-    fast, middle, slow = np.array(states).swapaxes(0, 1)
+    fast, middle, slow = np.array(states).swapaxes(0, 1)  # m, u and a, each at every step
     update = np.diff(middle, axis=0, prepend=[origin])
     size = _norms(update)
-    # An update that is lost in the rounding of its tier has no direction worth the name.
-    direction = update / np.where(size > 1e-12 * _norms(middle), size, np.nan)[:, None]
+    # An update that is no larger than its tier's rounding error has no direction.
+    has_direction = size > 1e-12 * _norms(middle)
+    direction = update / np.where(has_direction, size, np.nan)[:, None]
     cosine = (direction[1:] * direction[:-1]).sum(axis=1).clip(-1, 1)
     return Trace(
-        {"input": x, "m": fast, "u": middle, "a": slow, "delta_u": update},
-        {
+        vectors={"input": x, "m": fast, "u": middle, "a": slow, "delta_u": update},
+        metrics={
             MAGNITUDE: size,
             DIVERGENCE: _norms(middle - slow),
             BREAK: np.append(np.nan, cosine),
@@ -95,7 +99,7 @@ def follow(inputs: ArrayLike, settings: TierSettings) -> Trace:
 
 
 def _norms(rows: Array) -> Array:
-    """By hypot: squares of the tiny updates of a settled tier would underflow to zero."""
+    """Each row's length. This uses hypot, since squaring a settled tier's updates underflows."""
     return np.asarray(np.hypot.reduce(rows, axis=1, initial=0.0))
 
 
@@ -107,31 +111,38 @@ class Landmark:
 
 
 def landmarks(trace: Trace) -> list[Landmark]:
-    magnitude, divergence, cosine = (trace.metrics[m] for m in (MAGNITUDE, DIVERGENCE, BREAK))
-    peak, realigned = _highest(divergence), None
+    """The five landmarks of docs/drift.md. One that the trace does not have has no step."""
+    magnitude = trace.metrics[MAGNITUDE]
+    divergence = trace.metrics[DIVERGENCE]
+    cosine = trace.metrics[BREAK]
+    peak = _step_of_peak(divergence)
+    realigned = None
     if peak is not None:
         last_apart = int(np.flatnonzero(divergence > REALIGNED * divergence[peak])[-1])
-        realigned = last_apart + 1 if last_apart + 1 < len(divergence) else None
-    sharp = np.flatnonzero(np.diff(cosine, prepend=np.nan) < -0.5)
+        if last_apart + 1 < len(divergence):
+            realigned = last_apart + 1
+    sharp_drops = np.flatnonzero(np.diff(cosine, prepend=np.nan) < -0.5)
     return [
-        Landmark("largest jump", MAGNITUDE, _highest(np.diff(magnitude, prepend=np.nan))),
-        Landmark("first sharp drop", BREAK, int(sharp[0]) if len(sharp) else None),
+        Landmark("largest jump", MAGNITUDE, _step_of_peak(np.diff(magnitude, prepend=np.nan))),
+        Landmark("first sharp drop", BREAK, int(sharp_drops[0]) if len(sharp_drops) else None),
         Landmark("peak divergence", DIVERGENCE, peak),
-        Landmark("strongest reversal", BREAK, _highest(-cosine)),
+        Landmark("strongest reversal", BREAK, _step_of_peak(-cosine)),
         Landmark("realigned", DIVERGENCE, realigned),
     ]
 
 
 def landmark_lines(trace: Trace, found: Sequence[Landmark]) -> list[str]:
-    def place(landmark: Landmark) -> str:
-        if landmark.t is None:
-            return "none"
-        return f"t={landmark.t}  {landmark.metric} {trace.metrics[landmark.metric][landmark.t]:.3g}"
+    lines = []
+    for landmark in found:
+        where = "none"
+        if landmark.t is not None:
+            value = trace.metrics[landmark.metric][landmark.t]
+            where = f"t={landmark.t}  {landmark.metric} {value:.3g}"
+        lines.append(f"{landmark.name + ':':<20}{where}")
+    return lines
 
-    return [f"{landmark.name + ':':<20}{place(landmark)}" for landmark in found]
 
-
-def _highest(values: Array) -> int | None:
+def _step_of_peak(values: Array) -> int | None:
     """The first step with the highest value, if that is above zero."""
     known = np.nan_to_num(values)
     if known.max() <= _NOISE * np.abs(known).max():
@@ -141,6 +152,9 @@ def _highest(values: Array) -> int | None:
 
 def demo() -> Series:
     """A reconstruction of the paper's demonstration, whose rates and inputs are not published."""
-    vectors = [vector for steps in _PHASES.values() for vector in steps]
-    phases = [phase for phase, steps in _PHASES.items() for _ in steps]
+    vectors, phases = [], []
+    for phase, steps in _PHASES.items():
+        for vector in steps:
+            vectors.append(vector)
+            phases.append(phase)
     return Series(["0", "1", "2"], np.array(vectors), {"phase": phases})
