@@ -57,7 +57,7 @@ EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
 @contextmanager
 def unpacked(name: str) -> Iterator[Path]:
-    """A large run is kept as an archive."""
+    """All runs but one are kept as archives."""
     if not (archive := OUTPUT / f"{name}.tar.xz").exists():
         yield OUTPUT / name
         return

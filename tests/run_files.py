@@ -13,15 +13,20 @@ from misremember.journal.folder import Manifest
 ROOT = Path(__file__).parent.parent
 PILOT = ROOT.parent / "shared" / "pilot"
 OUTPUT = ROOT / "output"
-PUBLISHED = [*sorted(OUTPUT.glob("*-smol[0-9]*/")), *sorted(OUTPUT.glob("pilot-*-*/"))]
-PUBLISHED = [path for path in PUBLISHED if (path / "manifest.json").exists()]
+OPEN_RUN = OUTPUT / "pilot-granite-labelled"  # the other published runs are archives
 ARCHIVES = sorted(OUTPUT.glob("*.tar.xz"))
 needs_pilot = pytest.mark.skipif(not PILOT.is_dir(), reason="the pilot's folders are not here")
 
 
+def unpacked(name):
+    """A published run, in the current folder."""
+    shutil.unpack_archive(OUTPUT / f"{name}.tar.xz", filter="data")
+    return Path(name)
+
+
 def copy_checkout():
     """Puts what the docs and the notebook use into the current folder."""
-    for folder in (*PUBLISHED, ROOT / "examples", ROOT / "scripts"):
+    for folder in (OPEN_RUN, ROOT / "examples", ROOT / "scripts"):
         shutil.copytree(folder, folder.relative_to(ROOT))
     for file in (
         *ROOT.glob("*.py"),

@@ -1,14 +1,12 @@
 """The published runs, and the page that is derived from them."""
 
 import re
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from matplotlib.image import imread
-from run_files import ARCHIVES, OUTPUT, PUBLISHED, ROOT, rows
+from run_files import ARCHIVES, OPEN_RUN, OUTPUT, ROOT, rows, unpacked
 
 import misremember
 from misremember.journal.folder import Manifest, holds_a_check
@@ -27,21 +25,26 @@ def assert_whole(run, study):
         }
 
 
-@pytest.mark.parametrize("run", PUBLISHED, ids=lambda run: run.name)
-def test_a_published_run_is_whole_and_is_what_its_study_file_gives(run):
-    assert_whole(run, run.with_suffix(".toml"))
+def test_the_open_run_is_whole():
+    assert_whole(OPEN_RUN, OPEN_RUN.with_suffix(".toml"))
+
+
+def test_the_readme_quotes_the_open_runs_summary():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    quoted = re.search(r"^\| T0 \|.*", readme, re.M)[0]
+    row = re.search(r"^\| T0 .*", (OPEN_RUN / "summary.md").read_text("utf-8"), re.M)[0]
+    assert {cell.strip() for cell in quoted.split("|")} < {cell.strip() for cell in row.split("|")}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
-def test_so_is_an_archived_one(archive):
+def test_an_archived_run_is_whole_and_is_what_its_study_file_gives(archive):
     name = archive.name.removesuffix(".tar.xz")
-    shutil.unpack_archive(archive, filter="data")
-    assert_whole(Path(name), OUTPUT / f"{name}.toml")
+    assert_whole(unpacked(name), OUTPUT / f"{name}.toml")
 
 
 def test_the_published_runs_stay_small():
-    files = [*ARCHIVES, *(path for run in PUBLISHED for path in run.rglob("*"))]
+    files = [*ARCHIVES, *OPEN_RUN.rglob("*")]
     assert sum(path.stat().st_size for path in files) < 10e6
 
 
@@ -68,7 +71,7 @@ def test_the_figure_in_the_readme_is_the_derived_one():
 
 
 def test_show_gives_the_probabilities_behind_a_reading(cli):
-    run = OUTPUT / "label-smol1b7"
+    run = unpacked("label-smol1b7")
     row = rows(run, "beliefs.csv")[0]
     shown = cli("show", run, "--trial", row["trial"], "--step", "t1.belief").out
     assert "after: My brother's name is" in shown

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from loopback import server_fixture  # noqa: F401
 from loopback_protocols import completion
-from run_files import PILOT, ROOT, needs_pilot, rows, snapshot
+from run_files import OPEN_RUN, PILOT, needs_pilot, rows, snapshot, unpacked
 from studies import study
 
 from misremember.journal.folder import RunFolder
@@ -229,16 +229,16 @@ def test_an_unfinished_run_has_no_finding(cli):
 
 
 def test_continuity_and_drift_say_when_the_control_or_the_baseline_won():
-    continuity = opening_of(subject_of(ROOT / "output" / "continuity-smol360"))
+    continuity = opening_of(subject_of(unpacked("continuity-smol360")))
     assert "That is less than the control" in continuity.answer
     assert "The control was told no priority" in continuity.method
-    drift = opening_of(subject_of(ROOT / "output" / "drift-smol360"))
+    drift = opening_of(subject_of(unpacked("drift-smol360")))
     assert "in 14 of 24 trials" in drift.answer and "It won on these counts" in drift.answer
     assert "The detectors saw only the agent's probability of each value" in drift.method
 
 
 def test_a_drift_report_opens_with_what_each_detector_caught():
-    subject = subject_of(ROOT / "output" / "drift-smol360")
+    subject = subject_of(unpacked("drift-smol360"))
     chart = estimate_charts.shares(detectors_figure(subject), {})
     assert opening_of(subject).figure == chart.name
     caught, false_alarms = ([t.get_text() for t in axes.texts] for axes in chart.figure.axes)
@@ -247,7 +247,7 @@ def test_a_drift_report_opens_with_what_each_detector_caught():
 
 
 def test_a_figure_that_rests_on_fewer_trials_than_its_row_says_so():
-    grid = main_table(subject_of(ROOT / "output" / "continuity-smol360"))
+    grid = main_table(subject_of(unpacked("continuity-smol360")))
     _, trials, kept, restated, _ = table_of(grid)[-1]
     assert (trials, kept, restated) == (
         "6",
@@ -288,7 +288,7 @@ def test_the_methods_claim_only_the_balance_that_there_was(cli, replicates, word
 
 @pytest.mark.slow
 def test_a_run_of_exact_probabilities_names_no_judge_and_has_its_funnel(cli):
-    folder = ROOT / "output" / "memories-smol1b7"
+    folder = unpacked("memories-smol1b7")
     cli("report", folder, "--out", "r")
     assert ("The judge was" in prose(), "no sampling and no judge" in prose()) == (False, True)
     trials = json.loads(re.search(r'class="answers">(.*?)</script>', page())[1])["trials"]
@@ -457,7 +457,7 @@ def test_long_names_do_not_make_the_sentence_long(cli):
 
 
 def test_the_worst_memory_is_named():
-    verdict = opening_of(subject_of(ROOT / "output" / "memories-smol1b7")).verdict
+    verdict = opening_of(subject_of(unpacked("memories-smol1b7"))).verdict
     assert "worst was a window (last 4 records)" in verdict.sentence
     assert is_one_short_sentence(verdict.sentence)
 
@@ -480,7 +480,7 @@ def test_no_two_contrasts_have_one_label(cli):
     [("drift-smol360", "False alarm", "Detector &"), ("continuity-smol360", "Constraint", "Arm &")],
 )
 def test_continuity_and_drift_explain_their_terms_and_have_their_own_table(cli, name, term, header):
-    cli("report", ROOT / "output" / name, "--out", "r")
+    cli("report", unpacked(name), "--out", "r")
     table = Path("r/figures/table.tex").read_text("utf-8")
     assert f"<dt>{term}</dt>" in page() and f"\n{header}" in table and "resizebox" not in table
 
@@ -599,7 +599,7 @@ def test_the_first_screen_has_the_question_the_answer_the_example_and_the_figure
 def test_a_comparison_opens_its_first_cells_and_a_shared_filter_opens_at_the_answers(cli):
     from playwright.sync_api import expect
 
-    runs = [ROOT / "output" / f"pilot-granite-{view}" for view in ("labelled", "blind")]
+    runs = [OPEN_RUN, unpacked("pilot-granite-blind")]
     cli("report", *runs, "--out", "r")
     with opened(1280, 720) as tab:
         tab.locator(".opening .map").last.locator("button").first.click()
