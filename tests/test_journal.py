@@ -1,12 +1,17 @@
+import asyncio
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from run_files import rows, snapshot
 
 from misremember.core.errors import RunError
+from misremember.journal import chain
+from misremember.journal.calls import JournalledModel
 from misremember.journal.folder import FORMAT, Listing, Manifest
 from misremember.journal.trial_journal import Journal
+from misremember.models.base import Reply, Request
 
 JOURNAL = Path("r/journal/T0_r1.jsonl")
 
@@ -77,3 +82,24 @@ def test_a_torn_journal_that_an_editor_saved_resumes(cli, encoding, end):
     cli("run", "--out", "r")
     assert rows("r") == rows("whole")
     cli("audit", "r")
+
+
+def test_a_slow_reply_is_synced_at_once_and_quick_ones_once_a_second(monkeypatch):
+    now, synced = [0.0], []
+    monkeypatch.setattr(chain, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(chain.os, "fsync", lambda file: synced.append(now[0]))
+
+    class Timed:
+        async def complete(self, request):
+            now[0] += float(request.user)
+            return Reply("Noted.")
+
+    async def play(journal):
+        model = JournalledModel(Timed(), journal, "t1", "agent")
+        for seconds in (2, 0.25, 0.25, 0.5, 0.25, 3):
+            await model.complete(Request((), str(seconds), 10))
+
+    journal = Journal(Path("j.jsonl"))
+    asyncio.run(play(journal))
+    assert synced == [2, 3, 6.25]
+    journal.chain.close()

@@ -1,7 +1,6 @@
 """Every model call passes through the journal: found there, or made and then written there."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +9,6 @@ from misremember.core.digest import Data, canonical
 from misremember.core.errors import TrialError
 from misremember.journal.trial_journal import Call, CallKey, Journal
 from misremember.models.base import Model, Reply, Request
-
-_INSTANT = 0.1  # seconds; a reply that comes sooner costs less than waiting for the disk
 
 # Says why a trial cannot lean on a reply, or nothing if it can.
 Check = Callable[[CallKey, Request, Reply], str]
@@ -85,11 +82,10 @@ class JournalledModel:
         return reply
 
     async def _call(self, key: CallKey, request: Request) -> Reply:
-        started = time.monotonic()
         reply = await self.model.complete(request)
         reply = self.journal.add_call(key, request, reply, self.notes)
-        if time.monotonic() - started > _INSTANT:
-            await asyncio.to_thread(self.journal.chain.sync)  # so that a power cut cannot lose it
+        if self.journal.chain.is_sync_due:
+            await asyncio.to_thread(self.journal.chain.sync)
         return reply
 
     async def _once_among(self, shared_calls: SharedCalls, key: CallKey, request: Request) -> Reply:

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+import time
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -15,6 +16,7 @@ from misremember.core.files import read_bytes, write_text
 _HASH_KEY = b',"hash":"'
 _HASH_LENGTH = 32
 _SUFFIX = len(_HASH_KEY) + _HASH_LENGTH + len(b'"}')
+_SECONDS_BETWEEN_SYNCS = 1.0
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -38,6 +40,7 @@ class Chain:
         self._ends_in_newline = True
         self._recoded = ""  # the text of a file that is not UTF-8, until the first append
         self._file: FileIO | None = None
+        self._synced_at = time.monotonic()
 
     @property
     def head(self) -> str:
@@ -86,8 +89,14 @@ class Chain:
         self._whole_bytes += len(line)
         self._ends_in_newline, self.torn = True, False
 
+    @property
+    def is_sync_due(self) -> bool:
+        """A slow reply is always synced, so a power cut costs at most a second of quick ones."""
+        return time.monotonic() - self._synced_at >= _SECONDS_BETWEEN_SYNCS
+
     def sync(self) -> None:
         """Another thread may close the file meanwhile. Closing syncs it too, and reports errors."""
+        self._synced_at = time.monotonic()
         if file := self._file:
             with suppress(OSError, ValueError):
                 os.fsync(file.fileno())

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from functools import cache
 from itertools import chain
 
 from misremember import __version__
@@ -19,10 +20,15 @@ def note_versions(manifest: Manifest) -> None:
     for name in chain(*(provider.packages for provider in PROVIDERS.values()), _MEMORY_PACKAGES):
         module, _, package = name.partition("=")
         if module in sys.modules:
-            from importlib.metadata import version  # slow to import, and a mock run never needs it
-
-            versions[package or module] = version(package or module)
+            versions[package or module] = _version_of(package or module)
     earlier = [known for known in manifest.versions if not known.items() < versions.items()]
     if not any(versions.items() <= known.items() for known in earlier):
         earlier.append(versions)
     manifest.versions = earlier
+
+
+@cache
+def _version_of(package: str) -> str:
+    from importlib.metadata import version  # slow to import, and a mock run never needs it
+
+    return version(package)

@@ -10,8 +10,6 @@ from datetime import date
 from functools import partial
 from typing import TypeVar
 
-import tenacity
-
 from misremember.core.errors import (
     ContextOverflowError,
     ModelDownError,
@@ -41,21 +39,6 @@ _SUSPECT_REFUSALS = 8  # in a row
 
 
 @dataclass
-class _Attempts:
-    """One call's count. A rate limit while other calls get through is only a queue."""
-
-    policy: "RetryPolicy"
-    failed: int = 0
-    since: float = field(default_factory=time.monotonic)
-
-    def are_used_up(self, state: tenacity.RetryCallState) -> bool:
-        is_queued = isinstance(_error(state), RateLimitError) and self.policy.answered > self.since
-        self.failed = 1 if is_queued else self.failed + 1
-        self.since = time.monotonic()
-        return self.failed >= self.policy.transport.attempts
-
-
-@dataclass
 class RetryPolicy:
     """Retries what is transient. Once the model is known to be down, it makes no further call."""
 
@@ -72,18 +55,11 @@ class RetryPolicy:
 
     async def call(self, send: Send[Result], ping: Send[object]) -> Result:
         """`ping` sends a harmless request, which tells a bad request from a model that is down."""
-        started, attempts = time.monotonic(), _Attempts(self)
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(TransientError),
-            stop=attempts.are_used_up,
-            wait=self._wait,
-            sleep=self._sleep,
-            reraise=True,
-        )
+        started = time.monotonic()
         try:
-            return await retrying(self._attempt, send)
+            return await self._with_retries(send)
         except TransientError as error:
-            tries = f"{counted(attempts.failed, 'attempt')} at {self.access.address}"
+            tries = f"{counted(self.transport.attempts, 'attempt')} at {self.access.address}"
             said = f"gave up after {tries}{self.access.detour}: {error}"
             failure = TrialError(f"{self.spec.label}: {said}")
             await self._ping(ping, started, (TransientError, RefusedError), said)
@@ -95,6 +71,23 @@ class RetryPolicy:
             if is_suspect or self._refusals % _SUSPECT_REFUSALS == 0:
                 await self._ping(ping, time.monotonic(), (RefusedError,), said)
         raise ModelDownError(self._down) if self._down else failure
+
+    async def _with_retries(self, send: Send[Result]) -> Result:
+        attempt = failures = 0
+        last_failure = time.monotonic()
+        while True:
+            attempt += 1
+            try:
+                return await self._attempt(send)
+            except TransientError as error:
+                # A rate limit while other calls get through is only a queue, so the count restarts.
+                is_queued = isinstance(error, RateLimitError) and self.answered > last_failure
+                failures = 1 if is_queued else failures + 1
+                last_failure = time.monotonic()
+                wait = self._wait(error, attempt)
+                if failures >= self.transport.attempts:
+                    raise
+            await self._sleep(wait)
 
     def _names_a_setting(self, refusal: str) -> bool:
         """A setting goes with every request, so all may be refused."""
@@ -173,22 +166,15 @@ class RetryPolicy:
         self._down = self._down or f"{self.spec.label}: {said}{'; ' + retired if retired else ''}"
         return ModelDownError(self._down)
 
-    def _wait(self, state: tenacity.RetryCallState) -> float:
-        error = _error(state)
+    def _wait(self, error: TransientError, attempt: int) -> float:
         first = FIRST_WAIT * (_RATE_LIMIT_FACTOR if isinstance(error, RateLimitError) else 1)
-        backoff = min(30.0, first * 2.0 ** min(state.attempt_number - 1, 10))
+        backoff = min(30.0, first * 2.0 ** min(attempt - 1, 10))
         # A short wait that the server names must not use up the attempts within a moment.
         wait = backoff if error.wait is None else max(error.wait, backoff / 8)
         wait *= random.uniform(1, 1.25)
-        failed = f"attempt {state.attempt_number} failed: {error}"
+        failed = f"attempt {attempt} failed: {error}"
         self.log(f"{self.spec.label}: {failed}; any next one is due in {wait:.1f} s")
         return wait
-
-
-def _error(state: tenacity.RetryCallState) -> TransientError:
-    error = state.outcome.exception() if state.outcome else None
-    assert isinstance(error, TransientError)  # no other is retried
-    return error
 
 
 @dataclass
