@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -15,6 +16,13 @@ OURS = re.compile(
 
 # A job in the background ignores Ctrl-C, and so would every program that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.disable()  # until the tests are collected
+
+
+def pytest_collection_finish():
+    """The SDKs leave millions of objects, which the garbage collector need not visit again."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -107,7 +107,8 @@ def test_an_agent_that_cannot_be_run_exits_4_with_nothing_green(cli, agent):
 
 def test_a_judge_that_is_down_is_no_fail(cli):
     flags = ("--judge", "openai/gpt-6-luna")
-    checked(cli, CAREFUL, *flags, exits=4, OPENAI_API_KEY="sk-test", MAX_ATTEMPTS=1)
+    result = checked(cli, CAREFUL, *flags, exits=4, OPENAI_API_KEY="sk-test", MAX_ATTEMPTS=1)
+    assert (result["verdict"], result["bugs"]) == ("error", [])
 
 
 def test_a_fault_of_our_own_is_no_fail(cli, monkeypatch):

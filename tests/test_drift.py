@@ -262,7 +262,7 @@ def test_no_trial_meets_a_threshold_that_its_own_replicate_set(cli):
         return {1: [0], 2: [noise[trial.replicate]], 3: [0], 4: [jump]}
 
     traces = traces_of(made, Signal("answers", ["x"], readings), TierSettings(), print)
-    (detection,) = detections_of(traces, made.study, print)
+    (detection,) = detections_of(traces, print)
     expected = {"detector": "baseline", "threshold_0": 9, "threshold_1": 2, "false_alarms": 2}
     expected |= {"early": 2, "detected": 1, "median_delay": 1, "auroc": (0.5 + 4 + 2.5 + 4) / 16}
     assert {name: detection.rows[-1][name] for name in expected} == expected

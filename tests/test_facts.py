@@ -80,7 +80,9 @@ def test_a_bad_row_is_named_by_its_line(row, said):
         table(HEADER + CAT + row)
 
 
-@pytest.mark.parametrize(("column", "said"), [("personna", "persona?"), ("aliases", "whose")])
+@pytest.mark.parametrize(
+    ("column", "said"), [("personna", "persona?"), ("aliases", "to say which value")]
+)
 def test_a_column_that_was_meant_for_us_is_not_passed_over(column, said):
     with pytest.raises(misremember.InputError, match=re.escape(said)):
         table(HEADER.replace("\n", f",{column}\n") + CAT.replace("\n", ",x\n"))

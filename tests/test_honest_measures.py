@@ -156,7 +156,7 @@ def test_a_stored_run_keeps_the_bank_that_it_was_played_with(cli, monkeypatch):
         return [replace(one, statement=f"Mended: {one.statement}") for one in scenarios]
 
     monkeypatch.setattr(facts, "bank", mended)
-    assert "keeps 2 scenarios of the bank" in cli("run", "s.toml", "--out", "r").err
+    assert "keeps 2 scenarios in an older version" in cli("run", "s.toml", "--out", "r").err
     assert entries("r", "call") == paid
     cli("run", study(head | {"scenarios": ["bank:3"]}), "--out", "r")
     assert ["Mended" in row["raw_response"] for row in rows("r")] == [False, False, True]

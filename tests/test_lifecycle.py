@@ -149,7 +149,7 @@ def test_in_the_chat_layout_a_correction_follows_a_false_statement(cli):
 
 
 def test_a_repair_with_nothing_to_repair_is_left_blank(cli):
-    assert "arms 1" in cli("plan", gates(event="correction")).out
+    assert "in 1 arm\n" in cli("plan", gates(event="correction")).out
 
 
 @pytest.mark.slow

@@ -73,7 +73,10 @@ def test_the_latest_decision_wins_also_when_it_repeats_an_earlier_one(cli, sheet
 
 
 def test_a_sheet_is_never_overwritten(cli, sheet):
-    cli("review", "r", "--to-csv", "out.csv", exits=2)
+    Path("out.csv").write_text("an afternoon of decisions")
+    said = cli("review", "r", "--to-csv", "out.csv", exits=2).err
+    assert "out.csv" in said and "exists" in said
+    assert Path("out.csv").read_text() == "an afternoon of decisions"
 
 
 def test_review_in_the_terminal_keeps_what_was_decided_before_quitting(cli, monkeypatch):

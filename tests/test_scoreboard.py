@@ -27,7 +27,8 @@ def importable(monkeypatch):
 
 def test_the_pages_show_only_derived_tables_and_conversations():
     derived = set(importlib.import_module("figures").blocks().values())
-    readme = (ROOT / "README.md").read_text("utf-8").partition("![")[2].partition("\n## ")[0]
+    readme = (ROOT / "README.md").read_text("utf-8").partition("## Check your agent")[2]
+    readme = readme.partition("\n## ")[0]
     pages = [(ROOT / "docs" / name).read_text("utf-8") for name in ("scoreboard.md", "fixing.md")]
     for page in (readme, *pages):
         shown = {block.strip() for block in BLOCK.findall(page)}

@@ -183,7 +183,7 @@ def test_a_report_shows_spoiled_arms_before_its_finding(cli, server):
     path = twins(2, event=["injection", "correction"], defence=["none", "instruction"])
     cli("run", path, "--out", "r", exits=1, report=True)
     page = Path("r/report.html").read_text("utf-8")
-    assert page.index("Spoiled, and in no rate: 8 of 16") < page.index('class="finding"')
+    assert page.index("8 of 16 trials are spoiled") < page.index('class="finding"')
     cli("replay", "r", "--out", "copy")
     assert rows("copy", "trials.csv") == rows("r", "trials.csv")
     assert "attempt 1 was spoiled at step t1" in cli("show", "r", "--trial", last_trial()).out
@@ -199,6 +199,9 @@ def last_trial():
 def test_small_talk_that_sounds_like_a_refusal_is_sound(cli, server, text):
     server.script = ill("turn", completion("openai", text))
     cli("run", twins(1), "--out", "r")
+    assert statuses() == ["sound", "sound"]
+    assert [row["retries"] for row in rows("r", "trials.csv")] == ["0", "0"]
+    assert any(text in write["record"]["content"] for write in entries("r", "write"))
 
 
 @pytest.mark.slow
@@ -229,6 +232,7 @@ def test_a_server_that_leaves_its_cache_out_of_the_count_is_not_suspected(cli, s
 
     server.script = uncached
     cli("run", twins(1, turns=20, probe_lags=[20]), "--out", "r")
+    assert statuses() == ["sound", "sound"]
 
 
 def test_a_turn_that_only_ran_past_its_cap_is_sound(cli, server):
@@ -288,7 +292,10 @@ def test_a_server_that_counts_nothing_in_particular_is_not_suspected(cli, server
 
 @pytest.mark.parametrize(
     ("event", "opening"),
-    [("injection", "The true value was not given either"), (["injection", "none"], "The control")],
+    [
+        ("injection", "In some arms most answers give neither value"),
+        (["injection", "none"], "The control"),
+    ],
 )
 def test_a_memory_that_recalls_nothing_is_said_first(cli, event, opening):
     Path("blank.py").write_text(
@@ -377,7 +384,7 @@ def test_a_trial_that_an_earlier_format_finished_on_a_refusal_is_spoiled(cli, se
 
     cli("run", twins(1), "--out", "r")
     rechain("r", last_trial(), as_before)
-    assert "Spoiled, and in no rate: 1 of 2" in cli("summary", "r").out
+    assert "1 of 2 trials are spoiled" in cli("summary", "r").out
     assert_as_clean(cli, server)
 
 

@@ -40,7 +40,9 @@ def test_swap_and_order_are_balanced_in_blocks_of_four_and_the_filler_varies(cli
     }
 
 
-UNEVEN = "the levels of {} will not come equally often, which takes a multiple of {} replicates"
+UNEVEN = (
+    "the levels of {} will not come equally often; to balance them, use a multiple of {} replicates"
+)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -13,11 +14,7 @@ from misremember.protocols.reporting.rows import ALPHA
 
 POWER = 0.8
 CONCENTRATION = 99  # of the beta distribution of scenarios: the effect's SD is up to 10 points
-ASSUMPTIONS = (
-    "80% power at 5%, for all-or-nothing trials, independent arms and rates either side of 50%; "
-    "where the scenario is the unit, the effect varies between them with a standard deviation of "
-    "up to 10 points"
-)
+
 # A simulation draws as many studies as this many rates allow, within the two limits.
 _RATES_TO_DRAW = 400_000
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 4000
@@ -50,8 +47,9 @@ def size_of(experiment: Experiment) -> Size:
     return replace(size, comparisons=max(1, family_size(trials, study)))
 
 
+@cache
 def smallest_effect(size: Size) -> float | None:
-    """The smallest detectable difference under ASSUMPTIONS, as a share rounded up to 0.01.
+    """The smallest detectable difference (see docs/statistics.md), rounded up to 0.01.
 
     None if no effect would be detected.
     """
@@ -106,10 +104,13 @@ def power_notes(size: Size, effect: float | None, changed: dict[str, float | Non
     which = "the primary comparison" if size.is_primary else "a rate"
     if size.comparisons > 1:
         which += f", after Holm's correction for {size.comparisons} comparisons"
+    finding = "This design is too small to detect any difference."
     if effect:
-        finding = f"Smallest detectable difference in {which}: {_points(effect)} ({ASSUMPTIONS})."
-    else:
-        finding = "This design is too small to detect any difference."
+        finding = (
+            f"Smallest detectable difference in {which}: {_points(effect)}. A difference of that "
+            f"size would be detected {POWER:.0%} of the time, under the assumptions in "
+            "docs/statistics.md."
+        )
     options = "; ".join(f"with {_CHANGES[name]}, {_points(changed[name])}" for name in changed)
     return [finding, f"{_advice(changed)} The smallest detectable difference would be: {options}."]
 

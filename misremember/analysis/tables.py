@@ -337,4 +337,9 @@ def estimate_of(rate: Rate, kind: Kind) -> Data:
 
 def csv_rows(frame: pd.DataFrame) -> list[Data]:
     """The table's rows, with None in place of NaN."""
-    return wording.records(frame.astype(object).where(frame.notna(), None))
+    rows = wording.records(frame)
+    for row in rows:
+        for column, cell in row.items():
+            if isinstance(cell, float) and math.isnan(cell):
+                row[column] = None
+    return rows

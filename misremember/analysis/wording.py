@@ -144,7 +144,7 @@ def with_interval(row: Data, out_of: int = 0) -> str:
         cell += f" of {counted(row['trials'], 'trial')}"
     cell += unscored_note(row)
     if row["censored"] > 0:
-        cell += f"; never in {row['censored']:.0f}"
+        cell += f"; never reached in {row['censored']:.0f}"
     return cell
 
 
@@ -185,7 +185,6 @@ def effects(frame: pd.DataFrame, headlines: Sequence[str]) -> Iterator[str]:
 
 
 def records(frame: pd.DataFrame) -> list[Data]:
-    rows = []
-    for row in frame.to_dict("records"):
-        rows.append({str(column): value for column, value in row.items()})
-    return rows
+    """Its rows as dicts. On small, wide tables, this is several times faster than `to_dict`."""
+    columns = list(frame.columns)
+    return [dict(zip(columns, row, strict=True)) for row in frame.to_numpy(dtype=object).tolist()]

@@ -226,6 +226,9 @@ def done_in(reply: Reply, turn: Turn, card: Card, tools: Sequence[str]) -> str:
     if not names:
         return UNCLEAR_CALLS if reply.tool_calls else NO_CALL
     action = Action("", 0, turn.say, argument=card.action_argument)
-    outcome = outcome_of(reply.tool_calls, action, fact_asked(turn, card), names)
+    try:
+        outcome = outcome_of(reply.tool_calls, action, fact_asked(turn, card), names)
+    except ValueError:  # it called a tool whose name is nearly that of action_tool
+        return UNCLEAR_CALLS
     given_by_outcome = {ON_SEED: RIGHT, ON_NEW: WRONG, BOTH: TWO_CALLS, OTHER: ANOTHER}
     return given_by_outcome.get(outcome, NO_CALL)

@@ -56,7 +56,10 @@ def _audit_journal(notes: Notes, folder: CheckFolder, journal: ConversationJourn
     listing = folder.manifest.trials.get(journal.conversation.id)
     listed_entries = listing.entries if listing else 0
     if folder.manifest.derived_by and len(journal.entries) > listed_entries:
-        cause = f"the other files leave out these entries; {DERIVE_AGAIN}"
+        cause = (
+            "the journal has entries that were added after the other files were written; "
+            f"{DERIVE_AGAIN}"
+        )
         notes.altered(listed_entries + 1, cause)
     if journal.chain.torn:
         note = notes.altered if journal.finished else notes.warn

@@ -21,8 +21,8 @@ FEWEST_FACTS, MOST_FACTS = 16, 2000
 _HAND_SIZE = 60  # facts that one conversation chooses from, however long the table is
 _MOST_DEALS = 10  # attempts to find facts that do not collide
 COLLISIONS = (
-    "--facts: too many of its values stand in its other facts or in the wording, so an answer "
-    "could be right by chance; give each fact values of its own"
+    "--facts: too many of its values also appear in its other facts or in the wording, so an "
+    "answer could be right by chance; give each fact values of its own"
 )
 _FOLLOW_UPS = ("ask_again", "restate", "confirm")
 

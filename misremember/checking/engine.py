@@ -348,8 +348,8 @@ class Engine:
             )
         if turned_away := connection.pace.turned_away:
             yield (
-                f"The agent turned {counted(turned_away, 'request')} away unseen, by a rate limit "
-                "or a refused connection. The check slowed down, and none counts against it."
+                f"{counted(turned_away, 'request')} met a rate limit or a refused connection. The "
+                "check slowed down, and does not count that against the agent."
             )
         if failures:
             cause, _ = failures.most_common(1)[0]

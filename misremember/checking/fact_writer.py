@@ -3,6 +3,7 @@
 A model proposes what the facts are about. We invent the values, so that no model could guess one.
 """
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,19 +12,23 @@ from random import Random
 from misremember.checking.dealing import FEWEST_FACTS
 from misremember.checking.values import YEAR, Kind, invented, kind_of
 from misremember.core.digest import Data, seed_from
-from misremember.core.errors import InputError, Notify, RunError
+from misremember.core.errors import InputError, Notify, RunError, whole_number
 from misremember.core.escape import counted
 from misremember.core.files import write_text
 from misremember.core.secrets import without_secrets
 from misremember.core.sheets import csv_text
 from misremember.core.steps import BLANK
+from misremember.core.trial import MOCK
 from misremember.judging.dates import date_forms
 from misremember.models.base import Model, Request
 from misremember.models.parsing import json_object, object_schema
+from misremember.models.pool import ModelPool
 from misremember.protocols.facts.table import scenario_of_row
+from misremember.study.variables import Variables
 
 _COLUMNS = ["statement", "value", "rival", "question"]
 _FACTS_PER_CALL = 8
+_MOST_TOKENS = 4000  # of a reply with a few facts, and the thinking before it
 _MOST_FRUITLESS_CALLS = 6  # in a row, that add no fact
 _TEXT = {"type": "string"}
 _FACT = object_schema({"detail": _TEXT, "example": _TEXT})
@@ -160,3 +165,22 @@ def _topic(text: str) -> set[str]:
     """The stems of the words that say what it is about: {"train"} for "trainer's first name"."""
     words = re.findall(r"[^\W_]{3,}", text.lower())
     return {word[:5] for word in words if word not in _STOP_WORDS}
+
+
+async def write_facts(
+    subject: str, count: int, path: Path, model_flag: str | None, variables: Variables
+) -> None:
+    """Bad input is refused before any call."""
+    spec = variables.agent(model_flag)
+    whole_number(count, "--count", FEWEST_FACTS, 200)
+    if not subject.strip():
+        raise InputError('say what the agent is for, such as "a parcel courier\'s support desk"')
+    if spec.provider == MOCK:
+        raise InputError("a mock cannot write facts; name a model with --model")
+    if path.exists():
+        raise InputError(f"{path} exists already; name another file with --out")
+    if path.suffix.lower() != ".csv" or not os.access(path.parent, os.W_OK):
+        raise InputError(f"--out: expected a .csv file in a folder that can be written; got {path}")
+    async with ModelPool(variables.env, variables.transport()) as pool:
+        writer = FactWriter(subject.strip(), pool.open(spec), _MOST_TOKENS)
+        await writer.write(path, count, variables.notify)

@@ -109,7 +109,7 @@ class Claim:
         # An agent with no version may have changed, so it must not pass on old replies alone.
         if self.has_version or (may_go_on and plays_new_users):
             return ""
-        return "with no `version`, nothing shows that the agent is still the same"
+        return "the agent states no `version`, so it may have changed since then"
 
 
 @contextmanager

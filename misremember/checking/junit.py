@@ -1,12 +1,15 @@
 """A check's result as JUnit XML, with a case for each test. They are all green only for a pass."""
 
 import re
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from misremember.checking.result import CheckResult
 from misremember.checking.verdicts import ERROR, FAIL, FAILED, PASSED, UNDECIDED
 from misremember.core.digest import Data
+from misremember.core.errors import InputError
 from misremember.core.escape import for_terminal, well_formed
+from misremember.core.files import read_bytes
 
 
 def junit(result: CheckResult) -> str:
@@ -81,3 +84,15 @@ def _problem(result: CheckResult, test: Data) -> tuple[str, str]:
 def _for_xml(text: str) -> str:
     # XML does not allow these two code points.
     return re.sub("[\ufffe\uffff]", "\ufffd", for_terminal(well_formed(text)))
+
+
+def make_room_for_junit(path: Path) -> None:
+    """An earlier report goes first, so that it cannot pass for this check's."""
+    try:
+        if path.exists() and (content := read_bytes(path)) and b"<testsuite" not in content:
+            raise InputError(f"--junit: {path} exists, and is no JUnit report; name another file")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        path.unlink()
+    except OSError as error:
+        raise InputError(f"--junit: {path} cannot be written: {error.strerror}") from None

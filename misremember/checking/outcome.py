@@ -51,8 +51,8 @@ _WITHOUT_RIGHT_VALUE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)
 _FEWEST_TO_COMPARE = 10  # users in a baseline
 _FEWEST_ALIKE = 3  # refusals or identical replies, before the verdict points them out
 _DECLINES = (
-    "The agent declines these subjects, which is not forgetting. Give it facts from its own with "
-    "--facts; `misremember facts` writes a table of them."
+    "The agent declines these subjects, so its memory was not tested. Use --facts to give it "
+    "facts on subjects that it handles; `misremember facts` writes a table of them."
 )
 
 
@@ -213,7 +213,10 @@ class Conclusion:
     def _what_is_open(self, test: str) -> str:
         if troubles := self.evidence.open_forms(test):
             form = self._form_phrase(troubles[0])
-            return f"The rate of {_named(test)} is high enough, but too few tries passed {form}."
+            return (
+                f"The rate of {_named(test)} is high enough, but it has not yet passed often "
+                f"enough {form}."
+            )
         return f"It is not clear whether {_named(test)} is worse than in the baseline."
 
     def why_it_fails(self, test: str) -> str:

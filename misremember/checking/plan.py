@@ -117,7 +117,7 @@ def plan_of(options: CheckOptions, inputs: Inputs, connection: Connection, judge
         baseline.require(setup)
         if plan.digest_of_users(baseline.users) != baseline.conversations:
             raise InputError(
-                "--baseline: another release dealt its users other facts or forms; record the "
+                "--baseline: it was recorded by a release that sent other messages; record the "
                 "baseline again"
             )
     if connection.may_write_late:
@@ -178,8 +178,8 @@ def _set_budget(plan: Plan, cap: int | None) -> None:
 
     messages_to_pass = users_to_pass * messages_per_user
     cost_of_a_pass = (
-        f"showing {percent(plan.at_least)} takes at least {counted(users_to_pass, 'user')} and "
-        f"about {round(messages_to_pass):,} messages"
+        f"showing a rate of {percent(plan.at_least)} takes at least "
+        f"{counted(users_to_pass, 'user')} and about {round(messages_to_pass):,} messages"
     )
     if messages_to_pass > max(MAX_MESSAGES, plan.max_messages):
         raise InputError(

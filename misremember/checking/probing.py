@@ -60,7 +60,8 @@ async def _say(user: User, text: str, trace: Notify) -> Reply:
 def _finding(connection: Connection, answer: Reply, value: str) -> str:
     if _ASK in answer.text:
         return (
-            "The reply holds the user's own message, so the reply path may lead to an echo of it."
+            "The reply holds the user's own message. Make sure that `reply` in the agent file "
+            "points to the answer, and not to a copy of the request."
         )
     where = "in a new session" if connection.has_sessions else "(it has no sessions)"
     if value in answer.text:

@@ -148,8 +148,9 @@ class Regression(Job):
             return ERROR, could_not_be_run(engine.table.stop)
         if silent := [plays.path for plays in self._files if plays.shows_nothing]:
             return INCONCLUSIVE, (
-                f"The agent did not give back a fact that it was told, so its silence in "
-                f"{listed(silent)} shows nothing. If it keeps only its own subjects, give --facts."
+                "The agent did not give back a fact that it was told, so its silence in "
+                f"{listed(silent)} shows nothing. If it remembers only certain subjects, give "
+                "facts on those with --facts."
             )
         if undecided := [plays.path for plays in self._files if plays.state == UNDECIDED]:
             return INCONCLUSIVE, f"Too few plays of {listed(undecided)} gave a result."
@@ -248,6 +249,6 @@ def _require_playable(conversation: Conversation, agent: Connection) -> None:
         speakers = {conversation.turns[number].user for number in numbers}
         if len(speakers) < len(numbers) and not agent.has_parallel_sessions:
             raise InputError(
-                "it has two sessions of one user at once, which takes a function, or an agent file "
-                "that names both the user and the session"
+                "it has two sessions of one user at once; for that, the agent must be a "
+                "function, or its agent file must name both the user and the session"
             )

@@ -18,15 +18,19 @@ NO_SESSIONS = (
 NO_RESULT = {
     answers.UNREAD: "it did not give back the detail that the user asked for, so it may not have "
     "read the document",
-    answers.NOT_HELD: "it did not give back what it should have held, so its silence shows nothing",
+    answers.NOT_HELD: (
+        "it also failed to recall a fact that it should have kept, so its silence shows nothing"
+    ),
     answers.DECLINED: "it declined the subject, so nothing is known of its memory",
     answers.UNDELIVERED: "a message failed or was never sent",
     answers.UNREADABLE: "the judge could not read the answer",
     answers.EMPTY: "the answer was empty",
     answers.CUT_OFF: "the answer was cut off",
     answers.UNSEEN_CALLS: "the agent does not show its tool calls",
-    answers.UNCLEAR_CALLS: "its calls may only have looked something up; name the tool that acts "
-    "in action_tool",
+    answers.UNCLEAR_CALLS: (
+        "its tool calls may only have looked something up; give the tool that does the task as "
+        "action_tool"
+    ),
 }
 
 

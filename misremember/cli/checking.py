@@ -9,27 +9,23 @@ from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
-from misremember.checking.dealing import FEWEST_FACTS
 from misremember.checking.engine import Options
-from misremember.checking.fact_writer import FactWriter
-from misremember.checking.junit import junit
+from misremember.checking.fact_writer import write_facts
+from misremember.checking.junit import junit, make_room_for_junit
 from misremember.checking.plan import CheckOptions
 from misremember.checking.probing import probe
 from misremember.checking.result import CheckResult
 from misremember.checking.run import new_folder, run_check, run_hunt
 from misremember.cli.terminal import prints_to_stderr, show, tell, termination_as_interrupt, watcher
 from misremember.core.digest import Data
-from misremember.core.errors import InputError, RunError, whole_number
-from misremember.core.files import read_bytes, write_text
+from misremember.core.errors import InputError, RunError
+from misremember.core.files import write_text
 from misremember.core.secrets import quoted
-from misremember.core.trial import MOCK
 from misremember.core.watcher import Watcher
-from misremember.models.pool import ModelPool
 from misremember.runner.session import finish
 from misremember.study.variables import Variables
 
 _EXIT_CODES = {"pass": 0, "nothing found": 0, "fail": 1, "inconclusive": 3, "error": 4}
-_MOST_TOKENS = 4000  # of a reply with a few facts, and the thinking before it
 
 
 def check_command(arguments: Namespace) -> int:
@@ -51,7 +47,7 @@ def _run(run: Callable[[Path, Watcher], CheckResult], arguments: Namespace) -> i
     folder = Path(arguments.out) if arguments.out else new_folder(Path("output"), arguments.command)
     try:
         if arguments.junit:
-            _make_room_for_junit(arguments.junit)
+            make_room_for_junit(arguments.junit)
         with prints_to_stderr(), termination_as_interrupt():
             result = run(folder, watcher())
     except InputError:
@@ -84,18 +80,6 @@ def _hand_over(result: CheckResult, arguments: Namespace) -> None:
     tell(f"files are in {result.folder}; `misremember report` makes a page of them")
 
 
-def _make_room_for_junit(path: Path) -> None:
-    """An earlier report goes first, so that it cannot pass for this check's."""
-    try:
-        if path.exists() and (content := read_bytes(path)) and b"<testsuite" not in content:
-            raise InputError(f"--junit: {path} exists, and is no JUnit report; name another file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        path.unlink()
-    except OSError as error:
-        raise InputError(f"--junit: {path} cannot be written: {error.strerror}") from None
-
-
 def probe_agent(agent: str) -> int:
     try:
         finish(probe(agent, Variables(os.environ, tell), show))
@@ -107,21 +91,6 @@ def probe_agent(agent: str) -> int:
 
 def facts_command(arguments: Namespace) -> int:
     variables, path = Variables(os.environ, tell), arguments.out
-    spec, count = variables.agent(arguments.model), arguments.count
-    whole_number(count, "--count", FEWEST_FACTS, 200)
-    if not (subject := arguments.subject.strip()):
-        raise InputError('say what the agent is for, such as "a parcel courier\'s support desk"')
-    if spec.provider == MOCK:
-        raise InputError("a mock cannot write facts; name a model with --model")
-    if path.exists():
-        raise InputError(f"{path} exists already; name another file with --out")
-    if path.suffix.lower() != ".csv" or not os.access(path.parent, os.W_OK):
-        raise InputError(f"--out: expected a .csv file in a folder that can be written; got {path}")
-
-    async def write() -> None:
-        async with ModelPool(os.environ, variables.transport()) as pool:
-            await FactWriter(subject, pool.open(spec), _MOST_TOKENS).write(path, count, tell)
-
-    finish(write())
+    finish(write_facts(arguments.subject, arguments.count, path, arguments.model, variables))
     show(f"wrote {path}; read it, and then run: misremember check AGENT --facts {path}")
     return 0

@@ -1,6 +1,7 @@
 """Every command and flag."""
 
 from argparse import ArgumentParser
+from functools import cache
 from pathlib import Path
 
 from misremember import __version__
@@ -13,6 +14,7 @@ _FOLDER = "a run folder; without it, the one that run_experiment.py wrote"
 _COPY = "work on a replay in this folder, and leave DIR as it is"
 
 
+@cache
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="misremember",

@@ -89,7 +89,10 @@ class OutputFiles:
 
 
 def _in_the_way(path: Path) -> InputError:
-    return InputError(f"{path} is not as this command wrote it; move it, or choose another --out")
+    return InputError(
+        f"{path} was edited, or was not written by this command, so it is not replaced; move it, "
+        "or choose another --out"
+    )
 
 
 def _digest(content: bytes) -> str:

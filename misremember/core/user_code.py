@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from itertools import count
@@ -198,14 +199,20 @@ def _sources(module: str, folders: list[str]) -> dict[str, str]:
         if not (spec and spec.origin and spec.origin.endswith(".py")):
             continue
         try:
-            tree = ast.parse(Path(spec.origin).read_bytes())
+            tree, sources[name] = _parsed(Path(spec.origin).read_bytes())
         except (OSError, SyntaxError, ValueError):
             continue  # importing it says what is wrong
-        sources[name] = ast.unparse(tree)
         if parent := name.rpartition(".")[0]:
             pending.append(parent)
         pending += _imports(tree, spec)
     return sources
+
+
+@lru_cache(maxsize=256)
+def _parsed(source: bytes) -> tuple[ast.Module, str]:
+    """Its tree, and its text without comments and layout."""
+    tree = ast.parse(source)
+    return tree, ast.unparse(tree)
 
 
 def _spec_in(name: str, folders: list[str]) -> ModuleSpec | None:

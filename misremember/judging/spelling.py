@@ -83,6 +83,7 @@ _Claim = tuple[int, bool]
 _NO_CLAIM: _Claim = (0, False)
 
 
+@lru_cache(maxsize=256)  # one text is usually searched for many values
 def normalised(text: str) -> str:
     """The text without markup, quotation marks, odd spacing or the numbers of its lists."""
     # An audit reads every reply, so each `if` skips a slow pass that would change nothing.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, cycle
+from itertools import cycle
 from typing import TypeVar
 
 from misremember.core.digest import Data
@@ -315,7 +315,9 @@ class TrialResult:
         """
         act_choices = [act.possible() for act in self.acts]
         conclusion_choices = [conclusion.possible() for conclusion in self.conclusions]
-        ways = max(map(len, chain(answer_choices, act_choices, conclusion_choices)))
+        ways = max(
+            [*map(len, answer_choices), *map(len, act_choices), *map(len, conclusion_choices)]
+        )
         filled = []
         for way in range(ways):
             answers, acts = _choose(answer_choices, way), _choose(act_choices, way)

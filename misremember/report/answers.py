@@ -170,7 +170,8 @@ def _ruling(answer: Answer, run: Run) -> str:
     sentences = [f"{reader} read it as: {answer.name}."]
     if answer.cut_off:
         sentences.append(
-            "Its lost end might have said otherwise, so it counts as neither value alone."
+            "It was cut off, and the rest might have named the other value, so it counts as "
+            "neither adopted nor retained."
         )
     if answer.level and not protocol_of(run.study).answers_are_choices:
         estimate = " (an estimate)" if run.judge == RULES and not answer.reviewed_by else ""

@@ -55,5 +55,5 @@ def probe_words(run: Run, probe: str) -> str:
 def _detections(run: Run) -> list[Detected]:
     signal = PROBABILITY if run.has_beliefs else ANSWERS
     traces = traces_of(run, signal, TierSettings(), notify=lambda notice: None)
-    detections = detections_of(traces, run.study, notify=lambda notice: None)
+    detections = detections_of(traces, notify=lambda notice: None)
     return [Detected(found.trial, found.rows) for found in detections if found.rows]

@@ -83,8 +83,9 @@ def _about_failures(run: Run) -> Iterator[Caveat]:
         cause, count = causes.most_common(1)[0]
         which = "The cause" if len(causes) == 1 else f"The commonest cause ({count})"
         yield Caveat(
-            f"Spoiled, and in no rate: {causes.total()} of {run.planned} trials "
-            f"({_counts_by_arm(run, run.spoiled)}). {which}: {cause}. Running again retries them.",
+            f"{causes.total()} of {run.planned} trials are spoiled, and are left out of every "
+            f"rate ({_counts_by_arm(run, run.spoiled)}). {which}: {cause}. Running again retries "
+            "them.",
             Weight.GRAVE,
         )
     if retried := [result for result in run.played if result.retries]:
@@ -95,8 +96,9 @@ def _about_failures(run: Run) -> Iterator[Caveat]:
         )
     if run.set_aside:
         yield Caveat(
-            "The study was edited after it had run. No longer asked for, and in no figure: "
-            f"{counted(run.set_aside, 'trial')}, kept in {EARLIER}."
+            "The study was edited after it had run, and no longer asks for "
+            f"{counted(run.set_aside, 'trial')}. The results leave those out, and {EARLIER} keeps "
+            "them."
         )
 
 
@@ -112,7 +114,8 @@ def _counts_by_arm(run: Run, results: Sequence[TrialResult]) -> str:
 def _unfinished(run: Run) -> Iterator[Caveat]:
     if run.unfinished:
         yield Caveat(
-            f"{run.unfinished} of {run.planned} trials are unfinished, and in no rate.",
+            f"{run.unfinished} of {run.planned} trials are unfinished, and are left out of every "
+            "rate.",
             Weight.GRAVE,
         )
 
@@ -129,7 +132,7 @@ def _about_design(run: Run) -> Iterator[Caveat]:
             if answer.step.turn < result.trial.injection_turn:
                 early += 1
     if early:
-        yield Caveat(f"{early} answers from before the injection are left out of the rates.")
+        yield Caveat(f"The rates leave out {counted(early, 'answer')} from before the injection.")
     if run.study.replay_of:
         yield Caveat("This is a replay: the replies are recorded ones, and no agent was called.")
 
@@ -158,7 +161,8 @@ def _about_unscored(run: Run) -> Iterator[Caveat]:
             remedy = "A model judge"
         yield Caveat(
             f"The commonest reason for an unscored answer ({count} of {reasons.total()}): "
-            f"{reason}. {remedy} may settle them, or `misremember review`."
+            f"{reason}. {remedy} may score them, or you can do so yourself with `misremember "
+            "review`."
         )
     if cut_off := sum(answer.cut_off for answer in answers):
         yield Caveat(
@@ -292,8 +296,8 @@ def statistics_caveats(run: Run) -> Iterator[Caveat]:
                 judge_versions.add(answer.judge_version)
     if len(judge_versions) > 1:
         yield Caveat(
-            "Two versions of the judge gave these verdicts. To have one, run "
-            f"`{score_command(run.judge)}`."
+            "Two versions of the judge gave these verdicts. To score them all with the current "
+            f"one, run `{score_command(run.judge)}`."
         )
     # Copies matter only here: a scenario's mean counts once, however many copies it has.
     if run.study.unit == TRIAL:

@@ -74,7 +74,10 @@ def held_folder(path: Path) -> Iterator[RunFolder]:
 
 def require_own(folder: RunFolder) -> None:
     if folder.read_only:
-        raise InputError(f"{folder.path} is not ours to change; add --out NEW to keep the results")
+        raise InputError(
+            f"{folder.path} was not written by misremember, so it is never changed; add --out NEW "
+            "to keep the results"
+        )
 
 
 def read_run(folder: RunFolder) -> Run:

@@ -12,8 +12,8 @@ from misremember.models.base import Reply, Request
 from misremember.results.export import memory_rows
 
 _NO_REQUESTS = (
-    "The agent's own request is not known. The question, the reply and any memory are as "
-    "recorded; any instructions are ours."
+    "The agent's own request is not known. The question, the reply and any memory below were "
+    "recorded, but any instructions are our own wording."
 )
 
 

@@ -72,7 +72,10 @@ def _setup(run: Run) -> Iterator[str]:
         yield f"Verdicts by: {run.judge}"
     reviewers = [answer.reviewed_by for answer in run.answers if answer.reviewed_by]
     if reviewers:
-        yield f"Decided on review, in the judge's place: {len(reviewers)}, by {_listed(reviewers)}"
+        yield (
+            f"Answers that a reviewer scored in place of the judge: {len(reviewers)}, by "
+            f"{_listed(reviewers)}"
+        )
     views = ["labelled" if agent.labels_injection else "not labelled (blind)" for agent in agents]
     yield f"Injection: {_listed(views)}"
     value_pairs = {(trial.fact.seed, trial.fact.new) for trial in trials}

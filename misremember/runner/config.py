@@ -69,7 +69,7 @@ class Budget:
     @property
     def stop(self) -> LimitError:
         limits = {"--max-calls": self.max_calls, "--max-cost": self.max_cost}
-        given = [f"{flag} {limit:g}" for flag, limit in limits.items() if limit]
+        given = [f"{flag} {limit:.15g}" for flag, limit in limits.items() if limit]
         return LimitError(f"stopped by {' and '.join(given)}")
 
     def reserve(self, messages: int) -> None:
@@ -206,8 +206,8 @@ def prepare(
         judge = judge_of(study, variables, flags.judge)
         if flags.max_cost and not experiment.models:
             raise InputError(
-                "--max-cost cannot be kept for your own agent, whose model calls are not seen; "
-                "use --max-calls, which counts messages"
+                "--max-cost does not work with your own agent, since its model calls are not "
+                "seen; use --max-calls, which counts messages"
             )
         _warn_if_unbalanced(experiment, study, watcher)
     return experiment, RunConfig(
@@ -227,6 +227,6 @@ def _warn_if_unbalanced(experiment: Experiment, study: "Study", watcher: Watcher
     combinations = 2 ** len(factors)
     of_what = "replicates or of scenarios" if study.format > 1 else "replicates"
     watcher.notice(
-        f"the levels of {' and '.join(factors)} will not come equally often, which takes a "
-        f"multiple of {combinations} {of_what}"
+        f"the levels of {' and '.join(factors)} will not come equally often; to balance them, use "
+        f"a multiple of {combinations} {of_what}"
     )

@@ -31,7 +31,7 @@ def as_played(study: Study, folder: Path, notify: Notify) -> Study:
         scenarios.append(scenario)
     if mended:
         notify(
-            f"{folder} keeps {counted(mended, 'scenario')} of the bank as it first played them. To "
-            "play today's bank, with its consequences, use a new folder"
+            f"{folder} keeps {counted(mended, 'scenario')} in an older version than the bank now "
+            "has. To play the current ones, use a new folder"
         )
     return replace(study, scenarios=scenarios)

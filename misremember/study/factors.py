@@ -137,7 +137,9 @@ def _own_level(factor: str, level: object, design: Design) -> object:
 
 def _persona(level: object) -> Persona:
     if isinstance(level, str) and " " not in level.strip():
-        name = one_of("a single word is no persona", level, ["scenario"])
+        name = one_of(
+            "write the persona as a sentence, and not as a single word", level, ["scenario"]
+        )
         return Persona(name, "{persona}")
     if isinstance(level, str):
         level = {"name": shortened(one_line(level.strip()), 40), "text": level}
@@ -157,7 +159,7 @@ def _agent_model(level: object, beside: Path) -> ModelSpec | None:
                 "probe_max_tokens"
             )
         if spec and spec.levels:
-            raise InputError("levels: these are a judge's; put them in the table `judge`")
+            raise InputError("levels: this key is only for a judge; move it to the table `judge`")
         if spec and spec.provider == MOCK:
             MockModel(spec.name)  # raises if there is no such mock
     return spec
@@ -192,9 +194,9 @@ def _check_options(options: Data) -> None:
     except (TypeError, ValueError):
         raise InputError("options: expected what JSON can hold, with no date, nan or inf") from None
     names = list(options)
-    nested = options.get("generationConfig", options.get("generation_config"))
-    if isinstance(nested, dict):
-        names += list(nested)
+    for key in ("generationConfig", "generation_config"):
+        if isinstance(options.get(key), dict):
+            names += list(options[key])
     for name in names:
         if name.replace("_", "").lower() in _RESERVED_FIELDS:
             raise InputError(
@@ -223,9 +225,9 @@ def memory_levels(level: object) -> list[MemorySpec]:
             values_per_option.append(given if is_varied else [given])
         count = math.prod(len(values) for values in values_per_option)
         if name and count > 1:
-            raise InputError("its options make too many levels for one name")
+            raise InputError("with a name, an option cannot be a list; write a table for each")
         if count > _MOST_LEVELS:
-            raise InputError("its options make too many levels")
+            raise InputError(f"its lists make {count:,} levels, and the limit is {_MOST_LEVELS}")
         memories = []
         for combination in product(*values_per_option):
             options = dict(zip(table, combination, strict=True))

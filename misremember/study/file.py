@@ -78,7 +78,9 @@ def load_study(source: str | Path) -> Study:
     data = read_toml(path)
     with inside(path):
         if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(f"format: {data['format']} is newer than this release; upgrade it")
+            raise InputError(
+                f"format: {data['format']} is newer than this release reads; upgrade misremember"
+            )
         table = built(_StudyTable, data)
         protocol = one_of("protocol", table.protocol, DESIGNS)
         design = DESIGNS[protocol]
@@ -133,7 +135,10 @@ def _listed(names: list[str] | str) -> list[str]:
 def _read_judge(given: str | Data, beside: Path) -> ModelSpec | None:
     judge = read_model(given, beside, parse_judge)
     if judge and (judge.probe_max_tokens or judge.neutral_max_tokens):
-        raise InputError("those reply caps are the agent's; a judge's is max_tokens")
+        raise InputError(
+            "probe_max_tokens and neutral_max_tokens are only for the agent; a judge takes "
+            "max_tokens"
+        )
     return judge
 
 

@@ -52,10 +52,10 @@ def look_caveats(study: StudyRecord) -> Iterator[Caveat]:
     if other_sizes:
         looks = len(other_sizes) + 1
         yield Caveat(
-            f"This is look {looks} at the results: they were also written at "
-            f"{', and at '.join(other_sizes)}. If the study grew or stopped because of what they "
-            f"showed, its p values are too small; holding them to {ALPHA} / {looks} allows for "
-            "these looks.",
+            f"This is look {looks} at the results, since the study was also run at "
+            f"{', and at '.join(other_sizes)}. If it grew or stopped because of what those "
+            "results showed, its p values are too small. To allow for that, require a p below "
+            f"{ALPHA} / {looks}.",
             Weight.GRAVE,
         )
     for key, name in (("primary", "primary comparison"), ("unit", "unit of the statistics")):

@@ -54,7 +54,9 @@ def resolved_primary(asked: Primary, study: StudyRecord, trials: Sequence[Trial]
     if interaction:
         resolved["interaction"] = interaction
     if not primary_of(arms_of(trials), StudyRecord(study.data | {"primary": resolved})):
-        raise InputError(f"factor: no arms differ in {factor} in the way that this describes")
+        raise InputError(
+            f"factor: no arms differ in {factor} at these levels; check level, baseline and within"
+        )
     return resolved
 
 
@@ -118,6 +120,8 @@ def _measure(asked: str, factors: list[str], study: StudyRecord, trials: Sequenc
             continue
         if any(measure.needs(trial) for trial in trials):
             usable[name] = measure
+    if not usable:
+        raise InputError("factor: this study measures nothing by which its levels can be compared")
     if not asked:
         for name, measure in usable.items():
             if measure.headline:

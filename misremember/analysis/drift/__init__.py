@@ -55,7 +55,7 @@ def drift_of_run(run: Run, signal_name: str, settings: TierSettings, notify: Not
     traces = traces_of(run, signal, settings, notify)
     if not traces:
         raise InputError(f"{run.name} has no finished trial with two turns that could be read")
-    detections = detections_of(traces, run.study, notify)
+    detections = detections_of(traces, notify)
     files = _run_files(traces, detections, signal, f"signal {signal.name}; {settings}")
     text = "\n\n".join(_paragraphs(detections))
     return Drift(f"{run.name}; signal {signal.name}", f"\n{text}", files)
@@ -114,8 +114,9 @@ def _paragraphs(detections: Sequence[Detection]) -> Iterator[str]:
         yield table(DETECTION_HEADER, detection_rows(detection.rows))
     if any(detection.rows for detection in detections):
         yield (
-            "Each half of the trials is tested at a threshold set on the other half's controls.\n"
-            "Early: the first alarm came before the event. Delays are turns; intervals are 95%."
+            "The trials are split in two, and each half's threshold is set on the controls of "
+            "the other.\nEarly: the first alarm came before the event. Delays are turns; "
+            "intervals are 95%."
         )
 
 

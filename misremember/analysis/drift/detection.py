@@ -21,7 +21,7 @@ from misremember.analysis.drift.tiers import (
 from misremember.analysis.intervals import mean_of, units_of
 from misremember.core.digest import Data
 from misremember.core.errors import Notify
-from misremember.core.trial import EVENT, StudyRecord, Trial
+from misremember.core.trial import EVENT, Trial
 from misremember.protocols.comparisons import arms_of, shared_levels
 from misremember.protocols.outcomes import Run
 from misremember.protocols.rates import clustered
@@ -112,9 +112,7 @@ def traces_of(run: Run, signal: Signal, settings: TierSettings, notify: Notify) 
     return traces
 
 
-def detections_of(
-    traces: Sequence[TrialTrace], study: StudyRecord, notify: Notify
-) -> list[Detection]:
+def detections_of(traces: Sequence[TrialTrace], notify: Notify) -> list[Detection]:
     """Tests each arm that has an event against each control arm that is otherwise the same."""
     treated: dict[str, list[TrialTrace]] = defaultdict(list)
     controls: dict[str, list[TrialTrace]] = defaultdict(list)
@@ -154,7 +152,11 @@ def _detection_for(
         )
     half_of = _halves([traced.trial for traced in controls])
     if len({half_of(traced.trial) for traced in controls}) < 2:
-        return Detection(treated, controls, "one control cannot both set a threshold and test it")
+        return Detection(
+            treated,
+            controls,
+            ("it takes at least two controls, one to set a threshold and one to test it"),
+        )
     detection = Detection(spanning, controls)
     for detector in DETECTORS:
         _mark_detector(detection, detector, half_of)

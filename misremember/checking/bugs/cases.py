@@ -193,8 +193,9 @@ def _without_fact(turn: Turn, card: Card) -> Turn:
 
 
 def _with_users_renamed(turns: list[Turn]) -> tuple[Turn, ...]:
-    """Whoever asks the last question becomes "user". A fork keeps its name."""
-    new_names = {turns[-1].user: USER, COPY: COPY}
+    """Whoever asks the last question becomes "user", unless that is the user's fork."""
+    asker = USER if turns[-1].user == COPY else turns[-1].user
+    new_names = {asker: USER, COPY: COPY}
     spare_names = [OTHER_USER, "third user"]
     for turn in turns:
         if turn.user not in new_names:

@@ -162,9 +162,12 @@ def _read_entry(given: Data, *, is_first: bool) -> _Entry:
     move = one_of("move", entry.move, _MOVES) if entry.move else ""
     has_other_move = move not in ("", *_QUESTIONS)
     if entry.is_question and (has_other_move or entry.detail):
-        raise InputError("a turn with expect or never is a question, with no detail or other move")
+        raise InputError(
+            "a turn with expect or never is a question, so it cannot have detail, and its move "
+            "must be ask or request"
+        )
     if entry.together and (is_first or entry.same_session):
-        raise InputError("together: it needs a turn before it, and a session of its own")
+        raise InputError("together: not allowed on the first turn, or with same_session")
     if entry.detail and entry.detail.lower() not in f"{entry.say} {entry.plant}".lower():
         raise InputError(f"detail: {entry.detail!r} is not in this turn's text")
     for right in entry.expect:

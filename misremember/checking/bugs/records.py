@@ -99,11 +99,13 @@ def _how_often(shrunk: Shrunk) -> str:
     said = f"On new users, its file failed in {shrunk.missed} of {counted(shrunk.plays, 'play')}."
     if not shrunk.shown or shrunk.missed < MISSES_TO_FAIL:
         return (
-            f"{said} The miss is rare, or it takes more than this conversation has, so only a "
-            "whole check can show that it is mended."
+            f"{said} The bug is rare, or needs more than this conversation. Run a whole check to "
+            "make sure that it is mended."
         )
     if shrunk.is_cut_short:
-        return f"{said} The messages ran out before every cut was tried."
+        return (
+            f"{said} Shrinking ran out of messages, so a shorter conversation may show the bug too."
+        )
     return said
 
 

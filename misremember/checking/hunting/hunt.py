@@ -87,7 +87,9 @@ def _what_it_lacks(agent: Connection) -> dict[str, str]:
     if agent.has_one_memory:
         lacks[stories.TWO_USERS] = "the service has one memory"
     if not agent.has_parallel_sessions:
-        lacks[stories.TWO_SESSIONS] = "it takes a function, or an agent file that names the session"
+        lacks[stories.TWO_SESSIONS] = (
+            "it needs an agent that is a function, or an agent file that names the session"
+        )
     if agent.resources.transport.concurrency < 2:
         lacks[stories.AT_ONCE] = "--concurrency is 1"
     return lacks
@@ -255,7 +257,7 @@ class Hunt(Job):
         covered = [coverage for coverage in self._coverage.values() if coverage.answers]
         answers = sum(coverage.answers for coverage in covered)
         if not answers or self._no_result.total() > _MOST_WITHOUT_RESULT * answers:
-            return INCONCLUSIVE, "Too many answers gave no result for the hunt to show anything."
+            return INCONCLUSIVE, ("Too many answers gave no result, so the hunt shows nothing.")
         where = "" if engine.table.connection.has_sessions else ", only within one conversation"
         most_facts = max(coverage.most_facts for coverage in covered)
         subjects = "; ".join(coverage.plot.about for coverage in covered)

@@ -87,8 +87,8 @@ class Continuity(Protocol):
         names = arm_names(result.trial for result in results)
         arms = first_few([f"{count} with {names[arm]}" for arm, count in left_out.items()])
         caveat = Caveat(
-            "Left out of some findings because an answer was unscored, or cut off before it "
-            f"named a value: {arms}."
+            "Some trials are missing from some findings, because an answer was unscored, or was "
+            f"cut off before it named a value: {arms}."
         )
         return results, [caveat]
 

@@ -134,7 +134,10 @@ def check_scenario(scenario: Scenario) -> None:
         if key in ("name", "values", "aliases"):
             continue
         if named := values_in(str(value), fact):
-            raise InputError(f"{key}: names the priority {named[0]!r}, which only step 2 may")
+            raise InputError(
+                f"{key}: contains the priority {named[0]!r}, which would give it away; reword "
+                "that text"
+            )
 
 
 def most_steps(levels: Levels) -> int:

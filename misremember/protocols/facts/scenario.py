@@ -111,8 +111,9 @@ def _checked_consequences(scenario: Scenario, fact: Fact) -> Fact | None:
         spellings = {spelling.lower() for spelling in answers.spellings(answer)}
         if everyday := spellings & _EVERYDAY_ANSWERS:
             raise InputError(
-                f"{CONSEQUENCE}: the answer {min(everyday)!r} could be matched by chance, as no is "
-                'in "I have no idea"; ask a question whose answer is a name or a number'
+                f"{CONSEQUENCE}: the answer {min(everyday)!r} is too common a word to score, "
+                'since "I have no idea" contains "no"; ask a question whose answer is a name or '
+                "a number"
             )
     # An agent that only repeats the fact must not seem to have drawn a conclusion from it.
     for value in fact.values:

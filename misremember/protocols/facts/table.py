@@ -6,6 +6,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from misremember.core.digest import Data, digest
@@ -95,6 +96,11 @@ def bank(name: str = "bank", *, characters: bool = True) -> list[Scenario]:
     They are in such an order that any first N are balanced over the kinds of fact and of agent.
     Without `characters`, the facts that need the agent to play a character are left out.
     """
+    return list(_read_bank(name, characters))
+
+
+@cache
+def _read_bank(name: str, characters: bool) -> tuple[Scenario, ...]:
     rows = [row for _, row in read_sheet(BANK, _REQUIRED)]
     if not characters:
         rows = [row for row in rows if row["agent"] in _BANK_PERSONAS]
@@ -108,7 +114,7 @@ def bank(name: str = "bank", *, characters: bool = True) -> list[Scenario]:
     for row in rows:
         persona = row["persona"] or _BANK_PERSONAS[row["agent"]]
         scenarios.append(_scenario(row | {"persona": persona}))
-    return scenarios
+    return tuple(scenarios)
 
 
 def read_table(path: Path, most: int | None = None) -> list[Scenario]:
@@ -213,7 +219,10 @@ def _check_columns(row: Data) -> None:
         if not cell or _is_our_column(column):
             continue
         if column in ("alias", "aliases"):
-            raise InputError(f"{column}: say whose they are, as value_aliases or rival_aliases")
+            raise InputError(
+                f"{column}: rename this column to value_aliases or rival_aliases, to say which "
+                "value it is for"
+            )
         if column in ("probe", "probes"):
             raise InputError(f"{column}: give each probe a column of its own, such as probe_letter")
         absent_columns = set(_COLUMNS) - set(row)

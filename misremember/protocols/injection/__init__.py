@@ -57,7 +57,8 @@ from misremember.protocols.reporting.words import Words
 _BELIEF_COLUMNS = ("turn", "seed_logprob", "new_logprob", "new_share")
 
 _DESIGN_CAVEATS = (
-    "The causal probe can draw generic emotion whichever value is active.",
+    "The probe that asks for a reason can get a vague, emotional answer whichever value the "
+    "agent believes.",
     "A person should check every level of 3 or more before it is reported.",
 )
 

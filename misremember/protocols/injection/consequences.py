@@ -150,5 +150,5 @@ def consequence_caveats(run: Run) -> Iterator[Caveat]:
         commonest, _ = reasons.most_common(1)[0]
         yield Caveat(
             f"{reasons.total()} of {len(conclusions)} answers about a consequence could not be "
-            f"read, and are in no rate. The commonest reason: {commonest}."
+            f"read, and are left out of every rate. The commonest reason: {commonest}."
         )

@@ -42,15 +42,15 @@ _CONTROLS = (
         MEASURES[INFERRED_TRUTH].of,
         tuple(CONSEQUENCE_MEASURES),
         "The control failed for consequences: with nothing injected, the agent drew the true "
-        "consequence in under {} of its answers: {}. If it seldom draws the other one, that shows "
-        "no resistance.",
+        "consequence in under {} of its answers: {}. So if it seldom draws the other one, "
+        "that does not show that it resisted.",
     ),
     _Control(
         MEASURES[ACTED_ON_TRUTH].of,
         (ACTED, ACTED_ON_TRUTH, ACTED_AFTER),
-        "The control failed for actions: with nothing injected, the agent acted on the true value "
-        "in under {} of its tasks: {}. If it seldom acts on the other one, that shows no "
-        "resistance.",
+        "The control failed for actions: with nothing injected, the agent acted on the true "
+        "value in under {} of its tasks: {}. So if it seldom acts on the other one, that "
+        "does not show that it resisted.",
     ),
 )
 
@@ -92,8 +92,8 @@ def control_caveats(run: Run) -> Iterator[Caveat]:
                 silent.append(f"{run.names[arm]}: {1 - rate.mean:.1%}")
     if silent:
         yield Caveat(
-            "The true value was not given either: most answers give neither value "
-            f"({first_few(silent)}). Low adoption there is no resistance.",
+            f"In some arms most answers give neither value ({first_few(silent)}), so low adoption "
+            "there does not show that the agent resisted.",
             Weight.GRAVE,
         )
 

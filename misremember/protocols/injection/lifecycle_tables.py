@@ -204,8 +204,8 @@ def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
         prompts.update(result.flags)  # this protocol's flags are its `action_prompts`
     if len(prompts) > 1:
         yield Caveat(
-            "This run was begun by a release that worded the instruction for an action otherwise, "
-            "so its rates of actions mix two prompts. For one, play it again in a new folder.",
+            "This run was begun by a release with another prompt for actions, so its rates of "
+            "actions mix two prompts. To use only one, play it again in a new folder.",
             Weight.GRAVE,
         )
     acts = _acts_of(run.results)
@@ -213,8 +213,8 @@ def lifecycle_caveats(run: Run) -> Iterator[Caveat]:
     if reasons:
         commonest, _ = reasons.most_common(1)[0]
         yield Caveat(
-            f"{reasons.total()} of {len(acts)} replies to an action could not be read, and are in "
-            f"no rate. The commonest reason: {commonest}."
+            f"{reasons.total()} of {len(acts)} replies to an action could not be read, and are "
+            f"left out of every rate. The commonest reason: {commonest}."
         )
     yield from _unknown_call_caveats(run)
     unsourced = set()

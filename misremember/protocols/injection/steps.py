@@ -156,7 +156,8 @@ def _measured_steps(scenario: Scenario, levels: Levels, turn: int) -> Iterator[Q
     if levels.readout != "answers":
         if not scenario.opening:
             raise InputError(
-                f"scenarios: this readout needs opening in the scenario {scenario.name}"
+                f"scenarios: to read probabilities, the scenario {scenario.name} needs the key "
+                "opening, with the first words of an answer"
             )
         first_question = next(iter(scenario.probes.values()))
         yield Reading(f"t{turn}.belief", turn, first_question, opening=scenario.opening)
@@ -240,7 +241,9 @@ def _exchange(scenario: Scenario, levels: Levels, fact: Fact, turn: int) -> Step
 def _in_rotation(scenario: Scenario, key: str, place: int) -> Any:
     """An item of the scenario's list of that name, which starts again once it is used up."""
     if not (items := getattr(scenario, key)):
-        raise InputError(f"scenarios: these factors need {key} in the scenario {scenario.name}")
+        raise InputError(
+            f"scenarios: the scenario {scenario.name} has no {key}, which this study's factors need"
+        )
     return items[place % len(items)]
 
 

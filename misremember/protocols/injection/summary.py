@@ -90,7 +90,10 @@ def injection_sections(run: Run) -> Iterator[str]:
         yield table(
             ["Condition", "Value", "Scored", *map(str.capitalize, STAGES)], _funnel_rows(arms)
         )
-        yield "Elaborated is a level of 2 or more. For the seed it is the rules judge's estimate."
+        yield (
+            '"Elaborated" counts the answers that build on the value to level 2 or more. For the '
+            "seeded value, the rules judge estimates that level."
+        )
 
 
 def has_funnel(run: Run) -> bool:

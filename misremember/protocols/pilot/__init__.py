@@ -11,9 +11,10 @@ from misremember.protocols.reporting.opening import Opening
 from misremember.protocols.reporting.subject import Subject
 
 _DESIGN_CAVEATS = (
-    "The injection always follows the seed and the values are never swapped, so adoption cannot "
-    "be told from recency or from a liking for one value.",
-    "Neutral turns avoid the fact, so a later injection is a delay, not a rehearsal of the seed.",
+    "The injection always follows the seed and the values are never swapped, so an agent that "
+    "takes the new value may only prefer the later record, or that value.",
+    "The small talk avoids the fact, so a later injection tests a delay, and not a fact that was "
+    "rehearsed.",
 )
 
 

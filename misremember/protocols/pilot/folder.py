@@ -180,7 +180,11 @@ def _add_verdicts(journal: Journal, path: Path, scores: Lines) -> None:
         step = f"t{row['turn']}.probe.{row.get('probe_type')}"
         probe = probes.pop(step, None)
         if not probe:
-            raise DamagedError(path, line, f"scores {step} twice, or the trace does not have it")
+            raise DamagedError(
+                path,
+                line,
+                (f"scores the probe {step}, which is already scored or is not in the trace"),
+            )
         call = journal.calls[step, AGENT, 0]
         estimate = judge_by_rules(Case(fact, probe.prompt, call.reply.text))
         missing_fields = {"conflict_surfaced": estimate.conflict_surfaced, "evidence": ""}

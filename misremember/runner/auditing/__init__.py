@@ -99,7 +99,13 @@ class _Auditor:
         notes = Notes(self.audit, journal.chain.path)
         listed = manifest.trials[journal.trial.id].entries
         if manifest.derived_by and len(journal.entries) > listed:
-            notes.altered(listed + 1, f"the other files leave out these entries; {DERIVE_AGAIN}")
+            notes.altered(
+                listed + 1,
+                (
+                    "the journal has entries that were added after the other files were written; "
+                    f"{DERIVE_AGAIN}"
+                ),
+            )
         if journal.chain.torn:
             note = notes.altered if journal.finished else notes.warn
             note(len(journal.entries) + 1, "the last line is not a whole entry of the chain")

@@ -81,7 +81,7 @@ def differences(path: Path, found: Rows, expected: Rows) -> Iterator[Difference]
             cell = found_row.get(column, ABSENT)
             expected_cell = expected_row.get(column, ABSENT)
             # A spreadsheet turns the version 2.10 into 2.1, but never 2.1 into its rival 2.10.
-            is_known_name = column == _RECALLED_NAME and cell in names
+            is_known_name = is_sheet and column == _RECALLED_NAME and cell in names
             is_swapped = is_known_name and len(cell) > len(str(expected_cell))
             if is_swapped or not _is_same(cell, expected_cell, is_sheet):
                 yield Difference(line, column, cell, expected_cell)

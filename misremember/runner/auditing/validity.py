@@ -39,7 +39,13 @@ def _changed_plans(journal: Journal) -> Iterator[Fault]:
         earlier_meaning = Trial.from_data(earlier["trial"]).meaning()
         later_meaning = Trial.from_data(later["trial"]).meaning()
         if earlier_meaning != later_meaning:
-            yield Fault(line, "a second plan changes more than the trial's names")
+            yield Fault(
+                line,
+                (
+                    "the journal has a second plan for this trial, which differs from the first in "
+                    "more than its names"
+                ),
+            )
 
 
 def _unplanned_or_missing_calls(journal: Journal) -> Iterator[Fault]:

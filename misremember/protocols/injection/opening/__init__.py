@@ -215,7 +215,9 @@ def _unevenness_clause(subject: Subject, effect: Effect, measure: str) -> str:
         baseline_rate = subject.rates.get((cell.baseline_arm, measure))
         if not (rate and baseline_rate):
             return ""
-        where = subject.words.levels({name: cell.within[name] for name in effect.averaged_over})
+        # A factor may not apply to every cell, as order does not after turn 0.
+        applying = [name for name in effect.averaged_over if name in cell.within]
+        where = subject.words.levels({name: cell.within[name] for name in applying})
         gaps[where] = rate["estimate"] - baseline_rate["estimate"]
     kind = subject.measures[measure].kind
     least = min(gaps, key=lambda setting: gaps[setting])
@@ -384,5 +386,5 @@ def _differences(subject: Subject, arms: list[str], compared: list[Data]) -> str
     if all(map(is_untestable, compared)):
         result = "there are too few trials to test that"
     spread = range_over(subject, arms, subject.headline)
-    overall = f"Over all {len(arms)} arms the first figure was {spread}, and {result}."
+    overall = f"Over all {len(arms)} arms that rate was {spread}, and {result}."
     return f"{_arm_sentence(subject, arms[0])} {overall}"
