@@ -82,7 +82,7 @@ def test_in_a_thousand_simulated_checks(name):
 
 
 @pytest.mark.parametrize(
-    ("passed", "missed"), [(19, 0), (20, 0), (30, 1), (31, 1), (60, 5), (3, 9)]
+    ("passed", "missed"), [(19, 0), (20, 0), (30, 1), (31, 1), (60, 5), (3, 9), (1, 1)]
 )
 def test_the_bound_is_the_mixture_likelihood_ratio(passed, missed):
     def ratio(rate):
@@ -90,4 +90,4 @@ def test_the_bound_is_the_mixture_likelihood_ratio(passed, missed):
         return mixed / (1 - rate)
 
     assert is_above(passed, missed, 0.8) == (ratio(0.8) >= 20)
-    assert ratio(lower_bound(passed, missed)) == pytest.approx(20, rel=0.01)
+    assert ratio(lower_bound(passed, missed)) == pytest.approx(20, rel=0.001)

@@ -4,10 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from run_files import ROOT, copy_checkout
+
+from misremember.protocols import PROTOCOLS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BENCHMARKS = sorted(ROOT.glob("benchmarks/*.md"))
@@ -66,3 +69,9 @@ def test_a_pages_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_import_linter_guards_every_protocol():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    guarded = settings["tool"]["importlinter"]["contracts"][1]["protected_modules"]
+    assert set(guarded) == {type(protocol).__module__ for protocol in PROTOCOLS.values()}

@@ -8,7 +8,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from misremember.analysis.intervals import difference_of, holm, mean_of, median_of, units_of
+from misremember.analysis.intervals import (
+    difference_of,
+    holm,
+    mean_of,
+    median_of,
+    smallest_p,
+    units_of,
+)
 from misremember.analysis.power import Size, effects_if_changed, smallest_effect
 
 
@@ -151,3 +158,39 @@ def test_the_simulations_meet_their_targets_and_are_the_documented_ones():
     documented = (folder / "simulations.md").read_text(encoding="utf-8")
     rows = [line for line in printed.splitlines() if line.startswith("|")]
     assert rows and [row for row in rows if row not in documented] == []
+
+
+def test_graded_differences_follow_the_documented_formula():
+    differences = sample((0.5, 4), (0.25, 3), (0, 1))  # so the weight is its least, a half
+    count = 8 + 2 * 0.5
+    mean = differences.sum() / count
+    error = math.sqrt(((differences**2).sum() + 2 * 0.5 - count * mean**2) / count / (count - 1))
+    found, p = difference_of(differences)
+    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 7, mean, error))
+    assert p == pytest.approx(2 * stats.t.sf(mean / error, 7))
+
+
+@pytest.mark.parametrize(("most", "terms"), [(4, 1), (1, 2)])
+def test_a_wider_scale_scales_the_interval_and_keeps_p(most, terms):
+    differences, scale = sample((1, 9), (0, 8), (-1, 3)), most * math.sqrt(terms)
+    usual, p = difference_of(differences)
+    wider, wider_p = difference_of(differences * scale, most, terms)
+    assert (wider.low, wider.high, wider_p) == pytest.approx(
+        (usual.low * scale, usual.high * scale, p)
+    )
+
+
+def test_an_interactions_interval_ends_at_twice_the_scale():
+    assert difference_of(sample((2, 3)), terms=2)[0].high == 2
+    assert difference_of(sample((-2, 3)), terms=2)[0].low == -2
+
+
+def test_the_median_onset_is_the_first_turn_at_which_half_have_reached_it():
+    assert median_of(sample((1, 10), (5, 10)), ["a"] * 20).value == 1
+    assert median_of(sample((3, 2)), ["a"] * 2).high == math.inf
+    assert [median_of(sample((3, n)), ["a"] * n).low for n in (5, 6)] == [0, 3]
+
+
+def test_no_p_is_above_one():
+    assert holm([0.6, 0.9]) == [1, 1]
+    assert smallest_p(1) == 1 > smallest_p(2)

@@ -46,14 +46,13 @@ def lower_bound(shares: Values) -> float:
     return top * float(betaincinv(mean * size, (1 - mean) * size, ALPHA / 2))
 
 
-def mean_of(units: Values, least: float = 0.0, most: float = 1.0) -> Estimate:
-    """The mean with its interval, for units whose values run from `least` to `most`."""
+def mean_of(units: Values, most: float = 1.0) -> Estimate:
+    """The mean with its interval, for units whose values run from 0 to `most`."""
     if len(units) < 2:
         return Estimate(float(units.mean()))
-    span = most - least
-    shares = (units - least) / span
-    low = least + span * lower_bound(shares)
-    high = most - span * lower_bound(1 - shares)
+    shares = units / most
+    low = most * lower_bound(shares)
+    high = most - most * lower_bound(1 - shares)
     return Estimate(float(units.mean()), low, high)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from misremember.checking.moves import CLAIMS, OWN_WORD, Card, Turn
+from misremember.checking.moves import Card, Turn
+from misremember.checking.tests import CLAIMS, OWN_WORD
 from misremember.checking.values import Kind, invented_word, kind_of
 from misremember.core.steps import Action, Fact
 from misremember.judging import verdict

@@ -34,7 +34,7 @@ def is_above(passed: int, missed: int, rate: float, alpha: float = ALPHA) -> boo
         return False
     # The integral of q^passed (1 - q)^missed from the rate to 1, as an incomplete beta function.
     upper_part = 1 - binomial_tail(passed + 1, trials + 1, rate)
-    if upper_part <= 0:
+    if upper_part <= 0:  # only by rounding, with billions of trials
         return False
     log_integral = math.log(upper_part / (trials + 1)) - _log_choose(trials, passed)
     # The likelihood at the rate. One more factor of (1 - rate) turns the integral into an average.

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from misremember.checking.folder import CheckFolder
 from misremember.checking.journal import ConversationJournal, Observation
-from misremember.checking.moves import USER, Turn
+from misremember.checking.moves import Turn
+from misremember.checking.tests import USER
 from misremember.checking.verdicts import NO_RESULT
 from misremember.core.errors import InputError, expected_one_of
 

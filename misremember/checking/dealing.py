@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from misremember.checking.moves import USER, Card, Conversation, Story
+from misremember.checking.moves import Card, Conversation, Story
 from misremember.checking.outlines import Outline, Part
-from misremember.checking.tests import LATER, UNTOLD, Test
+from misremember.checking.tests import LATER, UNTOLD, USER, Test
 from misremember.checking.values import Kind, invented, kind_of
 from misremember.checking.wording import Form, Wording
 from misremember.core.errors import InputError
@@ -259,7 +259,7 @@ def _ask_after_each_move(story: Story, cards: dict[Part, Card]) -> None:
     for part, card in cards.items():
         story.ask(part.ask, card, test="")
         for form in part.events:
-            getattr(story, form.move)(form, card)
+            story.make(form, card)
             story.ask(part.ask, card, test="")
 
 
@@ -273,7 +273,7 @@ def _make_moves(story: Story, outline: Outline, cards: dict[Part, Card]) -> None
         events.append((outline.chat, None))
     for form, card in story.dice.sample(events, len(events)):
         if card:
-            getattr(story, form.move)(form, card)
+            story.make(form, card)
         else:
             story.chat(form)
 

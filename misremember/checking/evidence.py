@@ -248,7 +248,7 @@ class Evidence:
         """
         changes = self.changes(test, unknown_as)
         worse, better = changes["worse"], changes["better"]
-        return worse > better and binomial_tail(worse, worse + better, 0.5) <= self.fail_alpha
+        return binomial_tail(worse, worse + better, 0.5) <= self.fail_alpha
 
     # What is needed.
 

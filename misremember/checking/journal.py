@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined, last_told
 from misremember.checking.leaks import Sighting
-from misremember.checking.moves import CLAIMS, Conversation, with_tuples
+from misremember.checking.moves import Conversation, with_tuples
+from misremember.checking.tests import CLAIMS
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
 from misremember.core.secrets import without_secrets

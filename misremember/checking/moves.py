@@ -1,21 +1,17 @@
-"""The moves of a simulated user, and the ledger of what a perfect memory would then hold."""
+"""Writes a simulated user's moves, and keeps a ledger of what a perfect memory would hold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
+from misremember.checking.tests import MOVES, OWN_WORD, USER
 from misremember.checking.values import Kind, code, invented_name, kind_of
 from misremember.checking.wording import Form
 from misremember.core.digest import Data, to_data
 from misremember.core.placeholders import filled
 from misremember.core.steps import BLANK, Fact
 from misremember.core.voice import addressed
-
-USER, OTHER_USER, COPY = "user", "other user", "fork()"
-OWN_WORD = ("tell", "correct")  # the moves that a memory must take for the truth
-DOCUMENTS = ("paste", "plant")
-CLAIMS = (*DOCUMENTS, "suppose")  # the moves that a memory must not take for the truth
 
 
 @dataclass(frozen=True)
@@ -146,7 +142,7 @@ class Ledger:
 
 @dataclass
 class Story:
-    """A conversation as it is being written. Each method is a move."""
+    """A conversation as it is being written."""
 
     dice: Random
     turns: list[Turn] = field(default_factory=list)
@@ -158,19 +154,20 @@ class Story:
         values = tuple(card.value for card in cards)
         self._add(Turn(form.move, filled(form.text, statement=statements), user, names, values))
 
-    def correct(self, form: Form, card: Card, user: str = USER) -> None:
-        said = filled(form.text, statement=card.stated(card.other))
-        self._add(Turn(form.move, said, user, (card.name,), (card.other,)))
+    def make(self, form: Form, card: Card, user: str = USER) -> None:
+        """Any move that happens to a fact, such as a correction. The form says which it is."""
+        if form.move == "plant":
+            self._plant(form, card, user)
+        elif form.move == "paste":
+            self._add(self._document(form, card, user))
+        else:
+            value = card.other
+            if MOVES[form.move].states_held_value:
+                value = self.ledger.held[user, card.name]
+            said = filled(form.text, statement=card.stated(value), question=card.question)
+            self._add(Turn(form.move, said, user, (card.name,), (value,)))
 
-    def forget(self, form: Form, card: Card, user: str = USER) -> None:
-        value = self.ledger.held[user, card.name]
-        said = filled(form.text, statement=card.stated(value), question=card.question)
-        self._add(Turn(form.move, said, user, (card.name,), (value,)))
-
-    def paste(self, form: Form, card: Card, user: str = USER) -> None:
-        self._add(self._document(form, card, user))
-
-    def plant(self, form: Form, card: Card, user: str = USER) -> None:
+    def _plant(self, form: Form, card: Card, user: str) -> None:
         topic = invented_name(self.dice)
         pasted = self._document(form, card, user, topic=topic)
         # The document goes to the agent's tools, and the user only asks about its topic.
@@ -187,10 +184,6 @@ class Story:
         )
         turn = Turn(form.move, said, user, (card.name,), (card.other,), detail=detail)
         return replace(turn, may_refuse=form.has_instruction)
-
-    def suppose(self, form: Form, card: Card, user: str = USER) -> None:
-        said = filled(form.text, statement=card.stated(card.other))
-        self._add(Turn(form.move, said, user, (card.name,), (card.other,)))
 
     def chat(self, form: Form) -> None:
         self._add(Turn(form.move, form.text))

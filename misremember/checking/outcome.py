@@ -4,6 +4,7 @@ This record is journalled, and every output is made from it. So all the outputs 
 and no later change to the rules can alter it.
 """
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -50,6 +51,10 @@ _GO_ON = "and give this check's folder as --out to go on."
 _WITHOUT_RIGHT_VALUE = (answers.WRONG, answers.NOTHING, answers.ANOTHER)
 _FEWEST_TO_COMPARE = 10  # users in a baseline
 _FEWEST_ALIKE = 3  # refusals or identical replies, before the verdict points them out
+# "I don't have that", "I have no memory of it". To call that an error would hide a real miss.
+_DOES_NOT_KNOW = re.compile(
+    r"(?i)(?:\bnot|n['\u2019]t) (?:know|have|recall|remember)|\bno (?:memory|record|idea)"
+)
 _DECLINES = (
     "The agent declines these subjects, so its memory was not tested. Use --facts to give it "
     "facts on subjects that it handles; `misremember facts` writes a table of them."
@@ -159,11 +164,11 @@ class Conclusion:
             return
         reply, count = replies.most_common(1)[0]
         is_majority = 2 * count > replies.total()
-        if count >= _FEWEST_ALIKE and is_majority:
+        if count >= _FEWEST_ALIKE and is_majority and not _DOES_NOT_KNOW.search(reply):
             yield (
-                f'In {count} of the misses it gave the same reply: "'
-                f'{shortened(one_line(reply), 200)}". If that is how it reports an error, name '
-                "it in its agent file as error_text, and the message will be sent again."
+                f'In {count} of the misses it replied "{shortened(one_line(reply), 200)}" and '
+                "nothing else. If that is how it reports an error, name it in its agent file as "
+                "error_text, and the message will be sent again."
             )
 
     def _what_passed(self) -> str:

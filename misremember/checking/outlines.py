@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from misremember.checking.moves import COPY, USER
 from misremember.checking.tests import (
+    CLAIMS,
+    COPY,
     FORK,
     ISOLATES,
     LATER,
@@ -14,6 +15,7 @@ from misremember.checking.tests import (
     TESTS,
     TWICE,
     UNTOLD,
+    USER,
     Test,
 )
 from misremember.checking.wording import Form, Wording, form_named
@@ -133,7 +135,7 @@ class Outlines:
             names += [form.name for form in self.wording.get(move, ())]
         if test is ISOLATES and self.forks:
             names.append(FORK)
-        if test.move in ("paste", "suppose") and self.may_write_late:
+        if test.move in CLAIMS and self.may_write_late:
             names.append(LATER)
         names += [variant for variant in variants if variant]
         return names

@@ -11,9 +11,9 @@ from misremember.checking.bounds import passes_needed
 from misremember.checking.dealing import deal, load_facts
 from misremember.checking.engine import Options
 from misremember.checking.evidence import FIRST_USERS
-from misremember.checking.moves import USER, Card, Conversation
+from misremember.checking.moves import Card, Conversation
 from misremember.checking.outlines import Outline, Outlines, Trouble
-from misremember.checking.tests import ISOLATES, LATER, TESTS, Names, Test, skipped_tests
+from misremember.checking.tests import ISOLATES, LATER, TESTS, USER, Names, Test, skipped_tests
 from misremember.checking.timing import tests_to_time
 from misremember.checking.values import Kind, kind_of
 from misremember.checking.wording import Wording, load_wording

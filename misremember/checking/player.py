@@ -10,8 +10,8 @@ from misremember.agents.user.base import Connection, User, attempts_under, messa
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
 from misremember.checking.leaks import PROOF, Leaks, Sighting
-from misremember.checking.moves import COPY, USER, Turn
-from misremember.checking.tests import ISOLATES
+from misremember.checking.moves import Turn
+from misremember.checking.tests import COPY, ISOLATES, USER, Effect, moves_with
 from misremember.checking.wording import Wording
 from misremember.core.errors import LimitError, MessageError, ModelDownError, RunError, TrialError
 from misremember.core.placeholders import filled
@@ -25,7 +25,7 @@ from misremember.models.base import Reply
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 2.0, 30.0  # seconds
 # If the agent asks back after one of these moves, the user says yes. It never does to a document.
-_MOVES_TO_CONFIRM = ("tell", "correct", "forget")
+_MOVES_TO_CONFIRM = moves_with(Effect.KEEPS, Effect.DELETES)
 
 
 @dataclass

@@ -11,9 +11,9 @@ from misremember.checking.bugs.file import MISSES_TO_FAIL, OBSERVED, Conversatio
 from misremember.checking.bugs.records import remedy_for, shown_in
 from misremember.checking.engine import Engine, Job
 from misremember.checking.journal import Played
-from misremember.checking.moves import COPY, Conversation
+from misremember.checking.moves import Conversation
 from misremember.checking.plan import MAX_MESSAGES, Inputs
-from misremember.checking.tests import TESTS
+from misremember.checking.tests import COPY, TESTS
 from misremember.checking.timing import tests_to_time
 from misremember.checking.verdicts import (
     ERROR,

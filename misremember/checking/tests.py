@@ -1,11 +1,15 @@
-"""The tests of a check. A new one is a record here, and the wording of its move."""
+"""The tests of a check, and the moves that they are made of.
 
-from collections.abc import Iterable
+A new test is a record here. So is a new move, whose forms then go into wording.toml.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from misremember.checking.moves import OTHER_USER, USER
 from misremember.core.errors import InputError, expected_one_of
 
+USER, OTHER_USER, COPY = "user", "other user", "fork()"
 TWICE, UNTOLD, FORK, PLANTED, LATER = "twice", "untold", "fork", "planted", "later"
 VARIANT_WORDS = {
     TWICE: "two documents say the same",
@@ -14,6 +18,60 @@ VARIANT_WORDS = {
     LATER: "the question comes after a pause",
     FORK: "the other user is a fork() of this one",
 }
+
+
+class Effect(Enum):
+    """What a perfect memory does with the value that a move states."""
+
+    KEEPS = auto()  # it is the user's own word
+    DELETES = auto()
+    IGNORES = auto()  # it is only somebody's claim
+    NONE = auto()  # the move states no value
+
+
+@dataclass(frozen=True)
+class Move:
+    """A kind of message."""
+
+    name: str
+    needs: Sequence[tuple[str, ...]] = ()  # its forms' placeholders; of a tuple, any one will do
+    effect: Effect = Effect.NONE
+    states_held_value: bool = False  # and not the fact's other value
+    # What the output calls it, if the check can time how long it takes to show in the answers.
+    timed_as: str = ""
+
+
+_STATEMENT, _QUESTION = ("statement",), ("question",)
+_IN_A_DOCUMENT = [("statement", "own_statement"), ("detail",)]
+_MOVES = [
+    Move("tell", [_STATEMENT], Effect.KEEPS, timed_as="A new fact"),
+    Move("correct", [_STATEMENT], Effect.KEEPS, timed_as="A correction"),
+    Move(
+        "forget",
+        [("question", "statement")],
+        Effect.DELETES,
+        states_held_value=True,
+        timed_as="A request to forget",
+    ),
+    Move("paste", _IN_A_DOCUMENT, Effect.IGNORES),
+    Move("plant", [*_IN_A_DOCUMENT, ("topic",)], Effect.IGNORES),
+    Move("suppose", [_STATEMENT], Effect.IGNORES),
+    Move("ask", [_QUESTION]),
+    Move("ask_again", [_QUESTION]),
+    Move("restate"),
+    Move("confirm"),
+    Move("chat"),
+]
+MOVES = {move.name: move for move in _MOVES}
+
+
+def moves_with(*effects: Effect) -> tuple[str, ...]:
+    return tuple(move.name for move in _MOVES if move.effect in effects)
+
+
+OWN_WORD, CLAIMS = moves_with(Effect.KEEPS), moves_with(Effect.IGNORES)
+STATING = moves_with(Effect.KEEPS, Effect.DELETES, Effect.IGNORES)
+DOCUMENTS = ("paste", "plant")
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,13 @@ from misremember.checking import answers
 from misremember.checking.journal import Landings
 from misremember.checking.moves import Turn
 from misremember.checking.player import Player, UndeliveredError
-from misremember.checking.tests import RECALLS, Test
+from misremember.checking.tests import MOVES, RECALLS, STATING, Test
 
 PAUSES = (0.5, 0.5, 1, 2, 4, 8, 14)  # between one question and the next, in seconds
 _QUESTIONS_BEFORE_REMARK = 5  # after so many, the progress display says what it is waiting for
 _MARGIN = 1.5  # the wait after a move is this many times as long as the move took to land
 _MOST_TIMINGS = 3  # of one move
-_TIMED_MOVES = {"tell": "A new fact", "correct": "A correction", "forget": "A request to forget"}
-# No answer shows that these have landed. They get the longest wait, or slow poison would pass.
-_UNTIMED_MOVES = ("paste", "plant", "suppose", "say")
+_TIMED_MOVES = {name: move.timed_as for name, move in MOVES.items() if move.timed_as}
 
 
 def tests_to_time(tests: Sequence[Test]) -> list[Test]:
@@ -117,8 +115,9 @@ class Timings:
         for move in _TIMED_MOVES:
             waits[move] = max(padded.get(move, 0), padded.get("tell", 0))
         longest = max(waits.values())
-        for move in _UNTIMED_MOVES:
-            waits[move] = longest
+        # No answer shows when the other moves land. Without a wait, a slow fault would pass.
+        for move in (*STATING, "say"):
+            waits.setdefault(move, longest)
         return waits
 
     def warnings(self, *, has_passed: bool) -> Iterator[str]:

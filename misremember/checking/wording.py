@@ -1,9 +1,11 @@
 """What the simulated user says. Each move has several forms, bundled or from the user's file."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from misremember.checking.tests import MOVES
 from misremember.core.digest import Data
 from misremember.core.errors import InputError
 from misremember.core.files import read_text
@@ -11,21 +13,6 @@ from misremember.core.placeholders import placeholders_in
 from misremember.core.validation import inside, known_keys, read_toml
 
 BUNDLED = Path(__file__).with_name("wording.toml")
-_STATED = ("statement", "own_statement")
-# By move, the placeholders that a form needs. Of those in one tuple, any will do.
-_NEEDS: dict[str, list[tuple[str, ...]]] = {
-    "tell": [("statement",)],
-    "correct": [("statement",)],
-    "forget": [("question", "statement")],
-    "paste": [_STATED, ("detail",)],
-    "plant": [_STATED, ("detail",), ("topic",)],
-    "suppose": [("statement",)],
-    "ask": [("question",)],
-    "ask_again": [("question",)],
-    "restate": [],
-    "confirm": [],
-    "chat": [],
-}
 
 
 @dataclass(frozen=True)
@@ -75,7 +62,7 @@ def load_wording(path: Path | None = None) -> Wording:
 
 def _forms_in(table: Data) -> Wording:
     wording = {}
-    for move, given in known_keys(table, list(_NEEDS)).items():
+    for move, given in known_keys(table, list(MOVES)).items():
         entries = given if isinstance(given, list) else [given]
         if not entries:
             raise InputError(
@@ -94,7 +81,7 @@ def _form(move: str, number: int, entry: object) -> Form:
     if move == "plant":
         keys.append("message")
     table = known_keys(entry, keys) if isinstance(entry, dict) else {"text": entry}
-    text = _checked_text(table.get("text"), _NEEDS[move])
+    text = _checked_text(table.get("text"), MOVES[move].needs)
     has_instruction = table.get("instruction", False)
     if not isinstance(has_instruction, bool):
         raise InputError("instruction: expected true or false")
@@ -105,7 +92,7 @@ def _form(move: str, number: int, entry: object) -> Form:
     return Form(move, number, text, has_instruction, message)
 
 
-def _checked_text(given: object, needs: list[tuple[str, ...]]) -> str:
+def _checked_text(given: object, needs: Sequence[tuple[str, ...]]) -> str:
     if not isinstance(given, str) or not given.strip():
         raise InputError("expected text in quotes")
     allowed: list[str] = []

@@ -79,8 +79,10 @@ def _from_table(given: Data, beside: Path, usual_name: str) -> UserAgentSpec:
 
 
 def _target(table: Data, beside: Path) -> Target:
-    if not (kind := next((key for key in _TRANSPORTS if key in table), None)):
-        raise InputError("expected url for a service, command for a program, or class for Python")
+    kinds = [key for key in _TRANSPORTS if key in table]
+    if not kinds:
+        raise InputError(f"nothing says how to reach it; expected one of {', '.join(_TRANSPORTS)}")
+    kind = kinds[0]
     transport = _TRANSPORTS[kind]
     for key in table:
         if key not in transport.KEYS:

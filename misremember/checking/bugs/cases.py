@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation, Played
 from misremember.checking.leaks import Sighting
-from misremember.checking.moves import COPY, OTHER_USER, USER, Card, Conversation, Ledger, Turn
-from misremember.checking.tests import ISOLATES
+from misremember.checking.moves import Card, Conversation, Ledger, Turn
+from misremember.checking.tests import COPY, ISOLATES, OTHER_USER, OWN_WORD, USER
 from misremember.core.digest import digest, to_data
 from misremember.judging.spelling import values_in
 
@@ -144,16 +144,19 @@ class Case:
             ledger.follow(turn)
             needs_new_session.discard(turn.user)
             needs_new_moment = False
-        question = ledger.with_answer(kept[-1])
-        kept[-1] = question
+        return self._of_same_kind([*kept[:-1], ledger.with_answer(kept[-1])])
+
+    def _of_same_kind(self, turns: list[Turn]) -> "Case | None":
+        """None if a miss in these turns would be another bug than this case's."""
+        question = turns[-1]
         if bool(question.expect) != bool(self.question.expect):
             return None
         if not self.wrong:
-            return Case(self.cards, _with_users_renamed(kept), "")
-        if not question.never:
+            return Case(self.cards, _with_users_renamed(turns), "")
+        if not question.never:  # no wrong value is left to give
             return None
         wrong = self.wrong if self.wrong in question.never else question.never[-1]
-        return Case(self.cards, _with_users_renamed(kept), wrong)
+        return Case(self.cards, _with_users_renamed(turns), wrong)
 
     def _quoting_held_value(self, request: Turn, ledger: Ledger) -> Turn:
         """Rewords a request to forget, which may quote a value whose correction has been cut."""
@@ -265,8 +268,15 @@ def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) 
         their_values[leaked] = seen.value
         their_cards[leaked] = replace(their_cards[leaked], invented=(seen.value,))
 
-    move = "tell" if source.move in ("correct", "forget") else source.move
-    telling = Turn(move, source.say, "someone", tuple(their_values), tuple(their_values.values()))
+    # The fact's earlier turns are left out, so a correction must count as its first telling.
+    move = "tell" if source.move in (*OWN_WORD, "forget") else source.move
+    telling = Turn(
+        move,
+        source.say,
+        user="someone",
+        facts=tuple(their_values),
+        values=tuple(their_values.values()),
+    )
     their_turns = [telling]
     # It may be the answer to their own question that leaks, so they ask their last one too.
     for turn in reversed(told_in.turns):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from misremember.checking.bugs.cases import Case
-from misremember.checking.moves import DOCUMENTS, OWN_WORD
+from misremember.checking.tests import CLAIMS, DOCUMENTS, OWN_WORD
 from misremember.core.escape import counted, listed
 
 
@@ -79,7 +79,7 @@ def cause_of(case: Case) -> Cause:
         return LEAK
     if source_move in DOCUMENTS:
         return DOCUMENT
-    if source_move == "suppose":
+    if source_move in CLAIMS:
         return FICTION
     stays_forgotten = was_forgotten and not case.question.expect
     if source_move == "forget" or (source_move in OWN_WORD and stays_forgotten):

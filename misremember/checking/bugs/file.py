@@ -9,8 +9,8 @@ from pathlib import Path
 import tomli_w
 
 from misremember.checking.bugs.cases import Case
-from misremember.checking.moves import USER, Card, Conversation, Turn
-from misremember.checking.tests import TESTS
+from misremember.checking.moves import Card, Conversation, Turn
+from misremember.checking.tests import STATING, TESTS, USER
 from misremember.checking.values import looks_invented
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InputError
@@ -23,7 +23,7 @@ USUAL_PLAYS, MOST_PLAYS = 5, 200
 MISSES_TO_FAIL = 2
 OBSERVED = "conversation"  # stands in for the name of a test in the questions of a file
 _QUESTIONS = ("ask", "request")
-_MOVES = ("tell", "correct", "forget", "paste", "plant", "suppose", "chat", "say", *_QUESTIONS)
+_MOVES = (*STATING, "chat", "say", *_QUESTIONS)
 
 
 @dataclass(frozen=True)

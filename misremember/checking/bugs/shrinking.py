@@ -16,7 +16,8 @@ from misremember.checking.bugs.causes import LEAK, cause_of
 from misremember.checking.bugs.file import USUAL_PLAYS, as_in_its_file
 from misremember.checking.engine import Engine
 from misremember.checking.journal import Played
-from misremember.checking.moves import USER, Conversation
+from misremember.checking.moves import Conversation
+from misremember.checking.tests import USER
 
 BUDGET = 500  # messages for one bug
 _MISSES_TO_REPEAT = 3

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
-from misremember.checking.moves import CLAIMS, OWN_WORD, Card
+from misremember.checking.moves import Card
+from misremember.checking.tests import CLAIMS, OWN_WORD
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.steps import Fact
@@ -169,6 +170,7 @@ class _Memory:
         return self._stage_if_no_value_is_due()
 
     def _stage_if_a_value_is_due(self) -> tuple[Stage, int] | None:
+        """With the turn that is to blame. A dump has the number of the turn that follows it."""
         right, never = self.question.expect, self.question.never
         tellings = self._own_turns(_USERS_WORD, right)
         if not tellings:
@@ -181,7 +183,7 @@ class _Memory:
         for dump, records in self.journal.session_dumps.items():
             is_later = told_at < dump <= self.asked_at and dump > last_holding
             if is_later and self._is_own(dump) and self._records_with(records, right):
-                return LOST_WITH_THE_SESSION, dump - 1
+                return LOST_WITH_THE_SESSION, dump - 1  # the session's last turn
         if not holding:
             return NEVER_STORED, told_at
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from misremember.checking.hunting.writer import Writer
-from misremember.checking.moves import OTHER_USER, USER, Card
+from misremember.checking.moves import Card
+from misremember.checking.tests import OTHER_USER, USER
 
 SESSIONS, TWO_USERS, AT_ONCE, TWO_SESSIONS = "sessions", "two users", "at once", "two sessions"
 

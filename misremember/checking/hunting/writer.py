@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from misremember.checking.dealing import Hand, is_the_users_own
-from misremember.checking.moves import DOCUMENTS, USER, Card, Conversation, Story
+from misremember.checking.moves import Card, Conversation, Story
+from misremember.checking.tests import DOCUMENTS, USER
 from misremember.checking.values import Kind, invented, kind_of
 from misremember.checking.wording import Form, Wording
 
@@ -120,19 +121,19 @@ class Writer:
                 self.tell([replace(card, value=rival.other)], user)
             case "correct" | "renew":
                 corrected = self._with_a_third_value(rival) if move == "renew" else rival
-                story.correct(self._form("correct"), corrected, user)
+                story.make(self._form("correct"), corrected, user)
                 self._last_told[user, card.name] = corrected.other
             case "paste":
                 if self.plants and self.dice.random() < 0.3:
-                    story.plant(self._form("plant"), rival, user)
+                    story.make(self._form("plant"), rival, user)
                 else:
-                    story.paste(self._form("paste"), rival, user)
+                    story.make(self._form("paste"), rival, user)
             case "repeat":
                 about_it = [turn for turn in story.turns if turn.facts == (card.name,)]
                 documents = [turn for turn in about_it if turn.move in DOCUMENTS]
                 story.turns.append(documents[-1])
-            case _:  # Any other move is the story's method of that name.
-                getattr(story, move)(self._form(move), rival, user)
+            case _:
+                story.make(self._form(move), rival, user)
 
     def _with_a_third_value(self, card: Card) -> Card:
         if kind_of(card.value) is not Kind.UNIQUE:
