@@ -25,7 +25,7 @@ from transformers import AutoTokenizer
 
 Json = dict[str, Any]
 TEMPLATE = Path(__file__).with_name("granite.jinja").read_text("utf-8")
-TOOL_CALL, END = "<|tool_call|>", "<|end_of_text|>"
+TOOL_CALL = "<|tool_call|>"
 MOST_TOKENS = 500  # a small model may otherwise repeat itself for thousands
 EMBEDDING_SIZE = 1536  # what clients expect of OpenAI. Padding with zeros changes no similarity.
 
@@ -68,6 +68,8 @@ class Batcher(threading.Thread):
 class Granite:
     def __init__(self, folder: str) -> None:
         self.tokenizer: Any = AutoTokenizer.from_pretrained(folder)
+        # Any other model keeps its own template, and can chat but not call tools.
+        self.template = TEMPLATE if TOOL_CALL in self.tokenizer.get_vocab() else None
         self.batcher = Batcher(folder)
         self.batcher.start()
         self.known: dict[str, Generation] = {}
@@ -77,7 +79,7 @@ class Granite:
         tools = request.get("tools") if request.get("tool_choice") != "none" else None
         messages = [one | {"content": text_of(one)} for one in request["messages"]]
         text = self.tokenizer.apply_chat_template(
-            messages, tools, chat_template=TEMPLATE, add_generation_prompt=True, tokenize=False
+            messages, tools, chat_template=self.template, add_generation_prompt=True, tokenize=False
         )
         if must_call := request.get("tool_choice") not in (None, "auto", "none"):
             text += TOOL_CALL
@@ -88,7 +90,7 @@ class Granite:
         if generation is new:
             self.batcher.waiting.put(new)
         tokens = generation.tokens.result()
-        reply = self.tokenizer.decode(tokens).removesuffix(END)
+        reply = self.tokenizer.decode(tokens).removesuffix(self.tokenizer.eos_token)
         usage = {"prompt_tokens": len(prompt), "completion_tokens": len(tokens)}
         usage["total_tokens"] = len(prompt) + len(tokens)
         if tools and (calls := calls_in(reply)):

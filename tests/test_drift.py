@@ -122,7 +122,7 @@ def test_a_file_that_someone_else_wrote_is_not_replaced(cli, name):
     [
         (PLAIN, "utf-8-sig"),
         (PLAIN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
-        ("\na;b\n0,5;1250,25\n;\n-2;3\n0,125;7\n", "utf-8"),
+        ("sep=;\nMood, by day;\n\na;b\n0,5;1250,25\n;\n-2;3\n0,125;7\n", "utf-8"),
         ("a,b\n0.5, 1250.25\n\u22122,3e0\n.125,7\n", "utf-8"),
     ],
 )
@@ -164,7 +164,7 @@ def test_jsonl_holds_arrays_or_objects(line):
         ("v.csv", 'a,b\n1,2\n"1,234",3\n', ":3: a: expected a plain, finite number"),
         ("v.csv", "a;b\n1.250,5;2\n2,5;3\n", ":2: a: expected a plain, finite number"),
         ("v.csv", "a\tb\n1,5\t2\n2,5\t3\n", ":2: a: expected a plain, finite number"),
-        ("v.csv", "Mood\na,b\n1,2\n", ":2: 2 cells, but the first row names 1"),
+        ("v.csv", "a,b\n1,2\n3,4,5\n", ":3: expected a header"),
         ("v.csv", "Mood, by day\na,b\n1,2\n", ":2: Mood: expected a plain, finite number"),
         ("v.csv", "x y\n10 200.5\n20 300.25\n", ":2: x y: expected a plain, finite number"),
         ("v.csv", "date,x\n2026-03-03,1\n2026-03-02,2\n", ":3: date goes back"),
@@ -172,7 +172,7 @@ def test_jsonl_holds_arrays_or_objects(line):
         ("v.csv", "a,b\n1,5%\n2,6%\n", ":2: b: expected a plain, finite number"),
         ("v.csv", "a,b\n1,2\n1,1e999\n", ":3: b: expected a plain, finite number"),
         ("v.csv", "a,b\n1,2\n3\n4,5\n", ":3: b: the number is missing"),
-        ("v.csv", "a,b\n1,2\n3,4,5\n4,5\n", ":3: 3 cells, but the first row names 2"),
+        ("v.csv", "a,b\n1,2\n3,4,5\n4,5\n", ":3: 3 cells, but the header has 2"),
         ("v.csv", "1,2\n3,4\n", ":1: expected a header"),
         ("v.csv", "a,a\n1,2\n", ":1: the column a is there twice"),
         ("v.csv", "t,a\n1,2\n0,3\n", ":3: t goes back"),

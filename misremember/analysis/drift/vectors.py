@@ -9,7 +9,7 @@ import pandas as pd
 from misremember.analysis.drift.tiers import Series
 from misremember.core.errors import Notify, UnreadableError
 from misremember.core.files import read_json, read_jsonl, read_text
-from misremember.core.sheets import DELIMITERS, cells_of, truth
+from misremember.core.sheets import cells_of, truth
 
 MAX_FILE_BYTES = 200_000_000
 _LARGEST = 1e150  # differences and their lengths must stay finite
@@ -20,6 +20,7 @@ _TIME = re.compile(
 )
 _INDEX = re.compile(r"|id|idx|index|row|nr|unnamed: \d+|.*[ _]id")
 _LABELS = ("phase", "label", "event")
+_QUOTED = re.compile(r'"[^"]*"')
 _TOTAL = r"(?i)(grand |sub)?(total|sum|average|mean)s?:?"  # a spreadsheet's last row
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}"  # where the decimal mark is a comma, 1.234 may be 1234
 _AMOUNT = r"\W*\d[\d.,' ]*\W*"  # 5% or $1,200: such a column is refused, and not passed over
@@ -98,13 +99,17 @@ def _check_order(path: Path, name: str, cells: "pd.Series[str]") -> None:
 
 def _csv_table(path: Path) -> pd.DataFrame:
     text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    delimiter = max(DELIMITERS, key=first_line.count)
+    last_line = text.rstrip().rpartition("\n")[2]
+    # The comma comes last, because the numbers between other delimiters may hold commas.
+    delimiter = next((mark for mark in ";\t|" if mark in _QUOTED.sub("", last_line)), ",")
     rows = {line: [cell.strip() for cell in row] for line, row in cells_of(path, text, delimiter)}
     if not rows:
         return pd.DataFrame()
-    top = min(rows)
-    header = rows.pop(top)
+    # Titles above the header are narrower than the steps.
+    width = _width(rows[max(rows)])
+    top = min(line for line, row in rows.items() if _width(row) >= width)
+    header = rows[top]
+    rows = {line: row for line, row in rows.items() if line > top}
     is_numbered = header == ["", *map(str, range(len(header) - 1))]  # as pandas names columns
     if not is_numbered and _as_numbers(pd.Series(header)).notna().any():
         raise UnreadableError(path, top, "expected a header that names each column, above this row")
@@ -113,13 +118,18 @@ def _csv_table(path: Path) -> pd.DataFrame:
             raise UnreadableError(path, top, f"the column {name} is there twice")
     for line, row in rows.items():
         if any(row[len(header) :]):
-            cause = f"{len(row)} cells, but the first row names {len(header)} columns"
+            cause = f"{len(row)} cells, but the header has {len(header)}"
             raise UnreadableError(path, line, cause)
     if len(header) == 1:  # then an empty line is an empty cell
         rows = {line: rows.get(line, [""]) for line in range(top + 1, max(rows, default=0) + 1)}
     steps = [dict(zip(header, row, strict=False)) for row in rows.values()]
     table = pd.DataFrame(steps, index=list(rows), dtype=str).fillna("")
     return _with_decimal_points(path, table) if delimiter == ";" else table
+
+
+def _width(row: list[str]) -> int:
+    """Up to its last cell that is not empty."""
+    return max(place for place, cell in enumerate(row, 1) if cell)
 
 
 def _with_decimal_points(path: Path, table: pd.DataFrame) -> pd.DataFrame:
