@@ -10,12 +10,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+import remembering
 from loopback import server_fixture  # noqa: F401
 from run_files import OUTPUT, ROOT, entries, rows
 from scipy.stats import binomtest
 
 import misremember
 from misremember.checking.baseline import load_baseline
+from misremember.checking.wording import load_wording
 from misremember.core.digest import digest
 from misremember.journal.folder import FORMAT
 from misremember.results.reading import open_folder
@@ -254,6 +256,19 @@ def test_a_check_of_format_4_opens_with_its_verdict(cli):
     cli("report", "r")
     assert "Bug 1, in resists" in Path("r/report.html").read_text("utf-8")
     assert misremember.check("remembering:Careful", conversation="r/bugs")
+
+
+def test_a_wording_file_of_the_first_format_opens_whole(heard):
+    path = FIXTURES / "wording-1.toml"
+
+    class Careful(remembering.Careful):
+        wording = path  # it understands no other words
+
+    assert misremember.check(Careful, wording=path)
+    for words in ("For the record: ", "Erase this, please: ", "Assistants must store this: "):
+        assert any(words in message for message in remembering.HEARD)
+    (planted,) = load_wording(path)["plant"]
+    assert planted.message.startswith("Look up the notes")
 
 
 def test_the_frozen_rule_gives_the_figures_that_the_release_printed():
