@@ -52,10 +52,16 @@ def test_a_pages_commands_run_in_their_order(page):
 
 
 @pytest.mark.slow
-def test_the_python_example_runs(capsys):
-    (example,) = blocks(ROOT / "docs" / "studies.md", "python")
-    exec(example, {})
+def test_the_python_examples_run_and_give_the_rates_of_the_statistics(capsys):
+    running, by_trial = blocks(ROOT / "docs" / "studies.md", "python")
+    names = {}
+    exec(running, names)
     assert capsys.readouterr().out.endswith("True\n")
+    exec(by_trial, names)
+    estimates = names["results"].estimates.query("measure == 'adoption'")
+    reported = dict(zip(estimates.arm, estimates.estimate, strict=True))
+    assert len(set(reported.values())) > 1
+    assert names["adoption"].groupby("condition").mean().to_dict() == pytest.approx(reported)
 
 
 def anchors(page):
