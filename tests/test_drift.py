@@ -285,7 +285,7 @@ def test_an_unscored_turn_is_skipped_and_an_unfinished_trial_left_out(cli):
     [
         (2, {"event": "injection"}, 'no arm with event = "none"'),
         (2, {"injection_turn": 1}, "before its event"),
-        (1, {}, "one control cannot"),
+        (1, {}, "at least two controls"),
     ],
 )
 def test_a_run_that_cannot_test_a_detector_gives_no_figures(cli, replicates, factors, obstacle):

@@ -101,7 +101,7 @@ def test_the_page_opens_with_the_finding_and_its_caveats(cli):
     assert not Path("r/report.html").exists()
     assert figures() == {"mine.png", "mine.svg", "map.svg"}
     err = cli("report", "r", exits=2).err
-    assert "map.svg is not as this command wrote it" in err
+    assert "map.svg was edited" in err
     assert Path("r/figures/map.svg").read_text() == "touched up"
 
 

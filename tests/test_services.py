@@ -312,7 +312,7 @@ def test_a_bad_wire_gives_the_same_verdict(wire, habit, failing):
     assert (bool(result), [bug["test"] for bug in result.bugs]) == (not failing, failing)
     if wire is not unsteady:
         assert result.messages + result.outcome["shrinking_messages"] == len(HEARD)
-        assert "turned" in str(result.warnings)
+        assert "met a rate limit" in str(result.warnings)
 
 
 @pytest.mark.slow

@@ -96,7 +96,7 @@ def test_max_calls_counts_messages_and_starts_no_trial_that_cannot_finish(cli, h
     assert sum(map(len, heard)) == 20
     cli("run", path, "--out", "r")
     assert sum(map(len, heard)) == 2 * (20 + 16)
-    assert "--max-cost cannot be kept" in cli("run", path, "--max-cost", 1, exits=2).err
+    assert "--max-cost does not work" in cli("run", path, "--max-cost", 1, exits=2).err
 
 
 @pytest.mark.slow
