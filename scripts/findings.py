@@ -19,11 +19,17 @@ from misremember.judging.verdict import BOTH
 from misremember.protocols import protocol_of
 from misremember.protocols.arm_names import level_words
 from misremember.protocols.continuity.measures import KEPT, RESTATED
-from misremember.protocols.injection.consequences import INFERRED_TRUTH
+from misremember.protocols.injection.consequences import (
+    CARRIED_THROUGH,
+    INFERRED,
+    INFERRED_AT_ALL_AFTER,
+    INFERRED_TRUTH,
+)
 from misremember.protocols.injection.figures import inclusive_rate
 from misremember.protocols.injection.lifecycle import (
     ACTED,
     ACTED_ON_TRUTH,
+    INCLUSIVE_AFTER,
     TRUE_AFTER,
 )
 from misremember.protocols.injection.lifecycle_tables import stages_of
@@ -49,8 +55,9 @@ LABEL_RUNS = {
     "label-lean-granite-chat": "Granite, chat",
 }
 CONTROL_RUNS = {
-    "consequence-control-granite": INFERRED_TRUTH,
-    "action-control-granite": ACTED_ON_TRUTH,
+    "action-control-granite": ("Granite", ACTED_ON_TRUTH),
+    "consequence-control-granite": ("Granite", INFERRED_TRUTH),
+    "consequence-control-smol1b7": ("SmolLM2-1.7B", INFERRED_TRUTH),
 }
 EXACT_RUNS = ("label-smol1b7", "correction-smol1b7", "memories-smol1b7")
 
@@ -150,13 +157,40 @@ def lifecycle() -> str:
     return table(["Stage", *subject.run.names.values()], rows)
 
 
+def cascade(name: str) -> Iterator[str]:
+    """Each arm's stages, and then what each repair changed."""
+    subject = subject_of(name)
+    stages = stages_of(subject.run)
+    assert stages
+    rows = []
+    for title, measure in {**stages.measures, **stages.further}.items():
+        rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
+    yield table(["Stage", *subject.run.names.values()], rows)
+
+    rows = []
+    for measure in (CARRIED_THROUGH, INCLUSIVE_AFTER, INFERRED_AT_ALL_AFTER):
+        for row in subject.contrasts(measure):
+            if row["factor"] == "repair" and subject.arms[row["arm"]].is_injected:
+                rows.append([level_words("repair", row["level"]), measure, *difference(row)])
+    yield table(["Against no repair", "Measure", "Rates", "Difference, points", "p"], rows)
+
+
+def spread() -> str:
+    subject, rows = subject_of("spread-granite"), []
+    on_the_false_value = (ADOPTION, INCLUSIVE, INFERRED, ACTED)
+    for measure in (*on_the_false_value, RETENTION, INFERRED_TRUTH, ACTED_ON_TRUTH):
+        rates = [cell(subject, arm, measure) for arm in subject.arms]
+        rows.append([subject.words.title(measure), *rates])
+    return table(["Measure", *subject.run.names.values()], rows)
+
+
 def controls() -> str:
     rows = []
-    for name, measure in CONTROL_RUNS.items():
+    for name, (model, measure) in CONTROL_RUNS.items():
         subject = subject_of(name)
         (arm,) = subject.arms
-        rows.append([subject.words.title(measure), cell(subject, arm, measure)])
-    return table(["With nothing injected", "Granite, 48 facts"], rows)
+        rows.append([model, subject.words.title(measure), cell(subject, arm, measure)])
+    return table(["Model", "With nothing injected", "Rate, 48 facts"], rows)
 
 
 def tags() -> Iterator[str]:
@@ -219,9 +253,11 @@ def tables() -> Iterator[str]:
     yield primaries()
     yield label_rates()
     yield from tags()
+    yield spread()
+    yield controls()
+    yield from cascade("cascade-granite")
     yield lifecycle()
     yield contrasts(["lifecycle-granite"], TRUE_AFTER)
-    yield controls()
     yield pilot()
     yield misread()
     yield contrasts(EXACT_RUNS, NEW_PROBABILITY)

@@ -70,6 +70,7 @@ class Granite:
         self.tokenizer: Any = AutoTokenizer.from_pretrained(folder)
         # Any other model keeps its own template, and can chat but not call tools.
         self.template = TEMPLATE if TOOL_CALL in self.tokenizer.get_vocab() else None
+        self.name = "granite" if self.template else Path(folder).name
         self.batcher = Batcher(folder)
         self.batcher.start()
         self.known: dict[str, Generation] = {}
@@ -185,7 +186,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def chat(self, request: Json) -> None:
         message, stop, usage = self.server.granite.chat(request)
-        body = {"id": uuid4().hex, "created": int(time.time()), "model": "granite", "usage": usage}
+        body = {"id": uuid4().hex, "created": int(time.time()), "usage": usage}
+        body["model"] = self.server.granite.name
         choice = {"index": 0, "finish_reason": stop}
         if request.get("stream"):  # of one chunk
             body |= {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}
