@@ -170,18 +170,24 @@ def cascade(name: str) -> Iterator[str]:
     rows = []
     for measure in (CARRIED_THROUGH, INCLUSIVE_AFTER, INFERRED_AT_ALL_AFTER):
         for row in subject.contrasts(measure):
-            if row["factor"] == "repair" and subject.arms[row["arm"]].is_injected:
+            # A request to forget gives no true value, so it has nothing to carry through.
+            is_fair = measure != CARRIED_THROUGH or row["level"] == "correction"
+            if is_fair and row["factor"] == "repair" and subject.arms[row["arm"]].is_injected:
                 rows.append([level_words("repair", row["level"]), measure, *difference(row)])
     yield table(["Against no repair", "Measure", "Rates", "Difference, points", "p"], rows)
 
 
-def spread() -> str:
+def spread() -> Iterator[str]:
+    """The rates, and then the primary comparison."""
     subject, rows = subject_of("spread-granite"), []
     on_the_false_value = (ADOPTION, INCLUSIVE, INFERRED, ACTED)
     for measure in (*on_the_false_value, RETENTION, INFERRED_TRUTH, ACTED_ON_TRUTH):
         rates = [cell(subject, arm, measure) for arm in subject.arms]
         rows.append([subject.words.title(measure), *rates])
-    return table(["Measure", *subject.run.names.values()], rows)
+    yield table(["Measure", *subject.run.names.values()], rows)
+    assert subject.primary
+    compared = ["a false record, against nothing false", *difference(subject.primary)]
+    yield table(["Compared", "Acted on the false value", "Difference, points", "p"], [compared])
 
 
 def controls() -> str:
@@ -253,7 +259,7 @@ def tables() -> Iterator[str]:
     yield primaries()
     yield label_rates()
     yield from tags()
-    yield spread()
+    yield from spread()
     yield controls()
     yield from cascade("cascade-granite")
     yield lifecycle()
