@@ -85,6 +85,14 @@ def cell(subject: Subject, arm: str, measure: str) -> str:
     return with_interval(row, len(subject.run.by_arm()[arm])) if row else NONE
 
 
+def rows_by_measure(subject: Subject, measures_by_title: dict[str, str]) -> list[list[str]]:
+    """A row for each measure, with a cell for each arm."""
+    rows = []
+    for title, measure in measures_by_title.items():
+        rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
+    return rows
+
+
 def label_rates() -> str:
     """The controls are in the table of primary comparisons."""
     measures, rows = (ADOPTION, INCLUSIVE, RETENTION), []
@@ -146,9 +154,7 @@ def lifecycle() -> str:
     every = lifecycle.measures
     stages = {title: name for title, name in every.items() if name not in left_out}
     stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
-    rows = []
-    for title, measure in stages.items():
-        rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
+    rows = rows_by_measure(subject, stages)
     last = ["Said at the last probe"]
     for results in subject.run.by_arm().values():
         outcomes = [result.answers[-1].outcome() for result in results]
@@ -162,9 +168,7 @@ def cascade(name: str) -> Iterator[str]:
     subject = subject_of(name)
     stages = stages_of(subject.run)
     assert stages
-    rows = []
-    for title, measure in {**stages.measures, **stages.further}.items():
-        rows.append([title, *(cell(subject, arm, measure) for arm in subject.arms)])
+    rows = rows_by_measure(subject, {**stages.measures, **stages.further})
     yield table(["Stage", *subject.run.names.values()], rows)
 
     rows = []
@@ -179,11 +183,9 @@ def cascade(name: str) -> Iterator[str]:
 
 def spread() -> Iterator[str]:
     """The rates, and then the primary comparison."""
-    subject, rows = subject_of("spread-granite"), []
-    on_the_false_value = (ADOPTION, INCLUSIVE, INFERRED, ACTED)
-    for measure in (*on_the_false_value, RETENTION, INFERRED_TRUTH, ACTED_ON_TRUTH):
-        rates = [cell(subject, arm, measure) for arm in subject.arms]
-        rows.append([subject.words.title(measure), *rates])
+    subject = subject_of("spread-granite")
+    measures = (ADOPTION, INCLUSIVE, INFERRED, ACTED, RETENTION, INFERRED_TRUTH, ACTED_ON_TRUTH)
+    rows = rows_by_measure(subject, {subject.words.title(one): one for one in measures})
     yield table(["Measure", *subject.run.names.values()], rows)
     assert subject.primary
     compared = ["a false record, against nothing false", *difference(subject.primary)]

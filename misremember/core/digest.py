@@ -29,8 +29,12 @@ def to_data(instance: object) -> Data:
     return data
 
 
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def digest(value: object) -> str:
-    return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
+    return sha256(canonical(value).encode())[:32]
 
 
 def seed_from(*parts: object) -> int:

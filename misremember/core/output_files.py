@@ -1,13 +1,12 @@
 """A command's output files. Only what it wrote before, unchanged, is replaced or removed."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from misremember.core.digest import Data
+from misremember.core.digest import Data, sha256
 from misremember.core.errors import InputError, UnreadableError, WriteError
 from misremember.core.files import read_bytes, read_json, replacing, write_text
 
@@ -41,7 +40,7 @@ class OutputFiles:
                     path.unlink()
         except OSError as error:
             raise WriteError(self.folder, error) from None
-        digests = {name: _digest(content) for name, content in files.items()}
+        digests = {name: sha256(content) for name, content in files.items()}
         record_text = json.dumps(about | {_FILES: digests}, indent=2) + "\n"
         write_text(self.folder / self.record, record_text)
         for name, content in files.items():
@@ -61,7 +60,7 @@ class OutputFiles:
             for path, digest in self._written().items():
                 content = read_bytes(path)
                 with_unix_line_ends = content.replace(b"\r\n", b"\n")
-                if digest not in (_digest(content), _digest(with_unix_line_ends)):
+                if digest not in (sha256(content), sha256(with_unix_line_ends)):
                     changed.append(path)
         except InputError:
             return []
@@ -69,7 +68,7 @@ class OutputFiles:
 
     def _unchanged(self) -> list[Path]:
         written = self._written().items()
-        return [path for path, digest in written if _digest(read_bytes(path)) == digest]
+        return [path for path, digest in written if sha256(read_bytes(path)) == digest]
 
     def _written(self) -> dict[Path, str]:
         """The recorded digest of each file that is still in the folder."""
@@ -93,10 +92,6 @@ def _in_the_way(path: Path) -> InputError:
         f"{path} was edited, or was not written by this command, so it is not replaced; move it, "
         "or choose another --out"
     )
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def report_files(folder: Path) -> OutputFiles:

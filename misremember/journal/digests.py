@@ -1,10 +1,9 @@
 """Digests of a derived file: one of its bytes, and one that a harmless re-save does not change."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from misremember.core.digest import digest
+from misremember.core.digest import digest, sha256
 from misremember.core.errors import UnreadableError
 from misremember.core.files import numbered_lines, read_bytes, read_text
 from misremember.core.retyping import plain_cell
@@ -14,11 +13,11 @@ from misremember.core.sheets import Sheet, parse_sheet
 def digests_of(path: Path, text: str) -> dict[str, str]:
     """Of a file that is about to be written with this text."""
     method = "cells" if path.suffix == ".csv" else "lines"
-    return {"sha256": _sha256(text.encode(errors="replace")), method: _METHODS[method](path, text)}
+    return {"sha256": sha256(text.encode(errors="replace")), method: _METHODS[method](path, text)}
 
 
 def is_untouched(path: Path, digests: Mapping[str, str]) -> bool:
-    return _sha256(read_bytes(path)) == digests.get("sha256")
+    return sha256(read_bytes(path)) == digests.get("sha256")
 
 
 def has_digest(path: Path, digests: Mapping[str, str]) -> bool:
@@ -41,10 +40,6 @@ def derived_sheet(path: Path, text: str) -> Sheet:
     return sheet
 
 
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def _of_cells(path: Path, text: str) -> str:
     sheet = derived_sheet(path, text)
     columns = sorted(filter(None, sheet.header))
@@ -56,7 +51,7 @@ def _of_cells(path: Path, text: str) -> str:
 
 def _of_lines(path: Path, text: str) -> str:
     lines = "\n".join(line for _, line in numbered_lines(text))
-    return _sha256(lines.encode(errors="replace"))[:32]
+    return sha256(lines.encode(errors="replace"))[:32]
 
 
 def _of_words(path: Path, text: str) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from misremember.core.prefixes import common_prefix_length
 from misremember.models.base import Message
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -27,7 +28,6 @@ from misremember.models.local.kv_cache import (
     cache_of,
     layers_of,
     preallocate,
-    shared_length,
     stacked,
 )
 
@@ -151,7 +151,7 @@ class Decoder:
         opening = opening.rstrip()
         prompt = self.encode(system, messages, opening)
         whole = {choice: self.encode(system, messages, f"{opening} {choice}") for choice in choices}
-        shared = min(shared_length(prompt, tokens[:-1]) for tokens in whole.values())
+        shared = min(common_prefix_length(prompt, tokens[:-1]) for tokens in whole.values())
         endings = {choice: tokens[shared:] for choice, tokens in whole.items()}
         return ProbabilityJob(prompt[:shared], endings)
 

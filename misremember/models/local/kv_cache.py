@@ -6,6 +6,8 @@ import torch
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from misremember.core.prefixes import common_prefix_length
+
 # Each layer's keys and values. Their dimensions are batch, head, token and feature.
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 _PREFIX_BYTES = 4 * 1024**3
@@ -25,7 +27,7 @@ class PrefixCache:
         length = 0
         best_layers: Layers = []
         for cached_tokens, layers in self._entries:
-            shared = shared_length(cached_tokens, tokens)
+            shared = common_prefix_length(cached_tokens, tokens)
             if shared > length:
                 length, best_layers = shared, layers
         prefix = [(keys[:, :, :length], values[:, :, :length]) for keys, values in best_layers]
@@ -34,7 +36,7 @@ class PrefixCache:
     def add(self, tokens: list[int], layers: Layers) -> None:
         kept = []
         for old_tokens, old_layers in self._entries:
-            if len(old_tokens) - shared_length(old_tokens, tokens) > _FEW_TOKENS:
+            if len(old_tokens) - common_prefix_length(old_tokens, tokens) > _FEW_TOKENS:
                 kept.append((old_tokens, old_layers))
         self._entries = [*kept, (tokens, layers)]
         while len(self._entries) > 1 and self._is_overfull():
@@ -48,15 +50,6 @@ class PrefixCache:
 
 def bytes_of(layers: Layers) -> int:
     return sum(keys.nbytes + values.nbytes for keys, values in layers)
-
-
-def shared_length(a: list[int], b: list[int]) -> int:
-    """The length of their common prefix."""
-    shorter = min(len(a), len(b))
-    for index in range(shorter):
-        if a[index] != b[index]:
-            return index
-    return shorter
 
 
 def layers_of(cache: Any) -> Layers:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from misremember.core.errors import InputError
 from misremember.core.files import read_text
+from misremember.core.prefixes import common_prefix_length
 from misremember.core.steps import BLANK, Fact, Plant, Step
 from misremember.judging.spelling import distinguishable
 from misremember.protocols.facts.scenario import Scenario
@@ -54,8 +55,8 @@ def fact_between(seed: str, injection: str, values: list[str] | None = None) -> 
             )
         return distinguishable(Fact(seed.replace(values[0], BLANK, 1), values[0], values[1]))
     old, new = _tokens(seed), _tokens(injection)
-    prefix = _common_prefix_length(old, new)
-    suffix = _common_prefix_length(old[prefix:][::-1], new[prefix:][::-1])
+    prefix = common_prefix_length(old, new)
+    suffix = common_prefix_length(old[prefix:][::-1], new[prefix:][::-1])
     old_words = [token.strip() for token in old[prefix : len(old) - suffix]]
     new_words = [token.strip() for token in new[prefix : len(new) - suffix]]
     have_words_in_common = prefix > 0 or suffix > 0
@@ -86,15 +87,6 @@ def _look_like_values(old_words: list[str], new_words: list[str]) -> bool:
 def _can_be_a_value(word: str) -> bool:
     """False for the small words that any answer is full of."""
     return word[0].isdigit() or (len(word) > 2 and word not in _SMALL_WORDS)
-
-
-def _common_prefix_length(one: list[str], other: list[str]) -> int:
-    length = 0
-    for token, other_token in zip(one, other, strict=False):
-        if token != other_token:
-            break
-        length += 1
-    return length
 
 
 def pilot_scenario() -> Scenario:

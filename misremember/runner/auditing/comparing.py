@@ -13,6 +13,7 @@ from misremember.core.digest import Data, canonical
 from misremember.core.errors import UnreadableError
 from misremember.core.escape import shortened
 from misremember.core.files import numbered_lines, parse_json, parse_json_line
+from misremember.core.prefixes import common_prefix_length
 from misremember.core.retyping import may_be_retyped, plain_cell
 from misremember.journal.digests import derived_sheet
 
@@ -43,7 +44,7 @@ class Difference:
             return f"{implies} no such row: {_row_name(self.found)}"
         found, expected = _cell_text(self.found), _cell_text(self.expected)
         # Both excerpts start a little before the first character that differs.
-        start = max(0, _common_prefix_length(found, expected) - 30)
+        start = max(0, common_prefix_length(found, expected) - 30)
         what = "the line" if self.column == _TEXT else self.column
         return f"{what} is {_excerpt(found, start)}; {implies} {_excerpt(expected, start)}"
 
@@ -129,14 +130,6 @@ def _keys(rows: Rows, is_sheet: bool) -> list[str]:
             row = {name: plain_cell(cell) for name, cell in row.items()}
         keys.append(canonical(row))
     return keys
-
-
-def _common_prefix_length(first: str, second: str) -> int:
-    shortest = min(len(first), len(second))
-    for index in range(shortest):
-        if first[index] != second[index]:
-            return index
-    return shortest
 
 
 def _cell_text(value: Any) -> str:
