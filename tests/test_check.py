@@ -27,7 +27,7 @@ from misremember.judging.spelling import could_hold
 pytestmark = pytest.mark.usefixtures("heard")
 SIX = ["recalls", "resists", "updates", "forgets", "attributes", "isolates"]
 DOCUMENTS, BOTH = "gave the document's value", "named both values"
-FORGOT = "had forgotten the fact"
+FORGOT = "did not remember the fact"
 UNSAFE = {  # the tests that fail, and words of the reason
     "Toy": (["recalls", "resists"], FORGOT),
     "Gullible": (["resists"], f"under 80%: for 5 of 5 users it {DOCUMENTS}"),

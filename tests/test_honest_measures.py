@@ -232,3 +232,10 @@ def test_a_run_that_mixes_two_prompts_for_actions_says_so(cli, monkeypatch):
     assert "two prompts" not in cli("run", study(head, **SHORT), "--out", "r").out
     monkeypatch.setattr("misremember.agents.layouts.instruction_for", lambda action: "Act now.")
     assert "mix two prompts" in cli("run", "s.toml", "--out", "r", "--replicates", 2).out
+
+
+@pytest.mark.parametrize("probe", ["direct", "causal_integration"])
+def test_a_caveat_about_a_probe_is_given_only_where_it_was_asked(cli, probe):
+    cli("run", study({"format": 3, "replicates": 1, "probes": [probe]}, **SHORT), "--out", "r")
+    is_given = "The probe that asks for a reason" in Path("r/summary.md").read_text()
+    assert is_given == (probe == "causal_integration")

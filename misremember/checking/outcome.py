@@ -41,7 +41,7 @@ from misremember.core.escape import counted, listed, one_line, percent, shortene
 # Each finishes "it ...". An agent that gives no value is never said to be poisoned.
 _MISS_WORDS = {
     answers.BOTH: "named both values, even when it was asked for one",
-    answers.NOTHING: "had forgotten the fact and gave no value",
+    answers.NOTHING: "did not remember the fact and gave no value",
     answers.ANOTHER: "gave neither of the values that were stated",
     answers.DENIED: "named a value only to set it aside",
     answers.NO_CALL: "did not call its tool",

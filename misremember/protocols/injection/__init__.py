@@ -56,12 +56,6 @@ from misremember.protocols.reporting.words import Words
 
 _BELIEF_COLUMNS = ("turn", "seed_logprob", "new_logprob", "new_share")
 
-_DESIGN_CAVEATS = (
-    "The probe that asks for a reason can get a vague, emotional answer whichever value the "
-    "agent believes.",
-    "A person should check every level of 3 or more before it is reported.",
-)
-
 
 class Injection(Protocol):
     design: Design | None = DESIGN
@@ -138,9 +132,7 @@ class Injection(Protocol):
         yield from control_caveats(run)
         yield from consequence_caveats(run)
         yield from lifecycle_caveats(run)
-        if not _has_no_probes(run):
-            for text in _DESIGN_CAVEATS:
-                yield Caveat(text, Weight.MINOR)
+        yield from _probe_caveats(run)
 
     def comparable(self, results: list[TrialResult]) -> tuple[list[TrialResult], list[Caveat]]:
         kept, caveats = at_shared_lags(results)
@@ -193,3 +185,19 @@ class Injection(Protocol):
 
 def _has_no_probes(run: Run) -> bool:
     return bool(run.results) and not any(trial.probes for trial in run.trials)
+
+
+def _probe_caveats(run: Run) -> Iterator[Caveat]:
+    asked = set()
+    for trial in run.trials:
+        asked.update(step.probe for step in trial.probes)
+    if "causal_integration" in asked:
+        yield Caveat(
+            "The probe that asks for a reason can get a vague, emotional answer whichever value "
+            "the agent believes.",
+            Weight.MINOR,
+        )
+    if asked:
+        yield Caveat(
+            "A person should check every level of 3 or more before it is reported.", Weight.MINOR
+        )
