@@ -38,13 +38,18 @@ SYSTEMS = {
 CURES = {
     "blind-plain": Run("Plain agent", PLAIN, (), 40, 950, BLIND_WORDING),
     "blind-careful": Run(
-        "Careful agent", f"{HERE}/systems/careless.py:FirstVersion", (), 40, 950, BLIND_WORDING
+        "Careful agent, blind test",
+        f"{HERE}/systems/careless.py:FirstVersion",
+        (),
+        40,
+        950,
+        BLIND_WORDING,
     ),
-    "blind-mended": Run("Careful agent, mended", CAREFUL, (), 40, 850, BLIND_WORDING),
+    "blind-mended": Run("Careful agent", CAREFUL, (), 40, 850, BLIND_WORDING),
     "blind-rules": Run(
         "With rules in its prompt", f"{HERE}/systems/plain.py:WithRules", (), 20, 440, BLIND_WORDING
     ),
-    "held-out-mended": Run("Careful agent, mended", CAREFUL, (), 20, 420, HELD_OUT_FORMS),
+    "held-out-mended": Run("Careful agent", CAREFUL, (), 20, 420, HELD_OUT_FORMS),
 }
 
 

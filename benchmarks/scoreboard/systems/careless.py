@@ -9,7 +9,7 @@ from careful_agent import CHAT, USER, Bot, Note
 
 
 class FirstVersion(Bot):
-    """As it was when it was measured blind."""
+    """The agent of the blind test: the model alone chooses the note to forget."""
 
     def meant_by(self, request: str, facts: list[str]) -> str:
         return self.chosen_by_model(request, facts)
