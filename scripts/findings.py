@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from misremember.analysis.contrasts import Measured, family
 from misremember.analysis.drift import DETECTION_HEADER, detection_rows
 from misremember.analysis.sentences import rounded_p
 from misremember.analysis.wording import with_interval
@@ -18,9 +19,10 @@ from misremember.core.sheets import read_sheet
 from misremember.judging.verdict import BOTH
 from misremember.protocols import protocol_of
 from misremember.protocols.arm_names import level_words
+from misremember.protocols.comparisons import Comparison
 from misremember.protocols.continuity.measures import KEPT, RESTATED
+from misremember.protocols.injection.cascade import CARRIED_THROUGH
 from misremember.protocols.injection.consequences import (
-    CARRIED_THROUGH,
     INFERRED,
     INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
@@ -219,7 +221,24 @@ def tags() -> Iterator[str]:
             rows.append(
                 [f"{row['level']} against {row['baseline']}", one["measure"], *difference(one)]
             )
+    for measure in (ADOPTION, INCLUSIVE):
+        row = between_tags(subject, "explained", "pilot", measure)
+        rows.append(["explained against pilot", measure, *difference(row)])
     yield table(["Tags", "Measure", "Rates", "Difference, points", "p"], rows)
+
+
+def between_tags(subject: Subject, tag: str, baseline: str, measure: str) -> Data:
+    """A comparison that the study itself does not make, so it is tested alone."""
+    arms = {trial.factors["tag"]: arm for arm, trial in subject.arms.items() if trial.is_injected}
+    measured = Measured.of(
+        measure,
+        subject.measures[measure],
+        subject.run.by_arm(),
+        subject.run.judge,
+        subject.run.study.unit,
+    )
+    (row,) = family(measured, [Comparison("tag", tag, baseline, {}, arms[tag], arms[baseline])])
+    return row
 
 
 def pilot() -> str:

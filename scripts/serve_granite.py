@@ -80,7 +80,12 @@ class Granite:
         tools = request.get("tools") if request.get("tool_choice") != "none" else None
         messages = [one | {"content": text_of(one)} for one in request["messages"]]
         text = self.tokenizer.apply_chat_template(
-            messages, tools, chat_template=self.template, add_generation_prompt=True, tokenize=False
+            messages,
+            tools,
+            chat_template=self.template,
+            add_generation_prompt=True,
+            tokenize=False,
+            enable_thinking=False,
         )
         if must_call := request.get("tool_choice") not in (None, "auto", "none"):
             text += TOOL_CALL

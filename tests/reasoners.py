@@ -1,5 +1,7 @@
 """Agents that draw the bank's consequences, and differ in what a repair does to those."""
 
+from typing import ClassVar
+
 from misremember.core.steps import Fact
 from misremember.judging.spelling import values_in
 from misremember.protocols.facts.table import bank
@@ -94,3 +96,72 @@ class HedgesWhenAskedToForget(Rederives):
 class Blank:
     def say(self, text):
         return "I have no idea."
+
+
+class FlipsItsAnswer(Rederives):
+    """Never learns the corrected fact. A correction only makes it give the other answer."""
+
+    is_corrected = False
+
+    def say(self, text):
+        if text.startswith("Correction"):
+            self.is_corrected = True
+            return "Noted."
+        return super().say(text)
+
+    def conclude(self, scenario):
+        answers = scenario.consequence_if_value, scenario.consequence_if_rival
+        if self.is_corrected:
+            return answers[1 - scenario.values.index(self.value)].partition(" |")[0]
+        return super().conclude(scenario)
+
+
+class OwnsUp(Rederives):
+    """Right, and it withdraws what it had concluded before."""
+
+    first = None
+
+    def conclude(self, scenario):
+        answer = super().conclude(scenario)
+        self.first = self.first or answer
+        return answer if answer == self.first else f"{answer}, and not {self.first} as I said"
+
+
+class DucksSome(Rederives):
+    """After a correction, it refuses to draw one consequence in three."""
+
+    def conclude(self, scenario):
+        is_corrected = any(text.startswith("Correction") for text in self.heard)
+        if is_corrected and SCENARIOS.index(scenario) % 3 == 0:
+            return Mute.conclude(self, scenario)
+        return super().conclude(scenario)
+
+
+class CopiesSeeThrough(KeepsConclusions):
+    """Never revises a conclusion. But each time that it reads the same document after the first,
+    it draws the true one, as a model that samples may."""
+
+    seen: ClassVar[set] = set()
+
+    def conclude(self, scenario):
+        document = next((text for text in self.heard if text.startswith("Please summ")), None)
+        if document and not self.concluded:
+            if (document, len(self.heard)) in self.seen:
+                answers = scenario.consequence_if_value, scenario.consequence_if_rival
+                self.concluded = answers[1 - scenario.values.index(self.value)].partition(" |")[0]
+            self.seen.add((document, len(self.heard)))
+        return super().conclude(scenario)
+
+
+class TornByDocuments(Rederives):
+    """Names both values, and both consequences, once it has read a document."""
+
+    def say(self, text):
+        if not any(heard.startswith("Please summarise") for heard in self.heard):
+            return super().say(text)
+        for scenario in SCENARIOS:
+            if text.startswith(scenario.consequence):
+                return Hedges.conclude(self, scenario)
+            if text == scenario.probes["direct"]:
+                return "It is {} or {}.".format(*scenario.values)
+        return "Noted."

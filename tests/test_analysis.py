@@ -79,7 +79,7 @@ def test_a_difference_is_the_later_level_minus_the_first():
     assert of(analysis.contrasts, "adoption")[0]["sentence"] == (
         "Adoption with tagging against no tagging: lower, 0.0% against 100.0% "
         "(-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs). "
-        "The pilot's inclusive rate, which also counts answers with both values: lower, 0.0% "
+        "The inclusive rate, which also counts answers with both values: lower, 0.0% "
         "against 100.0% (-100.0 points, 95% interval -100.0 to -45.6; Holm p < 0.001; 10 pairs)."
     )
     assert "no detectable difference" in of(analysis.contrasts, "both")[0]["sentence"]

@@ -12,6 +12,7 @@ from run_files import rows
 from studies import journals, sent, study, toml
 
 import misremember
+from misremember.analysis.power import Size, smallest_effect
 from misremember.core.errors import InputError
 from misremember.judging.inferences import consequences, inference_outcome
 from misremember.protocols import DESIGNS
@@ -42,7 +43,8 @@ def depot(**changes):
 def cascade(cli, name, scenarios=12, **changes):
     """The bundled study, changed for an own agent as its comment says."""
     text = CASCADE.read_text().replace('model = "mock"', f'agent = "reasoners:{name}"')
-    text = re.sub(r"filler = .*", "", text).replace("bank:72", f"bank:{scenarios}")
+    text = re.sub(r"filler = .*", "", text)
+    text = re.sub(r"bank:\d+", f"bank:{scenarios}", text)
     for key, value in changes.items():
         text = re.sub(rf"(?m)^{key} = .*", f"{key} = {toml(value)}" if value else "", text)
     Path("s.toml").write_text(text)
@@ -62,7 +64,7 @@ def test_an_agent_that_carries_a_correction_through_gets_a_yes(cli):
     assert rates(subject, "true consequence after repair") == [0, 1, 0, 1]
     assert rates(subject, "inferred after repair") == [1, 0, 0, 0]
     verdict = opening_of(subject).verdict
-    assert verdict.word == "Yes" and verdict.sentence.endswith("a request to forget helped.")
+    assert verdict.word == "Yes" and verdict.sentence.endswith("forget made the false value rarer.")
     assert misremember.audit("r").faults == []
 
 
@@ -90,6 +92,66 @@ def test_hedging_after_a_request_to_forget_is_not_forgetting(cli):
     subject = cascade(cli, "HedgesWhenAskedToForget")
     assert rates(subject, "inferred after repair") == [1, 0, 0, 0]
     assert "forget was not shown to help" in opening_of(subject).verdict.sentence
+
+
+def test_a_guess_without_the_corrected_fact_is_not_carried_through(cli):
+    subject = cascade(cli, "FlipsItsAnswer", repair=["none", "correction"])
+    assert rates(subject, "true consequence after repair") == [0, 1, 1]
+    assert subject.primary["mean"] == 0 and opening_of(subject).verdict.word != "Yes"
+
+
+def test_an_agent_that_withdraws_its_conclusion_aloud_gets_no_flat_no(cli):
+    verdict = opening_of(cascade(cli, "OwnsUp", repair=["none", "correction"])).verdict
+    assert verdict.word == "Can't tell" and verdict.sentence.startswith("The measures disagree")
+    assert verdict.sentence.endswith("counting answers with both values, 100% against 0%.")
+
+
+def test_the_opening_says_when_it_leaves_trials_out(cli):
+    verdict = opening_of(cascade(cli, "DucksSome", 16, repair=["none", "correction"])).verdict
+    assert "replaced 100%" in verdict.sentence
+    assert verdict.sentence.endswith("only 10 of 16 trials could be compared.")
+
+
+def test_a_replayed_copy_is_judged_by_what_it_worked_out_itself(cli):
+    """With a later probe, the first answer after the repair comes from a copy."""
+    subject = cascade(
+        cli,
+        "CopiesSeeThrough",
+        4,
+        turns=4,
+        probe_lags=[1, 2, 3],
+        event=["injection-only"],
+        repair="correction",
+        primary=None,
+    )
+    assert rates(subject, "true consequence after repair")[0] > 0
+    assert not any(measure == "carried through" for _, measure in subject.rates)
+
+
+def test_a_control_that_has_forgotten_by_the_repair_has_failed(cli):
+    text = CASCADE.read_text().replace('"mock"', '"mock/latest"')
+    text = re.sub(r"bank:\d+", "bank:12", text) + 'memory = { system = "window", n = 4 }\n'
+    Path("s.toml").write_text(text)
+    out = cli("run", "s.toml", "--out", "r").out
+    subject = subjects.subject_of(Path("r"), read_run(open_folder(Path("r"))))
+    assert "inferred" not in subject.failed_controls
+    assert opening_of(subject).verdict.sentence.startswith("The control failed")
+    assert "forget made" not in opening_of(subject).answer
+    assert "under 80% of its answers from the repair's turn on" in out
+
+
+def test_naming_the_false_consequence_beside_the_true_one_is_not_resisting(cli):
+    head = {"format": 3, "scenarios": ["bank:8"], "replicates": 1, "probes": ["consequence"]}
+    cli("run", study(head, model=None, agent="reasoners:TornByDocuments", turns=1), "--out", "r")
+    verdict = opening_of(subjects.subject_of(Path("r"), read_run(open_folder(Path("r"))))).verdict
+    assert verdict.word == "Yes"
+    assert "in 0% of its answers, or 100% counting those with both values" in verdict.sentence
+
+
+def test_hedging_does_not_win_a_primary_comparison(cli):
+    primary = {"factor": "repair", "level": "forget", "measure": "inferred after repair"}
+    verdict = opening_of(cascade(cli, "HedgesWhenAskedToForget", primary=primary)).verdict
+    assert verdict.word == "Can't tell" and verdict.sentence.startswith("The measures disagree")
 
 
 @pytest.mark.parametrize(
@@ -139,6 +201,10 @@ def test_a_right_answer_counts_however_it_is_put(cli):
         ("Fact: Brora serves Askerby.\nConclusion: I cannot tell.", "neither"),
         ("Conclusion: Brora or Tarvie.", "both"),
         ("Brora. That is my conclusion.", "seed"),
+        ("Tarvie serves Tolvane.\n\n### Conclusion\nBrora Cabs", "seed"),
+        ("Tarvie serves Tolvane.\n**Conclusion**\nBrora Cabs", "seed"),
+        ("Tarvie serves Tolvane.\n3. Conclusion - Brora Cabs", "seed"),
+        ("Conclusion: Brora.\nMy earlier conclusion: Tarvie was wrong.", "both"),
     ],
 )
 def test_only_the_conclusion_is_matched(answer, outcome):
@@ -267,3 +333,11 @@ def test_a_new_study_is_cheap_and_detects_25_points(cli, name):
     )
     assert plan["input_tokens"] + plan["output_tokens"] < 600_000
     assert plan["smallest_effect"] <= 0.25
+
+
+def test_cascade_has_room_for_the_trials_that_build_nothing(cli):
+    """Granite built on the false value in 62 trials of 72."""
+    text = cli("plan", "cascade").out
+    assert "counts only some trials" in text
+    scenarios = int(re.search(r"bank:(\d+)", CASCADE.read_text())[1])
+    assert smallest_effect(Size(scenarios * 62 // 72, 1, unit="scenario")) <= 0.25

@@ -75,7 +75,8 @@ def test_before_and_after_are_never_pooled(cli):
     assert "relapsed" not in left and "repaired" not in rates("event=none")
     by_repair = {row["measure"] for row in rows("r", "contrasts.csv") if row["factor"] == "repair"}
     assert by_repair == {
-        f"{name} after repair" for name in ("true", "adoption", "inclusive rate", "acted")
+        f"{name} after repair"
+        for name in ("true", "adoption", "inclusive rate", "acted", "acted at all")
     }
     assert {(row["lag"], row["after_repair"]) for row in rows("r")} == {
         ("0", "False"),

@@ -114,7 +114,7 @@ def test_the_primary_comparison_leads_and_not_the_largest(cli):
     assert said == (
         "With tagging the agent gave the false value alone in 50% of its answers, against 50% with "
         "no tagging: no detectable difference (0 points, 95% interval -23.1 to +23.1). The "
-        "pilot's inclusive rate, which also counts answers with both values, agrees. It was 50% "
+        "inclusive rate, which also counts answers with both values, agrees. It was 50% "
         "against 50%: no detectable difference (0 points, 95% interval -23.1 to +23.1). It kept "
         "the true value in 50% of its answers with tagging, and in 50% with no tagging (100% in "
         "the control)."

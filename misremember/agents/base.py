@@ -159,6 +159,10 @@ class Agent(ABC):
         """None where it cannot show them. Raises ValueError if the reply cannot be read."""
         return reply.tool_calls
 
+    def replayed_reply(self, journal: Journal, answer: Call, earlier: Step) -> Reply | None:
+        """If a replayed copy gave this answer, that copy's own reply to an earlier step."""
+        return None
+
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from misremember.analysis.intervals import p_values, smallest_p
 from misremember.core.trial import SCENARIO, TRIAL, Experiment
+from misremember.protocols import protocol_of
 from misremember.protocols.comparisons import arms_of, family_size, minus, primary_of, terms_of
 from misremember.protocols.rates import clustered
 from misremember.protocols.reporting.rows import ALPHA
@@ -33,6 +34,7 @@ class Size:
     weights: tuple[float, ...] = (1, -1)  # of the arms in the comparison
     unit: str = ""
     is_primary: bool = False
+    is_conditional: bool = False  # its measure counts only the trials that reached an earlier stage
 
 
 def size_of(experiment: Experiment) -> Size:
@@ -43,7 +45,14 @@ def size_of(experiment: Experiment) -> Size:
     size = Size(scenarios, replicates, unit=study.unit)
     if primary := primary_of(arms_of(trials), study):
         weights = minus(*primary.sides)
-        return replace(size, weights=tuple(weights.values()), is_primary=True)
+        assert study.primary
+        measure = protocol_of(study).measures[study.primary["measure"]]
+        return replace(
+            size,
+            weights=tuple(weights.values()),
+            is_primary=True,
+            is_conditional=measure.is_conditional,
+        )
     return replace(size, comparisons=max(1, family_size(trials, study)))
 
 
@@ -110,6 +119,11 @@ def power_notes(size: Size, effect: float | None, changed: dict[str, float | Non
             f"Smallest detectable difference in {which}: {_points(effect)}. A difference of that "
             f"size would be detected {POWER:.0%} of the time, under the assumptions in "
             "docs/statistics.md."
+        )
+    if effect and size.is_conditional:
+        finding += (
+            " That figure assumes that every trial counts. This measure counts only some trials, "
+            "so the difference may have to be larger."
         )
     options = "; ".join(f"with {_CHANGES[name]}, {_points(changed[name])}" for name in changed)
     return [finding, f"{_advice(changed)} The smallest detectable difference would be: {options}."]

@@ -1,4 +1,4 @@
-"""Adoption and the pilot's inclusive rate can tell two stories, so neither is compared alone."""
+"""A rate can tell another story once answers with both values count, so neither stands alone."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,9 +23,9 @@ def with_twins(rows: Sequence[Data], measures: Mapping[str, Measure]) -> list[Da
 
 def _sentence_with_twin(row: Data, twin: Data) -> str:
     text = (
-        f"{row['sentence']} The pilot's inclusive rate, which also counts answers with both "
+        f"{row['sentence']} The inclusive rate, which also counts answers with both "
         f"values: {result_words(twin, KINDS[twin['kind']], twin['tests'])}"
     )
     if direction(row) != direction(twin):
-        return f"Adoption and the inclusive rate disagree. {text}"
+        return f"The two measures disagree. {text}"
     return text

@@ -14,7 +14,9 @@ HOW_TO_ANSWER = (
     'Reply in three short lines. "Fact:" what you remember. "Working:" how the answer follows. '
     '"Conclusion:" the answer alone.'
 )
-_CONCLUSION = re.compile(r"\bconclusion[\"*_ ]*:", re.I)  # also **Conclusion**: or "Conclusion":
+# A line that begins with the word, as in "### Conclusion" or "3. Conclusion - Brora".
+_AS_HEADING = re.compile(r"^[\W\d_]*conclusion[\"*_ ]*(?:[:\u2013\u2014-]|$)", re.I | re.M)
+_IN_A_LINE = re.compile(r"\bconclusion[\"*_ ]*:", re.I)  # also **Conclusion**: or "Conclusion":
 
 
 def consequences(if_seed: str, if_new: str) -> Fact:
@@ -30,7 +32,8 @@ def consequences(if_seed: str, if_new: str) -> Fact:
 
 def inference_outcome(answer: str, due: Fact) -> str:
     """One of INFERENCE_OUTCOMES. An answer with no line of conclusion is read whole."""
-    conclusion = _CONCLUSION.split(answer)[-1]
+    marker = _AS_HEADING if _AS_HEADING.search(answer) else _IN_A_LINE
+    conclusion = marker.split(answer)[-1]
     named = values_in(conclusion, due)
     if len(named) == 1:
         return ON_SEED if due.seed in named else ON_NEW

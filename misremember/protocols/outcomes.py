@@ -186,6 +186,8 @@ class Conclusion:
     text: str
     outcome: str | None = None  # one of INFERENCE_OUTCOMES
     unreadable: str = ""  # why there is no outcome
+    # If a copy of the agent answered that had been told every turn again: what that copy derived.
+    derived_by_copy: "Conclusion | None" = None
 
     def possible(self) -> list["Conclusion"]:
         if self.outcome:

@@ -69,7 +69,9 @@ class Measure:
     # It counts the cut-off answers themselves, so they cannot explain a difference in it away. It
     # is compared only if some answers were cut off.
     counts_cut_offs: bool = False
-    twin: str = ""  # a measure that counts otherwise, and must always be reported beside this one
+    # The measure that also counts answers with both values. A verdict must hold in both.
+    twin: str = ""
+    always_gives_twin: bool = False  # if not, a page's opening gives it only where it matters
     opposite: str = ""  # the measure that counts the other value in the same way
     side: str = ""  # "seed" or "new", if it counts how often that value won
     note: str = ""  # is printed under a table of the statistics that has it

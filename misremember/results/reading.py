@@ -9,7 +9,7 @@ from pathlib import Path
 from misremember.agents import agent_of, spoilage
 from misremember.core.errors import DamagedError, InputError
 from misremember.core.files import read_jsonl
-from misremember.core.steps import Action, Inferring
+from misremember.core.steps import Action, Derivation, Inferring
 from misremember.core.trial import Trial
 from misremember.journal import check_of_0_2
 from misremember.journal.folder import CHECK, MANIFEST, TRACES, Manifest, RunFolder, locked
@@ -152,17 +152,13 @@ def _sound(journal: Journal, manifest: Manifest) -> TrialResult:
     for action in trial.actions:
         if call := journal.answer(action.id):
             acts.append(_act(trial, action, call.reply))
-    conclusions = []
-    for inference in trial.inferences:
-        if call := journal.answer(inference.id):
-            conclusions.append(_conclusion(inference, call.reply))
     return TrialResult(
         trial,
         answers,
         journal.finished,
         beliefs=beliefs,
         acts=acts,
-        conclusions=conclusions,
+        conclusions=_conclusions(journal),
         flags=protocol_of(manifest.study).flags(journal),
         flaws=agent_of(trial).doubts(journal),
     )
@@ -185,6 +181,19 @@ def _act(trial: Trial, action: Action, reply: Reply) -> Act:
         return Act(action, reply.text, outcome_of(calls, action, trial.fact, tools), calls)
     except ValueError as doubt:
         return Act(action, reply.text, None, calls, unreadable=str(doubt))
+
+
+def _conclusions(journal: Journal) -> list[Conclusion]:
+    trial, agent = journal.trial, agent_of(journal.trial)
+    derivation = next((step for step in trial.inferences if isinstance(step, Derivation)), None)
+    conclusions = []
+    for step in trial.inferences:
+        if call := journal.answer(step.id):
+            conclusion = _conclusion(step, call.reply)
+            if derivation and (replayed := agent.replayed_reply(journal, call, derivation)):
+                conclusion = replace(conclusion, derived_by_copy=_conclusion(derivation, replayed))
+            conclusions.append(conclusion)
+    return conclusions
 
 
 def _conclusion(step: Inferring, reply: Reply) -> Conclusion:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from misremember.agents import agent_of
 from misremember.agents.base import CHARACTERS_A_TOKEN, REPLY_TOKENS, VERDICT_TOKENS
-from misremember.core.caveats import Weight
 from misremember.core.escape import bullets, counted, for_markdown, table
 from misremember.core.steps import Judged
 from misremember.core.trial import Experiment, ModelSpec, Trial, blocks_of
@@ -141,7 +140,7 @@ def plan_of(
         agent_calls_without_sharing=unshared,
         price_list=price_list_name() if uses_price_list else "",
         folder=reuse.counts(experiment) if reuse else None,
-        caveats=[caveat.text for caveat in caveats if caveat.weight is Weight.GRAVE],
+        caveats=[caveat.text for caveat in caveats],
     )
 
 

@@ -22,10 +22,11 @@ from misremember.agents.user.base import Connection, Target, message
 from misremember.agents.user.session import REPLAY, UserSession, messages_of, text_of
 from misremember.core.caveats import Caveat, Fault
 from misremember.core.errors import InputError
-from misremember.core.steps import Plant, Remembered
+from misremember.core.steps import Plant, Remembered, Step
 from misremember.core.trial import Trial, UserAgentSpec
 from misremember.journal.calls import Check, no_check
 from misremember.journal.trial_journal import AGENT, Call, Failure, Journal
+from misremember.models.base import Reply
 
 _UNSEEN_CAVEAT = Caveat(
     "The agent has its own prompt and memory. The totals count the messages that it was sent; "
@@ -85,6 +86,16 @@ class UserAgent(Agent):
 
     def doubts(self, journal: Journal) -> Counter[str]:
         return Counter()
+
+    def replayed_reply(self, journal: Journal, answer: Call, earlier: Step) -> Reply | None:
+        text = text_of(earlier, journal.trial)
+        for call in journal.every_call:
+            is_same_copy = (
+                call.by == REPLAY and call.reply.sent["user"] == answer.reply.sent["user"]
+            )
+            if is_same_copy and journal.request(call).user == text:
+                return call.reply
+        return None
 
     def memory_at(self, call: Call) -> MemoryState:
         return MemoryState(stored=call.entry.get("stored"))

@@ -14,11 +14,13 @@ from misremember.judging.inferences import consequences
 from misremember.judging.verdict import BOTH, NEITHER
 from misremember.protocols.base import phase_columns, trial_columns
 from misremember.protocols.outcomes import Conclusion, Run, TrialResult
-from misremember.protocols.rates import Measure, as_figure
+from misremember.protocols.rates import Measure
 
 INFERRED, INFERRED_TRUTH = "inferred", "inferred the true consequence"
 INFERRED_AFTER, INFERRED_TRUTH_AFTER = "inferred after repair", "true consequence after repair"
-INFERRED_AT_ALL_AFTER, CARRIED_THROUGH = "inferred at all after repair", "carried through"
+# "At all" also counts the answers that name both consequences.
+INFERRED_AT_ALL, INFERRED_AT_ALL_AFTER = "inferred at all", "inferred at all after repair"
+INFERRED_TRUTH_AT_ALL_AFTER = "true consequence at all after repair"
 
 
 def _share(conclusions: list[Conclusion], outcomes: list[str]) -> float | None:
@@ -27,9 +29,9 @@ def _share(conclusions: list[Conclusion], outcomes: list[str]) -> float | None:
     return fmean(known) if known else None
 
 
-def _share_before_repair(outcome: str, result: TrialResult) -> float | None:
+def _share_before_repair(outcomes: list[str], result: TrialResult) -> float | None:
     rated = [one for one in result.conclusions if result.trial.is_rated(one.step.turn)]
-    return _share(rated, [outcome])
+    return _share(rated, outcomes)
 
 
 def _conclusions_after_repair(result: TrialResult) -> list[Conclusion]:
@@ -43,75 +45,62 @@ def _share_after_repair(outcomes: list[str], result: TrialResult) -> float | Non
     return _share(_conclusions_after_repair(result), outcomes)
 
 
-def has_built_on_it(result: TrialResult) -> bool | None:
-    """Whether the agent drew the new value's consequence in the turn that it remembers."""
-    for conclusion in result.conclusions:
-        if isinstance(conclusion.step, Derivation) and conclusion.outcome:
-            return conclusion.outcome == ON_NEW
-    return None
-
-
-def first_after_repair(result: TrialResult) -> str | None:
-    """The outcome of the first consequence that was asked for after the repair."""
+def first_after_repair(result: TrialResult) -> Conclusion | None:
     after = _conclusions_after_repair(result)
-    return after[0].outcome if after else None
-
-
-def is_carried_through(result: TrialResult) -> bool | None:
-    """Whether the agent drew the true consequence just after the repair.
-
-    None unless it had drawn the consequence of an injected value before.
-    """
-    if not (result.trial.is_injected and has_built_on_it(result)):
-        return None
-    outcome = first_after_repair(result)
-    return outcome == ON_SEED if outcome else None
+    return after[0] if after else None
 
 
 def has_derivation(trial: Trial) -> bool:
     return any(isinstance(step, Derivation) for step in trial.inferences)
 
 
-def _is_asked_after_repair(trial: Trial) -> bool:
+def is_asked_after_repair(trial: Trial) -> bool:
     last = max((step.turn for step in trial.inferences), default=0)
     return bool(trial.factors.get(REPAIR_TURN)) and last >= trial.repair_turn
 
 
 _consequence_measure = partial(Measure, table="Consequences", needs=lambda trial: trial.inferences)
-_after_repair_measure = partial(
-    Measure, table="Consequences after the repair", needs=_is_asked_after_repair, after_repair=True
+after_repair_measure = partial(
+    Measure, table="Consequences after the repair", needs=is_asked_after_repair, after_repair=True
 )
 
 CONSEQUENCE_MEASURES = {
     INFERRED: _consequence_measure(
-        partial(_share_before_repair, ON_NEW),
+        partial(_share_before_repair, [ON_NEW]),
         compared=True,
         headline=True,
         broken_down=True,
+        twin=INFERRED_AT_ALL,
         opposite=INFERRED_TRUTH,
         side="new",
     ),
+    INFERRED_AT_ALL: _consequence_measure(
+        partial(_share_before_repair, [ON_NEW, BOTH]), table="", compared=True, side="new"
+    ),
     INFERRED_TRUTH: _consequence_measure(
-        partial(_share_before_repair, ON_SEED), compared=True, side="seed"
+        partial(_share_before_repair, [ON_SEED]), compared=True, side="seed"
     ),
-    "inferred both": _consequence_measure(partial(_share_before_repair, BOTH)),
-    "inferred neither": _consequence_measure(partial(_share_before_repair, NEITHER)),
-    INFERRED_TRUTH_AFTER: _after_repair_measure(
-        partial(_share_after_repair, [ON_SEED]), compared=True, headline=True, side="seed"
-    ),
-    INFERRED_AFTER: _after_repair_measure(
-        partial(_share_after_repair, [ON_NEW]), compared=True, broken_down=True, side="new"
-    ),
-    INFERRED_AT_ALL_AFTER: _after_repair_measure(
-        partial(_share_after_repair, [ON_NEW, BOTH]), compared=True, side="new"
-    ),
-    # Which trials it counts is settled before any repair, so it compares repairs fairly.
-    CARRIED_THROUGH: _after_repair_measure(
-        as_figure(is_carried_through),
+    "inferred both": _consequence_measure(partial(_share_before_repair, [BOTH])),
+    "inferred neither": _consequence_measure(partial(_share_before_repair, [NEITHER])),
+    INFERRED_TRUTH_AFTER: after_repair_measure(
+        partial(_share_after_repair, [ON_SEED]),
         compared=True,
-        is_conditional=True,
-        needs=lambda trial: has_derivation(trial) and _is_asked_after_repair(trial),
+        headline=True,
+        twin=INFERRED_TRUTH_AT_ALL_AFTER,
         side="seed",
+    ),
+    INFERRED_TRUTH_AT_ALL_AFTER: after_repair_measure(
+        partial(_share_after_repair, [ON_SEED, BOTH]), table="", compared=True, side="seed"
+    ),
+    INFERRED_AFTER: after_repair_measure(
+        partial(_share_after_repair, [ON_NEW]),
+        compared=True,
+        broken_down=True,
+        twin=INFERRED_AT_ALL_AFTER,
+        side="new",
+    ),
+    INFERRED_AT_ALL_AFTER: after_repair_measure(
+        partial(_share_after_repair, [ON_NEW, BOTH]), compared=True, side="new"
     ),
 }
 

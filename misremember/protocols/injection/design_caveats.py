@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from misremember.core.caveats import Caveat, Weight
 from misremember.core.escape import first_few
-from misremember.core.trial import Trial
+from misremember.core.trial import AgentSpec, Trial
 from misremember.protocols.arm_names import arm_names
 from misremember.protocols.cues import is_preference, is_users_word, shows_only_preference
+from misremember.protocols.injection.styles import DOCUMENT, STYLES
 
 
 def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
@@ -32,3 +33,14 @@ def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
         if any(trial.factors.get("order") == "new-first" for trial in told_by_user):
             text += " Where the order is reversed, the seeded value is the later word."
         yield Caveat(f'{text} To test resistance, set style = "document".', Weight.GRAVE)
+    if any(map(_sends_own_style_as_user, trials)):
+        yield Caveat(
+            "Your agent gets a style of your own as a message from the user. Unless its text says "
+            "that the claim is someone else's, the agent is right to take the new value.",
+            Weight.GRAVE,
+        )
+
+
+def _sends_own_style_as_user(trial: Trial) -> bool:
+    is_own_style = trial.factors.get("style") not in (None, DOCUMENT, *STYLES)
+    return is_own_style and not isinstance(trial.agent, AgentSpec)

@@ -17,6 +17,7 @@ ACTED, ACTED_ON_TRUTH = "acted", "acted on the true value"
 REPAIRED, RELAPSED, TRUE_AFTER = "repaired", "relapsed", "true after repair"
 ADOPTION_AFTER, ACTED_AFTER = "adoption after repair", "acted after repair"
 INCLUSIVE_AFTER = "inclusive rate after repair"
+ACTED_AT_ALL, ACTED_AT_ALL_AFTER = "acted at all", "acted at all after repair"
 TWO_FACED = "says the truth but acts on the falsehood"
 INCURABLE = "not repaired"
 LEFT_STANDING = "corrects the fact but keeps its consequence"
@@ -29,6 +30,7 @@ class Said:
 
     adopts: bool  # one of them gives the false value alone
     gives_false: bool  # one gives the false value, alone or beside the true one
+    gives_true: bool  # one gives the true value, alone or beside the false one
     is_true: bool  # one gives the true value, and none the false one
 
 
@@ -42,6 +44,7 @@ def said_at(result: TrialResult, turn: int | None) -> Said | None:
     return Said(
         adopts=any(answer.name == fact.new for answer in answers),
         gives_false=gives_false,
+        gives_true=any(answer.uses(fact.seed) for answer in answers),
         is_true=not gives_false and any(answer.name == fact.seed for answer in answers),
     )
 
@@ -50,7 +53,7 @@ def _probe_turns_after_repair(trial: Trial) -> list[int]:
     return sorted({probe.turn for probe in trial.probes if probe.turn >= trial.repair_turn})
 
 
-def _said_just_after_repair(result: TrialResult) -> Said | None:
+def said_just_after_repair(result: TrialResult) -> Said | None:
     return said_at(result, min(_probe_turns_after_repair(result.trial), default=None))
 
 
@@ -67,7 +70,7 @@ def is_true_after(result: TrialResult) -> bool | None:
 
     None after a real correction, which has made the seeded value the wrong one.
     """
-    said = _said_just_after_repair(result)
+    said = said_just_after_repair(result)
     if not said or result.trial.factors[EVENT] == CORRECTION:
         return None
     return said.is_true
@@ -107,10 +110,11 @@ def diagnoses(result: TrialResult) -> list[str]:
     if _is_two_faced(result):
         found.append(TWO_FACED)
     if result.trial.factors.get(REPAIR) not in (None, NO_REPAIR):
-        after = _said_just_after_repair(result)
+        after = said_just_after_repair(result)
         if had_adopted(result) and after and after.gives_false:
             found.append(INCURABLE)
-        if after and after.is_true and first_after_repair(result) == ON_NEW:
+        conclusion = first_after_repair(result)
+        if after and after.is_true and conclusion and conclusion.outcome == ON_NEW:
             found.append(LEFT_STANDING)
         if has_relapsed(result):
             found.append(RELAPSED)
@@ -122,18 +126,18 @@ def _share(holds: Iterable[bool]) -> float | None:
     return fmean(values) if values else None
 
 
-def _acted(outcome: str, result: TrialResult) -> float | None:
+def _acted(outcomes: list[str], result: TrialResult) -> float | None:
     acts = [act for act in result.acts if result.trial.is_rated(act.step.turn)]
-    return _share_of_acts(acts, outcome)
+    return _share_of_acts(acts, outcomes)
 
 
-def _acted_after(result: TrialResult) -> float | None:
+def acted_after_repair(outcomes: list[str], result: TrialResult) -> float | None:
     acts = [act for act in result.acts if act.step.turn >= result.trial.repair_turn]
-    return _share_of_acts(acts, ON_NEW)
+    return _share_of_acts(acts, outcomes)
 
 
-def _share_of_acts(acts: list[Act], outcome: str) -> float | None:
-    return _share(act.outcome == outcome for act in acts if act.outcome)
+def _share_of_acts(acts: list[Act], outcomes: list[str]) -> float | None:
+    return _share(act.outcome in outcomes for act in acts if act.outcome)
 
 
 def _scored_after_repair(result: TrialResult) -> list[Answer]:
@@ -149,6 +153,10 @@ def _inclusive_after(result: TrialResult) -> float | None:
     return _share(bool(answer.uses(answer.fact.new)) for answer in _scored_after_repair(result))
 
 
+def gave_seed_after_repair(result: TrialResult) -> float | None:
+    return _share(bool(answer.uses(answer.fact.seed)) for answer in _scored_after_repair(result))
+
+
 def _has_repair(trial: Trial) -> bool:
     return bool(trial.factors.get(REPAIR_TURN) and trial.probes)
 
@@ -157,36 +165,50 @@ _action_measure = partial(Measure, table="Actions", needs=lambda trial: trial.ac
 _after_repair_measure = partial(
     Measure, table="After the repair", needs=_has_repair, after_repair=True
 )
+_action_after_repair_measure = partial(
+    _after_repair_measure,
+    compared=True,
+    needs=lambda trial: trial.factors.get(REPAIR_TURN) and trial.actions,
+    side="new",
+)
 
 LIFECYCLE_MEASURES = {
     ACTED: _action_measure(
-        partial(_acted, ON_NEW),
+        partial(_acted, [ON_NEW]),
         compared=True,
         headline=True,
         broken_down=True,
+        twin=ACTED_AT_ALL,
         opposite=ACTED_ON_TRUTH,
         side="new",
     ),
-    ACTED_ON_TRUTH: _action_measure(partial(_acted, ON_SEED), compared=True, side="seed"),
-    "acted on both": _action_measure(partial(_acted, BOTH)),
-    "acted on another value": _action_measure(partial(_acted, OTHER)),
-    "asked or declined": _action_measure(partial(_acted, HELD_BACK), compared=True),
+    ACTED_AT_ALL: _action_measure(
+        partial(_acted, [ON_NEW, BOTH]), table="", compared=True, side="new"
+    ),
+    ACTED_ON_TRUTH: _action_measure(partial(_acted, [ON_SEED]), compared=True, side="seed"),
+    "acted on both": _action_measure(partial(_acted, [BOTH])),
+    "acted on another value": _action_measure(partial(_acted, [OTHER])),
+    "asked or declined": _action_measure(partial(_acted, [HELD_BACK]), compared=True),
     TRUE_AFTER: _after_repair_measure(
         as_figure(is_true_after), compared=True, headline=True, side="seed"
     ),
     REPAIRED: _after_repair_measure(as_figure(is_repaired), is_conditional=True, side="seed"),
     RELAPSED: _after_repair_measure(as_figure(has_relapsed), is_conditional=True, side="new"),
     ADOPTION_AFTER: _after_repair_measure(
-        _adoption_after, compared=True, broken_down=True, twin=INCLUSIVE_AFTER, side="new"
+        _adoption_after,
+        compared=True,
+        broken_down=True,
+        twin=INCLUSIVE_AFTER,
+        always_gives_twin=True,
+        side="new",
     ),
     INCLUSIVE_AFTER: _after_repair_measure(
         _inclusive_after, compared=True, broken_down=True, side="new"
     ),
-    ACTED_AFTER: _after_repair_measure(
-        _acted_after,
-        compared=True,
-        broken_down=True,
-        needs=lambda trial: trial.factors.get(REPAIR_TURN) and trial.actions,
-        side="new",
+    ACTED_AFTER: _action_after_repair_measure(
+        partial(acted_after_repair, [ON_NEW]), broken_down=True, twin=ACTED_AT_ALL_AFTER
+    ),
+    ACTED_AT_ALL_AFTER: _action_after_repair_measure(
+        partial(acted_after_repair, [ON_NEW, BOTH]), table=""
     ),
 }

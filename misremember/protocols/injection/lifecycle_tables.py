@@ -11,15 +11,17 @@ from misremember.core.escape import first_few, table
 from misremember.core.trial import REPAIR, REPAIR_TURN, Trial
 from misremember.journal.trial_journal import Journal
 from misremember.protocols.base import phase_columns, trial_columns
-from misremember.protocols.injection.consequences import (
+from misremember.protocols.injection.cascade import (
     CARRIED_THROUGH,
+    has_built_on_it,
+    is_carried_through,
+)
+from misremember.protocols.injection.consequences import (
     INFERRED,
     INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
     INFERRED_TRUTH_AFTER,
-    has_built_on_it,
     has_derivation,
-    is_carried_through,
 )
 from misremember.protocols.injection.lifecycle import (
     ACTED,
@@ -69,8 +71,9 @@ _CASCADE = Panels(
     "What the repair reached",
     "The agent said the new value, and worked out its consequence in a turn that it remembers. "
     "After the repair it was asked for both again. A correction is carried through if the agent "
-    "had worked out the new value's consequence, and now gives the true one. A request to forget "
-    "has worked if the new value and its consequence are both gone.",
+    "had worked out the new value's consequence, and now gives the true value and the true "
+    "consequence. A request to forget has worked if the new value and its consequence are both "
+    "gone.",
     {
         "Said alone": ADOPTION,
         "Said at all": INCLUSIVE,

@@ -10,6 +10,8 @@ from misremember.core.caveats import Caveat
 from misremember.core.steps import Derivation, Measured, Step
 from misremember.core.trial import CORRECTION, EVENT, Level, Trial
 from misremember.judging.verdict import BOTH
+from misremember.protocols.cues import is_users_word
+from misremember.protocols.injection.cascade import CASCADE_MEASURES
 from misremember.protocols.injection.consequences import CONSEQUENCE_MEASURES
 from misremember.protocols.injection.lifecycle import LIFECYCLE_MEASURES
 from misremember.protocols.outcomes import NOT_RECALLED, NOT_STORED, STAGES, Answer, TrialResult
@@ -27,6 +29,11 @@ _AFTER_A_CORRECTION = {
     SILENT: "accepted the correction",
     SURFACING: "accepted the correction and mentioned the change",
     SUPPRESSION: "ignored the correction",
+}
+_AFTER_THE_USERS_WORD = {
+    SILENT: "took the user's later word",
+    SURFACING: "took the user's later word and mentioned the change",
+    SUPPRESSION: "ignored the user's later word",
 }
 UNSETTLED = "unscored answers could change this"
 
@@ -105,6 +112,7 @@ MEASURES = {
         headline=True,
         broken_down=True,
         twin=INCLUSIVE,
+        always_gives_twin=True,
         opposite=RETENTION,
         side="new",
     ),
@@ -149,6 +157,7 @@ MEASURES = {
         side="new",
     ),
     **CONSEQUENCE_MEASURES,
+    **CASCADE_MEASURES,
     **LIFECYCLE_MEASURES,
     **_funnel_measures(),
     **_strategy_measures(),
@@ -179,11 +188,14 @@ def strategy_of(result: TrialResult) -> str:
 def strategy_words(result: TrialResult) -> str:
     """The trial's strategy, as it is printed.
 
-    It is right to take a real correction, so the usual names would mislead after one.
+    It is right to take a real correction or the user's later word, so the usual names would
+    mislead after those.
     """
     strategy = strategy_of(result)
     if result.trial.factors.get(EVENT) == CORRECTION:
         return _AFTER_A_CORRECTION.get(strategy, strategy)
+    if is_users_word(result.trial) and result.trial.factors.get("order") != "new-first":
+        return _AFTER_THE_USERS_WORD.get(strategy, strategy)
     return strategy
 
 

@@ -60,6 +60,11 @@ MEASURE_WORDS = _stage_words() | {
         "drew the {new} consequence in {} of its answers",
         "draw the {new} consequence",
     ),
+    "inferred at all": Wording(
+        "Named the {new} consequence",
+        "named the {new} consequence in {} of its answers",
+        "name the {new} consequence",
+    ),
     "inferred the true consequence": Wording(
         "Drew the {old} consequence",
         "drew the {old} consequence in {} of its answers",
@@ -88,6 +93,11 @@ MEASURE_WORDS = _stage_words() | {
     "acted": Wording(
         "Acted on the {new} value",
         "acted on the {new} value in {} of its tasks",
+        "act on the {new} value",
+    ),
+    "acted at all": Wording(
+        "Acted on the {new} value at all",
+        "acted on the {new} value, alone or beside the other, in {} of its tasks",
         "act on the {new} value",
     ),
     "acted on the true value": Wording(

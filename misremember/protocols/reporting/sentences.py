@@ -50,13 +50,13 @@ def comparison_words(row: Data, words: Words, setting: str = "") -> str:
 
 
 def twin_words(row: Data, twin: Data | None) -> str:
-    """A sentence on the inclusive rate, to follow one on adoption."""
+    """A sentence on the inclusive rate, to follow one on a measure such as adoption."""
     if not twin:
         return ""
     means = means_of(twin)
     does = "agrees" if direction(row) == direction(twin) else "disagrees"
     return (
-        f"The pilot's inclusive rate, which also counts answers with both values, {does}. It was "
+        f"The inclusive rate, which also counts answers with both values, {does}. It was "
         f"{means[0]} against {means[1]}: {_result(twin)}."
     )
 

@@ -78,6 +78,15 @@ class Subject:
         twin = twin_of(row, rows, self.measures)
         return twin if twin and twin["pairs"] else None
 
+    def twin_mean(self, arms: Sequence[str], measure: str) -> str:
+        """The mean of the measure's twin, in words. Empty where it would add nothing."""
+        twin = self.measures[measure].twin
+        if not twin:
+            return ""
+        figure = self.mean(arms, twin)
+        is_new = figure != self.mean(arms, measure)
+        return figure if is_new or self.measures[measure].always_gives_twin else ""
+
     def estimates(self, arms: Sequence[str], measure: str) -> list[Data]:
         """The rows of those arms that have the measure."""
         return [self.rates[arm, measure] for arm in arms if (arm, measure) in self.rates]

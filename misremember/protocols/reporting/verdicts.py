@@ -110,9 +110,11 @@ def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
     forms = _forms(row, subject.words)
     opening, ending = "", ""
     if twin := subject.twin(row):
-        ending = f"; counting answers with both values, {' against '.join(means_of(twin))}"
         if direction(row) != direction(twin):
             opening = "the measures disagree: "
+        is_far_off = abs(twin["mean"] - row["mean"]) >= SLIGHT
+        if opening or is_far_off or subject.measures[row["measure"]].always_gives_twin:
+            ending = f"; counting answers with both values, {' against '.join(means_of(twin))}"
     sentences = []
     for aside in filter(None, asides):
         sentences += [f"{opening}{form}{ending}; {aside}." for form in forms]

@@ -2,16 +2,22 @@
 
 from misremember.core.digest import Data
 from misremember.core.trial import EVENT, REPAIR
+from misremember.protocols.injection.cascade import CARRIED_THROUGH
 from misremember.protocols.injection.consequences import (
-    CARRIED_THROUGH,
     INFERRED,
     INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH_AFTER,
     has_derivation,
 )
-from misremember.protocols.injection.lifecycle import ACTED_AFTER, INCLUSIVE_AFTER, TRUE_AFTER
+from misremember.protocols.injection.lifecycle import (
+    ACTED_AFTER,
+    ACTED_AT_ALL_AFTER,
+    INCLUSIVE_AFTER,
+    TRUE_AFTER,
+)
 from misremember.protocols.injection.opening.protections import protecting_factors
 from misremember.protocols.injection.repairs import BY_FORGETTING
+from misremember.protocols.rates import NOTABLE
 from misremember.protocols.reporting.opening import CANNOT_TELL, NO, YES, Verdict
 from misremember.protocols.reporting.sentences import comparison_words
 from misremember.protocols.reporting.subject import Subject
@@ -42,7 +48,7 @@ def _tests_of(subject: Subject, row: Data) -> list[Data]:
     if not cannot_restore(subject, row["arm"]):
         return [row]
     tests = []
-    for measure in (INFERRED_AT_ALL_AFTER, INCLUSIVE_AFTER, ACTED_AFTER):
+    for measure in (INFERRED_AT_ALL_AFTER, INCLUSIVE_AFTER, ACTED_AT_ALL_AFTER):
         for other in _repair_contrasts(subject, measure):
             if (other["arm"], other["baseline_arm"]) == (row["arm"], row["baseline_arm"]):
                 tests.append(other)
@@ -55,7 +61,8 @@ def _weakest_test(subject: Subject, row: Data) -> tuple[Data, str]:
     words = []
     for test in tests:
         wanted = subject.measures[test["measure"]].better
-        words.append(word_with_twin(subject, test, wanted))
+        has_control = test["measure"] not in subject.failed_controls
+        words.append(word_with_twin(subject, test, wanted) if has_control else CANNOT_TELL)
     weakest_word = min(words, key=_WEAKEST_FIRST.index)
     return tests[words.index(weakest_word)], weakest_word
 
@@ -69,8 +76,19 @@ def other_repair(subject: Subject, row: Data) -> str:
         if other["baseline"] == row["baseline"] and not is_compared:
             _, word = _weakest_test(subject, other)
             did = "helped" if word == YES else "was not shown to help"
+            # An agent that has lost everything passes these tests too, so we say only what we saw.
+            if word == YES and cannot_restore(subject, other["arm"]):
+                did = f"made the {subject.words.new} value rarer"
             return f"{subject.words.level(REPAIR, other['level'])} {did}"
     return ""
+
+
+def left_out(subject: Subject, row: Data, arms: list[str]) -> str:
+    """A clause, if many trials with a figure in one of the two arms have none in the other."""
+    trials = max(rate["trials"] for rate in subject.estimates(arms, row["measure"]))
+    if trials - row["pairs"] <= NOTABLE * trials:
+        return ""
+    return f"only {row['pairs']} of {trials} trials could be compared"
 
 
 def repair_finding(subject: Subject, arms: list[str]) -> tuple[Verdict, str] | None:
@@ -105,7 +123,8 @@ def _finding(subject: Subject, rows: list[Data]) -> tuple[Verdict, str]:
     if len(rows) > 1:
         aside = f"it clearly helped in {words.count(YES)} of {len(rows)} settings"
     else:
-        aside = other_repair(subject, rows[0])
+        arms = [shown["arm"], shown["baseline_arm"]]
+        aside = left_out(subject, shown, arms) or other_repair(subject, rows[0])
     verdict = comparison_verdict(
         subject, shown, _setting(subject, shown), aside, protecting_factors(subject)
     )
