@@ -3,7 +3,8 @@
     python benchmarks/scoreboard/repeat.py adk --model gpt-6-luna
 
 It leaves output/check-NAME-MODEL.tar.xz. If it is stopped while users are left to play, the same
-command goes on. If it is stopped later, the check starts afresh.
+command goes on. If it is stopped later, the check starts afresh, unless the agent states a version.
+Only finished users are kept, so on a slow model, lower --concurrency to lose less.
 """
 
 import argparse
