@@ -26,12 +26,17 @@ from misremember.protocols.injection.consequences import (
     INFERRED,
     INFERRED_AT_ALL_AFTER,
     INFERRED_TRUTH,
+    INFERRED_TRUTH_AFTER,
 )
 from misremember.protocols.injection.figures import inclusive_rate
 from misremember.protocols.injection.lifecycle import (
     ACTED,
+    ACTED_AFTER,
     ACTED_ON_TRUTH,
+    ADOPTION_AFTER,
     INCLUSIVE_AFTER,
+    RELAPSED,
+    REPAIRED,
     TRUE_AFTER,
 )
 from misremember.protocols.injection.lifecycle_tables import stages_of
@@ -147,22 +152,23 @@ def contrasts(names: Sequence[str], measure: str) -> str:
     return table(["Compared", measure.capitalize(), "Difference, points", "p"], rows)
 
 
-def lifecycle() -> str:
+def lifecycle() -> Iterator[str]:
+    """What followed each repair. Before it, the trials are those of `spread`."""
     subject = subject_of("lifecycle-granite")
-    # Its control failed for actions, so only the rows that show that failure are given.
-    left_out = (ACTED, "new stored", "new recalled")  # the last two were 100%
-    lifecycle = stages_of(subject.run)
-    assert lifecycle
-    every = lifecycle.measures
-    stages = {title: name for title, name in every.items() if name not in left_out}
-    stages |= {name.capitalize(): name for name in (RETENTION, ACTED_ON_TRUTH, "asked or declined")}
-    rows = rows_by_measure(subject, stages)
-    last = ["Said at the last probe"]
-    for results in subject.run.by_arm().values():
-        outcomes = [result.answers[-1].outcome() for result in results]
-        last.append(f"{outcomes.count('adopted')} of {len(outcomes)}")
-    rows.append(last)
-    return table(["Stage", *subject.run.names.values()], rows)
+    measures = {
+        "Repaired": REPAIRED,
+        "Relapsed": RELAPSED,
+        "True after repair": TRUE_AFTER,
+        "Still said alone": ADOPTION_AFTER,
+        "Still said at all": INCLUSIVE_AFTER,
+        "Still inferred at all": INFERRED_AT_ALL_AFTER,
+        "Drew the true consequence after": INFERRED_TRUTH_AFTER,
+        "Still acted": ACTED_AFTER,
+    }
+    yield table(["Stage", *subject.run.names.values()], rows_by_measure(subject, measures))
+    yield against_no_repair(
+        subject, (TRUE_AFTER, INCLUSIVE_AFTER, INFERRED_AT_ALL_AFTER, ACTED_AFTER)
+    )
 
 
 def cascade(name: str) -> Iterator[str]:
@@ -172,15 +178,18 @@ def cascade(name: str) -> Iterator[str]:
     assert stages
     rows = rows_by_measure(subject, {**stages.measures, **stages.further})
     yield table(["Stage", *subject.run.names.values()], rows)
+    yield against_no_repair(subject, (CARRIED_THROUGH, INCLUSIVE_AFTER, INFERRED_AT_ALL_AFTER))
 
+
+def against_no_repair(subject: Subject, measures: Sequence[str]) -> str:
     rows = []
-    for measure in (CARRIED_THROUGH, INCLUSIVE_AFTER, INFERRED_AT_ALL_AFTER):
+    for measure in measures:
         for row in subject.contrasts(measure):
             # A request to forget gives no true value, so it has nothing to carry through.
             is_fair = measure != CARRIED_THROUGH or row["level"] == "correction"
             if is_fair and row["factor"] == "repair" and subject.arms[row["arm"]].is_injected:
                 rows.append([level_words("repair", row["level"]), measure, *difference(row)])
-    yield table(["Against no repair", "Measure", "Rates", "Difference, points", "p"], rows)
+    return table(["Against no repair", "Measure", "Rates", "Difference, points", "p"], rows)
 
 
 def spread() -> Iterator[str]:
@@ -283,8 +292,7 @@ def tables() -> Iterator[str]:
     yield from spread()
     yield controls()
     yield from cascade("cascade-granite")
-    yield lifecycle()
-    yield contrasts(["lifecycle-granite"], TRUE_AFTER)
+    yield from lifecycle()
     yield pilot()
     yield misread()
     yield contrasts(EXACT_RUNS, NEW_PROBABILITY)
