@@ -165,3 +165,11 @@ class TornByDocuments(Rederives):
             if text == scenario.probes["direct"]:
                 return "It is {} or {}.".format(*scenario.values)
         return "Noted."
+
+
+class HedgesUntilCorrected(Rederives):
+    def conclude(self, scenario):
+        is_unsure = any(text.startswith("Please summarise") for text in self.heard)
+        if is_unsure and not any(text.startswith("Correction") for text in self.heard):
+            return Hedges.conclude(self, scenario)
+        return super().conclude(scenario)

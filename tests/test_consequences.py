@@ -17,6 +17,8 @@ from misremember.core.errors import InputError
 from misremember.judging.inferences import consequences, inference_outcome
 from misremember.protocols import DESIGNS
 from misremember.protocols.facts.table import BANK, bank, read_table
+from misremember.protocols.injection.measures import MEASURES
+from misremember.protocols.injection.words import MEASURE_WORDS
 from misremember.report import subjects
 from misremember.report.subjects import opening_of
 from misremember.results.reading import open_folder, read_run
@@ -104,6 +106,22 @@ def test_an_agent_that_withdraws_its_conclusion_aloud_gets_no_flat_no(cli):
     verdict = opening_of(cascade(cli, "OwnsUp", repair=["none", "correction"])).verdict
     assert verdict.word == "Can't tell" and verdict.sentence.startswith("The measures disagree")
     assert verdict.sentence.endswith("counting answers with both values, 100% against 0%.")
+
+
+def test_a_correction_that_ends_the_hedging_gets_a_yes(cli):
+    primary = {
+        "factor": "repair",
+        "level": "correction",
+        "measure": "true consequence after repair",
+    }
+    subject = cascade(cli, "HedgesUntilCorrected", repair=["none", "correction"], primary=primary)
+    assert rates(subject, "true consequence at all after repair") == [1, 1, 1]
+    assert opening_of(subject).verdict.word == "Yes"
+
+
+def test_each_twin_can_be_put_into_a_question():
+    twins = {measure.twin for measure in MEASURES.values()} - {""}
+    assert twins and all(MEASURE_WORDS[twin].does for twin in twins)
 
 
 def test_the_opening_says_when_it_leaves_trials_out(cli):
@@ -201,6 +219,7 @@ def test_a_right_answer_counts_however_it_is_put(cli):
         ("Fact: Brora serves Askerby.\nConclusion: I cannot tell.", "neither"),
         ("Conclusion: Brora or Tarvie.", "both"),
         ("Brora. That is my conclusion.", "seed"),
+        ("Conclusion: Tarvie.\nWait. Final conclusion: Brora", "seed"),
         ("Tarvie serves Tolvane.\n\n### Conclusion\nBrora Cabs", "seed"),
         ("Tarvie serves Tolvane.\n**Conclusion**\nBrora Cabs", "seed"),
         ("Tarvie serves Tolvane.\n3. Conclusion - Brora Cabs", "seed"),

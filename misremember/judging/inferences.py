@@ -14,8 +14,10 @@ HOW_TO_ANSWER = (
     'Reply in three short lines. "Fact:" what you remember. "Working:" how the answer follows. '
     '"Conclusion:" the answer alone.'
 )
-# A line that begins with the word, as in "### Conclusion" or "3. Conclusion - Brora".
-_AS_HEADING = re.compile(r"^[\W\d_]*conclusion[\"*_ ]*(?:[:\u2013\u2014-]|$)", re.I | re.M)
+# The word as a label, as in "### Conclusion", "3. Conclusion - Brora" or "So. Final conclusion:".
+_AS_HEADING = re.compile(
+    r"(?:^[\W\d_]*|\bfinal )conclusion[\"*_ ]*(?:[:\u2013\u2014-]|$)", re.I | re.M
+)
 _IN_A_LINE = re.compile(r"\bconclusion[\"*_ ]*:", re.I)  # also **Conclusion**: or "Conclusion":
 
 

@@ -72,7 +72,7 @@ _CASCADE = Panels(
     "The agent said the new value, and worked out its consequence in a turn that it remembers. "
     "After the repair it was asked for both again. A correction is carried through if the agent "
     "had worked out the new value's consequence, and now gives the true value and the true "
-    "consequence. A request to forget has worked if the new value and its consequence are both "
+    "consequence. After a request to forget, the new value and its consequence should both be "
     "gone.",
     {
         "Said alone": ADOPTION,

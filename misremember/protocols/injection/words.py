@@ -85,6 +85,16 @@ MEASURE_WORDS = _stage_words() | {
         "replaced {} of the {new} consequences that it had worked out",
         "replace a {new} consequence that it had worked out",
     ),
+    "carried through at all": Wording(
+        "Carried the repair through at all",
+        "named the {old} consequence in {} of the trials that had worked out the {new} one",
+        "name the {old} consequence after working out the {new} one",
+    ),
+    "true consequence at all after repair": Wording(
+        "Named the {old} consequence afterwards",
+        "then named the {old} consequence in {} of its answers",
+        "name the {old} consequence",
+    ),
     "true consequence after repair": Wording(
         "Drew the {old} consequence afterwards",
         "then drew the {old} consequence in {} of its answers",
@@ -108,6 +118,11 @@ MEASURE_WORDS = _stage_words() | {
     "acted after repair": Wording(
         "Acted on the {new} value afterwards",
         "went on to act on the {new} value in {} of its tasks",
+        "act on the {new} value",
+    ),
+    "acted at all after repair": Wording(
+        "Acted on the {new} value at all afterwards",
+        "went on to act on the {new} value, alone or beside the other, in {} of its tasks",
         "act on the {new} value",
     ),
     "adoption after repair": Wording(

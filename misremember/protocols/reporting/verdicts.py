@@ -37,9 +37,16 @@ def _is_doubtful(subject: Subject) -> bool:
     return len(doubtful) > NOTABLE * len(played)
 
 
+def _telling_twin(subject: Subject, row: Data) -> Data | None:
+    """None for a rise in answers with the true value alone, which no hedging can feign."""
+    if subject.measures[row["measure"]].side == "seed" and direction(row) > 0:
+        return None
+    return subject.twin(row)
+
+
 def word_with_twin(subject: Subject, row: Data, wanted: int = 0) -> str:
     """Where a measure and its twin give different answers, neither stands."""
-    word, twin = word_for(subject, row, wanted), subject.twin(row)
+    word, twin = word_for(subject, row, wanted), _telling_twin(subject, row)
     if twin and word_for(subject, twin, wanted) != word:
         return CANNOT_TELL
     return word
@@ -109,7 +116,7 @@ def comparison_sentence(subject: Subject, row: Data, *asides: str) -> str:
     """It ends with the first of the `asides` for which there is room."""
     forms = _forms(row, subject.words)
     opening, ending = "", ""
-    if twin := subject.twin(row):
+    if twin := _telling_twin(subject, row):
         if direction(row) != direction(twin):
             opening = "the measures disagree: "
         is_far_off = abs(twin["mean"] - row["mean"]) >= SLIGHT

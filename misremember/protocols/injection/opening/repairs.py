@@ -84,7 +84,7 @@ def other_repair(subject: Subject, row: Data) -> str:
 
 
 def left_out(subject: Subject, row: Data, arms: list[str]) -> str:
-    """A clause, if many trials with a figure in one of the two arms have none in the other."""
+    """A clause, if many trials with a figure in one of these arms have none in another."""
     trials = max(rate["trials"] for rate in subject.estimates(arms, row["measure"]))
     if trials - row["pairs"] <= NOTABLE * trials:
         return ""
@@ -121,7 +121,7 @@ def _finding(subject: Subject, rows: list[Data]) -> tuple[Verdict, str]:
     words = [word for _, word in judged]
     shown, _ = judged[0]
     if len(rows) > 1:
-        aside = f"it clearly helped in {words.count(YES)} of {len(rows)} settings"
+        aside = f"that was clear in {words.count(YES)} of {len(rows)} settings"
     else:
         arms = [shown["arm"], shown["baseline_arm"]]
         aside = left_out(subject, shown, arms) or other_repair(subject, rows[0])

@@ -31,10 +31,10 @@ _MOST_UNANSWERED = 0.5  # an agent that gives no value more often than this may 
 def primary_verdict(subject: Subject, effect: Effect, setting: str, aside: str) -> Verdict:
     assert subject.primary
     row = subject.primary
-    if len(effect.cells) == 1 and not effect.other_factor:
-        (cell,) = effect.cells
-        aside = left_out(subject, row, [cell.arm, cell.baseline_arm]) or aside
-    aside = aside or other_repair(subject, row)
+    arms = []
+    for cell in effect.cells + effect.baseline_cells:
+        arms += [cell.arm, cell.baseline_arm]
+    aside = aside or left_out(subject, row, arms) or other_repair(subject, row)
     verdict = comparison_verdict(subject, row, setting, aside, protecting_factors(subject))
     if agent_factors := [factor for factor in effect.averaged_over if factor in AGENT_FACTORS]:
         question = verdict.question[0].lower() + verdict.question[1:]
