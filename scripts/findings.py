@@ -292,6 +292,7 @@ def tables() -> Iterator[str]:
     yield from spread()
     yield controls()
     yield from cascade("cascade-granite")
+    yield from cascade("cascade-smollm3")
     yield from lifecycle()
     yield pilot()
     yield misread()
