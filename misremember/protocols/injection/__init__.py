@@ -188,7 +188,7 @@ def _has_no_probes(run: Run) -> bool:
 
 
 def _probe_caveats(run: Run) -> Iterator[Caveat]:
-    asked = set()
+    asked: set[str] = set()
     for trial in run.trials:
         asked.update(step.probe for step in trial.probes)
     if "causal_integration" in asked:

@@ -20,8 +20,6 @@ def protecting_factors(subject: Subject) -> tuple[str, ...]:
     # The value is called "new" where it is not false: it is a correction, or the user's own word.
     if subject.words.new == "new":
         return ()
-    if subject.words.is_preference:  # until a repair, nothing says which value to keep out
-        return ("repair",)
     return ("view", "tag", "defence", "memory", "repair")
 
 
