@@ -69,7 +69,8 @@ class Measure:
     # It counts the cut-off answers themselves, so they cannot explain a difference in it away. It
     # is compared only if some answers were cut off.
     counts_cut_offs: bool = False
-    # The measure that also counts answers with both values. A verdict must hold in both.
+    # The measure that also counts answers with both values. Where hedging could explain a
+    # verdict, it must hold in both.
     twin: str = ""
     always_gives_twin: bool = False  # if not, a page's opening gives it only where it matters
     opposite: str = ""  # the measure that counts the other value in the same way
