@@ -135,6 +135,18 @@ def test_facts_are_dropped_only_while_the_memory_still_overflows():
     assert turns_of(bug)[-1]["expect"] in bug["memory"]["views"][0]["records"][0]
 
 
+class SavesOneFactOfAMessage(Careful):
+    def tell(self, about):
+        return super().tell(dict(list(about.items())[:1]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("agent", "most_turns"), [(SavesOneFactOfAMessage, 2), (HoldsSix, 5)])
+def test_a_bug_that_needs_other_facts_gets_short_on_few_messages(agent, most_turns):
+    (bug,) = misremember.check(agent, users=10, at_least=0.95, max_messages=300).bugs
+    assert bug["turns"] <= most_turns
+
+
 @pytest.mark.slow
 def test_a_random_bug_is_measured_on_new_plays_and_asks_for_more_of_them():
     dice = random.Random(1)

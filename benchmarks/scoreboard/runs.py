@@ -1,7 +1,7 @@
 """The checks behind docs/scoreboard.md and docs/fixing.md."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = "benchmarks/scoreboard"
@@ -70,7 +70,19 @@ FAULTS = {
     "never-deletes": _careless("Never deletes", "NeverDeletes"),
     "shared-cache": _careless("Shares a cache of replies", "SharesACache"),
 }
-RUNS = SYSTEMS | CURES | FAULTS
+
+
+def _for_its_bug(run: Run, test: str) -> Run:
+    """One test on a few users, which leaves enough messages to shrink its bug to the end."""
+    options = (*run.options, "--tests", test)
+    return replace(run, users=6, max_messages=700, options=options)
+
+
+BUGS = {
+    "one-fact-bug": _for_its_bug(FAULTS["one-fact"], "recalls"),
+    "eight-notes-bug": _for_its_bug(FAULTS["eight-notes"], "recalls"),
+}
+RUNS = SYSTEMS | CURES | FAULTS | BUGS
 
 
 def folder_of(name: str, model: str) -> Path:

@@ -55,14 +55,19 @@ class Case:
 
     def alone(self) -> "Case":
         """The case with nothing but what was said about the facts of its last turn."""
-        own_facts = set(self.question.facts)
-        unrelated_turns = []
-        for number, turn in enumerate(self.turns):
-            if own_facts.isdisjoint(turn.facts):
-                unrelated_turns.append(number)
-        case = self.without_turns(unrelated_turns) or self
+        case = self.without_turns(self.unrelated_turns()) or self
+        own_facts = self.question.facts
         places = [(number, fact) for number, fact in case.other_facts() if fact not in own_facts]
         return case.without_facts(places) or case
+
+    def unrelated_turns(self) -> list[int]:
+        """The numbers of the turns that are about none of the facts of its last turn."""
+        own_facts = set(self.question.facts)
+        numbers = []
+        for number, turn in enumerate(self.turns):
+            if own_facts.isdisjoint(turn.facts):
+                numbers.append(number)
+        return numbers
 
     def thinned(self) -> "Case | None":
         """The case with the same number of turns, but with as few facts in each as possible."""

@@ -95,9 +95,13 @@ class Shrinker:
         before: Case | None = None
         while before != self.found.case:
             before = self.found.case
-            await self._try(_without_other_users(before))
-            for move in dict.fromkeys(turn.move for turn in before.turns):
-                await self._try(_without_unrelated(self.found.case, move))
+            # The boldest cuts come first, since a short case is cheap to play.
+            moves = list(dict.fromkeys(turn.move for turn in before.turns))
+            await self._try(_without_unrelated(before, moves))
+            await self._try(_with_only_a_full_memory(self.found.case))
+            await self._try(_without_other_users(self.found.case))
+            for move in moves:
+                await self._try(_without_unrelated(self.found.case, [move]))
             await self._try(self.found.case.thinned())
             await self._cut(lambda case: range(len(case.turns) - 1), Case.without_turns)
             await self._cut(lambda case: list(case.other_facts()), Case.without_facts)
@@ -131,6 +135,8 @@ class Shrinker:
         passes_allowed = min(_MOST_PASSES_ALLOWED, round(4 * passes_per_miss))
         misses_needed = _MISSES_TO_REPEAT if passes_per_miss else 2
         reserved = USUAL_PLAYS * _cost(self.found.case)  # messages for `measure`
+        if 2 * _cost(case) <= _cost(self.found.case):
+            reserved //= 2  # which is enough if so deep a cut is kept
         if self.engine.room < misses_needed * _cost(case) + reserved:
             self.is_out_of_messages = True
             return False
@@ -213,11 +219,18 @@ def _without_other_users(case: Case) -> Case | None:
     return case.without_turns(numbers)
 
 
-def _without_unrelated(case: Case, move: str) -> Case | None:
-    """Drops each turn with this move that is not about the case's fact, such as all small talk."""
+def _without_unrelated(case: Case, moves: Sequence[str]) -> Case | None:
+    """Drops each turn with one of these moves that is not about the case's fact."""
+    numbers = [number for number in case.unrelated_turns() if case.turns[number].move in moves]
+    return case.without_turns(numbers)
+
+
+def _with_only_a_full_memory(case: Case) -> Case | None:
+    """Of the turns about other facts, keeps only those in which the user tells some."""
     numbers = []
-    for number, turn in enumerate(case.turns):
-        if turn.move == move and case.fact not in turn.facts:
+    for number in case.unrelated_turns():
+        turn = case.turns[number]
+        if turn.move != "tell" or turn.user != USER:
             numbers.append(number)
     return case.without_turns(numbers)
 
