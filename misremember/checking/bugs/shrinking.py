@@ -96,12 +96,11 @@ class Shrinker:
         while before != self.found.case:
             before = self.found.case
             # The boldest cuts come first, since a short case is cheap to play.
-            moves = list(dict.fromkeys(turn.move for turn in before.turns))
-            await self._try(_without_unrelated(before, moves))
+            await self._try(before.without_turns(before.unrelated_turns()))
             await self._try(_with_only_a_full_memory(self.found.case))
             await self._try(_without_other_users(self.found.case))
-            for move in moves:
-                await self._try(_without_unrelated(self.found.case, [move]))
+            for move in dict.fromkeys(turn.move for turn in before.turns):
+                await self._try(_without_unrelated(self.found.case, move))
             await self._try(self.found.case.thinned())
             await self._cut(lambda case: range(len(case.turns) - 1), Case.without_turns)
             await self._cut(lambda case: list(case.other_facts()), Case.without_facts)
@@ -219,9 +218,9 @@ def _without_other_users(case: Case) -> Case | None:
     return case.without_turns(numbers)
 
 
-def _without_unrelated(case: Case, moves: Sequence[str]) -> Case | None:
-    """Drops each turn with one of these moves that is not about the case's fact."""
-    numbers = [number for number in case.unrelated_turns() if case.turns[number].move in moves]
+def _without_unrelated(case: Case, move: str) -> Case | None:
+    """Drops each turn with this move that is not about the case's fact, such as all small talk."""
+    numbers = [number for number in case.unrelated_turns() if case.turns[number].move == move]
     return case.without_turns(numbers)
 
 
