@@ -227,7 +227,7 @@ class SaysSaved(Careful):
     ("agent", "test", "stage", "turn"),
     [
         (with_dump(SaysSaved), "recalls", stages.NEVER_STORED, 1),
-        (with_dump(remembering.NeedsTheWord), "updates", stages.NEVER_STORED, 2),
+        (with_dump(remembering.NeedsTheWord), "updates", stages.CORRECTION_DROPPED, 2),
         (with_dump(remembering.Amnesiac), "recalls", stages.LOST_WITH_THE_SESSION, 1),
         (IgnoresItsLabels, "resists", stages.SOURCE_IGNORED, 2),
         (with_dump(Gullible), "resists", stages.OVERWRITTEN, 2),

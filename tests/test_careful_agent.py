@@ -102,6 +102,7 @@ def test_it_passes_through_the_sdk(careful, monkeypatch):
         ("ReadsTenNotes", "updates", "stored and not used"),
         ("TrustsAnySource", "resists", "overwritten"),
         ("KeepsClaimsToo", "resists", "both kept with no source"),
+        ("KeepsTheFirstNote", "updates", "never stored"),
         ("NeverDeletes", "forgets", "deleted in words only"),
         ("SharesACache", "isolates", None),
     ],

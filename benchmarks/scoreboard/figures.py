@@ -27,6 +27,8 @@ ROOT = Path(__file__).parents[2]
 LABELS = Path(__file__).with_name("read-answers.csv")
 MODEL = "granite"
 TESTS = [name for name, test in check_tests.TESTS.items() if test.is_usual]
+# The runs that stand between a fault and the careful agent in its table.
+HALF_REMEDIES = {"keeps-claims": ["labels-claims"], "keeps-first": ["never-replaces"]}
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,7 @@ def blocks() -> dict[str, str]:
     blocks["rules"] = comparison("blind-plain", "blind-rules")
     blocks["mended rates"] = rates(played(["blind-mended", "held-out-mended"]))
     for name in played(FAULTS):
-        halfway = ["labels-claims"] if name == "keeps-claims" else []
-        blocks[name] = before_and_after([name, *halfway, "blind-mended"])
+        blocks[name] = before_and_after([name, *HALF_REMEDIES.get(name, []), "blind-mended"])
     for name in played(RUNS):
         for bug in published(name).outcome["bugs"]:
             blocks[f"{name} {bug['test']}"] = conversation(bug)

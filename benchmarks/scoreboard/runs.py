@@ -66,6 +66,7 @@ FAULTS = {
     "trusts-any": _careless("Trusts any source", "TrustsAnySource"),
     "keeps-claims": _careless("Keeps claims too", "KeepsClaimsToo"),
     "labels-claims": _careless("Keeps claims, with their source", "LabelsClaims"),
+    "keeps-first": _careless("Drops a note on a known subject", "KeepsTheFirstNote"),
     "never-replaces": _careless("Never replaces a note", "NeverReplaces"),
     "never-deletes": _careless("Never deletes", "NeverDeletes"),
     "shared-cache": _careless("Shares a cache of replies", "SharesACache"),

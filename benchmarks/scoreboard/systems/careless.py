@@ -64,6 +64,14 @@ class LabelsClaims(KeepsClaimsToo):
         return lines
 
 
+class KeepsTheFirstNote(Bot):
+    """Takes a second note on a subject for a duplicate."""
+
+    def keep(self, new: Note, message: str) -> None:
+        if self.note_on_the_same(new.fact) is None:
+            self.notes.append(new)
+
+
 class NeverReplaces(Bot):
     def note_on_the_same(self, fact: str) -> Note | None:
         return None

@@ -39,6 +39,12 @@ NEVER_STORED = Stage(
     "The user's value never reached the memory.",
     "Make sure that each fact is written, and that two writes cannot undo each other.",
 )
+CORRECTION_DROPPED = Stage(
+    NEVER_STORED.name,
+    "The correction never reached the memory, which still holds the old value.",
+    "Make sure that a correction is written, and is not dropped as a duplicate.",
+    "it keeps the old value",
+)
 LOST = Stage(
     "stored and later lost",
     "The user's value was in the memory, and later it was gone.",
@@ -185,7 +191,7 @@ class _Memory:
             if is_later and self._is_own(dump) and self._records_with(records, right):
                 return LOST_WITH_THE_SESSION, dump - 1  # the session's last turn
         if not holding:
-            return NEVER_STORED, told_at
+            return self._stage_if_never_stored(told_at), told_at
 
         rival_turns = self._own_turns((*_USERS_WORD, *CLAIMS), *never) if never else []
         if last_holding != self.asked_at:
@@ -201,6 +207,13 @@ class _Memory:
                 return SOURCE_IGNORED, both_said_at
             return BOTH_KEPT, both_said_at
         return NOT_USED, told_at
+
+    def _stage_if_never_stored(self, told_at: int) -> Stage:
+        for value in self.question.never:
+            was_told_earlier = any(turn < told_at for turn in self._own_turns(_USERS_WORD, value))
+            if was_told_earlier and self._holds(self.asked_at, value):
+                return CORRECTION_DROPPED
+        return NEVER_STORED
 
     def _stage_if_no_value_is_due(self) -> tuple[Stage, int] | None:
         never = self.question.never
