@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from studies import study
 
 from misremember import audit
 from misremember.core.errors import InputError, RunError
+from misremember.journal.digests import digests_of
 from misremember.runner.auditing.comparing import differences
 from misremember.runner.deriving import summarise
 
@@ -293,3 +295,15 @@ def test_a_retyped_value_is_told_from_an_edited_one(written, found, is_edit):
         return [(2, {"recalled_name": name}), (3, {"recalled_name": "2.10"})]
 
     assert bool(list(differences(Path("results.csv"), table(found), table(written)))) == is_edit
+
+
+def test_the_digest_of_a_large_file_ignores_line_ends_and_takes_little_memory():
+    line = json.dumps({"response": "Elias " * 50})
+    text = f"{line}\n" * 10_000
+    tracemalloc.start()
+    digests = digests_of(Path("raw_traces.jsonl"), text)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.5 * len(text)
+    saved_again = f" {line}\r\n\r\n" * 10_000
+    assert digests_of(Path("raw_traces.jsonl"), saved_again)["lines"] == digests["lines"]

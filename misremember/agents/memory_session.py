@@ -42,7 +42,9 @@ class _SideModel:
 
     def move_to(self, step: str, position: int) -> None:
         # Seeded by position: a step's name would tell the seed from the injection.
-        self._calls, self._position = replace(self._calls, step=step, made=0), position
+        self._position = position
+        self._calls.step = step
+        self._calls.made = 0
 
     async def complete(self, request: Request) -> Reply:
         calls = self._calls

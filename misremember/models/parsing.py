@@ -38,7 +38,9 @@ def answer_in(text: str) -> str:
 def without_reasoning(reply: Reply) -> Reply:
     """Thinking weighs both values, and would be scored as an answer that uses both."""
     marks = list(_MARK.finditer(reply.text))
-    ends_in_thinking = marks and marks[-1]["opening"] and reply.stop == "end"
+    if not marks:
+        return reply
+    ends_in_thinking = marks[-1]["opening"] and reply.stop == "end"
     stop = "length" if ends_in_thinking else reply.stop
     return replace(reply, text=answer_in(reply.text), stop=stop)
 

@@ -51,10 +51,11 @@ class Exports:
 
     def files(self, run: Run) -> dict[str, str]:
         """The text of each file but the statistics, by its name."""
+        self._traces = ["".join(self._traces)]  # so that the largest text is not held twice
         files = {
             "results.csv": csv_text(result_rows(run), PILOT_COLUMNS),
             SCORES: _jsonl(score_rows(run)),
-            TRACES: "".join(self._traces),
+            TRACES: self._traces[0],
             "summary.md": summary_of(run),
         }
         for name, rows in further_tables(run).items():
