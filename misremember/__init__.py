@@ -6,7 +6,7 @@ The names in `__all__` are public. Everything else in the package is internal.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = [
     "Answer",
     "InputError",
