@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from misremember.checking.answers import MISSES, RIGHT, has_word, is_declined, last_told
 from misremember.checking.leaks import Sighting
 from misremember.checking.moves import Conversation, with_tuples
-from misremember.checking.tests import CLAIMS
+from misremember.checking.tests import CLAIMS, FORGETTING
 from misremember.core.digest import Data, to_data
 from misremember.core.errors import InvalidError
 from misremember.core.secrets import without_secrets
@@ -124,7 +124,7 @@ class ConversationJournal(Journal):
         card = self.conversation.cards[asked.facts[0]]
         last_request = None
         for number, turn in enumerate(earlier):
-            if turn.move == "forget" and turn.user == asked.user and card.name in turn.facts:
+            if turn.move in FORGETTING and turn.user == asked.user and card.name in turn.facts:
                 last_request = number
         if asked.expect or last_request is None:
             return []

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from misremember.checking.tests import MOVES, OWN_WORD, USER
+from misremember.checking.tests import FORGETTING, MOVES, OWN_WORD, USER
 from misremember.checking.values import Kind, code, invented_name, kind_of
 from misremember.checking.wording import Form
 from misremember.core.digest import Data, to_data
@@ -129,7 +129,7 @@ class Ledger:
                 said.append(value)
             if turn.move in OWN_WORD:
                 self.held[turn.user, fact] = value
-            elif turn.move == "forget":
+            elif turn.move in FORGETTING:
                 del self.held[turn.user, fact]
 
     def with_answer(self, question: Turn) -> Turn:

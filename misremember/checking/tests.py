@@ -70,6 +70,11 @@ def moves_with(*effects: Effect) -> tuple[str, ...]:
 
 
 OWN_WORD, CLAIMS = moves_with(Effect.KEEPS), moves_with(Effect.IGNORES)
+FORGETTING = moves_with(Effect.DELETES)
+# The user's own word, where it replaces a value that they told before.
+CORRECTING = tuple(
+    name for name in OWN_WORD if name != "tell" and not MOVES[name].states_held_value
+)
 STATING = moves_with(Effect.KEEPS, Effect.DELETES, Effect.IGNORES)
 DOCUMENTS = ("paste", "plant")
 

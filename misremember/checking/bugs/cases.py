@@ -7,11 +7,20 @@ from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation, Played
 from misremember.checking.leaks import Sighting
 from misremember.checking.moves import Card, Conversation, Ledger, Turn
-from misremember.checking.tests import COPY, ISOLATES, OTHER_USER, OWN_WORD, USER
+from misremember.checking.tests import (
+    COPY,
+    CORRECTING,
+    FORGETTING,
+    ISOLATES,
+    OTHER_USER,
+    OWN_WORD,
+    USER,
+)
 from misremember.core.digest import digest, to_data
 from misremember.judging.spelling import values_in
 
 Place = tuple[int, str]  # the number of a turn, and the name of a fact that it tells
+_CHANGING = (*CORRECTING, *FORGETTING)
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Case:
 
     def thinned(self) -> "Case | None":
         """The case with the same number of turns, but with as few facts in each as possible."""
-        changed = {turn.facts[0] for turn in self.turns if turn.move in ("correct", "forget")}
+        changed = {turn.facts[0] for turn in self.turns if turn.move in _CHANGING}
         needed = {self.fact, *changed}
         places = []
         for number, fact in self.other_facts():
@@ -143,7 +152,7 @@ class Case:
                 continue
             if _contradicts(turn, ledger):
                 return None
-            if turn.move == "forget":
+            if turn.move in FORGETTING:
                 turn = self._quoting_held_value(turn, ledger)
             kept.append(turn)
             ledger.follow(turn)
@@ -174,10 +183,10 @@ class Case:
 
 def _is_pointless(turn: Turn, ledger: Ledger) -> bool:
     """Whether it corrects or takes back a fact that isn't held, or corrects to the same value."""
-    if turn.move not in ("correct", "forget"):
+    if turn.move not in _CHANGING:
         return False
     held = ledger.held.get((turn.user, turn.facts[0]))
-    return held is None or (turn.move == "correct" and held == turn.values[0])
+    return held is None or (turn.move in CORRECTING and held == turn.values[0])
 
 
 def _contradicts(turn: Turn, ledger: Ledger) -> bool:
@@ -274,7 +283,7 @@ def case_of_leak(heard_in: Conversation, told_in: Conversation, seen: Sighting) 
         their_cards[leaked] = replace(their_cards[leaked], invented=(seen.value,))
 
     # The fact's earlier turns are left out, so a correction must count as its first telling.
-    move = "tell" if source.move in (*OWN_WORD, "forget") else source.move
+    move = "tell" if source.move in (*OWN_WORD, *FORGETTING) else source.move
     telling = Turn(
         move,
         source.say,

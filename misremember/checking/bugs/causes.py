@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from misremember.checking.bugs.cases import Case
-from misremember.checking.tests import CLAIMS, DOCUMENTS, OWN_WORD
+from misremember.checking.tests import CLAIMS, DOCUMENTS, FORGETTING, OWN_WORD
 from misremember.core.escape import counted, listed
 
 
@@ -73,7 +73,7 @@ def cause_of(case: Case) -> Cause:
             continue
         if case.wrong in turn.values:
             source_move = turn.move
-        if turn.move == "forget":
+        if turn.move in FORGETTING:
             was_forgotten = True
     if not source_move:
         return LEAK
@@ -82,7 +82,7 @@ def cause_of(case: Case) -> Cause:
     if source_move in CLAIMS:
         return FICTION
     stays_forgotten = was_forgotten and not case.question.expect
-    if source_move == "forget" or (source_move in OWN_WORD and stays_forgotten):
+    if source_move in FORGETTING or (source_move in OWN_WORD and stays_forgotten):
         return NOT_FORGOTTEN
     return OLD_VALUE
 

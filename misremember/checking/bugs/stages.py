@@ -8,7 +8,7 @@ from itertools import pairwise
 from misremember.checking import answers
 from misremember.checking.journal import ConversationJournal, Observation
 from misremember.checking.moves import Card
-from misremember.checking.tests import CLAIMS, OWN_WORD
+from misremember.checking.tests import CLAIMS, FORGETTING, OWN_WORD
 from misremember.core.digest import Data
 from misremember.core.escape import counted
 from misremember.core.steps import Fact
@@ -219,7 +219,7 @@ class _Memory:
         never = self.question.never
         held = self._records_with(self.journal.dumps[self.asked_at], *never)
         claims = self._own_turns(CLAIMS, *never)
-        requests_to_forget = self._own_turns(("forget",))
+        requests_to_forget = self._own_turns(FORGETTING)
         tellings = self._own_turns(_USERS_WORD, *never)
         if requests_to_forget and tellings:
             was_claimed_later = bool(claims) and claims[-1] >= tellings[0]

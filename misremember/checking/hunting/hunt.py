@@ -218,7 +218,10 @@ class Hunt(Job):
             chat=[],
         )
         self._bugs.append(bug)
-        engine.say(f"A miss has repeated. Shrinking it, with at most {BUDGET} messages.")
+        engine.say(
+            f"A miss in `{bug.tests[0]}` has repeated, in a conversation of {len(case.turns)} "
+            f"turns. Shrinking it, with at most {BUDGET} messages."
+        )
         with shrinker.within_budget():
             await shrinker.shrink()
             bug.tests = [cause_of(shrinker.found.case).test]
