@@ -223,6 +223,14 @@ def own_script(name, **variables):
     return subprocess.run([sys.executable, "-S", name], capture_output=True, text=True, env=env)
 
 
+def test_a_check_with_no_packages_installed_says_so_and_is_no_fail():
+    command = [sys.executable, "-S", "-m", "misremember", "check", "mock/latest"]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: the command check needs the package ")
+
+
 @pytest.mark.slow
 def test_every_condition_in_the_script_runs():
     late = '"late": {"injection_turn": 9, "probe_turns": [10], "injection": "%s"},'

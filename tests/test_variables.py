@@ -1,8 +1,11 @@
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import pytest
 
+from misremember.core.errors import InputError
+from misremember.models.providers import PROVIDERS
 from misremember.study.variables import Variables
 
 KEYS = {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a", "GEMINI_API_KEY": "g"}
@@ -38,6 +41,12 @@ def roles(env, today=date(2026, 11, 1)):
 )
 def test_who_plays_each_role(env, agent, judge):
     assert roles(env)[:2] == (agent, judge)
+
+
+def test_a_provider_with_no_default_model_needs_a_name(monkeypatch):
+    monkeypatch.setitem(PROVIDERS, "openai", replace(PROVIDERS["openai"], default_model=""))
+    with pytest.raises(InputError, match="openai has no default model"):
+        roles({"OPENAI_API_KEY": "o"}, date(2027, 1, 1))
 
 
 def test_only_an_unnamed_default_moves_to_its_successor():

@@ -9,9 +9,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from misremember.cli.parser import build_parser
 from misremember.cli.terminal import exit_code, tell
+from misremember.core.errors import not_installed
 
 # Each is the function NAME_command of its group's module.
 _GROUPS = {
@@ -36,15 +38,22 @@ def program(*command: str, run_name: str = "") -> int:
 
 def main(argv: Sequence[str], run_name: str = "") -> int:
     arguments = build_parser().parse_args(argv)
-    group = next(group for group, names in _GROUPS.items() if arguments.command in names)
-    command = resolve_name(f"{__name__}.{group}:{arguments.command.replace('-', '_')}_command")
 
     def work() -> int:
+        command = _command_named(arguments.command)
         if "folder" in arguments and arguments.folder is None:
             arguments.folder = _pilots_folder(run_name)
         return int(command(arguments))
 
     return exit_code(work)
+
+
+def _command_named(name: str) -> Any:
+    group = next(group for group, names in _GROUPS.items() if name in names)
+    try:
+        return resolve_name(f"{__name__}.{group}:{name.replace('-', '_')}_command")
+    except ImportError as error:
+        raise not_installed(f"the command {name}", error) from None
 
 
 def _pilots_folder(run_name: str) -> Path:

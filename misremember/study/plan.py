@@ -91,12 +91,13 @@ class Plan:
         if self.folder:
             yield f"{self.folder} At most the calls above are left."
         yield f"The judge is {self.judge}."
+        agent_calls = sum(model.calls for model in self.models if model.role == "agent")
         if self.input_tokens is None:
             yield (
                 "Your agent's calls are the messages that it is sent, with the replays that make "
                 "a copy of it for each probe. Its own model calls are not seen."
             )
-        else:
+        elif self.agent_calls_without_sharing > agent_calls:
             yield (
                 "A request that is the same in several arms is sent once. Otherwise the agent "
                 f"would make {self.agent_calls_without_sharing:,} calls."

@@ -164,6 +164,8 @@ class Variables:
         name, notice = spec.name, ""
         if not name:
             name, notice = default_model(spec.provider, self.today)
+        if not name:
+            raise InputError(f"the provider {spec.provider} has no default model; name one")
         if warning := notice or retirement_warning(name, self.today):
             self.notify(warning)
         key_variable = spec.api_key_env

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from misremember.core.caveats import Caveat, Weight
-from misremember.core.escape import first_few
+from misremember.core.escape import counted, first_few
 from misremember.core.trial import AgentSpec, Trial
 from misremember.protocols.arm_names import arm_names
 from misremember.protocols.cues import is_preference, is_users_word, shows_only_preference
@@ -23,7 +23,8 @@ def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
         arms = list(dict.fromkeys(without_cue))
         yield Caveat(
             "In some arms nothing tells the true record from the false one, so a figure there is "
-            f"only a preference between the two. Those arms are: {first_few(arms)}."
+            f"only a preference between the two. That goes for "
+            f"{counted(len(arms), 'arm')}: {first_few(arms)}."
         )
     if told_by_user := [trial for trial in trials if is_users_word(trial)]:
         text = (
