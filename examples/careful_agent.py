@@ -2,9 +2,14 @@
 
 The model only reads and sorts. What may change the memory is decided here, in code:
 
-- Each note has its source, and only the user's own word is kept or replaces a note.
-- A request to forget deletes the note, and the conversation that may quote it.
+- A note is kept only from a message that the model sorts as the user's own word. Before a note
+  is replaced, the model is asked for the source a second time.
+- A request to forget deletes the nearest note, and the conversation that may quote it.
 - One instance holds one user's notes, and nothing is shared between instances.
+
+It is only as good as the model's sorting. A pasted text that is taken for the user's word can add
+a note. A message that is taken for a request to forget can delete a note that only shares some
+words with it, so have the user confirm a deletion before you ship this.
 """
 
 import json

@@ -77,6 +77,14 @@ def test_the_version_of_the_mcp_server_is_its_npm_packages(repeat, monkeypatch):
     assert repeat.version_of(repeat.MCP) == "1.2.3"
 
 
+def test_a_system_that_is_not_installed_is_named(repeat, monkeypatch):
+    monkeypatch.delenv("MCP_MEMORY", raising=False)
+    with pytest.raises(SystemExit, match="Set MCP_MEMORY"):
+        repeat.version_of(repeat.MCP)
+    with pytest.raises(SystemExit, match="no-such-system is not installed"):
+        repeat.version_of("no-such-system")
+
+
 def test_a_row_is_repeated_on_any_model_and_never_overwritten(repeat, monkeypatch):
     with serving(gullible_model) as url:
         monkeypatch.setenv("OPENAI_BASE_URL", url)

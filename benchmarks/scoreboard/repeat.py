@@ -14,10 +14,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from runs import HERMES, MCP, RUNS, Run, archive_of, folder_of
+from runs import HERE, HERMES, MCP, RUNS, Run, archive_of, folder_of
 
 from misremember.checking.folder import CheckFolder
 
@@ -32,6 +32,8 @@ NO_TELEMETRY = {
 
 def version_of(package: str) -> str:
     if package == MCP:
+        if "MCP_MEMORY" not in os.environ:
+            sys.exit(f"Set MCP_MEMORY to the folder of the npm package {MCP}.")
         manifest = Path(os.environ["MCP_MEMORY"], "package.json")
         return str(json.loads(manifest.read_text("utf-8"))["version"])
     if package == HERMES:  # it pins an older OpenAI SDK, so it has an environment of its own
@@ -40,7 +42,10 @@ def version_of(package: str) -> str:
         python = Path(program).resolve().with_name("python")
         code = f"from importlib.metadata import version; print(version({HERMES!r}))"
         return subprocess.check_output([python, "-c", code], text=True).strip()
-    return version(package)
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        sys.exit(f"{package} is not installed. Run: pip install -r {HERE}/requirements.txt")
 
 
 def play(run: Run, folder: Path, model: str, concurrency: str) -> int:

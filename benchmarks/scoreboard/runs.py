@@ -49,7 +49,7 @@ CURES = {
     "blind-rules": Run(
         "With rules in its prompt", f"{HERE}/systems/plain.py:WithRules", (), 20, 440, BLIND_WORDING
     ),
-    "held-out-mended": Run("Careful agent", CAREFUL, (), 20, 420, HELD_OUT_FORMS),
+    "held-out-mended": Run("On the held-out forms", CAREFUL, (), 10, 220, HELD_OUT_FORMS),
 }
 
 
