@@ -165,7 +165,8 @@ def blocks() -> dict[str, str]:
     blocks["careful"] = comparison("blind-plain", "blind-careful")
     blocks["mended"] = comparison("blind-careful", "blind-mended")
     blocks["rules"] = comparison("blind-plain", "blind-rules")
-    blocks["mended rates"] = rates(played(["blind-mended", "held-out-mended"]))
+    blocks["mended rates"] = rates(["blind-mended"])
+    blocks["held-out rates"] = rates(["held-out-mended"])
     for name in played(FAULTS):
         blocks[name] = before_and_after([name, *HALF_REMEDIES.get(name, []), "blind-mended"])
     for name in played(RUNS):
@@ -179,6 +180,8 @@ if __name__ == "__main__":
     parser.add_argument("--model", help="print only the rates and verdicts on this model")
     if model := parser.parse_args().model:
         names = played(RUNS, model)
+        if not names:
+            parser.error(f"output/ has no archive of a check on {model}")
         print(rates(names, model), verdicts(names, model), sep="\n\n")
     else:
         for name, block in blocks().items():
