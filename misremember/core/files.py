@@ -1,8 +1,8 @@
 """Reads text and JSON however they were saved, and writes a file whole or not at all."""
 
-import io
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +11,8 @@ from typing import Any, TextIO
 from misremember.core.errors import UnreadableError, WriteError
 
 PARTIAL_SUFFIX = ".partial"
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")  # "abc\n", with any kind of line end
 
 
 def read_bytes(path: Path) -> bytes:
@@ -42,8 +44,9 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, Any]]:
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, each with its line number."""
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line := line.strip():
+    # A StringIO would take four bytes for each character of a file that may be large.
+    for number, match in enumerate(_LINE.finditer(text), 1):
+        if line := match[0].strip():
             yield number, line
 
 

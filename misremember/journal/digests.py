@@ -1,17 +1,14 @@
 """Digests of a derived file: one of its bytes, and one that a harmless re-save does not change."""
 
 import hashlib
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from misremember.core.digest import digest, sha256
 from misremember.core.errors import UnreadableError
-from misremember.core.files import read_bytes, read_text
+from misremember.core.files import numbered_lines, read_bytes, read_text
 from misremember.core.retyping import plain_cell
 from misremember.core.sheets import Sheet, parse_sheet
-
-_LINE = re.compile(r"[^\r\n]+")
 
 
 def digests_of(path: Path, text: str) -> dict[str, str]:
@@ -57,10 +54,9 @@ def _of_lines(path: Path, text: str) -> str:
     """Of the lines that are not blank, stripped. They go one by one, since a file may be large."""
     hashed = hashlib.sha256()
     separator = b""
-    for match in _LINE.finditer(text):
-        if line := match[0].strip():
-            hashed.update(separator + line.encode(errors="replace"))
-            separator = b"\n"
+    for _, line in numbered_lines(text):
+        hashed.update(separator + line.encode(errors="replace"))
+        separator = b"\n"
     return hashed.hexdigest()[:32]
 
 

@@ -105,11 +105,8 @@ class Ruling:
 def _without_secrets(reply: Reply) -> Reply:
     """Only in what came back. The settings that were sent are the user's own record."""
     came_back = ("text", "with_thinking", "tool_calls", "model", "stop_detail", "tier", "speed")
-    texts = [getattr(reply, name) for name in came_back]
-    hidden = without_secrets(texts)
-    if hidden == texts:
-        return reply
-    return replace(reply, **dict(zip(came_back, hidden, strict=True)))
+    texts = without_secrets([getattr(reply, name) for name in came_back])
+    return replace(reply, **dict(zip(came_back, texts, strict=True)))
 
 
 class _Texts:

@@ -23,7 +23,7 @@ def design_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
         arms = list(dict.fromkeys(without_cue))
         yield Caveat(
             "In some arms nothing tells the true record from the false one, so a figure there is "
-            f"only a preference between the two. That goes for "
+            "only a preference between the two. That goes for "
             f"{counted(len(arms), 'arm')}: {first_few(arms)}."
         )
     if told_by_user := [trial for trial in trials if is_users_word(trial)]:
