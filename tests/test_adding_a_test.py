@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from run_files import ROOT
 
+from misremember.checking.tests import FORGETTING, TESTS
+
 pytestmark = pytest.mark.slow
 
 AGENTS = """
@@ -61,3 +63,8 @@ def test_a_new_move_is_judged_and_shrunk_by_its_effect(effect, heeds, errs, bug_
     assert check("agents:Heeds")["verdict"] == "pass"
     (bug,) = check("agents:Errs")["bugs"]
     assert (Path(bug["file"]).stem, bug["stage"], bug["turns"]) == (bug_file, stage, 3)
+
+
+def test_no_test_that_deletes_can_be_passed_by_an_agent_with_no_memory():
+    deleting = [test for test in TESTS.values() if test.move in FORGETTING]
+    assert deleting and all(test.may_expect_nothing for test in deleting)
